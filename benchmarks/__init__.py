@@ -1,0 +1,1 @@
+"""Speed, measured against kube-scheduler in the same run. `make bench` runs it all."""

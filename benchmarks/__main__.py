@@ -1,0 +1,92 @@
+"""Runs the benchmarks and prints their figures as Markdown."""
+
+import argparse
+import sys
+from collections.abc import Iterable, Sequence
+
+from benchmarks import core, live
+from benchmarks.live import BARE_BINDER, CRANESCHED, KUBE_SCHEDULER, Result
+from benchmarks.workloads import WORKLOADS
+
+SCHEDULERS = (CRANESCHED, KUBE_SCHEDULER, BARE_BINDER)
+
+
+def main() -> None:
+    parts = [*WORKLOADS, "core"]
+    parser = argparse.ArgumentParser(prog="make bench ARGS=", description=__doc__)
+    parser.add_argument("--only", nargs="+", choices=parts, default=parts, help="the parts to run")
+    parser.add_argument("--schedulers", nargs="+", choices=SCHEDULERS, default=SCHEDULERS)
+    options = parser.parse_args()
+
+    results: dict[str, dict[str, Result]] = {}
+    for name in options.only:
+        for scheduler in options.schedulers if name in WORKLOADS else ():
+            result = results.setdefault(name, {})[scheduler] = live.measure(scheduler, name)
+            print(f"{name}, {scheduler}: {_cells(result)}", file=sys.stderr, flush=True)
+    if results:
+        _print_runs(results)
+        _print_ratios(results)
+    if "core" in options.only:
+        _print_core()
+
+
+def _cells(result: Result) -> list[str]:
+    return [
+        f"{result.pods_per_s:,.0f}",
+        f"{result.first_binding_s:.1f}",
+        f"{result.last_binding_s:.1f}",
+        "-" if result.last_event_s is None else f"{result.last_event_s:.1f}",
+        f"{result.cpu_ms_per_pod:.2f}",
+        f"{result.peak_memory_mib:.0f}",
+    ]
+
+
+def _print_runs(results: dict[str, dict[str, Result]]) -> None:
+    _print_table(
+        ["Workload", "Scheduler", "Pods/s", "First, s", "Last, s", "Events, s", "CPU, ms/pod", "Memory, MiB"],
+        (
+            [WORKLOADS[name].title, scheduler, *_cells(result)]
+            for name, runs in results.items()
+            for scheduler, result in runs.items()
+        ),
+    )
+
+
+def _print_ratios(results: dict[str, dict[str, Result]]) -> None:
+    rows = []
+    for name, runs in results.items():
+        if CRANESCHED in runs and KUBE_SCHEDULER in runs:
+            ours, theirs, bare = runs[CRANESCHED], runs[KUBE_SCHEDULER], runs.get(BARE_BINDER)
+            rows.append(
+                [
+                    WORKLOADS[name].title,
+                    f"{ours.pods_per_s / theirs.pods_per_s:.1f}x",
+                    f"{theirs.last_binding_s / ours.last_binding_s:.1f}x",
+                    f"{ours.cpu_ms_per_pod / theirs.cpu_ms_per_pod:.2f}x",
+                    f"{ours.peak_memory_mib / theirs.peak_memory_mib:.2f}x",
+                    f"{ours.pods_per_s / bare.pods_per_s:.0%}" if bare else "-",
+                ]
+            )
+    _print_table(
+        ["Against kube-scheduler", "Rate", "Done sooner", "CPU", "Memory", "Of the bare binder"], rows
+    )
+
+
+def _print_core() -> None:
+    _print_table(
+        ["Decisions a second", *(f"{count:,} nodes" for count in core.NODE_COUNTS)],
+        (
+            [WORKLOADS[name].title]
+            + [f"{core.decisions_per_s(WORKLOADS[name], count):,.0f}" for count in core.NODE_COUNTS]
+            for name in core.WORKLOAD_NAMES
+        ),
+    )
+
+
+def _print_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+    print(f"\n| {' | '.join(header)} |\n|{'---|' * len(header)}")
+    for row in rows:
+        print(f"| {' | '.join(row)} |", flush=True)
+
+
+main()

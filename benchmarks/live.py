@@ -1,0 +1,141 @@
+"""One scheduler, one workload, on a control plane of its own."""
+
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from itertools import count
+
+import msgspec
+import psutil
+
+from benchmarks import workloads
+from benchmarks.workloads import WORKLOADS, Workload
+from cranesched.sandbox.api import Api, object_path
+from cranesched.sandbox.control_plane import ControlPlane, control_plane
+from cranesched.sandbox.processes import Process
+
+CRANESCHED, KUBE_SCHEDULER, BARE_BINDER = "cranesched", "kube-scheduler", "bare-binder"
+EVENT_DEADLINE_S = 60
+_BINDING_DEADLINE_S = 900
+_PODS = "/api/v1/namespaces/default/pods"
+
+
+@dataclass(frozen=True)
+class Result:
+    pods_per_s: float
+    # Both from the start of the process.
+    first_binding_s: float
+    last_binding_s: float
+    # From the first binding until the last Event, so that trailing writes are paid for.
+    cpu_ms_per_pod: float
+    peak_memory_mib: float
+    # After the last binding. None if some never came.
+    last_event_s: float | None
+
+
+def measure(scheduler: str, workload_name: str) -> Result:
+    workload = WORKLOADS[workload_name]
+    with control_plane() as plane:
+        api = plane.api
+        running = [workload.make_running(index) for index in range(workload.running)]
+        api.create_all(map(workloads.node, range(workload.nodes)))
+        api.create_all(running + workload.backlog())
+        version = api.get(f"{_PODS}?limit=1")["metadata"]["resourceVersion"]
+        time.sleep(2)  # For the API server's caches and collector to settle.
+
+        started_at_s = time.monotonic()
+        process = psutil.Process(_start(plane, scheduler, workload_name).popen.pid)
+        peak_bytes = 0
+
+        def sample_memory(_: int) -> None:
+            nonlocal peak_bytes
+            peak_bytes = max(peak_bytes, process.memory_info().rss)
+
+        def delete_one(index: int) -> None:
+            if index < len(running):
+                api.delete(object_path(running[index]))
+
+        with _repeating(sample_memory, per_s=4):
+            with _repeating(delete_one, per_s=workload.deletions_per_s):
+                bindings = _bindings(api, version, workload.pods)
+                first_s, first_cpu_s = next(bindings), _cpu_s(process)
+                *_, last_s = bindings
+            events_s = None if scheduler == BARE_BINDER else _await_events(api, workload, last_s)
+            cpu_s = _cpu_s(process) - first_cpu_s
+    return Result(
+        pods_per_s=(workload.pods - 1) / (last_s - first_s),
+        first_binding_s=first_s - started_at_s,
+        last_binding_s=last_s - started_at_s,
+        cpu_ms_per_pod=1000 * cpu_s / workload.pods,
+        peak_memory_mib=peak_bytes / 2**20,
+        last_event_s=events_s,
+    )
+
+
+def _start(plane: ControlPlane, scheduler: str, workload_name: str) -> Process:
+    if scheduler == CRANESCHED:
+        return plane.start_cranesched("--scheduler-name=default-scheduler", "--leader-elect=false")
+    if scheduler == KUBE_SCHEDULER:
+        return plane.start_kube_scheduler({})
+    command = [sys.executable, "-m", "benchmarks.bare_binder", str(plane.kubeconfig), workload_name]
+    return plane.group.start(scheduler, command)
+
+
+def _bindings(api: Api, version: str, expected: int) -> Iterator[float]:
+    """The time of each binding. A pod enters a watch of bound pods as ADDED."""
+    lines = api.watch(
+        _PODS,
+        resourceVersion=version,
+        fieldSelector="spec.nodeName!=",
+        timeoutSeconds=str(_BINDING_DEADLINE_S),
+    )
+    seen = 0
+    for line in lines:
+        if line.startswith(b'{"type":"ADDED"'):
+            seen += 1
+            yield time.monotonic()
+            if seen == expected:
+                return
+    raise RuntimeError(f"the watch ended with {seen} of {expected} pods bound")
+
+
+def _await_events(api: Api, workload: Workload, since_s: float) -> float | None:
+    """Until every pod of the backlog has an Event, which is FailedScheduling for one that fits nowhere."""
+    missing = {pod["metadata"]["name"] for pod in workload.backlog()}
+    for line in api.watch(
+        "/apis/events.k8s.io/v1/namespaces/default/events", timeoutSeconds=str(EVENT_DEADLINE_S)
+    ):
+        event = msgspec.json.decode(line)["object"]
+        name = event.get("regarding", {}).get("name", "")
+        if event.get("reason") == "Scheduled" or name.startswith("blocked-"):
+            missing.discard(name)
+        if not missing:
+            return time.monotonic() - since_s
+    return None
+
+
+def _cpu_s(process: psutil.Process) -> float:
+    times = process.cpu_times()
+    return times.user + times.system
+
+
+@contextmanager
+def _repeating(action: Callable[[int], None], *, per_s: int) -> Iterator[None]:
+    stop, started_at_s = threading.Event(), time.monotonic()
+
+    def repeat() -> None:
+        for index in count():
+            if not per_s or stop.wait(started_at_s + index / per_s - time.monotonic()):
+                return
+            action(index)
+
+    thread = threading.Thread(target=repeat)
+    thread.start()
+    try:
+        yield
+    finally:
+        stop.set()
+        thread.join()

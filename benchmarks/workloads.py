@@ -1,0 +1,107 @@
+"""The benchmark's clusters and backlogs, as data."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+Json = dict[str, Any]
+
+ZONE = "topology.kubernetes.io/zone"
+HOSTNAME = "kubernetes.io/hostname"
+APP_SIZE = 50
+BLOCKED_SHAPES = 500
+
+
+def node_name(index: int) -> str:
+    return f"node-{index:05}"
+
+
+def node(index: int) -> Json:
+    resources = {"cpu": "32", "memory": "128Gi", "pods": "110"}
+    labels = {HOSTNAME: node_name(index), ZONE: f"zone-{index % 3}", "kubernetes.io/os": "linux"}
+    return {
+        "apiVersion": "v1",
+        "kind": "Node",
+        "metadata": {"name": node_name(index), "labels": labels},
+        "status": {"capacity": resources, "allocatable": resources},
+    }
+
+
+def pod(name: str, app: str, cpu: str = "100m", memory: str = "256Mi", **spec: Any) -> Json:
+    container = {"name": "main", "image": "app:1", "resources": {"requests": {"cpu": cpu, "memory": memory}}}
+    return {
+        "apiVersion": "v1",
+        "kind": "Pod",
+        "metadata": {"name": name, "namespace": "default", "labels": {"app": app}},
+        "spec": {"containers": [container], **spec},
+    }
+
+
+def _plain(index: int) -> Json:
+    return pod(f"pod-{index:05}", "plain")
+
+
+def _unique(index: int) -> Json:
+    return pod(f"pod-{index:05}", f"app-{index}", f"{100 + index % 900}m", f"{128 + index}Mi")
+
+
+def _spread(index: int) -> Json:
+    app = f"app-{index // APP_SIZE}"
+    constraints = [
+        {"maxSkew": 1, "topologyKey": key, "whenUnsatisfiable": action, "labelSelector": _selector(app)}
+        for key, action in ((ZONE, "DoNotSchedule"), (HOSTNAME, "ScheduleAnyway"))
+    ]
+    return pod(f"pod-{index:05}", app, topologySpreadConstraints=constraints)
+
+
+def _affinity(index: int) -> Json:
+    app = f"app-{index // APP_SIZE}"
+    apart = {"topologyKey": HOSTNAME, "labelSelector": _selector(app)}
+    together = {"weight": 50, "podAffinityTerm": {"topologyKey": ZONE, "labelSelector": _selector(app)}}
+    affinity = {
+        "podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [apart]},
+        "podAffinity": {"preferredDuringSchedulingIgnoredDuringExecution": [together]},
+    }
+    return pod(f"pod-{index:05}", app, affinity=affinity)
+
+
+def _blocked(index: int) -> Json:
+    """Larger than any node. Its name sorts first, so both schedulers meet it before the plain pods."""
+    shape = index % BLOCKED_SHAPES
+    return pod(f"blocked-{index:05}", f"blocked-{shape}", f"{40_000 + shape}m")
+
+
+def _running(index: int) -> Json:
+    return pod(f"running-{index:05}", "running", nodeName=node_name(index % 5000))
+
+
+def _selector(app: str) -> Json:
+    return {"matchLabels": {"app": app}}
+
+
+@dataclass(frozen=True)
+class Workload:
+    title: str
+    # The pods that are timed, each of which must get a node.
+    make_pod: Callable[[int], Json]
+    pods: int = 5000
+    nodes: int = 5000
+    blocked: int = 0
+    make_running: Callable[[int], Json] = _running
+    running: int = 0
+    deletions_per_s: int = 0
+
+    def backlog(self) -> list[Json]:
+        return [*map(_blocked, range(self.blocked)), *map(self.make_pod, range(self.pods))]
+
+
+WORKLOADS = {
+    "plain": Workload("Plain pods", _plain),
+    "unique": Workload("No two pods alike", _unique),
+    "spread": Workload("Apps of 50, spread over zones and hosts", _spread),
+    "affinity": Workload("Apps of 50, host anti-affinity and zone affinity", _affinity),
+    "blocked": Workload("Plain pods behind 5,000 that fit nowhere", _plain, blocked=5000),
+    "churn": Workload(
+        "The same, with 20 deletions a second", _plain, blocked=5000, running=6000, deletions_per_s=20
+    ),
+}

@@ -1,0 +1,3 @@
+from cranesched.cli.app import main
+
+main()

@@ -1,0 +1,29 @@
+"""Printing. Names and messages come from users, so control characters in them are shown, not obeyed."""
+
+import sys
+from collections.abc import Iterable, Sequence
+from typing import NoReturn
+
+BAD_INPUT = 2
+FAILURE = 1
+
+
+def printable(text: str) -> str:
+    return text if text.isprintable() else "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+
+
+def say(message: str) -> None:
+    print(printable(message), file=sys.stderr, flush=True)
+
+
+def fail(problem: object, status: int) -> NoReturn:
+    say(f"error: {problem}")
+    raise SystemExit(status)
+
+
+def print_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+    """One line per row, as kubectl prints them, so that grep and awk work on it."""
+    lines = [header, *([printable(cell) for cell in row] for row in rows)]
+    widths = [max(len(line[column]) for line in lines) for column in range(len(header) - 1)]
+    for line in lines:
+        print("   ".join([*map(str.ljust, line, widths), line[-1]]).rstrip())

@@ -1,0 +1,53 @@
+"""`cranesched simulate`."""
+
+import json
+import sys
+from pathlib import Path
+
+from cranesched.cli import output
+from cranesched.cli.configuration import build_engine, read_config
+from cranesched.engine.simulation import Outcome, simulate
+from cranesched.model import documents
+from cranesched.model.manifests.inventory import Inventory
+from cranesched.model.manifests.scenario import build_scenario
+
+
+def run_simulate(paths: list[Path], config_path: Path | None, *, as_json: bool) -> None:
+    engine, warnings = build_engine(read_config(config_path), config_path, serves_any_name=True)
+    scenario = build_scenario(_read_inventory(paths))
+    outcomes = simulate(engine, scenario.objects)
+    for note in warnings + scenario.notes:
+        output.say(f"note: {note}")
+    placed = sum(outcome.node is not None for outcome in outcomes)
+    summary = {"nodes": len(engine.cluster.nodes), "placed": placed, "pending": len(outcomes) - placed}
+    if as_json:
+        print(json.dumps({"pods": [_entry(outcome) for outcome in outcomes], "summary": summary}, indent=2))
+        return
+    if outcomes:
+        output.print_table(
+            ("NAMESPACE", "POD", "NODE", "REASON"),
+            ((o.pod.namespace, o.pod.name, o.node or "<pending>", o.reason or "") for o in outcomes),
+        )
+        print()
+    print("Pods placed: {placed}. Pods pending: {pending}. Nodes: {nodes}.".format(**summary))
+
+
+def _read_inventory(paths: list[Path]) -> Inventory:
+    inventory = Inventory()
+    for path in paths:
+        if str(path) == "-":
+            data = sys.stdin.buffer.read(documents.MAX_FILE_BYTES + 1)
+            inventory.add_documents(documents.parse(data, source="standard input"), source="standard input")
+        else:
+            inventory.add_path(path)
+    return inventory
+
+
+def _entry(outcome: Outcome) -> dict[str, object]:
+    return {
+        "namespace": outcome.pod.namespace,
+        "name": outcome.pod.name,
+        "node": outcome.node,
+        "reason": outcome.reason,
+        "annotations": outcome.annotations,
+    }

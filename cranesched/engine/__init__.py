@@ -1,0 +1,1 @@
+"""The queue and the scheduling cycle. Objects in, decisions out."""

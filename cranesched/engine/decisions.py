@@ -1,0 +1,51 @@
+"""What the engine hands back. Carrying it out is the caller's job."""
+
+from dataclasses import dataclass
+
+from cranesched.model.pod import Pod
+from cranesched.model.steps import Step
+
+UNSCHEDULABLE = "Unschedulable"
+SCHEDULER_ERROR = "SchedulerError"
+
+
+@dataclass(frozen=True, slots=True)
+class Verdict:
+    """The reason and message of a PodScheduled=False condition."""
+
+    reason: str
+    message: str
+
+
+@dataclass(frozen=True, slots=True)
+class Placement:
+    """The pod holds its room on `pod.node_name` until it is seen bound or gone, or this is undone."""
+
+    pod: Pod
+    profile: str
+    steps: tuple[Step, ...]
+    # Its steps wait for those of earlier serialised placements on the same node.
+    serialised: bool
+    attempts: int
+    queued_at_s: float
+
+
+@dataclass(frozen=True, slots=True)
+class Rejection:
+    # The pod that was tried, and any of its waiting siblings that have yet to hear of this.
+    pods: tuple[Pod, ...]
+    profile: str
+    verdict: Verdict
+    # Set if the cause is a defect in the scheduler.
+    exception: Exception | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Skip:
+    """The pod is being deleted, so it has left the queue."""
+
+    pod: Pod
+    profile: str
+
+
+Decision = Placement | Rejection | Skip

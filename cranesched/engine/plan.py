@@ -1,0 +1,91 @@
+"""The filters and scores that one profile has for one shape, run over many nodes at once."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from cranesched.engine.profile import Profile
+from cranesched.kernels import selection
+from cranesched.kernels.arrays import Ints, Mask, Rows
+from cranesched.model.shape import Shape
+from cranesched.plugins.base import Filter, Point, Refusal, Scorer, Uniform
+
+
+@dataclass(frozen=True, slots=True)
+class Screening:
+    """What the filters made of a set of nodes. The first filter to reject a node settles it."""
+
+    feasible: Rows
+    # Each filter that rejected a node, with the rows that it saw and its mask for them.
+    rejections: list[tuple[Filter, Rows, Mask]]
+
+    def reason_counts(self) -> Counter[str]:
+        counts: Counter[str] = Counter()
+        for rule, _, mask in self.rejections:
+            for reason, count in zip(
+                rule.reasons, selection.count_bits(mask, len(rule.reasons)), strict=True
+            ):
+                if count and reason.text:
+                    counts[reason.text] += int(count)
+        return counts
+
+
+class Plan:
+    __slots__ = ("_deciding_scorers", "_filters", "_scorers", "profile", "refusal")
+
+    def __init__(self, profile: Profile, shape: Shape) -> None:
+        self.profile = profile
+        self.refusal: Refusal | None = None
+        self._filters: list[Filter] = []
+        self._scorers: list[tuple[str, Scorer, int]] = []
+        for rule in _rules(profile, shape):
+            if isinstance(rule, Refusal):
+                self.refusal = rule
+                break
+            if rule is not None:
+                self._filters.append(rule)
+        else:
+            for plugin in profile.at[Point.SCORE]:
+                if (scorer := plugin.score(shape)) is not None:
+                    self._scorers.append((plugin.name, scorer, profile.weights[plugin.name]))
+        self._deciding_scorers = [entry for entry in self._scorers if not isinstance(entry[1], Uniform)]
+
+    def screen(self, rows: Rows) -> Screening:
+        rejections = []
+        for rule in self._filters:
+            mask = rule.check(rows)
+            if mask is None:
+                continue
+            passed = selection.passing(rows, mask)
+            if len(passed) < len(rows):
+                rejections.append((rule, rows, mask))
+                rows = passed
+                if not len(rows):
+                    break
+        return Screening(rows, rejections)
+
+    def totals(self, rows: Rows) -> Ints:
+        """The weighted sum for each of the rows, leaving out the scores that are the same everywhere."""
+        totals = np.zeros(len(rows), np.int64)
+        for _, scorer, weight in self._deciding_scorers:
+            scorer(rows, weight, totals)
+        return totals
+
+    def scores(self, rows: Rows) -> dict[str, Ints]:
+        """Each plugin's weighted score for each of the rows."""
+        scores = {}
+        for name, scorer, weight in self._scorers:
+            scores[name] = np.zeros(len(rows), np.int64)
+            scorer(rows, weight, scores[name])
+        return scores
+
+
+def _rules(profile: Profile, shape: Shape) -> Iterator[Filter | Refusal | None]:
+    if shape.fault:
+        yield Refusal(shape.fault, is_error=True)
+    for plugin in profile.at[Point.PRE_FILTER]:
+        yield plugin.pre_filter(shape)
+    for plugin in profile.at[Point.FILTER]:
+        yield plugin.filter(shape)

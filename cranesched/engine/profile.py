@@ -1,0 +1,131 @@
+"""Builds a profile's plugins from the configuration, by kube-scheduler's rules for merging the lists."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from pydantic.alias_generators import to_snake
+
+from cranesched.model.config import Config, PluginSet, ProfileConfig
+from cranesched.model.errors import InputError, quote
+from cranesched.model.settings import Settings, read_settings
+from cranesched.plugins.base import AnyPlugin, Point
+from cranesched.state.cluster import Cluster
+
+_Registry = Mapping[str, type[AnyPlugin]]
+# Plugins by name, in order, each with the weight that the profile gives it, or None if it does not list it.
+_Selection = dict[str, int | None]
+
+
+@dataclass(frozen=True, eq=False)
+class Profile:
+    name: str
+    percentage_of_nodes_to_score: int
+    at: Mapping[Point, tuple[AnyPlugin, ...]]
+    weights: Mapping[str, int]
+    packs: bool
+    # What in the configuration has no effect, and is likely a mistake.
+    warnings: tuple[str, ...]
+
+
+def build_profiles(
+    config: Config, cluster: Cluster, plugins: Sequence[type[AnyPlugin]]
+) -> dict[str, Profile]:
+    registry = {plugin.name: plugin for plugin in plugins}
+    profiles = {}
+    for index, profile in enumerate(config.profiles):
+        try:
+            profiles[profile.scheduler_name] = _build(profile, config, cluster, registry)
+        except InputError as error:
+            raise InputError(f"profiles[{index}].{error}") from None
+    return profiles
+
+
+def _build(profile: ProfileConfig, config: Config, cluster: Cluster, registry: _Registry) -> Profile:
+    args = _read_args(profile, registry)
+    sets: dict[Point, PluginSet] = {point: getattr(profile.plugins, to_snake(point)) for point in Point}
+    _check_names(profile.plugins.multi_point, "multiPoint", registry)
+    everywhere = _multi_point(profile.plugins.multi_point, registry, args)
+    selected = {point: _at_point(point, sets[point], everywhere, registry) for point in Point}
+    for point in (Point.QUEUE_SORT, Point.BIND):
+        if not selected[point]:
+            raise InputError(f"plugins.{point}: needs one of {', '.join(_serving(point, registry))}")
+    for name in list(selected[Point.SCORE]):
+        for replaced in registry[name].replaces_scores:
+            selected[Point.SCORE].pop(replaced, None)
+
+    instances = {
+        name: plugin(cluster, args.get(name) or plugin.args_type(), config)
+        for name, plugin in registry.items()
+        if any(name in names for names in selected.values())
+    }
+    percentage = profile.percentage_of_nodes_to_score
+    mentioned = [entry.name for entry in profile.plugin_config]
+    mentioned += [
+        entry.name for group in (profile.plugins.multi_point, *sets.values()) for entry in group.disabled
+    ]
+    return Profile(
+        name=profile.scheduler_name,
+        percentage_of_nodes_to_score=config.percentage_of_nodes_to_score
+        if percentage is None
+        else percentage,
+        at={point: tuple(instances[name] for name in names) for point, names in selected.items()},
+        weights={name: instances[name].weight(weight) for name, weight in selected[Point.SCORE].items()},
+        packs=any(instances[name].packs() for name in selected[Point.SCORE]),
+        warnings=tuple(
+            f"profile {quote(profile.scheduler_name)} mentions {quote(name)}, but there is no such plugin"
+            for name in dict.fromkeys(mentioned)
+            if name not in registry and name != "*"
+        ),
+    )
+
+
+def _read_args(profile: ProfileConfig, registry: _Registry) -> dict[str, Settings]:
+    args: dict[str, Settings] = {}
+    for index, entry in enumerate(profile.plugin_config):
+        if entry.name in args:
+            raise InputError(f"pluginConfig[{index}].name: {entry.name} is configured twice")
+        if entry.name in registry:
+            fields = {key: value for key, value in entry.args.items() if key not in ("apiVersion", "kind")}
+            args[entry.name] = read_settings(
+                registry[entry.name].args_type, fields, path=f"pluginConfig[{index}].args"
+            )
+    return args
+
+
+def _multi_point(group: PluginSet, registry: _Registry, args: Mapping[str, Settings]) -> _Selection:
+    disabled = {entry.name for entry in group.disabled}
+    selection: _Selection = {
+        name: None
+        for name, plugin in registry.items()
+        if name not in disabled and ("*" not in disabled if plugin.on_by_default else name in args)
+    }
+    return selection | {entry.name: entry.weight for entry in group.enabled}
+
+
+def _at_point(point: Point, group: PluginSet, everywhere: _Selection, registry: _Registry) -> _Selection:
+    _check_names(group, point, {name: registry[name] for name in _serving(point, registry)})
+    disabled = {entry.name for entry in group.disabled}
+    own: _Selection = {entry.name: entry.weight for entry in group.enabled}
+    inherited = {
+        name: weight
+        for name, weight in everywhere.items()
+        if point in registry[name].points and not disabled & {name, "*"}
+    }
+    first = {name: weight for name, weight in own.items() if name in inherited}
+    return first | inherited | own
+
+
+def _serving(point: Point, registry: _Registry) -> list[str]:
+    return [name for name, plugin in registry.items() if point in plugin.points]
+
+
+def _check_names(group: PluginSet, point: str, allowed: _Registry) -> None:
+    seen = set()
+    for index, entry in enumerate(group.enabled):
+        where = f"plugins.{point}.enabled[{index}].name"
+        if entry.name not in allowed:
+            names = ", ".join(allowed) or "none"
+            raise InputError(f"{where}: {quote(entry.name)} is not a {point} plugin; allowed: {names}")
+        if entry.name in seen:
+            raise InputError(f"{where}: {entry.name} is listed twice")
+        seen.add(entry.name)

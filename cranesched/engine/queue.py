@@ -1,0 +1,198 @@
+"""The pods that wait for a node.
+
+Retrying every rejected pod after every change would let a backlog that fits nowhere crowd out the pods that
+do. So rejected pods are parked together by shape, and a change costs one try per shape.
+"""
+
+from collections import OrderedDict
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from itertools import count
+
+from cranesched.engine.decisions import Verdict
+from cranesched.engine.heap import Heap
+from cranesched.model.pod import Pod
+from cranesched.model.shape import Shape
+
+RETRY_EVERYTHING_S = 300.0
+
+
+class _Stage(Enum):
+    ASLEEP = auto()  # Nothing has changed since it was rejected.
+    BACKING_OFF = auto()
+    WOKEN = auto()  # Due, behind fresh pods of its priority.
+    OVERDUE = auto()  # Due, and in line with fresh pods, so that they cannot starve it.
+
+
+@dataclass(slots=True, eq=False)
+class Entry:
+    pod: Pod
+    arrival: int
+    queued_at_s: float
+    attempts: int = 0
+    gated: bool = False
+    lot: "_Lot | None" = None
+
+
+@dataclass(slots=True, eq=False)
+class _Lot:
+    """Pods that were rejected for the same reason, oldest first."""
+
+    # None for a pod that parks alone.
+    shape: Shape | None
+    overdue_at_s: float
+    entries: OrderedDict[str, Entry] = field(default_factory=OrderedDict)
+    stage: _Stage = _Stage.ASLEEP
+    verdict: Verdict | None = None
+    failures: int = 0
+    backoff_ends_at_s: float = 0.0
+
+    @property
+    def oldest(self) -> Entry:
+        return next(iter(self.entries.values()))
+
+
+class Queue:
+    def __init__(self, *, initial_backoff_s: float, max_backoff_s: float) -> None:
+        self._initial_backoff_s = initial_backoff_s
+        self._max_backoff_s = max_backoff_s
+        self._entries: dict[str, Entry] = {}
+        self._lots: dict[Shape, _Lot] = {}
+        self._asleep: dict[_Lot, None] = {}
+        self._due: Heap[Entry | _Lot] = Heap()
+        self._timers: Heap[_Lot] = Heap()
+        self._arrivals = count()
+
+    def get(self, uid: str) -> Entry | None:
+        return self._entries.get(uid)
+
+    def sizes(self) -> dict[str, int]:
+        """Pods by the names of kube-scheduler's queues."""
+        sizes = dict.fromkeys(("active", "backoff", "unschedulable", "gated"), 0)
+        names = {_Stage.ASLEEP: "unschedulable", _Stage.BACKING_OFF: "backoff"}
+        for entry in self._entries.values():
+            name = names.get(entry.lot.stage, "active") if entry.lot else "gated" if entry.gated else "active"
+            sizes[name] += 1
+        return sizes
+
+    def put(self, pod: Pod, now_s: float, *, gated: bool) -> None:
+        """Adds or updates a pod. One that changed in a way that scheduling reads starts afresh."""
+        entry = self._entries.get(pod.uid)
+        if entry and entry.pod.occupies_like(pod) and entry.gated == gated:
+            entry.pod = pod
+            return
+        if entry is None or entry.gated:
+            entry = self._entries[pod.uid] = Entry(pod, next(self._arrivals), now_s)
+        self._detach(entry)
+        entry.pod, entry.gated = pod, gated
+        if not gated:
+            self._due.put(entry, (-pod.shape.priority, False, entry.arrival))
+
+    def remove(self, uid: str) -> Entry | None:
+        entry = self._entries.pop(uid, None)
+        if entry:
+            self._detach(entry)
+        return entry
+
+    def wake(self) -> None:
+        """Something that scheduling reads has changed."""
+        while self._asleep:
+            lot, _ = self._asleep.popitem()
+            lot.stage = _Stage.BACKING_OFF
+            self._timers.put(lot, min(lot.backoff_ends_at_s, lot.overdue_at_s))
+
+    def next_due_s(self) -> float | None:
+        first = self._timers.first()
+        return first[0] if first else None
+
+    def head(self, now_s: float) -> Entry | None:
+        """The pod to try next. It stays in the queue until it is placed, parked or removed."""
+        while (timer := self._timers.first()) and timer[0] <= now_s:
+            self._make_due(timer[1], overdue=timer[1].overdue_at_s <= now_s)
+        first = self._due.first()
+        if first is None:
+            return None
+        item = first[1]
+        if isinstance(item, _Lot):
+            return item.oldest
+        # A newcomer's turn goes to the sibling that has waited longest, so that a shape is served in order.
+        lot = self._lots.get(item.pod.shape)
+        return lot.oldest if lot and lot.stage is not _Stage.ASLEEP else item
+
+    def join_siblings(self, entry: Entry) -> Verdict | None:
+        """Parks a fresh pod without a try, if its shape was rejected and nothing has changed since."""
+        lot = self._lots.get(entry.pod.shape)
+        if lot is None or entry.lot or lot.stage is not _Stage.ASLEEP:
+            return None
+        self._move(entry, lot)
+        return lot.verdict
+
+    def placed(self, entry: Entry) -> None:
+        """Takes the pod out. Its siblings follow without backoff."""
+        lot = entry.lot
+        self.remove(entry.pod.uid)
+        self._let_follow(lot)
+
+    def park(
+        self, entry: Entry, verdict: Verdict, now_s: float, *, alone: bool, retry_at_s: float | None = None
+    ) -> tuple[Pod, ...]:
+        """Parks the pod until something changes. Returns the pods that need to be told the verdict."""
+        shape = None if alone else entry.pod.shape
+        lot = entry.lot
+        if lot is None or lot.shape is not shape:
+            siblings, lot = lot, self._lots.get(shape) if shape else None
+            lot = lot or _Lot(shape, now_s + RETRY_EVERYTHING_S)
+            self._move(entry, lot)
+            self._let_follow(siblings)
+        self._entries[entry.pod.uid] = entry
+        # Events expire, so everyone is told again now and then even if the verdict stands.
+        tell_all = lot.verdict != verdict or lot.overdue_at_s <= now_s
+        if lot.overdue_at_s <= now_s:
+            lot.overdue_at_s = now_s + RETRY_EVERYTHING_S
+        lot.verdict = verdict
+        lot.failures += 1
+        lot.backoff_ends_at_s = now_s + self._backoff_s(entry.attempts if alone else lot.failures)
+        lot.stage = _Stage.ASLEEP
+        self._asleep[lot] = None
+        self._due.discard(lot)
+        self._timers.put(lot, lot.overdue_at_s if retry_at_s is None else min(retry_at_s, lot.overdue_at_s))
+        return tuple(other.pod for other in lot.entries.values()) if tell_all else (entry.pod,)
+
+    def _backoff_s(self, failures: int) -> float:
+        return min(self._initial_backoff_s * 2.0 ** min(failures - 1, 40), self._max_backoff_s)
+
+    def _let_follow(self, lot: _Lot | None) -> None:
+        if lot and lot.entries:
+            lot.failures = 0
+            self._make_due(lot, overdue=lot.stage is _Stage.OVERDUE)
+
+    def _make_due(self, lot: _Lot, *, overdue: bool) -> None:
+        self._asleep.pop(lot, None)
+        oldest = lot.oldest
+        self._due.put(lot, (-oldest.pod.shape.priority, not overdue, oldest.arrival))
+        if overdue:
+            lot.stage = _Stage.OVERDUE
+            self._timers.discard(lot)
+        else:
+            lot.stage = _Stage.WOKEN
+            self._timers.put(lot, lot.overdue_at_s)
+
+    def _move(self, entry: Entry, lot: _Lot) -> None:
+        self._detach(entry)
+        entry.lot = lot
+        lot.entries[entry.pod.uid] = entry
+        if lot.shape:
+            self._lots[lot.shape] = lot
+
+    def _detach(self, entry: Entry) -> None:
+        self._due.discard(entry)
+        lot, entry.lot = entry.lot, None
+        if lot is None:
+            return
+        del lot.entries[entry.pod.uid]
+        if not lot.entries:
+            self._asleep.pop(lot, None)
+            self._due.discard(lot)
+            self._timers.discard(lot)
+            if lot.shape:
+                del self._lots[lot.shape]

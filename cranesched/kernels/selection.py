@@ -1,0 +1,73 @@
+"""Narrowing rows by a mask, adding up scores, and picking the winner."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from cranesched.kernels.arrays import Flags, Ints, Mask, Rows
+from cranesched.kernels.jit import kernel
+
+
+@kernel
+def passing(rows: Rows, mask: Mask) -> Rows:
+    rejected = 0
+    for i in range(len(mask)):
+        rejected += mask[i] != 0
+    if rejected == 0:
+        return rows
+    # One spare slot lets the loop write without branching.
+    kept = np.empty(len(rows) - rejected + 1, np.uint32)
+    count = 0
+    for i in range(len(rows)):
+        kept[count] = rows[i]
+        count += mask[i] == 0
+    return kept[:count]
+
+
+@kernel
+def mask_unless(allowed: Flags, rows: Rows) -> Mask:
+    mask = np.empty(len(rows), np.uint32)
+    for i in range(len(rows)):
+        mask[i] = not allowed[rows[i]]
+    return mask
+
+
+@kernel
+def count_bits(mask: Mask, bits: int) -> Ints:
+    counts = np.zeros(bits, np.int64)
+    for bit in range(bits):
+        count = 0
+        for i in range(len(mask)):
+            count += (mask[i] >> bit) & 1
+        counts[bit] = count
+    return counts
+
+
+@kernel
+def add_scores(scores: Ints, rows: Rows, weight: int, totals: Ints) -> None:
+    for i in range(len(rows)):
+        totals[i] += weight * scores[rows[i]]
+
+
+@kernel
+def add_share_of_highest(raw: Ints, reverse: bool, rows: Rows, weight: int, totals: Ints) -> None:
+    highest = 0
+    for i in range(len(rows)):
+        highest = max(highest, raw[rows[i]])
+    for i in range(len(rows)):
+        score = 100 * raw[rows[i]] // highest if highest else 0
+        totals[i] += weight * (100 - score if reverse else score)
+
+
+@kernel
+def best(totals: Ints, pod_counts: Ints, prefers_fuller: bool, rows: Rows) -> int:
+    """The row with the highest total, then with the fewest (or most) pods, then the first."""
+    highest = totals[0]
+    for i in range(len(rows)):
+        highest = max(highest, totals[i])
+    sign = 1 if prefers_fuller else -1
+    winner, winning_count = 0, -(2**62)
+    for i in range(len(rows)):
+        if totals[i] == highest and sign * pod_counts[rows[i]] > winning_count:
+            winner, winning_count = i, sign * pod_counts[rows[i]]
+    return int(rows[winner])

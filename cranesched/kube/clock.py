@@ -1,0 +1,25 @@
+"""The one source of time, so that the whole service can run in a simulation."""
+
+import asyncio
+import time
+from contextlib import suppress
+
+
+class Clock:
+    """Waits use the event loop's timers, so a simulation replaces the loop and these two readings."""
+
+    def now_s(self) -> float:
+        """Monotonic."""
+        return time.monotonic()
+
+    def unix_ns(self) -> int:
+        return time.time_ns()
+
+    async def sleep(self, duration_s: float) -> None:
+        await asyncio.sleep(duration_s)
+
+    async def wait(self, event: asyncio.Event, *, until_s: float | None) -> None:
+        """Returns when the event is set or the time has come."""
+        with suppress(TimeoutError):
+            async with asyncio.timeout(None if until_s is None else until_s - self.now_s()):
+                await event.wait()

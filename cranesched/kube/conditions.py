@@ -1,0 +1,86 @@
+"""Keeps the PodScheduled condition of waiting pods current. Autoscalers add nodes on the strength of it."""
+
+from collections.abc import Callable
+from typing import Any
+
+import msgspec
+import structlog
+
+from cranesched.engine.decisions import Verdict
+from cranesched.kube.client import pod_path
+from cranesched.kube.clock import Clock
+from cranesched.kube.lanes import Lane, Lanes
+from cranesched.kube.outbox import Outbox
+from cranesched.kube.timestamps import rfc3339
+from cranesched.kube.transport import STRATEGIC_MERGE_PATCH, Request, Response
+from cranesched.model.pod import Pod
+
+_log = structlog.get_logger()
+
+
+class ConditionWriter:
+    """Each patch names the version of the pod that it was made for, so it can never land after a Binding.
+
+    If the pod has moved on, the patch is refused, and the watch event that is on its way brings another try.
+    """
+
+    def __init__(self, lanes: Lanes, clock: Clock, waiting_pod: Callable[[str], Pod | None]) -> None:
+        self._clock = clock
+        self._waiting_pod = waiting_pod
+        # By UID, until the watch shows it.
+        self._wanted: dict[str, Verdict] = {}
+        self.outbox: Outbox[str] = Outbox(
+            lanes, Lane.CONDITIONS, build=self._request, answered=self._answered, max_tries=None
+        )
+
+    def want(self, pod: Pod, verdict: Verdict) -> None:
+        # With an earlier write unconfirmed, the pod as we know it says nothing about the server's.
+        if pod.uid in self._wanted or not _shows(pod, verdict):
+            self._wanted[pod.uid] = verdict
+            self.outbox.put(pod.uid)
+
+    def pod_changed(self, uid: str) -> None:
+        if uid in self._wanted:
+            pod = self._waiting_pod(uid)
+            if pod is None or _shows(pod, self._wanted[uid]):
+                self.cancel(uid)
+            else:
+                self.outbox.put(uid)
+
+    def cancel(self, uid: str) -> None:
+        if self._wanted.pop(uid, None):
+            self.outbox.discard(uid)
+
+    def _request(self, uid: str) -> Request | None:
+        pod, verdict = self._waiting_pod(uid), self._wanted.get(uid)
+        if pod is None or verdict is None or _shows(pod, verdict):
+            return None
+        condition: dict[str, Any] = {
+            "type": "PodScheduled",
+            "status": "False",
+            "reason": verdict.reason,
+            "message": verdict.message,
+            "observedGeneration": pod.generation,
+        }
+        if pod.condition is None or pod.condition.status != "False":
+            condition["lastTransitionTime"] = rfc3339(self._clock.unix_ns())
+        patch = {
+            "metadata": {"uid": uid, "resourceVersion": pod.resource_version},
+            "status": {"conditions": [condition]},
+        }
+        # Servers before 1.33 do not know observedGeneration.
+        path = f"{pod_path(pod)}/status?fieldValidation=Ignore"
+        return Request("PATCH", path, msgspec.json.encode(patch), STRATEGIC_MERGE_PATCH)
+
+    def _answered(self, uid: str, response: Response) -> None:
+        if not response.ok and response.status not in (404, 409):
+            _log.error("could not update a pod's condition", uid=uid, error=response.problem)
+
+
+def _shows(pod: Pod, verdict: Verdict) -> bool:
+    shown = pod.condition
+    return (
+        shown is not None
+        and (shown.status, shown.reason, shown.message) == ("False", verdict.reason, verdict.message)
+        and shown.observed_generation in (0, pod.generation)
+    )

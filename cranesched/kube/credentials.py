@@ -1,0 +1,145 @@
+"""Finds the API server and what to show it, and keeps that current as tokens and certificates rotate."""
+
+import asyncio
+import logging
+import os
+import re
+import ssl
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import structlog
+import yaml
+from kubernetes_asyncio.client import Configuration
+from kubernetes_asyncio.config import ConfigException, load_incluster_config
+from kubernetes_asyncio.config.kube_config import KubeConfigLoader, KubeConfigMerger
+
+from cranesched.kube.clock import Clock
+from cranesched.kube.transport import KubeError
+
+# As in client-go. Projected tokens are replaced long before they expire.
+_REFRESH_S = 60.0
+# So that a burst of 401s runs an exec plugin once.
+_MIN_REFRESH_S = 1.0
+_LOAD_TIMEOUT_S = 60.0
+
+_log = structlog.get_logger()
+# Its errors reach us as exceptions too, and its own lines can quote the kubeconfig.
+logging.getLogger("kubernetes_asyncio").setLevel(logging.CRITICAL)
+
+
+@dataclass(frozen=True, slots=True)
+class Access:
+    server: str
+    tls: ssl.SSLContext
+    tls_server_name: str | None
+    proxy: str | None = field(repr=False)
+    authorization: str | None = field(repr=False)
+
+
+class Credentials:
+    """With no `kubeconfig`: $KUBECONFIG, else the pod's service account, else ~/.kube/config."""
+
+    def __init__(self, clock: Clock, *, kubeconfig: str = "", context: str = "", server: str = "") -> None:
+        self._clock = clock
+        self._kubeconfig = kubeconfig or os.environ.get("KUBECONFIG", "")
+        if not (self._kubeconfig or server or "KUBERNETES_SERVICE_HOST" in os.environ):
+            self._kubeconfig = os.path.expanduser("~/.kube/config")
+        self._context = context
+        self._server = server
+        self._loader: KubeConfigLoader | None = None
+        self._tls: tuple[object, ssl.SSLContext] | None = None
+        self._access: Access | None = None
+        self._loaded_at_s = 0.0
+        self._refresh: asyncio.Task[None] | None = None
+
+    async def access(self) -> Access:
+        if self._access is None:
+            self._access = await self._load()
+        elif self._clock.now_s() > self._loaded_at_s + _REFRESH_S:
+            self._start_refresh()
+        return self._access
+
+    async def renew(self, refused: Access) -> bool:
+        """The server answered 401 to `refused`. Returns whether there is something else to try."""
+        if self._access == refused and self._clock.now_s() > self._loaded_at_s + _MIN_REFRESH_S:
+            self._loader = None  # It would hand back an exec plugin's token until that expires.
+            self._start_refresh()
+        if self._refresh:
+            await asyncio.shield(self._refresh)
+        return self._access != refused
+
+    def _start_refresh(self) -> None:
+        self._refresh = self._refresh or asyncio.create_task(self._reload())
+
+    async def _reload(self) -> None:
+        try:
+            self._access = await self._load()
+        except KubeError as error:
+            _log.warning("could not reload credentials; keeping the current ones", error=str(error))
+        finally:
+            self._refresh = None
+
+    async def _load(self) -> Access:
+        self._loaded_at_s = self._clock.now_s()
+        source = f"kubeconfig {self._kubeconfig}" if self._kubeconfig else "the pod's service account"
+        try:
+            async with asyncio.timeout(_LOAD_TIMEOUT_S):
+                settings = await self._settings()
+            authorization = str(settings.api_key.get("BearerToken", "")).strip()
+            if not authorization.isprintable():
+                raise ConfigException("the token holds a line break or a control character")
+            server = self._server or str(settings.host)
+            return Access(
+                server=(server if "://" in server else f"https://{server}").rstrip("/"),
+                tls=self._tls_context(settings),
+                tls_server_name=settings.tls_server_name,
+                proxy=settings.proxy,
+                authorization=authorization or None,
+            )
+        except Exception as error:  # The library meets a malformed file with whatever exception comes first.
+            raise KubeError(f"cannot use {source}: {_describe(error)}") from None
+
+    async def _settings(self) -> Configuration:
+        settings = Configuration()
+        if self._kubeconfig:
+            if self._loader is None:
+                merged = KubeConfigMerger(self._kubeconfig).config
+                if merged is None:
+                    raise ConfigException("no such file")
+                self._loader = KubeConfigLoader(merged, self._context or None, config_base_path=None)
+            await self._loader.load_and_set(settings)
+        elif "KUBERNETES_SERVICE_HOST" in os.environ:
+            load_incluster_config(settings, try_refresh_token=False)
+        return settings
+
+    def _tls_context(self, settings: Configuration) -> ssl.SSLContext:
+        """A new context means new connections, so the old one is kept while its files are unchanged."""
+        files = (settings.ssl_ca_cert, settings.cert_file, settings.key_file)
+        inputs = (settings.verify_ssl, [Path(file).read_bytes() if file else None for file in files])
+        if self._tls is None or self._tls[0] != inputs:
+            context = ssl.create_default_context(cafile=settings.ssl_ca_cert)
+            # Many clusters' authorities lack extensions that Python 3.13 began to demand and Go does not.
+            context.verify_flags &= ~ssl.VERIFY_X509_STRICT
+            if settings.cert_file:
+                context.load_cert_chain(settings.cert_file, settings.key_file, password="")
+            if not settings.verify_ssl:
+                context.check_hostname = False
+                context.verify_mode = ssl.CERT_NONE
+            self._tls = (inputs, context)
+        return self._tls[1]
+
+
+def _describe(error: Exception) -> str:
+    """The cause, without the pieces of the file that YAML's and the library's messages quote."""
+    if isinstance(error, yaml.MarkedYAMLError) and error.problem_mark:
+        return f"line {error.problem_mark.line + 1}: invalid YAML"
+    if isinstance(error, ConfigException):
+        return " ".join(re.sub(r"/?\{.*\}", "", str(error), flags=re.DOTALL).split())
+    if isinstance(error, TimeoutError):
+        return f"its exec plugin gave no answer in {_LOAD_TIMEOUT_S:g} s"
+    if isinstance(error, ssl.SSLError):
+        return "a certificate or key in it is not valid PEM, or the two do not match"
+    if isinstance(error, OSError):
+        return f"{error.filename}: {error.strerror}"
+    return "it is not a valid kubeconfig"

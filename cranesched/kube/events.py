@@ -1,0 +1,168 @@
+"""Events about pods, as kube-scheduler writes them. They are best effort and never hold up a binding."""
+
+import socket
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+from urllib.parse import quote
+
+import msgspec
+import structlog
+
+from cranesched.kube.clock import Clock
+from cranesched.kube.lanes import Lane, Lanes
+from cranesched.kube.outbox import Outbox
+from cranesched.kube.timestamps import rfc3339_micro
+from cranesched.kube.transport import MERGE_PATCH, Request, Response
+from cranesched.model.pod import Pod
+
+MAX_QUEUED = 100_000
+_MAX_NOTE_BYTES = 1024
+_MAX_NAME = 253
+_TRIES = 12
+# A repeating Event is written when it first repeats, then this often, and once more when it stops.
+_SERIES_REFRESH_S = 30 * 60.0
+_SERIES_IDLE_S = 6 * 60.0
+
+_log = structlog.get_logger()
+
+
+class Occasion(NamedTuple):
+    type: str
+    reason: str
+    action: str
+
+
+SCHEDULED = Occasion("Normal", "Scheduled", "Binding")
+FAILED_SCHEDULING = Occasion("Warning", "FailedScheduling", "Scheduling")
+
+
+@dataclass(slots=True, eq=False)
+class _Event:
+    pod: Pod
+    related: Pod | None
+    profile: str
+    occasion: Occasion
+    note: str
+    first_ns: int
+    last_ns: int
+    count: int = 1
+    on_server: bool = False
+    flushed_ns: int = 0
+
+    @property
+    def name(self) -> str:
+        suffix = f".{self.first_ns:x}"
+        return self.pod.name[: _MAX_NAME - len(suffix)].rstrip(".-") + suffix
+
+
+class EventRecorder:
+    def __init__(self, lanes: Lanes, clock: Clock) -> None:
+        self._clock = clock
+        self._hostname = socket.gethostname()
+        # Each waiting pod's latest failure, which is the only Event that can repeat.
+        self._series: dict[str, _Event] = {}
+        self._last_ns = 0
+        self._complained_at_s: float | None = None
+        self.outbox: Outbox[_Event] = Outbox(
+            lanes, Lane.EVENTS, build=self._request, answered=self._answered, max_tries=_TRIES
+        )
+
+    def record(
+        self, pod: Pod, profile: str, occasion: Occasion, note: str, related: Pod | None = None
+    ) -> None:
+        # Names are made from the time, so no two Events may share one.
+        now_ns = self._last_ns = max(self._clock.unix_ns(), self._last_ns + 1)
+        earlier = self._series.get(pod.uid)
+        if earlier and (earlier.occasion, earlier.note) == (occasion, note):
+            earlier.count += 1
+            earlier.last_ns = now_ns
+            if earlier.count == 2:
+                self._flush(earlier)
+            return
+        event = _Event(pod, related, profile, occasion, note, now_ns, now_ns)
+        if earlier:
+            self._end_series(earlier)
+            if not earlier.on_server and occasion is FAILED_SCHEDULING:
+                self.outbox.discard(earlier)
+        if occasion is FAILED_SCHEDULING:
+            self._series[pod.uid] = event
+        self._flush(event)
+
+    async def keep_series(self) -> None:
+        while True:
+            await self._clock.sleep(60)
+            now_ns = self._clock.unix_ns()
+            for event in list(self._series.values()):
+                if now_ns - event.last_ns > _SERIES_IDLE_S * 1e9:
+                    self._end_series(event)
+                elif now_ns - event.flushed_ns > _SERIES_REFRESH_S * 1e9:
+                    self._flush(event)
+
+    def _end_series(self, event: _Event) -> None:
+        del self._series[event.pod.uid]
+        if event.count > 2:
+            self._flush(event)
+
+    def _flush(self, event: _Event) -> None:
+        event.flushed_ns = self._clock.unix_ns()
+        if len(self.outbox) < MAX_QUEUED:
+            self.outbox.put(event)
+        else:
+            self._complain(f"more than {MAX_QUEUED} are waiting to be written")
+
+    def _request(self, event: _Event) -> Request:
+        path = f"/apis/events.k8s.io/v1/namespaces/{quote(event.pod.namespace, safe='')}/events"
+        body: dict[str, Any] = {}
+        if event.count > 1:
+            body["series"] = {"count": event.count, "lastObservedTime": rfc3339_micro(event.last_ns)}
+        if event.on_server:
+            return Request(
+                "PATCH", f"{path}/{quote(event.name, safe='')}", msgspec.json.encode(body), MERGE_PATCH
+            )
+        body |= {
+            "apiVersion": "events.k8s.io/v1",
+            "kind": "Event",
+            "metadata": {"name": event.name},
+            "eventTime": rfc3339_micro(event.first_ns),
+            "reportingController": event.profile,
+            "reportingInstance": f"{event.profile}-{self._hostname}"[:128],
+            **event.occasion._asdict(),
+            "regarding": _reference(event.pod),
+            "note": _shortened(event.note),
+        }
+        if event.related:
+            body["related"] = _reference(event.related)
+        return Request("POST", path, msgspec.json.encode(body))
+
+    def _answered(self, event: _Event, response: Response) -> None:
+        if response.ok or response.status == 409:
+            event.on_server = True
+        elif response.status == 404 and event.on_server:  # It has expired.
+            event.on_server = False
+            self._flush(event)
+        else:
+            self._complain(response.problem)
+
+    def _complain(self, problem: str) -> None:
+        now_s = self._clock.now_s()
+        if self._complained_at_s is None or now_s - self._complained_at_s > 60:
+            self._complained_at_s = now_s
+            _log.warning("dropping Events", error=problem)
+
+
+def _reference(pod: Pod) -> dict[str, str]:
+    return {
+        "apiVersion": "v1",
+        "kind": "Pod",
+        "namespace": pod.namespace,
+        "name": pod.name,
+        "uid": pod.uid,
+        "resourceVersion": pod.resource_version,
+    }
+
+
+def _shortened(note: str) -> str:
+    data = note.encode()
+    return (
+        note if len(data) <= _MAX_NOTE_BYTES else data[: _MAX_NOTE_BYTES - 4].decode(errors="ignore") + " ..."
+    )

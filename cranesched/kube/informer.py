@@ -1,0 +1,185 @@
+"""Keeps a handler told of every object of one kind: a paged list, then a watch, and a relist when needed."""
+
+import asyncio
+import random
+from collections.abc import Callable
+from contextlib import aclosing
+from sys import intern
+from typing import Any, Generic, TypeVar
+from urllib.parse import urlencode
+
+import msgspec
+import structlog
+
+from cranesched.kube.client import Client
+from cranesched.kube.transport import KubeError, Response, StatusError
+from cranesched.model import wire
+from cranesched.model.errors import InputError
+from cranesched.model.kinds import Kind, Ref
+
+_PAGE_SIZE = 500
+# The server ends each watch after about this long. A quiet resource sends nothing in between, so this is
+# what tells a healthy connection from a dead one.
+WATCH_S = 20
+_GRACE_S = 5.0
+_FIRST_BACKOFF_S = 0.2
+# Lower than client-go's 30 s: until the watch is back, new pods wait and freed room goes unseen.
+_MAX_BACKOFF_S = 5.0
+
+_log = structlog.get_logger()
+_Object = TypeVar("_Object")
+
+# Gets the object's model value, or None once it is deleted.
+Handler = Callable[[Ref, Any | None], None]
+
+
+class _ListMetadata(wire.Wire):
+    resource_version: str = ""
+    next_page: str = msgspec.field(default="", name="continue")
+
+
+class _Page(msgspec.Struct, Generic[_Object]):
+    metadata: _ListMetadata
+    items: list[_Object] | None = None
+
+
+class _Event(msgspec.Struct):
+    type: str
+    object: msgspec.Raw
+
+
+class _Failure(msgspec.Struct):
+    code: int = 500
+
+
+_decode_page = msgspec.json.Decoder(_Page[msgspec.Raw]).decode
+_decode_event = msgspec.json.Decoder(_Event).decode
+_decode_metadata = msgspec.json.Decoder(wire.Object).decode
+
+
+class Informer:
+    def __init__(self, client: Client, kind: Kind, handler: Handler) -> None:
+        self.kind = kind
+        self.synced = asyncio.Event()
+        # When the server last showed that this watch is alive.
+        self.heard_at_s = client.clock.now_s()
+        self._client = client
+        self._clock = client.clock
+        self._handler = handler
+        self._decode = msgspec.json.Decoder(kind.wire_type).decode
+        # By namespace and name. This is all that it takes to notice deletions and reused names.
+        self._uids: dict[tuple[str, str], str] = {}
+        self._version = ""
+        self._backoff_s = 0.0
+
+    async def run(self) -> None:
+        """Runs until cancelled. Raises KubeError only if it is refused the very first list."""
+        while True:
+            started_at_s = self._clock.now_s()
+            try:
+                if not self._version:
+                    await self._list()
+                    self.synced.set()
+                await self._watch()
+                if self._clock.now_s() - started_at_s >= 1:
+                    self._backoff_s = 0.0
+                    continue
+            except (KubeError, msgspec.DecodeError) as error:
+                self._note_failure(error)
+            if self._clock.now_s() - started_at_s >= WATCH_S:
+                self._backoff_s = 0.0
+            await self._clock.sleep(self._backoff_s * random.uniform(0.75, 1.0))
+            self._backoff_s = min(max(2 * self._backoff_s, _FIRST_BACKOFF_S), _MAX_BACKOFF_S)
+
+    def _note_failure(self, error: Exception) -> None:
+        response = error.response if isinstance(error, StatusError) else None
+        status = response.status if response else 0
+        if status in (401, 403, 404) and not self.synced.is_set():
+            raise KubeError(f"cannot list {self.kind.plural}: {error}")
+        if status == 410 or "too large resource version" in str(error).lower():
+            _log.info("the watch has expired; listing again", resource=self.kind.plural)
+            self._version = ""
+            return
+        _log.warning("the watch failed; trying again", resource=self.kind.plural, error=str(error))
+        if isinstance(error, msgspec.DecodeError):
+            self._version = ""  # Resuming would only meet the same bytes.
+        if response and response.retry_after_s:
+            self._backoff_s = max(self._backoff_s, response.retry_after_s / 0.75)
+
+    def _url(self, **query: str | int) -> str:
+        query["fieldSelector"] = self.kind.field_selector
+        return f"{self.kind.path()}?{urlencode({key: value for key, value in query.items() if value})}"
+
+    async def _list(self) -> None:
+        """A consistent read. One from a stale cache could take a bound pod off its node."""
+        unseen = set(self._uids)
+        next_page = ""
+        while True:
+            page = _decode_page(
+                await self._client.get(self._url(limit=_PAGE_SIZE, **{"continue": next_page}))
+            )
+            for item in page.items or ():
+                metadata = self._apply(item)
+                unseen.discard((metadata.namespace, metadata.name))
+            if not (next_page := page.metadata.next_page):
+                break
+        for count, key in enumerate(unseen, 1):
+            self._delete(key)
+            if count % _PAGE_SIZE == 0:
+                await self._clock.sleep(0)
+        self._version = page.metadata.resource_version
+        self.heard_at_s = self._clock.now_s()
+
+    async def _watch(self) -> None:
+        url = self._url(
+            watch="true", allowWatchBookmarks="true", resourceVersion=self._version, timeoutSeconds=WATCH_S
+        )
+        partial: list[bytes] = []
+        async with aclosing(self._client.transport.stream(url, silence_s=WATCH_S + _GRACE_S)) as chunks:
+            async for chunk in chunks:
+                *lines, rest = chunk.split(b"\n")
+                if lines:
+                    lines[0] = b"".join((*partial, lines[0]))
+                    partial.clear()
+                partial.append(rest)
+                for line in lines:
+                    self._on_event(_decode_event(line))
+                self.heard_at_s = self._clock.now_s()
+
+    def _on_event(self, event: _Event) -> None:
+        if event.type == "ERROR":
+            raise StatusError(
+                Response(msgspec.json.decode(event.object, type=_Failure).code, bytes(event.object))
+            )
+        if event.type in ("ADDED", "MODIFIED"):
+            metadata = self._apply(event.object)
+        else:
+            metadata = _decode_metadata(event.object).metadata
+            if event.type == "DELETED":
+                self._delete((metadata.namespace, metadata.name))
+        self._version = metadata.resource_version
+
+    def _apply(self, raw: msgspec.Raw) -> wire.Metadata:
+        try:
+            decoded = self._decode(raw)
+            metadata, value = decoded.metadata, self.kind.convert(decoded)
+        except (msgspec.ValidationError, InputError) as error:
+            metadata, value = _decode_metadata(raw).metadata, None
+            _log.error(
+                "cannot read an object; its last readable version stays in force",
+                resource=self.kind.plural,
+                namespace=metadata.namespace,
+                name=metadata.name,
+                error=str(error),
+            )
+        key = (intern(metadata.namespace), metadata.name)
+        if self._uids.get(key, metadata.uid) != metadata.uid:
+            self._delete(key)
+        if value is not None:
+            self._uids.setdefault(key, metadata.uid)
+            self._handler(Ref(self.kind, *key, metadata.uid), value)
+        return metadata
+
+    def _delete(self, key: tuple[str, str]) -> None:
+        if (uid := self._uids.pop(key, None)) is not None:
+            self._handler(Ref(self.kind, *key, uid), None)

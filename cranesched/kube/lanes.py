@@ -1,0 +1,145 @@
+"""Decides whose write goes next. The API server is the bottleneck, so bindings come before the rest."""
+
+import asyncio
+from collections import deque
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, field
+from enum import IntEnum
+
+from cranesched.kube.client import Client
+from cranesched.kube.transport import Request, Response
+
+
+class Lane(IntEnum):
+    BINDINGS = 0
+    CONDITIONS = 1
+    EVENTS = 2
+
+
+# Requests in flight. Each lane has its own, so that requests that hang in one cannot block another.
+WIDTH = {Lane.BINDINGS: 32, Lane.CONDITIONS: 8, Lane.EVENTS: 8}
+# A lane that is yielding still sends one request for this many of the others', and one a second.
+_SHARE = 64
+_MAX_WAIT_S = 1.0
+
+
+class RateLimit:
+    """A token bucket. A rate of zero or less is no limit."""
+
+    def __init__(self, per_s: float, burst: int) -> None:
+        self._per_s = per_s
+        self._burst = burst or max(2 * per_s, 1)
+        self._tokens = float(self._burst)
+        self._counted_at_s: float | None = None
+
+    def take(self, now_s: float) -> float:
+        """Takes a token and returns 0, or returns how long it is until there is one."""
+        if self._per_s <= 0:
+            return 0.0
+        if self._counted_at_s is not None:
+            self._tokens = min(self._tokens + (now_s - self._counted_at_s) * self._per_s, self._burst)
+        self._counted_at_s = now_s
+        if self._tokens < 1:
+            return (1 - self._tokens) / self._per_s
+        self._tokens -= 1
+        return 0.0
+
+
+@dataclass(slots=True)
+class _LaneState:
+    width: int
+    limit: RateLimit
+    waiting: deque[asyncio.Future[None]] = field(default_factory=deque)
+    in_flight: int = 0
+    passed_over: int = 0
+    served_at_s: float = 0.0
+
+
+class Lanes:
+    def __init__(
+        self, client: Client, *, qps: float, burst: int, guard: Callable[[], None] | None = None
+    ) -> None:
+        """`guard` runs just before each try of each request, and stops it by raising."""
+        self._client = client
+        self._guard = guard
+        # As in kube-scheduler, Events have a budget of their own.
+        shared = RateLimit(qps, burst)
+        self._lanes = [
+            _LaneState(WIDTH[lane], RateLimit(qps, burst) if lane is Lane.EVENTS else shared) for lane in Lane
+        ]
+        self._timer: asyncio.TimerHandle | None = None
+        self._timer_at_s = 0.0
+        # Set while few enough bindings are waiting for more decisions to be worth making.
+        self.has_room = asyncio.Event()
+        self.has_room.set()
+
+    async def send(self, lane: Lane, request: Request) -> Response:
+        async with self.turn(lane):
+            return await self.send_in_turn(request)
+
+    async def send_in_turn(self, request: Request) -> Response:
+        return await self._client.send(request, before_each_try=self._guard)
+
+    @asynccontextmanager
+    async def turn(self, lane: Lane) -> AsyncIterator[None]:
+        state = self._lanes[lane]
+        granted: asyncio.Future[None] = asyncio.get_running_loop().create_future()
+        state.waiting.append(granted)
+        self._grant()
+        try:
+            await granted
+            yield
+        finally:
+            if not granted.cancelled():
+                state.in_flight -= 1
+                self._grant()
+
+    def _grant(self) -> None:
+        now_s = self._client.clock.now_s()
+        while state := self._next(now_s):
+            state.waiting.popleft().set_result(None)
+            state.in_flight += 1
+            for other in self._lanes:
+                other.passed_over += 1
+            state.passed_over, state.served_at_s = 0, now_s
+        bindings = self._lanes[Lane.BINDINGS]
+        # Deciding far ahead of the API server would leave an urgent pod behind thousands of others.
+        if len(bindings.waiting) >= 2 * bindings.width:
+            self.has_room.clear()
+        elif len(bindings.waiting) <= bindings.width:
+            self.has_room.set()
+
+    def _next(self, now_s: float) -> _LaneState | None:
+        """The highest lane with something waiting, unless a lower one is owed a turn."""
+        candidates: list[_LaneState] = []
+        yields = False
+        for state in self._lanes:
+            while state.waiting and state.waiting[0].cancelled():
+                state.waiting.popleft()
+            if not state.waiting:
+                continue
+            if state.in_flight < state.width:
+                owed_in_s = state.served_at_s + _MAX_WAIT_S - now_s
+                if not yields or state.passed_over >= _SHARE or owed_in_s <= 0:
+                    candidates.append(state)
+                else:
+                    self._look_again(now_s, owed_in_s)
+            yields = True
+        for state in reversed(candidates):
+            if not (wait_s := state.limit.take(now_s)):
+                return state
+            self._look_again(now_s, wait_s)
+        return None
+
+    def _look_again(self, now_s: float, delay_s: float) -> None:
+        if self._timer and self._timer_at_s <= now_s + delay_s + 0.001:
+            return
+        if self._timer:
+            self._timer.cancel()
+        self._timer_at_s = now_s + delay_s
+        self._timer = asyncio.get_running_loop().call_later(max(delay_s, 0.001), self._on_timer)
+
+    def _on_timer(self) -> None:
+        self._timer = None
+        self._grant()

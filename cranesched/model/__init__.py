@@ -1,0 +1,1 @@
+"""Pods, nodes, quantities, selectors and configuration, as plain values."""

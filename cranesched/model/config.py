@@ -1,0 +1,166 @@
+"""KubeSchedulerConfiguration. Plugins define their own arguments, which stay raw here."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, Literal, Self
+
+from pydantic import Field, model_validator
+
+from cranesched.model import documents
+from cranesched.model.errors import InputError, quote
+from cranesched.model.settings import Duration, Settings, read_settings
+
+API_VERSION = "kubescheduler.config.k8s.io/v1"
+KIND = "KubeSchedulerConfiguration"
+OWN_NAME = "cranesched"
+STOCK_NAME = "default-scheduler"
+
+
+class PluginEntry(Settings):
+    name: str
+    weight: int = Field(default=0, ge=0, le=2**31 - 1)
+
+
+class PluginSet(Settings):
+    enabled: tuple[PluginEntry, ...] = ()
+    disabled: tuple[PluginEntry, ...] = ()
+
+
+class Plugins(Settings):
+    multi_point: PluginSet = Field(default_factory=PluginSet)
+    pre_enqueue: PluginSet = Field(default_factory=PluginSet)
+    queue_sort: PluginSet = Field(default_factory=PluginSet)
+    pre_filter: PluginSet = Field(default_factory=PluginSet)
+    filter: PluginSet = Field(default_factory=PluginSet)
+    post_filter: PluginSet = Field(default_factory=PluginSet)
+    pre_score: PluginSet = Field(default_factory=PluginSet)
+    score: PluginSet = Field(default_factory=PluginSet)
+    reserve: PluginSet = Field(default_factory=PluginSet)
+    permit: PluginSet = Field(default_factory=PluginSet)
+    pre_bind: PluginSet = Field(default_factory=PluginSet)
+    bind: PluginSet = Field(default_factory=PluginSet)
+    post_bind: PluginSet = Field(default_factory=PluginSet)
+
+
+class PluginConfig(Settings):
+    name: str
+    args: dict[str, Any] = Field(default_factory=dict)
+
+
+class ProfileConfig(Settings):
+    scheduler_name: str = ""
+    percentage_of_nodes_to_score: int | None = Field(default=None, ge=0, le=100)
+    plugins: Plugins = Field(default_factory=Plugins)
+    plugin_config: tuple[PluginConfig, ...] = ()
+
+
+class ClientConnection(Settings):
+    kubeconfig: str = ""
+    # Zero or less is no limit.
+    qps: float = 0
+    burst: int = Field(default=0, ge=0)
+    content_type: str = ""
+    accept_content_types: str = ""
+
+
+class LeaderElection(Settings):
+    leader_elect: bool = True
+    lease_duration: Duration = 15.0
+    renew_deadline: Duration = 10.0
+    retry_period: Duration = 2.0
+    resource_lock: Literal["leases"] = "leases"
+    resource_name: str = ""
+    resource_namespace: str = "kube-system"
+
+    @model_validator(mode="after")
+    def _check_order(self) -> Self:
+        if self.leader_elect and not self.lease_duration > self.renew_deadline > 1.2 * self.retry_period > 0:
+            raise ValueError("must have leaseDuration > renewDeadline > 1.2 x retryPeriod > 0")
+        return self
+
+
+class ManagedResource(Settings):
+    name: str
+    ignored_by_scheduler: bool = False
+
+
+class Extender(Settings):
+    url_prefix: str = Field(default="", exclude=True)
+    filter_verb: str = ""
+    prioritize_verb: str = ""
+    preempt_verb: str = ""
+    bind_verb: str = ""
+    weight: int = Field(default=0, ge=0)
+    http_timeout: Duration = 5.0
+    node_cache_capable: bool = False
+    ignorable: bool = False
+    managed_resources: tuple[ManagedResource, ...] = ()
+    enable_https: bool = Field(default=False, alias="enableHTTPS")
+    # Excluded, like the address, from anything printed: both may hold credentials.
+    tls_config: dict[str, Any] = Field(default_factory=dict, exclude=True)
+
+
+class Config(Settings):
+    api_version: Literal["kubescheduler.config.k8s.io/v1"]
+    kind: Literal["KubeSchedulerConfiguration"]
+    parallelism: int = Field(default=16, ge=1)
+    percentage_of_nodes_to_score: int = Field(default=0, ge=0, le=100)
+    pod_initial_backoff_seconds: int = Field(default=1, ge=1, le=2**31 - 1)
+    pod_max_backoff_seconds: int = Field(default=10, ge=1, le=2**31 - 1)
+    enable_profiling: bool = True
+    enable_contention_profiling: bool = True
+    delay_cache_until_active: bool = False
+    client_connection: ClientConnection = Field(default_factory=ClientConnection)
+    leader_election: LeaderElection = Field(default_factory=LeaderElection)
+    profiles: tuple[ProfileConfig, ...] = ()
+    extenders: tuple[Extender, ...] = ()
+
+    @model_validator(mode="after")
+    def _check_consistency(self) -> Self:
+        if self.pod_max_backoff_seconds < self.pod_initial_backoff_seconds:
+            floor = self.pod_initial_backoff_seconds
+            raise ValueError(f"podMaxBackoffSeconds: must be at least podInitialBackoffSeconds, {floor}")
+        seen = set()
+        for index, profile in enumerate(self.profiles):
+            where = f"profiles[{index}].schedulerName"
+            if not profile.scheduler_name and len(self.profiles) > 1:
+                raise ValueError(f"{where}: is required when there are several profiles")
+            if profile.scheduler_name in seen:
+                raise ValueError(f"{where}: {quote(profile.scheduler_name)} names an earlier profile too")
+            seen.add(profile.scheduler_name)
+        return self
+
+    def serving(self, names: Sequence[str]) -> Self:
+        """With a profile for just these names: the one of that name, or else a copy of the first."""
+        by_name = {profile.scheduler_name: profile for profile in self.profiles}
+        first = self.profiles[0] if self.profiles else ProfileConfig()
+        profiles = tuple(
+            by_name.get(name) or first.model_copy(update={"scheduler_name": name})
+            for name in dict.fromkeys(names)
+        )
+        return self.model_copy(update={"profiles": profiles})
+
+
+def config_from(document: Any) -> Config:
+    config = read_settings(Config, document)
+    return config.serving(
+        [profile.scheduler_name or STOCK_NAME for profile in config.profiles] or [STOCK_NAME]
+    )
+
+
+def default_config() -> Config:
+    return config_from({"apiVersion": API_VERSION, "kind": KIND}).serving([OWN_NAME])
+
+
+def load_config(path: Path) -> Config:
+    found = documents.read_file(path)
+    try:
+        for document in found:
+            kind = document.get("kind", KIND) if isinstance(document, dict) else KIND
+            if kind != KIND:
+                raise InputError(f"kind: must be {KIND}, not {quote(kind)}")
+        if len(found) != 1:
+            raise InputError(f"must hold one {KIND}, not {len(found)}")
+        return config_from(found[0])
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None

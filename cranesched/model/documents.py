@@ -1,0 +1,151 @@
+"""Reads YAML or JSON into dicts, lists, strings and None.
+
+Scalars stay as they were typed, because only the field knows what one means: `1.10` is a version in a
+label and a number in a quantity, and `no` is a country or a boolean.
+"""
+
+import json
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from cranesched.model.errors import InputError, quote
+
+MAX_FILE_BYTES = 1 << 30
+MAX_DEPTH = 200
+MAX_ALIASED_VALUES = 5_000_000
+
+_NULLS = ("", "~", "null", "Null", "NULL")
+_BLANK = re.compile(r"\s*")
+_LOOKS_LIKE_JSON = re.compile(r'\s*(\[\s*)?\{\s*"')
+_TOO_LARGE = f"larger than the limit of {MAX_FILE_BYTES >> 30} GiB"
+_TOO_DEEP = f"nested more than {MAX_DEPTH} levels deep"
+
+
+def read_file(path: Path) -> list[Any]:
+    try:
+        if path.stat().st_size > MAX_FILE_BYTES:
+            raise InputError(f"{path}: {_TOO_LARGE}")
+        with path.open("rb") as stream:
+            data = stream.read(MAX_FILE_BYTES + 1)
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from None
+    return parse(data, source=str(path))
+
+
+def parse(data: bytes, *, source: str) -> list[Any]:
+    """The documents in `data` that are not empty."""
+    if len(data) > MAX_FILE_BYTES:
+        raise InputError(f"{source}: {_TOO_LARGE}")
+    try:
+        documents = _documents(data.decode(json.detect_encoding(data)))
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise InputError(f"{source}: line {line}: not UTF-8 text; save the file as UTF-8") from None
+    except yaml.MarkedYAMLError as error:
+        where = f"line {error.problem_mark.line + 1}: " if error.problem_mark else ""
+        context = f" {error.context}" if error.context else ""
+        raise InputError(f"{source}: {where}invalid YAML: {error.problem}{context}") from None
+    except (yaml.YAMLError, InputError) as error:
+        raise InputError(f"{source}: {str(error).splitlines()[0]}") from None
+    return [document for document in documents if document is not None]
+
+
+def _documents(text: str) -> list[Any]:
+    if _LOOKS_LIKE_JSON.match(text):
+        try:
+            return list(_json_documents(text))
+        except RecursionError:
+            raise InputError(_TOO_DEEP) from None
+        except json.JSONDecodeError:
+            pass  # YAML also covers JSON with `---`, comments or trailing commas.
+    return list(_YamlComposer(text).documents())
+
+
+def _json_documents(text: str) -> Iterator[Any]:
+    decoder = json.JSONDecoder(
+        parse_int=str, parse_float=str, parse_constant=str, object_pairs_hook=_json_object
+    )
+    position = 0
+    while (blank := _BLANK.match(text, position)) and blank.end() < len(text):
+        document, position = decoder.raw_decode(text, blank.end())
+        yield document
+
+
+def _json_object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    mapping: dict[str, Any] = {}
+    for key, value in pairs:
+        if mapping.setdefault(key, value) != value:
+            raise InputError(f"the key {quote(key)} is given twice, with different values")
+    return mapping
+
+
+class _YamlComposer:
+    """Builds values from libyaml's events, since its own composer has no limits and drops repeated keys."""
+
+    def __init__(self, text: str) -> None:
+        self._events: Iterator[Any] = yaml.parse(text, Loader=yaml.CSafeLoader)
+        self._anchors: dict[str, tuple[Any, int]] = {}
+        self._values = 0
+        self._aliased_values = 0
+
+    def documents(self) -> Iterator[Any]:
+        for event in self._events:
+            if isinstance(event, yaml.DocumentStartEvent):
+                yield self._value(next(self._events), 0)
+
+    def _value(self, event: Any, depth: int) -> Any:
+        if isinstance(event, yaml.AliasEvent):
+            return self._alias(event)
+        if depth > MAX_DEPTH:
+            raise _at(event, _TOO_DEEP)
+        first = self._values
+        self._values += 1
+        value: Any
+        if isinstance(event, yaml.ScalarEvent):
+            value = None if event.implicit[0] and event.value in _NULLS else event.value
+        elif isinstance(event, yaml.MappingStartEvent):
+            value = self._mapping(depth + 1)
+        else:
+            value = []
+            while not isinstance(item := next(self._events), yaml.SequenceEndEvent):
+                value.append(self._value(item, depth + 1))
+        if event.anchor:
+            self._anchors[event.anchor] = (value, self._values - first)
+        return value
+
+    def _alias(self, event: Any) -> Any:
+        if event.anchor not in self._anchors:
+            raise _at(event, f"the alias *{event.anchor} has no anchor before it")
+        value, size = self._anchors[event.anchor]
+        self._values += size
+        self._aliased_values += size
+        if self._aliased_values > MAX_ALIASED_VALUES:
+            raise _at(event, f"aliases expand to more than {MAX_ALIASED_VALUES:,} values")
+        return value
+
+    def _mapping(self, depth: int) -> dict[str, Any]:
+        mapping: dict[str, Any] = {}
+        merged: dict[str, Any] = {}
+        while not isinstance(event := next(self._events), yaml.MappingEndEvent):
+            key = self._value(event, depth)
+            if not isinstance(key, str):
+                raise _at(event, "a key must be text; is this a template that has not been rendered?")
+            value = self._value(next(self._events), depth)
+            if key == "<<":
+                for source in value if isinstance(value, list) else [value]:
+                    if not isinstance(source, dict):
+                        raise _at(event, "<< can merge only mappings")
+                    merged = source | merged
+            elif mapping.setdefault(key, value) != value:
+                raise _at(
+                    event, f"the key {quote(key)} is given twice; is a --- missing between two objects?"
+                )
+        return merged | mapping if merged else mapping
+
+
+def _at(event: Any, problem: str) -> InputError:
+    return InputError(f"line {event.start_mark.line + 1}: {problem}")

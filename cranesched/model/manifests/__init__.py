@@ -1,0 +1,1 @@
+"""Turns manifests into the objects that a cluster would hold once they were applied."""

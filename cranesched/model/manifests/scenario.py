@@ -1,0 +1,104 @@
+"""Puts an inventory together as the stream of objects that the informers would deliver."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from msgspec.structs import replace
+
+from cranesched.model import constraints, kinds, wire
+from cranesched.model.errors import InputError
+from cranesched.model.kinds import Kind, Ref
+from cranesched.model.manifests.admission import Admission
+from cranesched.model.manifests.inventory import Inventory, Manifest, blaming
+from cranesched.model.manifests.workloads import WORKLOAD_KINDS, Workloads, is_finished
+from cranesched.model.quantity import PODS
+
+_KUBELET_MAX_PODS = wire.Quantity("110")
+_NAME_LABEL = "kubernetes.io/metadata.name"
+_WATCHED = {kind.name: kind for kind in kinds.KINDS}
+
+
+@dataclass(slots=True)
+class Scenario:
+    objects: list[tuple[Ref, Any]] = field(default_factory=list)
+    # What was assumed or left out, for the user to check.
+    notes: list[str] = field(default_factory=list)
+
+
+def build_scenario(inventory: Inventory) -> Scenario:
+    return _Builder(inventory).build()
+
+
+class _Builder:
+    def __init__(self, inventory: Inventory) -> None:
+        self._inventory = inventory
+        self._admission = Admission(inventory)
+        self._workloads = Workloads(inventory)
+        self._scenario = Scenario()
+        self._nodes_without_pods: list[str] = []
+
+    def build(self) -> Scenario:
+        namespaces: dict[str, wire.Labels] = {m.namespace: {} for m in self._inventory if m.namespace}
+        for manifest in self._inventory:
+            with blaming(manifest):
+                if manifest.kind == "Namespace":
+                    namespaces[manifest.name] = manifest.body.metadata.labels
+                else:
+                    self._add_manifest(manifest)
+        for name, labels in namespaces.items():
+            self._add(kinds.NAMESPACE, wire.Object(wire.Metadata(name, labels=labels | {_NAME_LABEL: name})))
+
+        nodes = {manifest.name for manifest in self._inventory.of_kind("Node")}
+        placed_on = {value.node_name for ref, value in self._scenario.objects if ref.kind is kinds.POD}
+        self._note("ignored", [f"{count} {kind}" for kind, count in self._inventory.ignored.items()])
+        self._note(f"assumed {_KUBELET_MAX_PODS} pods where a node does not say", self._nodes_without_pods)
+        self._note("some pods are on nodes that are not among the inputs", sorted(placed_on - nodes - {""}))
+        self._note(
+            "assumed no overhead for an unknown RuntimeClass", sorted(self._admission.unknown_runtimes)
+        )
+        return self._scenario
+
+    def _add_manifest(self, manifest: Manifest) -> None:
+        if manifest.kind in WORKLOAD_KINDS:
+            with blaming("spec.selector"):
+                if controller := self._workloads.controller(manifest):
+                    self._scenario.objects.append(controller)
+            for pod in self._workloads.new_pods(manifest):
+                with blaming("spec.template"):
+                    self._add_pod(pod)
+        elif manifest.kind == "Pod":
+            if not is_finished(manifest.body):
+                self._add_pod(manifest.body)
+        elif manifest.kind == "Node":
+            self._add_node(manifest.body)
+        elif manifest.kind in _WATCHED:
+            self._add(_WATCHED[manifest.kind], manifest.body)
+
+    def _add_node(self, node: wire.Node) -> None:
+        allocatable = node.status.allocatable or node.status.capacity
+        if PODS not in allocatable:
+            self._nodes_without_pods.append(node.metadata.name)
+            allocatable = allocatable | {PODS: node.status.capacity.get(PODS, _KUBELET_MAX_PODS)}
+        self._add(kinds.NODE, replace(node, status=replace(node.status, allocatable=allocatable)))
+
+    def _add_pod(self, pod: wire.Pod) -> None:
+        metadata, spec = pod.metadata, self._admission.admit(pod.metadata, pod.spec)
+        # Copied manifests repeat UIDs, and typed ones have none.
+        uid = f"{metadata.namespace}/{metadata.name}"
+        fault = self._add(kinds.POD, replace(pod, metadata=replace(metadata, uid=uid), spec=spec)).shape.fault
+        if not metadata.uid:  # It has not been through the API server's validation.
+            if fault:
+                raise InputError(fault)
+            constraints.node_affinity(
+                spec.affinity.node_affinity, {}, path="spec.affinity.nodeAffinity", strict=True
+            )
+
+    def _add(self, kind: Kind, body: wire.Object) -> Any:
+        metadata, value = body.metadata, kind.convert(body)
+        self._scenario.objects.append((Ref(kind, metadata.namespace, metadata.name, metadata.uid), value))
+        return value
+
+    def _note(self, what: str, items: list[str]) -> None:
+        if items:
+            more = f" and {len(items) - 10} more" if len(items) > 10 else ""
+            self._scenario.notes.append(f"{what}: {', '.join(items[:10])}{more}")

@@ -1,0 +1,206 @@
+"""The pods that each workload's controller would create, beyond those already among the inputs."""
+
+import hashlib
+from collections import defaultdict
+from collections.abc import Iterator
+from itertools import count
+
+import msgspec
+from msgspec.structs import replace
+
+from cranesched.model import constraints, kinds, selectors, wire
+from cranesched.model.errors import InputError
+from cranesched.model.kinds import Ref
+from cranesched.model.manifests import schema
+from cranesched.model.manifests.admission import DEFAULT_TOLERATIONS
+from cranesched.model.manifests.inventory import Inventory, Manifest
+from cranesched.model.selectors import Selector
+from cranesched.model.shape import controller_of
+
+MAX_PODS = 500_000
+WORKLOAD_KINDS = ("Deployment", "ReplicaSet", "ReplicationController", "StatefulSet", "DaemonSet", "Job")
+
+_HASH_LABEL = "pod-template-hash"
+_DAEMON_TOLERATIONS = DEFAULT_TOLERATIONS + tuple(
+    wire.Toleration(f"node.kubernetes.io/{trouble}", "Exists", effect="NoSchedule")
+    for trouble in ("disk-pressure", "memory-pressure", "pid-pressure", "unschedulable")
+)
+_NETWORK_TOLERATION = wire.Toleration("node.kubernetes.io/network-unavailable", "Exists", effect="NoSchedule")
+
+# Namespace, kind and name.
+_Key = tuple[str, str, str]
+
+
+def is_finished(pod: wire.Pod) -> bool:
+    return pod.status.phase in ("Succeeded", "Failed")
+
+
+class Workloads:
+    def __init__(self, inventory: Inventory) -> None:
+        self._nodes: list[wire.Node] = [manifest.body for manifest in inventory.of_kind("Node")]
+        self._known = {_key(manifest) for manifest in inventory}
+        self._stateful_sets = {(m.namespace, m.name) for m in inventory.of_kind("StatefulSet")}
+        self._taken: set[tuple[str, str]] = set()
+        self._pods_of: dict[_Key, list[wire.Pod]] = defaultdict(list)
+        self._replica_sets_of: dict[_Key, list[Manifest]] = defaultdict(list)
+        self._created = 0
+        for manifest in inventory.of_kind("ReplicaSet"):
+            if owner := _owner(manifest):
+                self._replica_sets_of[owner].append(manifest)
+        for manifest in inventory.of_kind("Pod"):
+            pod: wire.Pod = manifest.body
+            if is_finished(pod):
+                continue
+            self._taken.add((manifest.namespace, manifest.name))
+            if (owner := _owner(manifest)) and not pod.metadata.deletion_timestamp:
+                self._pods_of[owner].append(pod)
+                # A ReplicaSet's name gives its Deployment away, even if the ReplicaSet is not an input.
+                if owner[1] == "ReplicaSet" and (suffix := pod.metadata.labels.get(_HASH_LABEL)):
+                    self._pods_of[owner[0], "Deployment", owner[2].removesuffix(f"-{suffix}")].append(pod)
+
+    def controller(self, workload: Manifest) -> tuple[Ref, Selector] | None:
+        """The object whose selector says which pods to spread by default, if the workload has one."""
+        spec, name = workload.body.spec, workload.name
+        kind = next((kind for kind in kinds.CONTROLLER_KINDS if kind.name == workload.kind), None)
+        if isinstance(spec, schema.ReplicationControllerSpec) or spec.selector is None:
+            selector = selectors.from_labels(spec.selector or spec.template.metadata.labels)
+        else:
+            selector = selectors.from_label_selector(spec.selector)
+        if workload.kind == "Deployment":
+            suffix = self._template_hash(workload)
+            kind, name = kinds.REPLICA_SET, f"{name}-{suffix}"
+            selector &= selectors.from_labels({_HASH_LABEL: suffix})
+        return (Ref(kind, workload.namespace, name, ""), selector) if kind else None
+
+    def new_pods(self, workload: Manifest) -> Iterator[wire.Pod]:
+        owner = _owner(workload)
+        if workload.body.metadata.deletion_timestamp or (
+            owner in self._known and owner and owner[1] == "Deployment"
+        ):
+            return
+        template: schema.Template = workload.body.spec.template
+        labels, name, kind = template.metadata.labels, workload.name, workload.kind
+        if kind == "Deployment":
+            suffix = self._template_hash(workload)
+            labels, name, kind = labels | {_HASH_LABEL: suffix}, f"{name}-{suffix}", "ReplicaSet"
+        elif kind == "Job":
+            labels = {"job-name": name, "batch.kubernetes.io/job-name": name} | labels
+        api_version = {"Job": "batch/v1", "ReplicationController": "v1"}.get(kind, "apps/v1")
+        metadata = wire.Metadata(
+            namespace=workload.namespace,
+            labels=labels,
+            annotations=template.metadata.annotations,
+            owner_references=(wire.OwnerReference(kind, name, api_version, controller=True),),
+        )
+        if kind == "StatefulSet":
+            yield from self._stateful_pods(workload, metadata)
+            return
+        specs = (
+            self._daemon_specs(workload) if kind == "DaemonSet" else [template.spec] * self._missing(workload)
+        )
+        for spec, pod_name in zip(specs, self._free_names(workload), strict=False):
+            yield wire.Pod(replace(metadata, name=pod_name), spec)
+
+    def _missing(self, workload: Manifest) -> int:
+        spec = workload.body.spec
+        field, wanted = "replicas", spec.replicas
+        if workload.kind == "Job":
+            status = workload.body.status
+            field, wanted = "parallelism", spec.parallelism
+            if spec.suspend or any(
+                c.type in ("Complete", "Failed") and c.status == "True" for c in status.conditions
+            ):
+                return 0
+            if spec.completions is not None:
+                wanted = min(wanted, max(spec.completions - status.succeeded, 0))
+        self._spend(wanted, f"spec.{field}")
+        return max(int(wanted) - len(self._pods_of[_key(workload)]), 0)
+
+    def _spend(self, pods: int, field: str) -> None:
+        if pods < 0:
+            raise InputError(f"{field}: must be at least 0, not {pods}")
+        self._created += pods
+        if self._created > MAX_PODS:
+            raise InputError(f"{field}: takes the workloads past the limit of {MAX_PODS:,} pods")
+
+    def _stateful_pods(self, workload: Manifest, metadata: wire.Metadata) -> Iterator[wire.Pod]:
+        spec: schema.WorkloadSpec = workload.body.spec
+        self._spend(spec.replicas, "spec.replicas")
+        for ordinal in range(spec.ordinals.start, spec.ordinals.start + spec.replicas):
+            name = f"{workload.name}-{ordinal}"
+            if (workload.namespace, name) in self._taken:
+                continue
+            identity = {
+                "statefulset.kubernetes.io/pod-name": name,
+                "apps.kubernetes.io/pod-index": str(ordinal),
+            }
+            claims = tuple(
+                wire.Volume(wire.ClaimSource(f"{claim.metadata.name}-{name}"))
+                for claim in spec.volume_claim_templates
+            )
+            yield wire.Pod(
+                replace(metadata, name=name, labels=metadata.labels | identity),
+                replace(spec.template.spec, volumes=claims + spec.template.spec.volumes),
+            )
+
+    def _daemon_specs(self, workload: Manifest) -> list[wire.PodSpec]:
+        spec: wire.PodSpec = workload.body.spec.template.spec
+        tolerations = spec.tolerations + _DAEMON_TOLERATIONS + (_NETWORK_TOLERATION,) * spec.host_network
+        affinity = spec.affinity.node_affinity
+        terms = constraints.node_affinity(
+            affinity, spec.node_selector, path="spec.template.spec.affinity.nodeAffinity", strict=True
+        ).required
+        served = {_daemon_node(pod.spec) for pod in self._pods_of[_key(workload)]}
+        specs = []
+        for node in self._nodes:
+            name, labels = node.metadata.name, node.metadata.labels
+            if (
+                name in served
+                or spec.node_name not in ("", name)
+                or constraints.is_barred(tolerations, node.spec.taints)
+            ):
+                continue
+            if terms is None or any(
+                t.labels.matches(labels) and all(r.accepts(name) for r in t.name) for t in terms
+            ):
+                term = wire.NodeSelectorTerm(match_fields=(wire.Expression("metadata.name", "In", (name,)),))
+                pinned = replace(
+                    spec.affinity, node_affinity=replace(affinity, required=wire.NodeSelector((term,)))
+                )
+                specs.append(replace(spec, tolerations=tolerations, affinity=pinned))
+        self._spend(len(specs), "spec")
+        return specs
+
+    def _free_names(self, workload: Manifest) -> Iterator[str]:
+        # A StatefulSet of the same name has first claim on the plain numbers.
+        clashes = (workload.namespace, workload.name) in self._stateful_sets
+        prefix = f"{workload.name}-{workload.kind.lower()}" if clashes else workload.name
+        for number in count():
+            key = (workload.namespace, f"{prefix}-{number}")
+            if key not in self._taken:
+                self._taken.add(key)
+                yield key[1]
+
+    def _template_hash(self, deployment: Manifest) -> str:
+        template = deployment.body.spec.template
+        for replica_set in self._replica_sets_of[_key(deployment)]:
+            existing = replica_set.body.spec.template
+            if existing.spec == template.spec and _HASH_LABEL in existing.metadata.labels:
+                return str(existing.metadata.labels[_HASH_LABEL])
+        return hashlib.sha256(msgspec.json.encode(template, order="deterministic")).hexdigest()[:10]
+
+
+def _key(manifest: Manifest) -> _Key:
+    return manifest.namespace, manifest.kind, manifest.name
+
+
+def _owner(manifest: Manifest) -> _Key | None:
+    owner = controller_of(manifest.body.metadata)
+    return (manifest.namespace, owner.kind, owner.name) if owner else None
+
+
+def _daemon_node(spec: wire.PodSpec) -> str:
+    required = spec.affinity.node_affinity.required
+    terms = (required and required.node_selector_terms) or ()
+    named = (name for term in terms for field in term.match_fields for name in field.values)
+    return spec.node_name or next(named, "")

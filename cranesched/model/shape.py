@@ -1,0 +1,108 @@
+"""A shape is all that scheduling reads from a pod. Pods of one shape share one Shape object."""
+
+from collections.abc import Callable
+from typing import TypeVar
+from weakref import WeakValueDictionary
+
+import msgspec
+
+from cranesched.model import constraints, requests, wire
+from cranesched.model.errors import InputError
+
+_Part = TypeVar("_Part")
+
+# Other annotations often differ from pod to pod, and would split a shape for nothing.
+_SCHEDULING_ANNOTATIONS = (
+    "alibabacloud.com/burst-resource",
+    "alibabacloud.com/topology-aware-constraint",
+    "cpuset-scheduler",
+    "gang.scheduling.koordinator.sh/",
+    "scheduling.alibabacloud.com/numa-topology-spec",
+    "scheduling.koordinator.sh/numa-topology-spec",
+    "scheduling.koordinator.sh/resource-spec",
+)
+
+
+class Shape:
+    """Immutable, and compared by identity."""
+
+    __slots__ = (
+        "__weakref__",
+        "annotations",
+        "controller",
+        "fault",
+        "footprint",
+        "labels",
+        "namespace",
+        "node_affinity",
+        "pod_affinity",
+        "priority",
+        "spec",
+        "spreads",
+    )
+
+    def __init__(
+        self,
+        namespace: str,
+        labels: wire.Labels,
+        annotations: wire.Labels,
+        controller: wire.OwnerReference | None,
+        spec: wire.PodSpec,
+    ) -> None:
+        self.namespace = namespace
+        self.labels = labels
+        self.annotations = annotations
+        self.controller = controller
+        self.spec = spec
+        self.priority = spec.priority or 0
+        # Why such a pod cannot be scheduled at all. Its sound parts still count once it is on a node.
+        self.fault: str | None = None
+        self.footprint: requests.Amounts = self._part(lambda: requests.footprint(spec), {})
+        self.node_affinity = self._part(
+            lambda: constraints.node_affinity(
+                spec.affinity.node_affinity, spec.node_selector, path="spec.affinity.nodeAffinity"
+            ),
+            constraints.ANY_NODE,
+        )
+        self.pod_affinity = self._part(
+            lambda: constraints.pod_affinity(spec.affinity, namespace), constraints.NO_POD_AFFINITY
+        )
+        self.spreads: tuple[constraints.Spread, ...] = self._part(
+            lambda: constraints.spreads(
+                spec.topology_spread_constraints, labels, path="spec.topologySpreadConstraints"
+            ),
+            (),
+        )
+
+    def _part(self, build: Callable[[], _Part], fallback: _Part) -> _Part:
+        try:
+            return build()
+        except InputError as error:
+            self.fault = self.fault or str(error)
+            return fallback
+
+
+_shapes: WeakValueDictionary[bytes, Shape] = WeakValueDictionary()
+_encode = msgspec.msgpack.Encoder().encode
+
+
+def controller_of(metadata: wire.Metadata) -> wire.OwnerReference | None:
+    for owner in metadata.owner_references:
+        if owner.controller:
+            return owner
+    return None
+
+
+def shape_of(pod: wire.Pod) -> Shape:
+    metadata, spec = pod.metadata, pod.spec
+    if spec.node_name:
+        spec = msgspec.structs.replace(spec, node_name="")
+    annotations = {
+        key: value for key, value in metadata.annotations.items() if key.startswith(_SCHEDULING_ANNOTATIONS)
+    }
+    parts = (metadata.namespace, metadata.labels, annotations, controller_of(metadata), spec)
+    key = _encode(parts)
+    shape = _shapes.get(key)
+    if shape is None:
+        shape = _shapes[key] = Shape(*parts)
+    return shape

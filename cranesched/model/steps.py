@@ -1,0 +1,32 @@
+"""What has to happen, in order, for a decision to take effect. Any failure undoes the reservation."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+
+@dataclass(frozen=True, slots=True)
+class Write:
+    """A JSON merge patch to the API object at `path`."""
+
+    path: str
+    patch: Mapping[str, Any]
+
+
+@dataclass(frozen=True, slots=True)
+class WaitUntil:
+    """Waits for the watched state to meet a condition. `what` completes "waiting for ..."."""
+
+    what: str
+    is_met: Callable[[], bool]
+    timeout_s: float
+
+
+@dataclass(frozen=True, slots=True)
+class Bind:
+    """The last step. The API server copies the annotations to the pod in the same write."""
+
+    annotations: Mapping[str, str]
+
+
+Step = Write | WaitUntil | Bind

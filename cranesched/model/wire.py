@@ -1,0 +1,264 @@
+"""API objects as they travel, narrowed to the fields that scheduling reads.
+
+Decoding into these skips everything else, which is what makes a watch event cost microseconds.
+"""
+
+from datetime import datetime
+from typing import Literal, NewType, dataclass_transform
+
+import msgspec
+
+Quantity = NewType("Quantity", str)
+Quantities = dict[str, Quantity]
+Labels = dict[str, str]
+
+
+@dataclass_transform(frozen_default=True, field_specifiers=(msgspec.field,))
+class Wire(msgspec.Struct, rename="camel", frozen=True, omit_defaults=True, gc=False):
+    pass
+
+
+class OwnerReference(Wire):
+    kind: str
+    name: str
+    api_version: str = ""
+    controller: bool = False
+
+
+class Metadata(Wire):
+    name: str = ""
+    namespace: str = ""
+    uid: str = ""
+    resource_version: str = ""
+    generation: int = 0
+    deletion_timestamp: str | None = None
+    labels: Labels = {}
+    annotations: Labels = {}
+    owner_references: tuple[OwnerReference, ...] = ()
+
+
+class Object(Wire):
+    metadata: Metadata = Metadata()
+
+
+class Expression(Wire):
+    key: str
+    operator: str
+    values: tuple[str, ...] = ()
+
+
+class LabelSelector(Wire):
+    match_labels: Labels = {}
+    match_expressions: tuple[Expression, ...] = ()
+
+
+class NodeSelectorTerm(Wire):
+    match_expressions: tuple[Expression, ...] = ()
+    match_fields: tuple[Expression, ...] = ()
+
+
+class NodeSelector(Wire):
+    node_selector_terms: tuple[NodeSelectorTerm, ...] | None = None
+
+
+class PreferredNodeTerm(Wire):
+    weight: int
+    preference: NodeSelectorTerm = NodeSelectorTerm()
+
+
+_REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
+_PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
+
+
+class NodeAffinity(Wire):
+    required: NodeSelector | None = msgspec.field(default=None, name=_REQUIRED)
+    preferred: tuple[PreferredNodeTerm, ...] = msgspec.field(default=(), name=_PREFERRED)
+
+
+class PodAffinityTerm(Wire):
+    topology_key: str
+    label_selector: LabelSelector | None = None
+    namespaces: tuple[str, ...] = ()
+    namespace_selector: LabelSelector | None = None
+    match_label_keys: tuple[str, ...] = ()
+    mismatch_label_keys: tuple[str, ...] = ()
+
+
+class PreferredPodTerm(Wire):
+    weight: int
+    pod_affinity_term: PodAffinityTerm
+
+
+class PodAffinity(Wire):
+    required: tuple[PodAffinityTerm, ...] = msgspec.field(default=(), name=_REQUIRED)
+    preferred: tuple[PreferredPodTerm, ...] = msgspec.field(default=(), name=_PREFERRED)
+
+
+class Affinity(Wire):
+    node_affinity: NodeAffinity = NodeAffinity()
+    pod_affinity: PodAffinity = PodAffinity()
+    pod_anti_affinity: PodAffinity = PodAffinity()
+
+
+Effect = Literal["NoSchedule", "PreferNoSchedule", "NoExecute"]
+
+
+class Taint(Wire):
+    key: str
+    effect: Effect
+    value: str = ""
+
+
+class Toleration(Wire):
+    key: str = ""
+    operator: str = ""
+    value: str = ""
+    effect: str = ""
+
+
+class SpreadConstraint(Wire):
+    max_skew: int
+    topology_key: str
+    when_unsatisfiable: Literal["DoNotSchedule", "ScheduleAnyway"]
+    label_selector: LabelSelector | None = None
+    min_domains: int = 1
+    node_affinity_policy: Literal["Honor", "Ignore"] = "Honor"
+    node_taints_policy: Literal["Honor", "Ignore"] = "Ignore"
+    match_label_keys: tuple[str, ...] = ()
+
+
+class Resources(Wire):
+    requests: Quantities = {}
+    limits: Quantities = {}
+
+
+class ContainerPort(Wire):
+    container_port: int = 0
+    host_port: int = 0
+    host_ip: str = msgspec.field(default="", name="hostIP")
+    protocol: Literal["TCP", "UDP", "SCTP"] = "TCP"
+
+
+class Container(Wire):
+    name: str = ""
+    image: str = ""
+    resources: Resources = Resources()
+    ports: tuple[ContainerPort, ...] = ()
+    restart_policy: str = ""
+
+
+class Present(Wire):
+    """A block of which only the presence matters."""
+
+
+class ClaimSource(Wire):
+    claim_name: str = ""
+
+
+class Volume(Wire):
+    """The name is left out: the token volume's is random, and would give every pod a shape of its own."""
+
+    persistent_volume_claim: ClaimSource | None = None
+    ephemeral: Present | None = None
+    aws_elastic_block_store: Present | None = None
+    azure_disk: Present | None = None
+    cinder: Present | None = None
+    gce_persistent_disk: Present | None = None
+    iscsi: Present | None = None
+    portworx_volume: Present | None = None
+    rbd: Present | None = None
+    vsphere_volume: Present | None = None
+
+
+class Named(Wire):
+    name: str
+
+
+class PodSpec(Wire):
+    node_name: str = ""
+    scheduler_name: str = "default-scheduler"
+    scheduling_gates: tuple[Named, ...] = ()
+    priority: int | None = None
+    priority_class_name: str = ""
+    preemption_policy: Literal["PreemptLowerPriority", "Never"] | None = None
+    runtime_class_name: str = ""
+    containers: tuple[Container, ...] = ()
+    init_containers: tuple[Container, ...] = ()
+    resources: Resources = Resources()
+    overhead: Quantities = {}
+    host_network: bool = False
+    node_selector: Labels = {}
+    affinity: Affinity = Affinity()
+    tolerations: tuple[Toleration, ...] = ()
+    topology_spread_constraints: tuple[SpreadConstraint, ...] = ()
+    volumes: tuple[Volume, ...] = ()
+    resource_claims: tuple[Named, ...] = ()
+
+
+class Condition(Wire):
+    type: str
+    status: str = ""
+    reason: str = ""
+    message: str = ""
+    observed_generation: int = 0
+
+
+class ContainerStatus(Wire):
+    name: str = ""
+    resources: Resources | None = None
+    allocated_resources: Quantities = {}
+
+
+class PodStatus(Wire):
+    phase: str = ""
+    start_time: datetime | None = None
+    nominated_node_name: str = ""
+    conditions: tuple[Condition, ...] = ()
+    container_statuses: tuple[ContainerStatus, ...] = ()
+    init_container_statuses: tuple[ContainerStatus, ...] = ()
+
+
+class Pod(Object):
+    spec: PodSpec = PodSpec()
+    status: PodStatus = PodStatus()
+
+
+class NodeSpec(Wire):
+    unschedulable: bool = False
+    taints: tuple[Taint, ...] = ()
+
+
+class Image(Wire):
+    names: tuple[str, ...] | None = None
+    size_bytes: int = 0
+
+
+class NodeStatus(Wire):
+    capacity: Quantities = {}
+    allocatable: Quantities = {}
+    images: tuple[Image, ...] = ()
+
+
+class Node(Object):
+    spec: NodeSpec = NodeSpec()
+    status: NodeStatus = NodeStatus()
+
+
+class MapSelectorSpec(Wire):
+    selector: Labels = {}
+
+
+class MapSelecting(Object):
+    """A Service or a ReplicationController."""
+
+    spec: MapSelectorSpec = MapSelectorSpec()
+
+
+class SelectorSpec(Wire):
+    selector: LabelSelector | None = None
+
+
+class Selecting(Object):
+    """A ReplicaSet or a StatefulSet."""
+
+    spec: SelectorSpec = SelectorSpec()

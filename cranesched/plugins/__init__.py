@@ -1,0 +1,1 @@
+"""One module per rule, holding its filter, score and bookkeeping."""

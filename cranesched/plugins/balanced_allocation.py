@@ -1,0 +1,37 @@
+"""Prefers the node on which the resources would be most evenly used."""
+
+from pydantic import field_validator
+
+from cranesched.kernels import resources
+from cranesched.model.settings import Settings
+from cranesched.model.shape import Shape
+from cranesched.plugins.allocation import ResourceWeight, score_terms, weights_of
+from cranesched.plugins.base import SCORING, Plugin, Scorer
+
+
+class BalancedAllocationArgs(Settings):
+    resources: tuple[ResourceWeight, ...] = ()
+
+    @field_validator("resources")
+    @classmethod
+    def _check_resources(cls, listed: tuple[ResourceWeight, ...]) -> tuple[ResourceWeight, ...]:
+        if any(resource.weight > 1 for resource in listed):
+            raise ValueError("every weight must be 1")
+        if len({resource.name for resource in listed}) < len(listed):
+            raise ValueError("each resource must be listed once")
+        return listed
+
+
+class BalancedAllocation(Plugin[BalancedAllocationArgs]):
+    name = "NodeResourcesBalancedAllocation"
+    points = SCORING
+    args_type = BalancedAllocationArgs
+
+    def score(self, shape: Shape) -> Scorer | None:
+        ledger, weights = self.cluster.resources, weights_of(self.args.resources)
+        if not any(resource in shape.footprint for resource, _ in weights):
+            return None
+        terms = score_terms(ledger, shape.footprint, weights, padded=False)
+        return lambda rows, weight, totals: resources.add_balance(
+            ledger.allocatable, ledger.requested, terms, rows, weight, totals
+        )

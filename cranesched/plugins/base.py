@@ -1,0 +1,156 @@
+"""What a plugin is, and the values that it hands to the engine."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
+
+from cranesched.kernels import selection
+from cranesched.kernels.arrays import Flags, Ints, Mask, Rows
+from cranesched.model.config import Config
+from cranesched.model.pod import Pod
+from cranesched.model.settings import Settings
+from cranesched.model.shape import Shape
+from cranesched.model.steps import WaitUntil, Write
+from cranesched.state.cluster import Cluster
+
+
+class Point(StrEnum):
+    """kube-scheduler's extension points. A configuration switches a plugin on or off at each."""
+
+    PRE_ENQUEUE = "preEnqueue"
+    QUEUE_SORT = "queueSort"
+    PRE_FILTER = "preFilter"
+    FILTER = "filter"
+    POST_FILTER = "postFilter"
+    PRE_SCORE = "preScore"
+    SCORE = "score"
+    RESERVE = "reserve"
+    PERMIT = "permit"
+    PRE_BIND = "preBind"
+    BIND = "bind"
+    POST_BIND = "postBind"
+
+
+FILTERING = frozenset({Point.PRE_FILTER, Point.FILTER})
+SCORING = frozenset({Point.PRE_SCORE, Point.SCORE})
+
+
+class Reason(NamedTuple):
+    """Why a node was rejected. An empty `text` marks a bit that only qualifies the others."""
+
+    text: str
+    # Whether taking pods off the node could cure it.
+    resolvable: bool = False
+
+
+class Filter(NamedTuple):
+    # Bit i of a mask stands for reasons[i].
+    reasons: tuple[Reason, ...]
+    # Returns a mask with an entry for each of the rows, or None if they all pass.
+    check: Callable[[Rows], Mask | None]
+
+
+# Adds weight x score (0..100) for each of the rows to the totals.
+Scorer = Callable[[Rows, int, Ints], None]
+
+
+@dataclass(frozen=True, slots=True)
+class Uniform:
+    """The same score on every node. Decisions skip it, and explanations still show it."""
+
+    score: int
+
+    def __call__(self, rows: Rows, weight: int, totals: Ints) -> None:
+        totals += weight * self.score
+
+
+@dataclass(frozen=True, slots=True)
+class Refusal:
+    """The pod cannot be placed, whatever the node."""
+
+    message: str
+    # No new node would help, so autoscalers must not see the pod as Unschedulable.
+    is_error: bool = False
+    # It is about this pod and not its shape, so its siblings are still tried.
+    particular: bool = False
+    # Try again then, even if nothing has changed.
+    retry_at_s: float | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Reservation:
+    """What a plugin needs done for a pod that has been given a node."""
+
+    steps: tuple[Write | WaitUntil, ...] = ()
+    annotations: Mapping[str, str] = field(default_factory=dict)
+    # Such pods go through their steps one at a time per node, in the order decided.
+    serialised: bool = False
+
+
+class NoArgs(Settings):
+    pass
+
+
+_Args = TypeVar("_Args", bound=Settings)
+
+
+class Plugin(Generic[_Args]):
+    """A rule, with one instance for each profile that uses it.
+
+    `pre_filter`, `filter` and `score` run once per shape and return None if the rule has nothing to say
+    about it. What they return is kept until something other than a pod changes: it may hold facts about
+    nodes, but must read the ledgers each time that it is called.
+    """
+
+    name: ClassVar[str]
+    points: ClassVar[frozenset[Point]]
+    args_type: ClassVar[type[Settings]] = NoArgs
+    default_weight: ClassVar[int] = 1
+    # If not, it is on where it is enabled or given arguments.
+    on_by_default: ClassVar[bool] = True
+    # Plugins whose scores are left out while this one scores.
+    replaces_scores: ClassVar[tuple[str, ...]] = ()
+
+    def __init__(self, cluster: Cluster, args: _Args, config: Config) -> None:
+        self.cluster = cluster
+        self.args = args
+        self.config = config
+
+    def weight(self, configured: int | None) -> int:
+        """`configured` is None if the profile does not list the plugin, and 0 if it gives no weight."""
+        return self.default_weight if configured is None else configured or 1
+
+    def packs(self) -> bool:
+        """Whether ties should go to the node with the most pods, not the fewest."""
+        return False
+
+    def admits(self, pod: Pod) -> bool:
+        """Whether the pod may enter the queue. Asked again whenever the pod changes."""
+        return True
+
+    def pre_filter(self, shape: Shape) -> Filter | Refusal | None:
+        return None
+
+    def filter(self, shape: Shape) -> Filter | None:
+        return None
+
+    def score(self, shape: Shape) -> Scorer | None:
+        return None
+
+    def reserve(self, pod: Pod, now_s: float) -> Reservation | Refusal | None:
+        """Called with the pod already accounted for on its node. A refusal undoes that."""
+        return None
+
+    def permit(self, pod: Pod, now_s: float) -> Refusal | None:
+        """The last word, once every plugin has reserved."""
+        return None
+
+    def only(self, allowed: Flags, reason: Reason) -> Filter | None:
+        """A filter that passes just these nodes."""
+        if self.cluster.nodes.all_of(allowed):
+            return None
+        return Filter((reason,), lambda rows: selection.mask_unless(allowed, rows))
+
+
+AnyPlugin = Plugin[Any]

@@ -1,0 +1,52 @@
+"""Fills nodes one after another, which leaves whole nodes free. Its arguments have ACK's names."""
+
+import re
+
+from pydantic import Field, field_validator
+
+from cranesched.model.errors import quote
+from cranesched.model.settings import Settings
+from cranesched.model.shape import Shape
+from cranesched.plugins.allocation import allocation_scorer, weights_of
+from cranesched.plugins.balanced_allocation import BalancedAllocation
+from cranesched.plugins.base import SCORING, Plugin, Scorer
+from cranesched.plugins.node_resources_fit import NodeResourcesFit
+
+
+class BinpackResource(Settings):
+    resource_name: str
+    resource_weight: int = Field(default=1, ge=1, le=10_000)
+
+    @field_validator("resource_name")
+    @classmethod
+    def _check_name(cls, name: str) -> str:
+        if not re.fullmatch(r"[A-Za-z0-9./-]+", name):
+            raise ValueError(f"must hold only letters, digits, '.', '/' and '-', not {quote(name)}")
+        return name
+
+
+class BinpackArgs(Settings):
+    binpack_plugin_weight: int = Field(default=100, ge=1, le=100_000)
+    binpack_resource_weight: tuple[BinpackResource, ...] = ()
+
+
+class Binpack(Plugin[BinpackArgs]):
+    name = "Binpack"
+    points = SCORING
+    args_type = BinpackArgs
+    on_by_default = False
+    replaces_scores = (NodeResourcesFit.name, BalancedAllocation.name)
+
+    def weight(self, configured: int | None) -> int:
+        if configured and "binpack_plugin_weight" not in self.args.model_fields_set:
+            return configured
+        return self.args.binpack_plugin_weight
+
+    def packs(self) -> bool:
+        return True
+
+    def score(self, shape: Shape) -> Scorer:
+        weights = [
+            (entry.resource_name, entry.resource_weight) for entry in self.args.binpack_resource_weight
+        ]
+        return allocation_scorer(self.cluster.resources, shape, weights or weights_of(()), most=True)

@@ -1,0 +1,20 @@
+"""Stages that the engine carries out itself, under the names that configurations know them by."""
+
+from cranesched.plugins.base import NoArgs, Plugin, Point
+
+
+class PrioritySort(Plugin[NoArgs]):
+    name = "PrioritySort"
+    points = frozenset({Point.QUEUE_SORT})
+
+
+class DefaultBinder(Plugin[NoArgs]):
+    name = "DefaultBinder"
+    points = frozenset({Point.BIND})
+
+
+class NodeName(Plugin[NoArgs]):
+    """A pod that names its node is already on it, so it never comes up for a decision."""
+
+    name = "NodeName"
+    points = frozenset({Point.FILTER})

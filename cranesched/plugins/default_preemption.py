@@ -1,0 +1,25 @@
+"""The switch and the arguments of preemption."""
+
+from typing import Self
+
+from pydantic import Field, model_validator
+
+from cranesched.model.settings import Settings
+from cranesched.plugins.base import Plugin, Point
+
+
+class DefaultPreemptionArgs(Settings):
+    min_candidate_nodes_percentage: int = Field(default=10, ge=0, le=100)
+    min_candidate_nodes_absolute: int = Field(default=100, ge=0)
+
+    @model_validator(mode="after")
+    def _check_some(self) -> Self:
+        if not self.min_candidate_nodes_percentage and not self.min_candidate_nodes_absolute:
+            raise ValueError("minCandidateNodesPercentage and minCandidateNodesAbsolute cannot both be 0")
+        return self
+
+
+class DefaultPreemption(Plugin[DefaultPreemptionArgs]):
+    name = "DefaultPreemption"
+    points = frozenset({Point.PRE_ENQUEUE, Point.POST_FILTER})
+    args_type = DefaultPreemptionArgs

@@ -1,0 +1,96 @@
+"""nodeSelector, and required and preferred node affinity."""
+
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from cranesched.kernels import selection
+from cranesched.kernels.arrays import Ints, Mask, Rows
+from cranesched.model import constraints, typed, wire
+from cranesched.model.errors import InputError
+from cranesched.model.selectors import NodeTerm
+from cranesched.model.settings import Settings
+from cranesched.model.shape import Shape
+from cranesched.plugins.base import FILTERING, SCORING, Filter, Plugin, Reason, Refusal, Scorer
+
+_NOT_NAMED = Reason("node(s) didn't satisfy plugin(s) [NodeAffinity]")
+_ENFORCED = Reason("node(s) didn't match scheduler-enforced node affinity")
+_MISMATCH = Reason("node(s) didn't match Pod's node affinity/selector")
+
+
+class NodeAffinityArgs(Settings):
+    added_affinity: dict[str, Any] = Field(default_factory=dict)
+
+    @cached_property
+    def added(self) -> constraints.NodeAffinity:
+        affinity = typed.read(wire.NodeAffinity, self.added_affinity, path="addedAffinity", closed=True)
+        return constraints.node_affinity(affinity, {}, path="addedAffinity", strict=True)
+
+    @model_validator(mode="after")
+    def _check_affinity(self) -> Self:
+        try:
+            _ = self.added
+        except InputError as error:
+            raise ValueError(str(error)) from None
+        return self
+
+
+class NodeAffinity(Plugin[NodeAffinityArgs]):
+    name = "NodeAffinity"
+    points = FILTERING | SCORING
+    args_type = NodeAffinityArgs
+    default_weight = 2
+
+    def pre_filter(self, shape: Shape) -> Filter | Refusal | None:
+        """A pod that names its nodes, as a DaemonSet's does, is not tried on any other."""
+        names = _named_nodes(shape.spec.affinity.node_affinity.required)
+        if names is None:
+            return None
+        if not names:
+            return Refusal("pod affinity terms conflict")
+        nodes = self.cluster.nodes
+        named = np.zeros(nodes.capacity, np.bool_)
+        named[[nodes.row_of[name] for name in names if name in nodes.row_of]] = True
+        return self.only(named, _NOT_NAMED)
+
+    def filter(self, shape: Shape) -> Filter | None:
+        nodes = self.cluster.nodes
+        enforced, own = self.args.added.required, shape.node_affinity.required
+        if enforced is None:
+            return None if own is None else self.only(nodes.matching(own), _MISMATCH)
+        verdicts = np.zeros(nodes.capacity, np.uint32)
+        if own is not None:
+            verdicts[~nodes.matching(own)] = 2
+        verdicts[~nodes.matching(enforced)] = 1
+
+        def check(rows: Rows) -> Mask:
+            return verdicts.take(rows)
+
+        return Filter((_ENFORCED, _MISMATCH), check)
+
+    def score(self, shape: Shape) -> Scorer | None:
+        preferred = self.args.added.preferred + shape.node_affinity.preferred
+        if not preferred:
+            return None
+        raw = self.cluster.nodes.derived((self.name, preferred), lambda: self._matched_weight(preferred))
+        return lambda rows, weight, totals: selection.add_share_of_highest(raw, False, rows, weight, totals)
+
+    def _matched_weight(self, preferred: tuple[tuple[int, NodeTerm], ...]) -> Ints:
+        raw = np.zeros(self.cluster.nodes.capacity, np.int64)
+        for weight, term in preferred:
+            raw += weight * self.cluster.nodes.matching((term,))
+        return raw
+
+
+def _named_nodes(required: wire.NodeSelector | None) -> set[str] | None:
+    if required is None or not required.node_selector_terms:
+        return None
+    names: set[str] = set()
+    for term in required.node_selector_terms:
+        lists = [set(f.values) for f in term.match_fields if f.key == "metadata.name" and f.operator == "In"]
+        if not lists:
+            return None
+        names |= set.intersection(*lists)
+    return names

@@ -1,0 +1,72 @@
+"""No two pods on a node listen on the same host port."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from cranesched.kernels.arrays import Mask, Rows
+from cranesched.model import wire
+from cranesched.model.pod import Pod
+from cranesched.model.requests import is_sidecar
+from cranesched.model.shape import Shape
+from cranesched.plugins.base import FILTERING, Filter, NoArgs, Plugin, Reason
+from cranesched.state.counts import SparseCounts
+from cranesched.state.ledger import Ledger
+from cranesched.state.nodes import NodeTable
+
+_WILDCARD = "0.0.0.0"
+_TAKEN = Reason("node(s) didn't have free ports for the requested pod ports", resolvable=True)
+
+# Protocol, number and address. The address None counts the port's users on any address.
+_Port = tuple[str, int, str | None]
+
+
+class PortLedger(Ledger):
+    def __init__(self, nodes: NodeTable) -> None:
+        super().__init__(nodes)
+        self.users: SparseCounts[_Port] = SparseCounts(nodes)
+
+    def add(self, pod: Pod, row: int) -> None:
+        self._change(pod, row, 1)
+
+    def remove(self, pod: Pod, row: int) -> None:
+        self._change(pod, row, -1)
+
+    def grow(self) -> None:
+        self.users.grow()
+
+    def _change(self, pod: Pod, row: int, delta: int) -> None:
+        for protocol, number, address in _host_ports(pod.shape.spec):
+            self.users.change((protocol, number, address), row, delta)
+            self.users.change((protocol, number, None), row, delta)
+
+
+class NodePorts(Plugin[NoArgs]):
+    name = "NodePorts"
+    points = FILTERING
+
+    def filter(self, shape: Shape) -> Filter | None:
+        rivals = {
+            (protocol, number, rival)
+            for protocol, number, address in _host_ports(shape.spec)
+            for rival in ((None,) if address == _WILDCARD else (address, _WILDCARD))
+        }
+        if not rivals:
+            return None
+        users = self.cluster.ledger(PortLedger).users
+
+        def check(rows: Rows) -> Mask:
+            mask = np.zeros(len(rows), np.uint32)
+            for port in rivals:
+                if port in users:
+                    mask |= users.array(port).take(rows) > 0
+            return mask
+
+        return Filter((_TAKEN,), check)
+
+
+def _host_ports(spec: wire.PodSpec) -> Iterator[_Port]:
+    for container in (*spec.containers, *filter(is_sidecar, spec.init_containers)):
+        for port in container.ports:
+            if port.host_port > 0:
+                yield port.protocol, port.host_port, port.host_ip or _WILDCARD

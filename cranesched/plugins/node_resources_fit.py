@@ -1,0 +1,118 @@
+"""A pod goes only where its requests fit, and by default to the node with the most room."""
+
+from functools import cached_property
+from itertools import pairwise
+from typing import Literal, Self
+
+import numpy as np
+from pydantic import Field, field_validator, model_validator
+
+from cranesched.kernels import resources
+from cranesched.kernels.arrays import Ints
+from cranesched.model.quantity import PODS, is_accounted, is_extended
+from cranesched.model.settings import Settings
+from cranesched.model.shape import Shape
+from cranesched.plugins.allocation import ResourceWeight, allocation_scorer, padded_terms, weights_of
+from cranesched.plugins.base import FILTERING, SCORING, Filter, Plugin, Reason, Scorer
+
+_TOO_MANY_PODS = Reason("Too many pods", resolvable=True)
+_OTHERS = Reason("Insufficient extended resources", resolvable=True)
+_NEVER_FITS = Reason("")
+# A mask has 32 bits. A pod with more kinds of request than that has the last ones reported together.
+_OWN_BITS = 30
+
+
+class ShapePoint(Settings):
+    utilization: int = Field(default=0, ge=0, le=100)
+    score: int = Field(default=0, ge=0, le=10)
+
+
+class CapacityRatio(Settings):
+    shape: tuple[ShapePoint, ...]
+
+    @field_validator("shape")
+    @classmethod
+    def _check_order(cls, shape: tuple[ShapePoint, ...]) -> tuple[ShapePoint, ...]:
+        if not shape or any(left.utilization >= right.utilization for left, right in pairwise(shape)):
+            raise ValueError("must list at least one point, with utilization increasing")
+        return shape
+
+    @cached_property
+    def curve(self) -> Ints:
+        """The score at each whole percentage of utilization."""
+        curve = np.full(101, self.shape[0].score * 10, np.int64)
+        for left, right in pairwise(self.shape):
+            run, rise = right.utilization - left.utilization, (right.score - left.score) * 10
+            for step in range(1, run + 1):
+                curve[left.utilization + step :] = left.score * 10 + int(rise * step / run)
+        return curve
+
+
+class ScoringStrategy(Settings):
+    type: Literal["LeastAllocated", "MostAllocated", "RequestedToCapacityRatio"]
+    resources: tuple[ResourceWeight, ...] = ()
+    requested_to_capacity_ratio: CapacityRatio | None = None
+
+    @model_validator(mode="after")
+    def _check_shape(self) -> Self:
+        if self.type == "RequestedToCapacityRatio" and self.requested_to_capacity_ratio is None:
+            raise ValueError("requestedToCapacityRatio.shape is required with this type")
+        return self
+
+
+class NodeResourcesFitArgs(Settings):
+    ignored_resources: tuple[str, ...] = ()
+    ignored_resource_groups: tuple[str, ...] = ()
+    scoring_strategy: ScoringStrategy = Field(default_factory=lambda: ScoringStrategy(type="LeastAllocated"))
+
+    @field_validator("ignored_resource_groups")
+    @classmethod
+    def _check_groups(cls, groups: tuple[str, ...]) -> tuple[str, ...]:
+        if any("/" in group for group in groups):
+            raise ValueError("a group is the part of a resource's name before the /")
+        return groups
+
+
+class NodeResourcesFit(Plugin[NodeResourcesFitArgs]):
+    name = "NodeResourcesFit"
+    points = FILTERING | SCORING
+    args_type = NodeResourcesFitArgs
+
+    def packs(self) -> bool:
+        strategy = self.args.scoring_strategy
+        if strategy.type == "RequestedToCapacityRatio" and (ratio := strategy.requested_to_capacity_ratio):
+            return ratio.shape[-1].score > ratio.shape[0].score
+        return strategy.type == "MostAllocated"
+
+    def filter(self, shape: Shape) -> Filter:
+        ledger = self.cluster.resources
+        lines = [(ledger.column(PODS), 1, 1, 0)]
+        reasons = [_TOO_MANY_PODS]
+        for resource, amount in shape.footprint.items():
+            if is_accounted(resource) and not self._ignores(resource):
+                bit = 1 << min(len(lines), _OWN_BITS)
+                lines.append((ledger.column(resource), amount, bit, resources.NEVER_FITS))
+                reasons.append(Reason(f"Insufficient {resource}", resolvable=True))
+        terms = np.array(lines, np.int64)
+        reasons = reasons[:_OWN_BITS] + [_OTHERS] * (_OWN_BITS - len(reasons))
+        return Filter(
+            (*reasons, _OTHERS, _NEVER_FITS),
+            lambda rows: resources.fit(ledger.allocatable, ledger.requested, terms, rows),
+        )
+
+    def score(self, shape: Shape) -> Scorer:
+        ledger, strategy = self.cluster.resources, self.args.scoring_strategy
+        weights = weights_of(strategy.resources)
+        if strategy.type != "RequestedToCapacityRatio":
+            return allocation_scorer(ledger, shape, weights, most=strategy.type == "MostAllocated")
+        assert strategy.requested_to_capacity_ratio
+        curve, terms = strategy.requested_to_capacity_ratio.curve, padded_terms(ledger, shape, weights)
+        return lambda rows, weight, totals: resources.add_capacity_ratio(
+            ledger.allocatable, ledger.requested, terms, curve, rows, weight, totals
+        )
+
+    def _ignores(self, resource: str) -> bool:
+        return is_extended(resource) and (
+            resource in self.args.ignored_resources
+            or resource.split("/")[0] in self.args.ignored_resource_groups
+        )

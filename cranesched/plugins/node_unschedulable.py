@@ -1,0 +1,22 @@
+"""A cordoned node takes only pods that tolerate that."""
+
+from cranesched.model import wire
+from cranesched.model.constraints import tolerates
+from cranesched.model.shape import Shape
+from cranesched.plugins.base import Filter, NoArgs, Plugin, Point, Reason
+
+_CORDON = wire.Taint("node.kubernetes.io/unschedulable", "NoSchedule")
+_CORDONED = Reason("node(s) were unschedulable")
+
+
+class NodeUnschedulable(Plugin[NoArgs]):
+    name = "NodeUnschedulable"
+    points = frozenset({Point.FILTER})
+
+    def filter(self, shape: Shape) -> Filter | None:
+        if tolerates(shape.spec.tolerations, _CORDON):
+            return None
+        nodes = self.cluster.nodes
+        return nodes.derived(
+            self.name, lambda: self.only(nodes.flags(lambda node: not node.unschedulable), _CORDONED)
+        )

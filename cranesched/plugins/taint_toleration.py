@@ -1,0 +1,40 @@
+"""Taints keep a pod off a node, or make the node a worse choice, unless the pod tolerates them."""
+
+import numpy as np
+
+from cranesched.kernels import selection
+from cranesched.model import wire
+from cranesched.model.constraints import tolerates
+from cranesched.model.shape import Shape
+from cranesched.plugins.base import SCORING, Filter, NoArgs, Plugin, Point, Reason, Scorer, Uniform
+
+_TAINTED = Reason("node(s) had untolerated taint(s)")
+
+
+class TaintToleration(Plugin[NoArgs]):
+    name = "TaintToleration"
+    points = SCORING | {Point.FILTER}
+    default_weight = 3
+
+    def filter(self, shape: Shape) -> Filter | None:
+        nodes, tolerations = self.cluster.nodes, shape.spec.tolerations
+        return nodes.derived(
+            (self.name, Point.FILTER, tolerations), lambda: self.only(nodes.tolerated(tolerations), _TAINTED)
+        )
+
+    def score(self, shape: Shape) -> Scorer:
+        tolerations = shape.spec.tolerations
+        return self.cluster.nodes.derived(
+            (self.name, Point.SCORE, tolerations), lambda: self._scorer(tolerations)
+        )
+
+    def _scorer(self, tolerations: tuple[wire.Toleration, ...]) -> Scorer:
+        column = self.cluster.nodes.taints()
+        objections = [
+            sum(taint.effect == "PreferNoSchedule" and not tolerates(tolerations, taint) for taint in taints)
+            for taints in column.id_of
+        ]
+        if not any(objections):
+            return Uniform(100)
+        raw = np.array([0, *objections], np.int64).take(column.ids)
+        return lambda rows, weight, totals: selection.add_share_of_highest(raw, True, rows, weight, totals)

@@ -1,0 +1,117 @@
+# The demo's cluster. `cranesched simulate` takes this file too.
+apiVersion: v1
+kind: Node
+metadata:
+  name: node-a1
+  labels: {kubernetes.io/hostname: node-a1, topology.kubernetes.io/zone: zone-a}
+status:
+  allocatable: {cpu: "4", memory: 16Gi, pods: "110"}
+---
+apiVersion: v1
+kind: Node
+metadata:
+  name: node-a2
+  labels: {kubernetes.io/hostname: node-a2, topology.kubernetes.io/zone: zone-a}
+status:
+  allocatable: {cpu: "4", memory: 16Gi, pods: "110"}
+---
+apiVersion: v1
+kind: Node
+metadata:
+  name: node-b1
+  labels: {kubernetes.io/hostname: node-b1, topology.kubernetes.io/zone: zone-b}
+status:
+  allocatable: {cpu: "4", memory: 16Gi, pods: "110"}
+---
+apiVersion: v1
+kind: Node
+metadata:
+  name: node-c1
+  labels: {kubernetes.io/hostname: node-c1, topology.kubernetes.io/zone: zone-c}
+status:
+  allocatable: {cpu: "4", memory: 16Gi, pods: "110"}
+---
+apiVersion: v1
+kind: Node
+metadata:
+  name: gpu-c1
+  labels: {kubernetes.io/hostname: gpu-c1, topology.kubernetes.io/zone: zone-c}
+spec:
+  taints: [{key: nvidia.com/gpu, effect: NoSchedule}]
+status:
+  allocatable: {cpu: "16", memory: 64Gi, pods: "110", nvidia.com/gpu: "2"}
+---
+# Spread evenly over the zones.
+apiVersion: apps/v1
+kind: Deployment
+metadata: {name: web}
+spec:
+  replicas: 6
+  selector:
+    matchLabels: {app: web}
+  template:
+    metadata:
+      labels: {app: web}
+    spec:
+      schedulerName: cranesched
+      topologySpreadConstraints:
+      - maxSkew: 1
+        topologyKey: topology.kubernetes.io/zone
+        whenUnsatisfiable: DoNotSchedule
+        labelSelector:
+          matchLabels: {app: web}
+      containers:
+      - name: web
+        image: nginx
+        resources:
+          requests: {cpu: 500m, memory: 512Mi}
+---
+# Never two on one node.
+apiVersion: apps/v1
+kind: Deployment
+metadata: {name: cache}
+spec:
+  replicas: 3
+  selector:
+    matchLabels: {app: cache}
+  template:
+    metadata:
+      labels: {app: cache}
+    spec:
+      schedulerName: cranesched
+      affinity:
+        podAntiAffinity:
+          requiredDuringSchedulingIgnoredDuringExecution:
+          - topologyKey: kubernetes.io/hostname
+            labelSelector:
+              matchLabels: {app: cache}
+      containers:
+      - name: cache
+        image: redis
+        resources:
+          requests: {cpu: "1", memory: 4Gi}
+---
+# Needs a GPU, and tolerates the GPU node's taint.
+apiVersion: v1
+kind: Pod
+metadata: {name: trainer}
+spec:
+  schedulerName: cranesched
+  tolerations: [{key: nvidia.com/gpu, operator: Exists}]
+  containers:
+  - name: trainer
+    image: trainer
+    resources:
+      limits: {cpu: "4", memory: 16Gi, nvidia.com/gpu: "1"}
+---
+# Only the GPU node is large enough, and this pod does not tolerate its taint.
+apiVersion: v1
+kind: Pod
+metadata: {name: report}
+spec:
+  schedulerName: cranesched
+  containers:
+  - name: report
+    image: report
+    resources:
+      requests: {cpu: "8", memory: 8Gi}

@@ -1,0 +1,60 @@
+"""Installs conda-forge's builds of Kubernetes and its companions into the user's cache folder."""
+
+import asyncio
+import fcntl
+import os
+import shutil
+from collections.abc import Callable
+from pathlib import Path
+
+from cranesched.sandbox.errors import SandboxError
+
+KUBERNETES_VERSION = "1.34.3"
+
+Progress = Callable[[str], None]
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "cranesched"
+
+
+def kubernetes(progress: Progress) -> Path:
+    """The folder with etcd, kubectl and the control plane's programs."""
+    packages = [f"kubernetes-server={KUBERNETES_VERSION}", f"kubernetes-client={KUBERNETES_VERSION}", "etcd"]
+    return install(f"kubernetes-{KUBERNETES_VERSION}", packages, progress)
+
+
+def install(name: str, packages: list[str], progress: Progress) -> Path:
+    prefix = cache_folder() / name
+    finished = prefix / "finished"
+    try:
+        prefix.parent.mkdir(parents=True, exist_ok=True)
+        with (prefix.parent / "lock").open("w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            if not finished.exists():
+                progress(f"Installing {name} from conda-forge into {prefix} (first run only)")
+                shutil.rmtree(prefix, ignore_errors=True)
+                asyncio.run(_install(prefix, packages))
+                finished.touch()
+    except OSError as error:
+        raise SandboxError(f"cannot install into {prefix}: {error.strerror}; set XDG_CACHE_HOME") from None
+    return prefix / "bin"
+
+
+async def _install(prefix: Path, packages: list[str]) -> None:
+    try:
+        import rattler
+    except ImportError:
+        raise SandboxError("this needs the sandbox extra: pip install '.[sandbox]' in a checkout") from None
+    downloads = prefix.parent / "downloads"
+    try:
+        records = await rattler.solve(
+            ["conda-forge"],
+            packages,
+            gateway=rattler.Gateway(cache_dir=downloads / "index"),
+            virtual_packages=rattler.VirtualPackage.detect(),
+        )
+        await rattler.install(records, prefix, cache_dir=downloads / "packages", show_progress=False)
+    except Exception as error:  # Its exceptions have no common base.
+        cause = " ".join(str(error).split())
+        raise SandboxError(f"cannot install {', '.join(packages)} from conda-forge: {cause}") from None

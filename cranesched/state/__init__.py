@@ -1,0 +1,1 @@
+"""The cluster as arrays and indexes, and trials on it."""

@@ -1,0 +1,60 @@
+"""The objects that give a pod's selectors their meaning: namespaces, Services and controllers."""
+
+from typing import Any
+
+from cranesched.model import kinds, wire
+from cranesched.model.kinds import Kind, Ref
+from cranesched.model.selectors import EVERYTHING, Selector
+from cranesched.model.shape import Shape
+from cranesched.state.selector_index import SelectorIndex
+
+_CONTROLLERS = {(kind.api_version, kind.name): kind for kind in kinds.CONTROLLER_KINDS}
+
+
+class Catalog:
+    def __init__(self) -> None:
+        self._objects: dict[Kind, dict[tuple[str, str], Any]] = {kind: {} for kind in kinds.KINDS}
+        self._services: SelectorIndex[tuple[str, str]] = SelectorIndex()
+        self._selected_namespaces: dict[Selector, frozenset[str]] = {}
+
+    def put(self, ref: Ref, value: Any | None) -> bool:
+        """Stores the object, or removes it if `value` is None. Returns whether that changed anything."""
+        objects, key = self._objects[ref.kind], (ref.namespace, ref.name)
+        if objects.get(key) == value:
+            return False
+        if value is None:
+            del objects[key]
+        else:
+            objects[key] = value
+        if ref.kind is kinds.NAMESPACE:
+            self._selected_namespaces.clear()
+        elif ref.kind is kinds.SERVICE:
+            self._services.discard(key)
+            if value is not None and value != EVERYTHING:
+                self._services.add(key, value, ref.namespace)
+        return True
+
+    def namespace_labels(self, name: str) -> wire.Labels:
+        labels: wire.Labels = self._objects[kinds.NAMESPACE].get(("", name), {})
+        return labels
+
+    def namespaces_matching(self, selector: Selector) -> frozenset[str]:
+        if selector not in self._selected_namespaces:
+            if len(self._selected_namespaces) > 1024:
+                self._selected_namespaces.clear()
+            self._selected_namespaces[selector] = frozenset(
+                name
+                for (_, name), labels in self._objects[kinds.NAMESPACE].items()
+                if selector.matches(labels)
+            )
+        return self._selected_namespaces[selector]
+
+    def peers_of(self, shape: Shape) -> Selector:
+        """Selects the pods that share this one's Services and controller. Empty if it has neither."""
+        selector = EVERYTHING
+        for key in sorted(self._services.matching(shape.namespace, shape.labels)):
+            selector &= self._objects[kinds.SERVICE][key]
+        owner = shape.controller
+        if owner and (kind := _CONTROLLERS.get((owner.api_version, owner.kind))):
+            selector &= self._objects[kind].get((shape.namespace, owner.name), EVERYTHING)
+        return selector

@@ -1,0 +1,132 @@
+"""Everything that scheduling reads, and the only place where it changes."""
+
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from typing import Any, TypeVar, cast
+
+from cranesched.model.kinds import Ref
+from cranesched.model.node import Node
+from cranesched.model.pod import Pod
+from cranesched.state.catalog import Catalog
+from cranesched.state.ledger import Ledger
+from cranesched.state.nodes import NodeTable
+from cranesched.state.resources import ResourceLedger
+
+_Ledger = TypeVar("_Ledger", bound=Ledger)
+
+
+class Trial:
+    """A run of adds and removes that is undone when its block ends, unless it is kept."""
+
+    def __init__(self) -> None:
+        self.kept = False
+
+    def keep(self) -> None:
+        self.kept = True
+
+
+class Cluster:
+    def __init__(self) -> None:
+        self.nodes = NodeTable()
+        self.catalog = Catalog()
+        # Pods that are on a node or have one reserved, by UID.
+        self.pods: dict[str, Pod] = {}
+        # Rises when anything but a pod changes. What plugins compile for a shape lasts for one epoch.
+        self.epoch = 0
+        # By name and not by row, since a pod may be seen before its node or outlive it.
+        self._pods_on: dict[str, dict[str, Pod]] = {}
+        self._ledgers: dict[type[Ledger], Ledger] = {}
+        # In a trial: each UID that was touched, with the pod that it had before.
+        self._undo: list[tuple[str, Pod | None]] | None = None
+        self.resources = self.ledger(ResourceLedger)
+
+    def ledger(self, kind: type[_Ledger]) -> _Ledger:
+        """The cluster's one ledger of this kind, built from the present state when first asked for."""
+        if kind not in self._ledgers:
+            ledger = self._ledgers[kind] = kind(self.nodes)
+            for name, row in self.nodes.row_of.items():
+                ledger.node_changed(row, None, self.nodes[row])
+                for pod in self.pods_on(name):
+                    ledger.add(pod, row)
+        return cast(_Ledger, self._ledgers[kind])
+
+    def pods_on(self, node_name: str) -> Collection[Pod]:
+        return self._pods_on.get(node_name, {}).values()
+
+    def add_pod(self, pod: Pod) -> None:
+        """Accounts for the pod on `pod.node_name`, in place of any earlier version of it."""
+        self.remove_pod(pod.uid)
+        if self._undo is not None:
+            self._undo.append((pod.uid, None))
+        self.pods[pod.uid] = pod
+        self._pods_on.setdefault(pod.node_name, {})[pod.uid] = pod
+        if (row := self.nodes.row_of.get(pod.node_name)) is not None:
+            for ledger in self._ledgers.values():
+                ledger.add(pod, row)
+
+    def remove_pod(self, uid: str) -> Pod | None:
+        pod = self.pods.pop(uid, None)
+        if pod is None:
+            return None
+        if self._undo is not None:
+            self._undo.append((uid, pod))
+        neighbours = self._pods_on[pod.node_name]
+        del neighbours[uid]
+        if not neighbours:
+            del self._pods_on[pod.node_name]
+        if (row := self.nodes.row_of.get(pod.node_name)) is not None:
+            for ledger in self._ledgers.values():
+                ledger.remove(pod, row)
+        return pod
+
+    @contextmanager
+    def trial(self) -> Iterator[Trial]:
+        """Trials nest: what an inner one keeps is still undone with the outer one. Never `await` in one."""
+        outer, trial = self._undo, Trial()
+        steps = self._undo = []
+        try:
+            yield trial
+        finally:
+            if not trial.kept:
+                self._undo = None
+                for uid, before in reversed(steps):
+                    if before is None:
+                        self.remove_pod(uid)
+                    else:
+                        self.add_pod(before)
+            elif outer is not None:
+                outer += steps
+            self._undo = outer
+
+    def put_node(self, node: Node) -> bool:
+        """Returns whether that changed anything, as do the two methods below."""
+        old, capacity = self.nodes.get(node.name), self.nodes.capacity
+        if old == node:
+            return False
+        row = self.nodes.put(node)
+        for ledger in self._ledgers.values():
+            if self.nodes.capacity != capacity:
+                ledger.grow()
+            ledger.node_changed(row, old, node)
+            if old is None:
+                for pod in self.pods_on(node.name):
+                    ledger.add(pod, row)
+        self.epoch += 1
+        return True
+
+    def remove_node(self, name: str) -> bool:
+        row = self.nodes.row_of.get(name)
+        if row is None:
+            return False
+        for ledger in self._ledgers.values():
+            for pod in self.pods_on(name):
+                ledger.remove(pod, row)
+            ledger.node_changed(row, self.nodes[row], None)
+        self.nodes.remove(name)
+        self.epoch += 1
+        return True
+
+    def put_object(self, ref: Ref, value: Any | None) -> bool:
+        changed = self.catalog.put(ref, value)
+        self.epoch += changed
+        return changed

@@ -1,0 +1,30 @@
+"""The one way to account for a pod."""
+
+from abc import ABC, abstractmethod
+
+from cranesched.model.node import Node
+from cranesched.model.pod import Pod
+from cranesched.state.nodes import NodeTable
+
+
+class Ledger(ABC):
+    """Keeps some total over the pods that are on known nodes. Get one with `Cluster.ledger`.
+
+    Watch events, reservations, trials and start-up all go through `add` and `remove`, which must be
+    exact opposites.
+    """
+
+    def __init__(self, nodes: NodeTable) -> None:
+        self.nodes = nodes
+
+    @abstractmethod
+    def add(self, pod: Pod, row: int) -> None: ...
+
+    @abstractmethod
+    def remove(self, pod: Pod, row: int) -> None: ...
+
+    def node_changed(self, row: int, old: Node | None, new: Node | None) -> None:  # noqa: B027
+        """A node came, changed or went. Its pods are added after it comes and removed before it goes."""
+
+    def grow(self) -> None:  # noqa: B027
+        """`nodes.capacity` has risen, and arrays with an entry per row must follow."""

@@ -1,0 +1,58 @@
+"""What each node has, and what its pods have requested."""
+
+import numpy as np
+
+from cranesched.kernels.arrays import Ints, Table
+from cranesched.model.node import Node
+from cranesched.model.pod import Pod
+from cranesched.model.quantity import CPU, MEMORY, PODS
+from cranesched.model.requests import PADDED
+from cranesched.state.ledger import Ledger
+from cranesched.state.nodes import NodeTable
+
+
+class ResourceLedger(Ledger):
+    """Both tables are replaced when they grow, so read them afresh for each use."""
+
+    def __init__(self, nodes: NodeTable) -> None:
+        super().__init__(nodes)
+        # Column 0 stays empty. It stands for every resource that no node has.
+        self._columns = {name: index for index, name in enumerate(("", PODS, CPU, MEMORY, *PADDED.values()))}
+        self.allocatable: Table = np.zeros((len(self._columns), nodes.capacity), np.int64)
+        self.requested: Table = np.zeros_like(self.allocatable)
+
+    def column(self, resource: str) -> int:
+        return self._columns.get(resource, 0)
+
+    @property
+    def pod_counts(self) -> Ints:
+        counts: Ints = self.requested[self._columns[PODS]]
+        return counts
+
+    def add(self, pod: Pod, row: int) -> None:
+        for resource, amount in pod.footprint.items():
+            column = self._columns.get(resource) or self._new_column(resource)
+            self.requested[column, row] += amount
+
+    def remove(self, pod: Pod, row: int) -> None:
+        for resource, amount in pod.footprint.items():
+            self.requested[self._columns[resource], row] -= amount
+
+    def node_changed(self, row: int, old: Node | None, new: Node | None) -> None:
+        self.allocatable[:, row] = 0
+        for resource, amount in new.allocatable.items() if new else ():
+            column = self._columns.get(resource) or self._new_column(resource)
+            self.allocatable[column, row] = amount
+
+    def grow(self) -> None:
+        self._pad(0, self.nodes.capacity - self.allocatable.shape[1])
+
+    def _new_column(self, resource: str) -> int:
+        column = self._columns[resource] = len(self._columns)
+        if column == len(self.allocatable):
+            self._pad(column // 2, 0)
+        return column
+
+    def _pad(self, columns: int, rows: int) -> None:
+        self.allocatable = np.pad(self.allocatable, ((0, columns), (0, rows)))
+        self.requested = np.pad(self.requested, ((0, columns), (0, rows)))
