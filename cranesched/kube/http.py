@@ -1,4 +1,4 @@
-"""The real transport: HTTP/1.1 with aiohttp."""
+"""The real transport: HTTP/1.1, with aiohttp for reads and for all that goes through a proxy."""
 
 import os
 from collections.abc import AsyncGenerator
@@ -10,25 +10,33 @@ from urllib.request import getproxies, proxy_bypass
 import aiohttp
 from yarl import URL
 
-from cranesched import __version__
 from cranesched.kube.credentials import Access, Credentials
-from cranesched.kube.transport import JSON, KubeError, NoAnswerError, Request, Response, StatusError
-
-_CONNECT_TIMEOUT_S = 10.0
-_MAX_RETRY_AFTER_S = 60.0
+from cranesched.kube.transport import (
+    COMMON_HEADERS,
+    CONNECT_TIMEOUT_S,
+    KubeError,
+    NoAnswerError,
+    Request,
+    Response,
+    StatusError,
+    connect_failure,
+    retry_after_s,
+)
+from cranesched.kube.write_pool import WritePool
 
 
 class HttpTransport:
     def __init__(self, credentials: Credentials) -> None:
         self._credentials = credentials
         self._server = ""
+        self._writes: WritePool | None = None
         # Callers bound their own requests, so that one lane cannot use up another's connections.
         self._session = aiohttp.ClientSession(
             connector=aiohttp.TCPConnector(limit=0),
             cookie_jar=aiohttp.DummyCookieJar(),
             # With no Accept-Encoding, the API server spends nothing on compressing lists.
             skip_auto_headers=("Accept-Encoding",),
-            headers={"User-Agent": f"cranesched/{__version__}", "Accept": JSON},
+            headers=COMMON_HEADERS,
         )
 
     @property
@@ -36,20 +44,24 @@ class HttpTransport:
         return _parse(self._server).with_user(None).human_repr().rstrip("/")
 
     async def aclose(self) -> None:
+        if self._writes:
+            self._writes.close()
         await self._session.close()
 
     async def send(self, request: Request) -> Response:
-        timeout = aiohttp.ClientTimeout(total=request.timeout_s, sock_connect=_CONNECT_TIMEOUT_S)
-        try:
-            async with await self._open(request, timeout) as reply:
-                return await _read(reply)
-        except (aiohttp.ClientError, OSError) as error:
-            raise _no_answer(error) from None
+        access = await self._credentials.access()
+        response = await self._send_as(access, request)
+        if response.status == 401 and await self._credentials.renew(access):
+            response = await self._send_as(await self._credentials.access(), request)
+        return response
 
     async def stream(self, path: str, *, silence_s: float) -> AsyncGenerator[bytes]:
-        timeout = aiohttp.ClientTimeout(sock_connect=_CONNECT_TIMEOUT_S, sock_read=silence_s)
+        timeout = aiohttp.ClientTimeout(sock_connect=CONNECT_TIMEOUT_S, sock_read=silence_s)
+        access = await self._credentials.access()
         try:
-            async with await self._open(Request("GET", path), timeout) as reply:
+            async with await self._open(access, Request("GET", path), timeout) as reply:
+                if reply.status == 401:
+                    await self._credentials.renew(access)
                 if reply.status != 200:
                     raise StatusError(await _read(reply))
                 yield b""
@@ -58,22 +70,31 @@ class HttpTransport:
         except (aiohttp.ClientError, OSError) as error:
             raise _no_answer(error) from None
 
-    async def _open(self, request: Request, timeout: aiohttp.ClientTimeout) -> aiohttp.ClientResponse:
-        access = await self._credentials.access()
-        reply = await self._open_as(access, request, timeout)
-        if reply.status == 401 and await self._credentials.renew(access):
-            reply.release()
-            reply = await self._open_as(await self._credentials.access(), request, timeout)
-        return reply
+    async def _send_as(self, access: Access, request: Request) -> Response:
+        if request.method != "GET" and not _proxy(access):
+            return await self._write_pool(access).send(request)
+        timeout = aiohttp.ClientTimeout(total=request.timeout_s, sock_connect=CONNECT_TIMEOUT_S)
+        try:
+            async with await self._open(access, request, timeout) as reply:
+                return await _read(reply)
+        except (aiohttp.ClientError, OSError) as error:
+            raise _no_answer(error) from None
 
-    async def _open_as(
+    def _write_pool(self, access: Access) -> WritePool:
+        if self._writes is None or self._writes.access != access:
+            if self._writes:
+                self._writes.close()
+            self._writes = WritePool(access, _parse(access.server))
+        return self._writes
+
+    async def _open(
         self, access: Access, request: Request, timeout: aiohttp.ClientTimeout
     ) -> aiohttp.ClientResponse:
         self._server = access.server
         headers = {"Content-Type": request.content_type}
         if access.authorization:
             headers["Authorization"] = access.authorization
-        proxy = access.proxy or _proxy_from_environment(access.server)
+        proxy = _proxy(access)
         return await self._session.request(
             request.method,
             URL(access.server + request.path, encoded=True),
@@ -88,9 +109,11 @@ class HttpTransport:
 
 
 async def _read(reply: aiohttp.ClientResponse) -> Response:
-    wait = reply.headers.get("Retry-After", "")
-    retry_after_s = min(float(wait), _MAX_RETRY_AFTER_S) if wait.isdecimal() else None
-    return Response(reply.status, await reply.read(), retry_after_s)
+    return Response(reply.status, await reply.read(), retry_after_s(reply.headers.get("Retry-After", "")))
+
+
+def _proxy(access: Access) -> str | None:
+    return access.proxy or _proxy_from_environment(access.server)
 
 
 def _parse(server: str) -> URL:
@@ -121,14 +144,11 @@ def _proxy_from_environment(server: str) -> str | None:
 def _no_answer(error: Exception) -> NoAnswerError:
     # aiohttp's own messages can hold a proxy's address, password included.
     if isinstance(error, aiohttp.ClientConnectorCertificateError):
-        cause = getattr(error.certificate_error, "verify_message", "")
-        return NoAnswerError(f"its certificate is not trusted: {cause}", maybe_sent=False)
-    if isinstance(error, aiohttp.ClientSSLError):
-        return NoAnswerError("the TLS handshake failed", maybe_sent=False)
+        return connect_failure(error.certificate_error)
     if isinstance(error, aiohttp.ClientConnectorError):
-        return NoAnswerError(error.os_error.strerror or "cannot connect", maybe_sent=False)
+        return connect_failure(error.os_error)
     if isinstance(error, aiohttp.ConnectionTimeoutError):
-        return NoAnswerError("timed out connecting", maybe_sent=False)
+        return connect_failure(error)
     if isinstance(error, TimeoutError):
         return NoAnswerError("timed out waiting for an answer", maybe_sent=True)
     return NoAnswerError(f"the connection failed ({type(error).__name__})", maybe_sent=True)

@@ -1,18 +1,22 @@
 """The one interface through which the network is reached."""
 
+import ssl
 from collections.abc import AsyncGenerator
-from dataclasses import dataclass
 from typing import Protocol
 
 import msgspec
 
+from cranesched import __version__
+
 JSON = "application/json"
 MERGE_PATCH = "application/merge-patch+json"
 STRATEGIC_MERGE_PATCH = "application/strategic-merge-patch+json"
+COMMON_HEADERS = {"User-Agent": f"cranesched/{__version__}", "Accept": JSON}
+CONNECT_TIMEOUT_S = 10.0
+_MAX_RETRY_AFTER_S = 60.0
 
 
-@dataclass(frozen=True, slots=True)
-class Request:
+class Request(msgspec.Struct, frozen=True, gc=False):
     method: str
     # With its query, already escaped.
     path: str
@@ -25,8 +29,7 @@ class _Status(msgspec.Struct):
     message: str = ""
 
 
-@dataclass(frozen=True, slots=True)
-class Response:
+class Response(msgspec.Struct, frozen=True, gc=False):
     status: int
     body: bytes
     retry_after_s: float | None = None
@@ -58,6 +61,22 @@ class StatusError(KubeError):
     def __init__(self, response: Response) -> None:
         super().__init__(response.problem)
         self.response = response
+
+
+def retry_after_s(header: str) -> float | None:
+    return min(float(header), _MAX_RETRY_AFTER_S) if header.isdecimal() else None
+
+
+def connect_failure(error: Exception) -> NoAnswerError:
+    if isinstance(error, ssl.SSLCertVerificationError):
+        cause = f"its certificate is not trusted: {error.verify_message}"
+    elif isinstance(error, ssl.SSLError):
+        cause = "the TLS handshake failed"
+    elif isinstance(error, TimeoutError):
+        cause = "timed out connecting"
+    else:
+        cause = getattr(error, "strerror", None) or "cannot connect"
+    return NoAnswerError(cause, maybe_sent=False)
 
 
 class Transport(Protocol):

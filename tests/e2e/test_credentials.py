@@ -1,0 +1,76 @@
+import json
+import sys
+
+from cranesched.sandbox.processes import free_ports
+from tests.support.builders import node, pod
+from tests.support.live import await_bound
+from tests.support.waiting import eventually
+
+
+def _administrator_token(api, name):
+    path = f"/api/v1/namespaces/default/serviceaccounts/{name}"
+    api.create({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": name}})
+    api.create(
+        {
+            "apiVersion": "rbac.authorization.k8s.io/v1",
+            "kind": "ClusterRoleBinding",
+            "metadata": {"name": name},
+            "roleRef": {"kind": "ClusterRole", "name": "cluster-admin"},
+            "subjects": [{"kind": "ServiceAccount", "name": name, "namespace": "default"}],
+        }
+    )
+    return path, json.loads(api.request("POST", f"{path}/token", {"spec": {}}))["status"]["token"]
+
+
+def test_a_token_from_a_file_or_an_exec_plugin_may_rotate(plane, api):
+    token_file = plane.folder / "token"
+    script = (
+        "import json, sys; print(json.dumps({'apiVersion': 'client.authentication.k8s.io/v1',"
+        "'kind': 'ExecCredential', 'status': {'token': open(sys.argv[1]).read()}}))"
+    )
+    plugin = {
+        "apiVersion": "client.authentication.k8s.io/v1",
+        "command": sys.executable,
+        "args": ["-c", script, str(token_file)],
+    }
+    users = {"file": {"tokenFile": str(token_file)}, "exec": {"exec": plugin}}
+    first_account, first = _administrator_token(api, "first")
+    token_file.write_text(first)
+    api.create(node("a"))
+    processes = [
+        plane.start_cranesched(f"--kubeconfig={plane.write_kubeconfig(name, user)}", f"--scheduler-name={name}")
+        for name, user in users.items()
+    ]
+    api.create_all(pod(f"{name}-before", schedulerName=name) for name in users)
+    await_bound(api)
+
+    _, second = _administrator_token(api, "second")
+    token_file.write_text(second)
+    api.delete(first_account)
+    review = {"apiVersion": "authentication.k8s.io/v1", "kind": "TokenReview", "spec": {"token": first}}
+    eventually(lambda: not api.create(review)["status"].get("authenticated"))
+    api.create_all(pod(f"{name}-after", schedulerName=name) for name in users)
+    await_bound(api, timeout_s=20)
+    assert not any(token in process.log() for token in (first, second) for process in processes)
+
+
+def test_a_failure_to_connect_is_one_clear_line(plane):
+    closed = f"https://127.0.0.1:{free_ports(1)[0]}"
+    certificate, key = plane.authority.issue("nobody")
+    broken = plane.folder / "broken.kubeconfig"
+    broken.write_text("token: secret-value\n users: [")
+    cases = {
+        f"cannot reach the API server at {closed}": plane.write_kubeconfig("a", {"token": "x"}, server=closed),
+        "refused our credentials": plane.write_kubeconfig("b", {"token": "secret-value"}),
+        'User "nobody" cannot list': plane.write_kubeconfig(
+            "c", {"client-certificate": str(certificate), "client-key": str(key)}
+        ),
+        "no such file": plane.folder / "absent",
+        "line 2: invalid YAML": broken,
+    }
+    processes = {text: plane.start_cranesched(f"--kubeconfig={path}") for text, path in cases.items()}
+    for text, process in processes.items():
+        assert process.popen.wait(60) == 1
+        (line,) = process.log().splitlines()
+        assert text in line
+        assert "secret-value" not in line

@@ -1,0 +1,53 @@
+import pytest
+
+from tests.support.builders import container, pod, sidecar
+from tests.support.core import convert
+
+
+def held(name, *, actual, allocated):
+    return {"name": name, "resources": {"requests": {"cpu": actual}}, "allocatedResources": {"cpu": allocated}}
+
+
+INFEASIBLE = [{"type": "PodResizePending", "status": "True", "reason": "Infeasible"}]
+CASES = {
+    "containers add up": (pod(containers=[container("1"), container("500m")]), 1500),
+    "fractions add up before rounding": (pod(containers=[container("500u"), container("500u")]), 1),
+    "the largest init container": (pod(cpu="1", initContainers=[container("3"), container("2")]), 3000),
+    "a sidecar runs with the containers": (pod(cpu="1", initContainers=[sidecar("2")]), 3000),
+    "an earlier sidecar runs with init": (pod(cpu="1", initContainers=[sidecar("2"), container("3")]), 5000),
+    "a later one does not": (pod(cpu="1", initContainers=[container("4"), sidecar("2")]), 4000),
+    "overhead": (pod(cpu="1", overhead={"cpu": "250m"}), 1250),
+    "pod level replaces": (pod(cpu="1", pod_resources={"cpu": "2"}, overhead={"cpu": "1"}), 3000),
+    "pod level of another resource": (pod(cpu="1", pod_resources={"memory": "1Gi"}), 1000),
+    "shrinking": (pod(cpu="1", status={"containerStatuses": [held("main", actual="3", allocated="2")]}), 3000),
+    "growing": (pod(cpu="4", status={"containerStatuses": [held("main", actual="1", allocated="1")]}), 4000),
+    "an infeasible resize": (
+        pod(
+            cpu="9",
+            status={"containerStatuses": [held("main", actual="1", allocated="2")], "conditions": INFEASIBLE},
+        ),
+        2000,
+    ),
+    "a shrinking sidecar": (
+        pod(
+            cpu="1",
+            initContainers=[sidecar("1", name="side")],
+            status={"initContainerStatuses": [held("side", actual="2", allocated="2")]},
+        ),
+        3000,
+    ),
+}
+
+
+@pytest.mark.parametrize(("manifest", "cpu_milli"), CASES.values(), ids=CASES)
+def test_effective_request(manifest, cpu_milli):
+    assert convert(manifest)[1].footprint["cpu"] == cpu_milli
+
+
+def test_replicas_share_a_shape_despite_their_token_volumes_and_annotations():
+    first, second = (
+        convert(pod(name, "1", volumes=[{"name": name, "projected": {}}], metadata={"annotations": {"a": name}}))[1]
+        for name in ("one", "two")
+    )
+    assert first.shape is second.shape
+    assert first.shape is not convert(pod("three", "2"))[1].shape

@@ -1,0 +1,33 @@
+import pytest
+
+from tests.support.builders import configuration, node, pod
+from tests.support.core import Core
+
+
+@pytest.mark.parametrize(
+    ("manifest", "feature"),
+    [
+        (pod(volumes=[{"persistentVolumeClaim": {"claimName": "data"}}]), "persistent volume claims"),
+        (pod(volumes=[{"emptyDir": {}}, {"iscsi": {}}]), "spec.volumes[1]"),
+        (pod(resourceClaims=[{"name": "gpu"}]), "resource claims"),
+        (pod(labels={"scheduling.x-k8s.io/pod-group": "job"}), "gang scheduling"),
+        (pod(resources={"aliyun.com/gpu-mem": "1"}), "GPU sharing"),
+    ],
+)
+def test_a_need_that_is_not_built_is_never_ignored(manifest, feature):
+    (rejection,) = Core(node("a", resources={"aliyun.com/gpu-mem": "8"}), manifest).run()
+    assert rejection.verdict.reason == "SchedulerError"
+    assert feature in rejection.verdict.message
+
+
+def test_only_the_pods_that_an_extender_manages_wait_for_it():
+    extender = {"filterVerb": "filter", "managedResources": [{"name": "example.com/x"}]}
+    core = Core(
+        node("a", resources={"example.com/x": "1"}),
+        pod("managed", resources={"example.com/x": "1"}),
+        pod("plain"),
+        config=configuration(extenders=[extender]),
+    )
+    core.run()
+    assert core.placed == {"plain": "a"}
+    assert "extenders" in core.messages["managed"]
