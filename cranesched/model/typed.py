@@ -113,7 +113,7 @@ def _expect(value: Any, kind: type, description: str) -> Any:
 
 
 def _text(value: Any, description: str = "text") -> str:
-    if isinstance(value, bool):
+    if isinstance(value, int):
         return str(value).lower()
     text: str = _expect(value, str, description)
     if not text.isascii() and text.encode(errors="replace").decode() != text:

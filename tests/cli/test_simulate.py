@@ -44,7 +44,12 @@ def test_files_folders_lists_and_standard_input(cranesched, write):
 
 
 def test_priority_and_then_input_order(place):
-    urgent = {"apiVersion": "scheduling.k8s.io/v1", "kind": "PriorityClass", "metadata": {"name": "u"}, "value": 9}
+    urgent = {
+        "apiVersion": "scheduling.k8s.io/v1",
+        "kind": "PriorityClass",
+        "metadata": {"name": "u"},
+        "value": 9,
+    }
     placed = place(node("a", "2"), pod("z", "1"), pod("y", "1"), pod("x", "1", priorityClassName="u"), urgent)
     assert placed == {"z": "a", "y": None, "x": "a"}
 
@@ -86,7 +91,10 @@ def test_control_characters_do_not_reach_the_terminal(cranesched, write):
         ([node("a"), node("a", "8")], "Node a: differs from the Node of the same name"),
         ([{"metadata": {}}], "document 1: kind is required"),
         (["text"], "must be a mapping"),
-        ([workload("Deployment", "web", replicas=10**9)], "spec.replicas: takes the workloads past the limit"),
+        (
+            [workload("Deployment", "web", replicas=10**9)],
+            "spec.replicas: takes the workloads past the limit",
+        ),
     ],
 )
 def test_bad_input_gives_one_line_with_the_file_and_field(cranesched, write, manifests, message):

@@ -38,7 +38,9 @@ def test_a_token_from_a_file_or_an_exec_plugin_may_rotate(plane, api):
     token_file.write_text(first)
     api.create(node("a"))
     processes = [
-        plane.start_cranesched(f"--kubeconfig={plane.write_kubeconfig(name, user)}", f"--scheduler-name={name}")
+        plane.start_cranesched(
+            f"--kubeconfig={plane.write_kubeconfig(name, user)}", f"--scheduler-name={name}"
+        )
         for name, user in users.items()
     ]
     api.create_all(pod(f"{name}-before", schedulerName=name) for name in users)
@@ -60,7 +62,9 @@ def test_a_failure_to_connect_is_one_clear_line(plane):
     broken = plane.folder / "broken.kubeconfig"
     broken.write_text("token: secret-value\n users: [")
     cases = {
-        f"cannot reach the API server at {closed}": plane.write_kubeconfig("a", {"token": "x"}, server=closed),
+        f"cannot reach the API server at {closed}": plane.write_kubeconfig(
+            "a", {"token": "x"}, server=closed
+        ),
         "refused our credentials": plane.write_kubeconfig("b", {"token": "secret-value"}),
         'User "nobody" cannot list': plane.write_kubeconfig(
             "c", {"client-certificate": str(certificate), "client-key": str(key)}

@@ -73,10 +73,12 @@ class Attempt:
     message: str | None = None
 
 
-@pytest.mark.parametrize(("seed", "name"), enumerate(PROFILES))
+@pytest.mark.parametrize(("seed", "name"), list(enumerate(PROFILES)))
 def test_we_agree_with_kube_scheduler_on_feasible_nodes_and_scores(plane, api, seed, name):
     profile = PROFILES[name]
-    profile = profile | {"plugins": profile.get("plugins", {}) | {"postFilter": {"disabled": [{"name": "*"}]}}}
+    profile = profile | {
+        "plugins": profile.get("plugins", {}) | {"postFilter": {"disabled": [{"name": "*"}]}}
+    }
     _populate(api, RandomCluster(seed))
     stored = [
         item | {"kind": kind.name} for kind in KINDS.values() for item in api.items(kind.path())
@@ -128,15 +130,24 @@ def _populate(api, cluster):
 
 
 def _mid_resize(*, infeasible):
-    held = {"resources": {"requests": {"cpu": "200m", "memory": "2Gi"}}, "allocatedResources": {"cpu": "300m"}}
-    pending = {"type": "PodResizePending", "status": "True", "reason": "Infeasible" if infeasible else "Deferred"}
+    held = {
+        "resources": {"requests": {"cpu": "200m", "memory": "2Gi"}},
+        "allocatedResources": {"cpu": "300m"},
+    }
+    pending = {
+        "type": "PodResizePending",
+        "status": "True",
+        "reason": "Infeasible" if infeasible else "Deferred",
+    }
     return {"containerStatuses": [{"name": "c0", **held}], "conditions": [pending]}
 
 
 def _attempts_of_kube_scheduler(plane, profile):
     settings = b.configuration(profile, percentageOfNodesToScore=100)
     process = plane.start_kube_scheduler(settings, "-v=10", "--logging-format=json")
-    eventually(lambda: all(map(condition_of, plane.api.items("/api/v1/pods", fieldSelector="spec.nodeName="))))
+    eventually(
+        lambda: all(map(condition_of, plane.api.items("/api/v1/pods", fieldSelector="spec.nodeName=")))
+    )
     process.popen.terminate()
     process.popen.wait()
     nodes = {pod["metadata"]["name"]: pod["spec"].get("nodeName") for pod in plane.api.items("/api/v1/pods")}

@@ -61,13 +61,19 @@ def binpack(**args):
     [
         (configuration(percentageOfNodes=5), "percentageOfNodes: unknown field; allowed: apiVersion, kind,"),
         (configuration(percentageOfNodesToScore=101), "percentageOfNodesToScore: must be in 0..100, not 101"),
-        (configuration(podInitialBackoffSeconds=20), "podMaxBackoffSeconds: must be at least podInitialBackoff"),
-        (configuration(leaderElection={"retryPeriod": "2"}), "leaderElection.retryPeriod: must be a duration"),
+        (
+            configuration(podInitialBackoffSeconds=20),
+            "podMaxBackoffSeconds: must be at least podInitialBackoff",
+        ),
+        (
+            configuration(leaderElection={"retryPeriod": "2"}),
+            "leaderElection.retryPeriod: must be a duration",
+        ),
         (configuration(clientConnection={"qps": "fast"}), "clientConnection.qps: must be a valid number"),
         (configuration({}, {}), "profiles[1].schedulerName: 'cranesched' names an earlier profile too"),
         (
             configuration(plugins(score=listed("enabled", "Nope"))),
-            "profiles[0].plugins.score.enabled[0].name: 'Nope' is not a score plugin; allowed: TaintToleration,",
+            "profiles[0].plugins.score.enabled[0].name: 'Nope' is not a score plugin; allowed: Taint",
         ),
         (configuration(plugins(bind=listed("disabled", "*"))), "plugins.bind: needs one of DefaultBinder"),
         (binpack(binpackPluginWeight=0), "pluginConfig[0].args.binpackPluginWeight: must be in 1..100000"),

@@ -15,7 +15,9 @@ from tests.support.virtual_time import VirtualClock, in_virtual_time
 def follow(api):
     """The UID of each change, and whether the pod is still there."""
     seen = []
-    informer = Informer(Client(api, VirtualClock()), kinds.POD, lambda ref, value: seen.append((ref.uid, bool(value))))
+    informer = Informer(
+        Client(api, VirtualClock()), kinds.POD, lambda ref, value: seen.append((ref.uid, bool(value)))
+    )
     in_background(informer.run())
     return seen
 
@@ -78,15 +80,18 @@ async def test_an_expired_page_token_restarts_the_list():
     api = FakeApi(*(pod(f"p{index:03}") for index in range(600)))
 
     async def expire(request):
-        if "continue" in request.path:
-            api.intercept = None
-            api.delete(pod("p000"))
-            return reply(410)
+        if "continue" not in request.path:
+            return None
+        api.intercept = None
+        api.delete(pod("p000"))
+        return reply(410)
 
     api.intercept = expire
     seen = follow(api)
     await sleep(5)
-    assert sorted(uid for uid, present in dict(seen).items() if present) == [f"p{n:03}" for n in range(1, 600)]
+    assert sorted(uid for uid, present in dict(seen).items() if present) == [
+        f"p{n:03}" for n in range(1, 600)
+    ]
 
 
 @in_virtual_time

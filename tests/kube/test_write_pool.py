@@ -16,7 +16,9 @@ POST = Request("POST", "/api/x", b"{}", timeout_s=5)
 
 def pool_for(port):
     server = f"http://127.0.0.1:{port}/cluster"
-    return WritePool(Access(server, ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT), None, None, "Bearer t"), URL(server))
+    return WritePool(
+        Access(server, ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT), None, None, "Bearer t"), URL(server)
+    )
 
 
 @asynccontextmanager
@@ -41,9 +43,13 @@ async def answering(*answers):
 
 
 async def test_answers_of_every_framing_share_one_connection():
-    chunked = b"HTTP/1.1 429 Slow\r\nretry-after: 7\r\nTransfer-Encoding: chunked\r\n\r\n1\r\na\r\n1\r\nb\r\n0\r\n\r\n"
+    chunked = b"HTTP/1.1 429 Slow\r\nretry-after: 7\r\nTransfer-Encoding: chunked\r\n\r\n"
+    chunked += b"1\r\na\r\n1\r\nb\r\n0\r\n\r\n"
     async with answering(chunked, b"HTTP/1.1 100 Continue\r\n\r\n" + OK) as (pool, connections):
-        assert [await pool.send(POST), await pool.send(POST)] == [Response(429, b"ab", 7), Response(201, b"ok")]
+        assert [await pool.send(POST), await pool.send(POST)] == [
+            Response(429, b"ab", 7),
+            Response(201, b"ok"),
+        ]
     ((request, _),) = connections
     assert request.startswith(b"POST /cluster/api/x HTTP/1.1\r\n")
     assert b"\r\nAuthorization: Bearer t\r\n" in request

@@ -5,7 +5,11 @@ from tests.support.core import convert
 
 
 def held(name, *, actual, allocated):
-    return {"name": name, "resources": {"requests": {"cpu": actual}}, "allocatedResources": {"cpu": allocated}}
+    return {
+        "name": name,
+        "resources": {"requests": {"cpu": actual}},
+        "allocatedResources": {"cpu": allocated},
+    }
 
 
 INFEASIBLE = [{"type": "PodResizePending", "status": "True", "reason": "Infeasible"}]
@@ -19,7 +23,10 @@ CASES = {
     "overhead": (pod(cpu="1", overhead={"cpu": "250m"}), 1250),
     "pod level replaces": (pod(cpu="1", pod_resources={"cpu": "2"}, overhead={"cpu": "1"}), 3000),
     "pod level of another resource": (pod(cpu="1", pod_resources={"memory": "1Gi"}), 1000),
-    "shrinking": (pod(cpu="1", status={"containerStatuses": [held("main", actual="3", allocated="2")]}), 3000),
+    "shrinking": (
+        pod(cpu="1", status={"containerStatuses": [held("main", actual="3", allocated="2")]}),
+        3000,
+    ),
     "growing": (pod(cpu="4", status={"containerStatuses": [held("main", actual="1", allocated="1")]}), 4000),
     "an infeasible resize": (
         pod(
@@ -46,7 +53,9 @@ def test_effective_request(manifest, cpu_milli):
 
 def test_replicas_share_a_shape_despite_their_token_volumes_and_annotations():
     first, second = (
-        convert(pod(name, "1", volumes=[{"name": name, "projected": {}}], metadata={"annotations": {"a": name}}))[1]
+        convert(
+            pod(name, "1", volumes=[{"name": name, "projected": {}}], metadata={"annotations": {"a": name}})
+        )[1]
         for name in ("one", "two")
     )
     assert first.shape is second.shape

@@ -33,7 +33,11 @@ CASES = {
         web(apart(pod_term(HOST, "db"))),
         ["a2", "b1", "none"],
     ),
-    "another pod objects": ([pod("x", on="b1", affinity=apart(pod_term(ZONE, "web")))], web(), ["a1", "a2", "none"]),
+    "another pod objects": (
+        [pod("x", on="b1", affinity=apart(pod_term(ZONE, "web")))],
+        web(),
+        ["a1", "a2", "none"],
+    ),
     "its own namespace by default": ([FOREIGN_DB], web(near(pod_term(HOST, "db"))), []),
     "a listed namespace": ([FOREIGN_DB], web(near(pod_term(HOST, "db", namespaces=["other"]))), ["a1"]),
     "a selected namespace": ([FOREIGN_DB], web(near(pod_term(HOST, "db", namespaceSelector=TEAM))), ["a1"]),

@@ -78,6 +78,8 @@ def test_balance():
 def test_binpack_replaces_the_spreading_scores():
     weights = [{"resourceName": "cpu", "resourceWeight": 3}, {"resourceName": "memory"}]
     profile = with_args(Binpack={"binpackPluginWeight": 7, "binpackResourceWeight": weights})
-    scores = Core(node("a"), pod("old", "2", "1Gi", on="a"), profile=profile).scores(pod(cpu="1", memory="1Gi"))
+    scores = Core(node("a"), pod("old", "2", "1Gi", on="a"), profile=profile).scores(
+        pod(cpu="1", memory="1Gi")
+    )
     assert scores["Binpack"] == {"a": 7 * ((3 * 75 + 25) // 4)}
     assert not {FIT, BALANCE} & scores.keys()

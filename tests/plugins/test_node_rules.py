@@ -2,7 +2,16 @@
 
 import pytest
 
-from tests.support.builders import container, expression, node, node_affinity, node_term, pod, taint, with_args
+from tests.support.builders import (
+    container,
+    expression,
+    node,
+    node_affinity,
+    node_term,
+    pod,
+    taint,
+    with_args,
+)
 from tests.support.core import Core
 
 
@@ -34,7 +43,12 @@ def test_soft_taints_lower_the_score():
     assert core.scores(pod())["TaintToleration"] == {"a": 300, "b": 3 * 67, "c": 0}
 
 
-LABELLED = (node("a", labels={"gen": "3"}), node("b", labels={"gen": "10"}), node("c", labels={"gen": "x"}), node("d"))
+LABELLED = (
+    node("a", labels={"gen": "3"}),
+    node("b", labels={"gen": "10"}),
+    node("c", labels={"gen": "x"}),
+    node("d"),
+)
 
 
 def named(operator, name):
@@ -64,7 +78,9 @@ def test_required_node_affinity(terms, feasible):
 def test_the_selector_the_terms_and_the_profile_must_all_agree():
     added = node_affinity(node_term(expression("gen", "Exists")))["nodeAffinity"]
     core = Core(*LABELLED, profile=with_args(NodeAffinity={"addedAffinity": added}))
-    manifest = pod(nodeSelector={"gen": "3"}, affinity=node_affinity(node_term(expression("gen", "NotIn", "x"))))
+    manifest = pod(
+        nodeSelector={"gen": "3"}, affinity=node_affinity(node_term(expression("gen", "NotIn", "x")))
+    )
     assert core.feasible(manifest) == ["a"]
     assert core.reasons(manifest) == {
         "node(s) didn't match scheduler-enforced node affinity": 1,

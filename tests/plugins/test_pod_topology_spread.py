@@ -25,7 +25,11 @@ CASES = {
         web("p", spread(ZONE, "web")),
         ["a1", "a2", "b1"],
     ),
-    "too few domains": ([web("x", on="a1"), web("y", on="b1")], web("p", spread(ZONE, "web", minDomains=3)), []),
+    "too few domains": (
+        [web("x", on="a1"), web("y", on="b1")],
+        web("p", spread(ZONE, "web", minDomains=3)),
+        [],
+    ),
     "both constraints": (
         [web("x", on="a1"), web("y", on="b1")],
         web("p", spread(ZONE, "web"), spread(HOST, "web")),

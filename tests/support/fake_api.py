@@ -78,7 +78,9 @@ class FakeApi:
         if request.method == "GET":
             return reply(200, found)
         expected = body.get("preconditions") or body.get("metadata", {})
-        if any(expected.get(f, found["metadata"][f]) != found["metadata"][f] for f in ("uid", "resourceVersion")):
+        if any(
+            expected.get(f, found["metadata"][f]) != found["metadata"][f] for f in ("uid", "resourceVersion")
+        ):
             return reply(409)
         if part == "binding":
             if found["spec"].get("nodeName"):
@@ -167,7 +169,9 @@ def _merged(target, patch):
             merged.pop(key, None)
         elif key == "conditions":
             by_type = {condition["type"]: condition for condition in target.get(key, [])}
-            merged[key] = list(_merged(by_type, {condition["type"]: condition for condition in value}).values())
+            merged[key] = list(
+                _merged(by_type, {condition["type"]: condition for condition in value}).values()
+            )
         else:
             merged[key] = _merged(target.get(key, {}), value) if isinstance(value, dict) else value
     return merged

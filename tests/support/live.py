@@ -28,7 +28,11 @@ def await_condition(api, name, text=""):
 
     def check():
         condition = condition_of(api.get(f"{PODS}/{name}"))
-        return condition if condition and condition["status"] == "False" and text in condition["message"] else None
+        return (
+            condition
+            if condition and condition["status"] == "False" and text in condition["message"]
+            else None
+        )
 
     return eventually(check)
 

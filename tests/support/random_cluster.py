@@ -92,7 +92,10 @@ class RandomCluster:
 
     def _container(self, name):
         pick = self.random.choice
-        cpu, memory = pick([None, "0", "50m", "250m", "333m", "1"]), pick([None, "0", "100M", "512Mi", "1.5Gi"])
+        cpu, memory = (
+            pick([None, "0", "50m", "250m", "333m", "1"]),
+            pick([None, "0", "100M", "512Mi", "1.5Gi"]),
+        )
         extras = self._some({GPU: "1", "ephemeral-storage": "4Gi"}, 0.04)
         if cpu and self._chance(0.04):
             extras[HUGE_PAGES] = "16Mi"
