@@ -16,18 +16,30 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="make bench ARGS=", description=__doc__)
     parser.add_argument("--only", nargs="+", choices=parts, default=parts, help="the parts to run")
     parser.add_argument("--schedulers", nargs="+", choices=SCHEDULERS, default=SCHEDULERS)
+    parser.add_argument("--runs", type=int, default=1, help="report the run with the median rate")
     options = parser.parse_args()
 
-    results: dict[str, dict[str, Result]] = {}
-    for name in options.only:
-        for scheduler in options.schedulers if name in WORKLOADS else ():
-            result = results.setdefault(name, {})[scheduler] = live.measure(scheduler, name)
-            print(f"{name}, {scheduler}: {_cells(result)}", file=sys.stderr, flush=True)
+    results = {
+        name: _measure(name, options.schedulers, options.runs) for name in options.only if name in WORKLOADS
+    }
     if results:
         _print_runs(results)
         _print_ratios(results)
     if "core" in options.only:
         _print_core()
+
+
+def _measure(name: str, schedulers: Sequence[str], runs: int) -> dict[str, Result]:
+    """The schedulers take turns, so that a slow spell of the machine falls on all of them."""
+    results: dict[str, list[Result]] = {scheduler: [] for scheduler in schedulers}
+    for _ in range(runs):
+        for scheduler, earlier in results.items():
+            earlier.append(live.measure(scheduler, name))
+            print(f"{name}, {scheduler}: {_cells(earlier[-1])}", file=sys.stderr, flush=True)
+    return {
+        scheduler: sorted(found, key=lambda result: result.pods_per_s)[runs // 2]
+        for scheduler, found in results.items()
+    }
 
 
 def _cells(result: Result) -> list[str]:
