@@ -1,7 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
+ENGINE ?= $(if $(shell command -v podman),podman,docker)
+IMAGE ?= cranesched:$(shell sed -n 's/^appVersion: //p' charts/cranesched/Chart.yaml)
 
-.PHONY: install demo test lint bench clean
+.PHONY: install demo test lint bench image clean
 
 install: .venv/installed
 
@@ -27,6 +29,9 @@ lint: install
 
 bench: install
 	$(BIN)/python -m benchmarks $(ARGS)
+
+image:
+	$(ENGINE) build --file Containerfile --tag $(IMAGE) .
 
 clean:
 	rm -rf .venv build dist *.egg-info

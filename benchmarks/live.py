@@ -41,7 +41,7 @@ def measure(scheduler: str, workload_name: str) -> Result:
     with control_plane() as plane:
         api = plane.api
         running = [workload.make_running(index) for index in range(workload.running)]
-        api.create_all(map(workloads.node, range(workload.nodes)))
+        api.create_all([*workload.objects, *map(workloads.node, range(workload.nodes))])
         api.create_all(running + workload.backlog())
         version = api.get(f"{_PODS}?limit=1")["metadata"]["resourceVersion"]
         time.sleep(2)  # For the API server's caches and collector to settle.

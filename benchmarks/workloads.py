@@ -10,6 +10,12 @@ ZONE = "topology.kubernetes.io/zone"
 HOSTNAME = "kubernetes.io/hostname"
 APP_SIZE = 50
 BLOCKED_SHAPES = 500
+URGENT: Json = {
+    "apiVersion": "scheduling.k8s.io/v1",
+    "kind": "PriorityClass",
+    "metadata": {"name": "urgent"},
+    "value": 1000,
+}
 
 
 def node_name(index: int) -> str:
@@ -75,6 +81,17 @@ def _running(index: int) -> Json:
     return pod(f"running-{index:05}", "running", nodeName=node_name(index % 5000))
 
 
+def _victim(index: int) -> Json:
+    """Four fill a node. With no grace period the API server removes it at once, so no kubelet is needed."""
+    return pod(
+        f"running-{index:05}", "running", "8", nodeName=node_name(index // 4), terminationGracePeriodSeconds=0
+    )
+
+
+def _preemptor(index: int) -> Json:
+    return pod(f"pod-{index:05}", "urgent", "8", priorityClassName=URGENT["metadata"]["name"])
+
+
 def _selector(app: str) -> Json:
     return {"matchLabels": {"app": app}}
 
@@ -90,6 +107,8 @@ class Workload:
     make_running: Callable[[int], Json] = _running
     running: int = 0
     deletions_per_s: int = 0
+    # Whatever else has to exist first.
+    objects: tuple[Json, ...] = ()
 
     def backlog(self) -> list[Json]:
         return [*map(_blocked, range(self.blocked)), *map(self.make_pod, range(self.pods))]
@@ -103,5 +122,14 @@ WORKLOADS = {
     "blocked": Workload("Plain pods behind 5,000 that fit nowhere", _plain, blocked=5000),
     "churn": Workload(
         "The same, with 20 deletions a second", _plain, blocked=5000, running=6000, deletions_per_s=20
+    ),
+    "preemption": Workload(
+        "1,000 preemptors on 1,000 full nodes",
+        _preemptor,
+        pods=1000,
+        nodes=1000,
+        make_running=_victim,
+        running=4000,
+        objects=(URGENT,),
     ),
 }

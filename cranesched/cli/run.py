@@ -1,33 +1,65 @@
 """`cranesched run`."""
 
 from argparse import Namespace
+from dataclasses import fields
+from pathlib import Path
 
 import structlog
+import yaml
+from pydantic.alias_generators import to_camel
 
 from cranesched.cli import output
 from cranesched.cli.configuration import build_engine, read_config
 from cranesched.kube.transport import KubeError
-from cranesched.model.config import Config
+from cranesched.model.config import Config, LeaderElection
+from cranesched.model.errors import InputError
+from cranesched.model.settings import format_duration, read_settings
 from cranesched.service import process
+from cranesched.service.endpoints.options import ServingOptions
 from cranesched.service.logs import configure_logging
 
 
 def run_scheduler(flags: Namespace) -> None:
-    configure_logging(json=flags.logging_format == "json", verbosity=flags.v)
     config = _with_flags(read_config(flags.config), flags)
     engine, warnings = build_engine(config, flags.config)
+    if flags.write_config_to:
+        return _write_config(config, flags.write_config_to)
+    configure_logging(json=flags.logging_format == "json", verbosity=flags.v)
     for warning in warnings:
         structlog.get_logger().warning("check the configuration", problem=warning)
+    for flag in flags.ignored:
+        structlog.get_logger().warning("this flag has no effect in cranesched", flag=flag)
+    given = {field.name: getattr(flags, field.name) for field in fields(ServingOptions)}
+    serving = ServingOptions(**{name: value for name, value in given.items() if value is not None})
     try:
-        process.run(engine, process.Options(config=config, context=flags.context, server=flags.master))
+        options = process.Options(config=config, serving=serving, context=flags.context, server=flags.master)
+        return process.run(engine, options)
     except KubeError as error:
         output.fail(error, output.FAILURE)
 
 
 def _with_flags(config: Config, flags: Namespace) -> Config:
-    """As in kube-scheduler, the file's client settings win. Flags fill in those that it leaves out."""
+    """As in kube-scheduler, the file wins on the client's settings, and the flags on leader election."""
     connection = config.client_connection
     given = {"kubeconfig": flags.kubeconfig, "qps": flags.kube_api_qps, "burst": flags.kube_api_burst}
     update = {field: value for field, value in given.items() if value and not getattr(connection, field)}
-    config = config.model_copy(update={"client_connection": connection.model_copy(update=update)})
+
+    election = config.leader_election.model_dump(by_alias=True)
+    for field in LeaderElection.model_fields:
+        value = getattr(flags, field if field == "leader_elect" else f"leader_elect_{field}")
+        if value is not None:
+            election[to_camel(field)] = format_duration(value) if isinstance(value, float) else value
+    config = config.model_copy(
+        update={
+            "client_connection": connection.model_copy(update=update),
+            "leader_election": read_settings(LeaderElection, election, path="leader election"),
+        }
+    )
     return config.serving(flags.scheduler_name) if flags.scheduler_name else config
+
+
+def _write_config(config: Config, path: Path) -> None:
+    try:
+        path.write_text(yaml.safe_dump(config.as_document(), sort_keys=False))
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from None

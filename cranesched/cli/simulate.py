@@ -6,7 +6,7 @@ from pathlib import Path
 
 from cranesched.cli import output
 from cranesched.cli.configuration import build_engine, read_config
-from cranesched.engine.simulation import Outcome, simulate
+from cranesched.engine.simulation import Eviction, Outcome, Simulation
 from cranesched.model import documents
 from cranesched.model.manifests.inventory import Inventory
 from cranesched.model.manifests.scenario import build_scenario
@@ -15,18 +15,31 @@ from cranesched.model.manifests.scenario import build_scenario
 def run_simulate(paths: list[Path], config_path: Path | None, *, as_json: bool) -> None:
     engine, warnings = build_engine(read_config(config_path), config_path, serves_any_name=True)
     scenario = build_scenario(_read_inventory(paths))
-    outcomes = simulate(engine, scenario.objects)
+    simulation = Simulation(engine)
+    simulation.run(scenario.objects)
+    outcomes, evictions = list(simulation.outcomes.values()), simulation.evictions
     for note in warnings + scenario.notes:
         output.say(f"note: {note}")
     placed = sum(outcome.node is not None for outcome in outcomes)
     summary = {"nodes": len(engine.cluster.nodes), "placed": placed, "pending": len(outcomes) - placed}
     if as_json:
-        print(json.dumps({"pods": [_entry(outcome) for outcome in outcomes], "summary": summary}, indent=2))
+        result = {
+            "pods": [*map(_entry, outcomes)],
+            "preempted": [*map(_eviction, evictions)],
+            "summary": summary,
+        }
+        print(json.dumps(result, indent=2))
         return
     if outcomes:
         output.print_table(
             ("NAMESPACE", "POD", "NODE", "REASON"),
             ((o.pod.namespace, o.pod.name, o.node or "<pending>", o.reason or "") for o in outcomes),
+        )
+        print()
+    if evictions:
+        output.print_table(
+            ("PREEMPTED", "NODE", "FOR"),
+            ((e.victim.key, e.victim.node_name, e.preemptor.key) for e in evictions),
         )
         print()
     print("Pods placed: {placed}. Pods pending: {pending}. Nodes: {nodes}.".format(**summary))
@@ -50,4 +63,14 @@ def _entry(outcome: Outcome) -> dict[str, object]:
         "node": outcome.node,
         "reason": outcome.reason,
         "annotations": outcome.annotations,
+    }
+
+
+def _eviction(eviction: Eviction) -> dict[str, object]:
+    victim, preemptor = eviction
+    return {
+        "namespace": victim.namespace,
+        "name": victim.name,
+        "node": victim.node_name,
+        "by": {"namespace": preemptor.namespace, "name": preemptor.name},
     }

@@ -11,10 +11,11 @@ SCHEDULER_ERROR = "SchedulerError"
 
 @dataclass(frozen=True, slots=True)
 class Verdict:
-    """The reason and message of a PodScheduled=False condition."""
+    """The reason and message of a PodScheduled=False condition, and the nomination that goes with it."""
 
     reason: str
     message: str
+    nominated_node_name: str = ""
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,6 +37,8 @@ class Rejection:
     pods: tuple[Pod, ...]
     profile: str
     verdict: Verdict
+    # To be evicted from the nominated node. For each that is not, call `Engine.spare`.
+    victims: tuple[Pod, ...] = ()
     # Set if the cause is a defect in the scheduler.
     exception: Exception | None = None
 

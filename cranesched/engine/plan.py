@@ -24,28 +24,49 @@ class Screening:
     def reason_counts(self) -> Counter[str]:
         counts: Counter[str] = Counter()
         for rule, _, mask in self.rejections:
-            for reason, count in zip(
-                rule.reasons, selection.count_bits(mask, len(rule.reasons)), strict=True
-            ):
-                if count and reason.text:
-                    counts[reason.text] += int(count)
+            counts += count_reasons(rule, mask)
         return counts
+
+    def resolvable(self) -> Rows:
+        """The rejected nodes that evictions might cure."""
+        parts = [
+            selection.resolvable(rows, mask, rule.hopeless_bits()) for rule, rows, mask in self.rejections
+        ]
+        return np.concatenate(parts) if parts else self.feasible[:0]
+
+
+def count_reasons(rule: Filter, mask: Mask) -> Counter[str]:
+    counts: Counter[str] = Counter()
+    for reason, count in zip(
+        rule.reasons, selection.count_bits(mask, len(rule.reasons)).tolist(), strict=True
+    ):
+        if count and reason.text:
+            counts[reason.text] += count
+    return counts
+
+
+def tally(reasons: Counter[str]) -> str:
+    return ", ".join(sorted(f"{count} {reason}" for reason, count in reasons.items()))
+
+
+def unavailable(node_count: int, why: str) -> str:
+    return f"0/{node_count} nodes are available: {why}."
 
 
 class Plan:
-    __slots__ = ("_deciding_scorers", "_filters", "_scorers", "profile", "refusal")
+    __slots__ = ("_deciding_scorers", "_scorers", "filters", "profile", "refusal")
 
     def __init__(self, profile: Profile, shape: Shape) -> None:
         self.profile = profile
         self.refusal: Refusal | None = None
-        self._filters: list[Filter] = []
+        self.filters: list[Filter] = []
         self._scorers: list[tuple[str, Scorer, int]] = []
         for rule in _rules(profile, shape):
             if isinstance(rule, Refusal):
                 self.refusal = rule
                 break
             if rule is not None:
-                self._filters.append(rule)
+                self.filters.append(rule)
         else:
             for plugin in profile.at[Point.SCORE]:
                 if (scorer := plugin.score(shape)) is not None:
@@ -54,7 +75,7 @@ class Plan:
 
     def screen(self, rows: Rows) -> Screening:
         rejections = []
-        for rule in self._filters:
+        for rule in self.filters:
             mask = rule.check(rows)
             if mask is None:
                 continue

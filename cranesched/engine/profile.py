@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from pydantic.alias_generators import to_snake
 
@@ -9,6 +10,7 @@ from cranesched.model.config import Config, PluginSet, ProfileConfig
 from cranesched.model.errors import InputError, quote
 from cranesched.model.settings import Settings, read_settings
 from cranesched.plugins.base import AnyPlugin, Point
+from cranesched.plugins.default_preemption import DefaultPreemption
 from cranesched.state.cluster import Cluster
 
 _Registry = Mapping[str, type[AnyPlugin]]
@@ -25,6 +27,10 @@ class Profile:
     packs: bool
     # What in the configuration has no effect, and is likely a mistake.
     warnings: tuple[str, ...]
+
+    @cached_property
+    def preemption(self) -> DefaultPreemption | None:
+        return next((p for p in self.at[Point.POST_FILTER] if isinstance(p, DefaultPreemption)), None)
 
 
 def build_profiles(

@@ -4,7 +4,7 @@ Retrying every rejected pod after every change would let a backlog that fits now
 do. So rejected pods are parked together by shape, and a change costs one try per shape.
 """
 
-from collections import OrderedDict
+from collections import Counter, OrderedDict
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from itertools import count
@@ -62,6 +62,8 @@ class Queue:
         self._due: Heap[Entry | _Lot] = Heap()
         self._timers: Heap[_Lot] = Heap()
         self._arrivals = count()
+        # Moves so far, by kube-scheduler's names for the queue entered and the cause.
+        self.incoming: Counter[tuple[str, str]] = Counter()
 
     def get(self, uid: str) -> Entry | None:
         return self._entries.get(uid)
@@ -81,6 +83,9 @@ class Queue:
         if entry and entry.pod.occupies_like(pod) and entry.gated == gated:
             entry.pod = pod
             return
+        self.incoming[
+            "gated" if gated else "active", "UnschedulablePodUpdate" if entry else "UnschedulablePodAdd"
+        ] += 1
         if entry is None or entry.gated:
             entry = self._entries[pod.uid] = Entry(pod, next(self._arrivals), now_s)
         self._detach(entry)
@@ -99,7 +104,14 @@ class Queue:
         while self._asleep:
             lot, _ = self._asleep.popitem()
             lot.stage = _Stage.BACKING_OFF
+            self.incoming["backoff", "ClusterChange"] += len(lot.entries)
             self._timers.put(lot, min(lot.backoff_ends_at_s, lot.overdue_at_s))
+
+    def hurry(self, uid: str) -> None:
+        """What a pod that parks alone was waiting for has happened, so it skips its backoff."""
+        entry = self._entries.get(uid)
+        if entry and entry.lot and entry.lot.shape is None:
+            self._make_due(entry.lot, overdue=True)
 
     def next_due_s(self) -> float | None:
         first = self._timers.first()
@@ -117,13 +129,15 @@ class Queue:
             return item.oldest
         # A newcomer's turn goes to the sibling that has waited longest, so that a shape is served in order.
         lot = self._lots.get(item.pod.shape)
-        return lot.oldest if lot and lot.stage is not _Stage.ASLEEP else item
+        defers = lot and lot.stage is not _Stage.ASLEEP and not item.pod.nominated_node_name
+        return lot.oldest if lot and defers else item
 
     def join_siblings(self, entry: Entry) -> Verdict | None:
         """Parks a fresh pod without a try, if its shape was rejected and nothing has changed since."""
         lot = self._lots.get(entry.pod.shape)
-        if lot is None or entry.lot or lot.stage is not _Stage.ASLEEP:
+        if lot is None or entry.lot or lot.stage is not _Stage.ASLEEP or entry.pod.nominated_node_name:
             return None
+        self.incoming["unschedulable", "ScheduleAttemptFailure"] += 1
         self._move(entry, lot)
         return lot.verdict
 
@@ -145,6 +159,7 @@ class Queue:
             self._move(entry, lot)
             self._let_follow(siblings)
         self._entries[entry.pod.uid] = entry
+        self.incoming["unschedulable", "ScheduleAttemptFailure"] += 1
         # Events expire, so everyone is told again now and then even if the verdict stands.
         tell_all = lot.verdict != verdict or lot.overdue_at_s <= now_s
         if lot.overdue_at_s <= now_s:
@@ -168,6 +183,9 @@ class Queue:
 
     def _make_due(self, lot: _Lot, *, overdue: bool) -> None:
         self._asleep.pop(lot, None)
+        if lot.stage in (_Stage.ASLEEP, _Stage.BACKING_OFF):
+            cause = "UnschedulableTimeout" if lot.stage is _Stage.ASLEEP else "BackoffComplete"
+            self.incoming["active", cause] += len(lot.entries)
         oldest = lot.oldest
         self._due.put(lot, (-oldest.pod.shape.priority, not overdue, oldest.arrival))
         if overdue:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from cranesched.engine.decisions import Placement, Rejection
 from cranesched.engine.engine import Engine
@@ -24,35 +24,65 @@ class Outcome:
     annotations: dict[str, str] = field(default_factory=dict)
 
 
-def simulate(engine: Engine, objects: Iterable[tuple[Ref, Any]]) -> list[Outcome]:
-    """An outcome for each pod that came without a node, in the order given."""
-    outcomes: dict[str, Outcome] = {}
-    now_s = 0.0
-    for ref, value in objects:
-        engine.observe(ref, value, now_s)
-        if ref.kind is kinds.POD and not value.node_name:
-            outcomes[ref.uid] = Outcome(value)
-    # A pod may be waiting for one that comes later, so go round until a round places nothing.
-    while _round(engine, outcomes, now_s):
-        now_s += RETRY_EVERYTHING_S
-    return list(outcomes.values())
+class Eviction(NamedTuple):
+    victim: Pod
+    preemptor: Pod
 
 
-def _round(engine: Engine, outcomes: dict[str, Outcome], now_s: float) -> bool:
-    progressed = False
-    while decision := engine.decide(now_s):
-        if isinstance(decision, Placement):
-            pod = decision.pod
-            engine.observe(Ref(kinds.POD, pod.namespace, pod.name, pod.uid), pod, now_s)
-            outcome = outcomes[pod.uid]
-            outcome.node, outcome.reason = pod.node_name, None
-            for step in decision.steps:
-                if isinstance(step, Bind):
-                    outcome.annotations |= step.annotations
-            progressed = True
-        elif isinstance(decision, Rejection):
-            for pod in decision.pods:
-                outcomes[pod.uid].reason = decision.verdict.message
-        else:
-            outcomes[decision.pod.uid].reason = f"skip schedule deleting pod: {decision.pod.key}"
-    return progressed
+class Simulation:
+    def __init__(self, engine: Engine) -> None:
+        # By UID, for each pod that came without a node, in the order given.
+        self.outcomes: dict[str, Outcome] = {}
+        self.evictions: list[Eviction] = []
+        self._engine = engine
+        self._now_s = 0.0
+
+    def run(self, objects: Iterable[tuple[Ref, Any]]) -> None:
+        for ref, value in objects:
+            self._engine.observe(ref, value, self._now_s)
+            if ref.kind is kinds.POD and not value.node_name:
+                self.outcomes[ref.uid] = Outcome(value)
+        # A pod may be waiting for one that comes later, so go round until a round changes nothing.
+        while self._round():
+            self._now_s += RETRY_EVERYTHING_S
+
+    def _round(self) -> bool:
+        progressed = False
+        while decision := self._engine.decide(self._now_s):
+            if isinstance(decision, Placement):
+                self._place(decision)
+                progressed = True
+            elif isinstance(decision, Rejection):
+                for pod in decision.pods:
+                    self.outcomes[pod.uid].reason = decision.verdict.message
+                if decision.verdict.nominated_node_name:
+                    self._make_room(decision)
+            else:
+                self.outcomes[decision.pod.uid].reason = f"skip schedule deleting pod: {decision.pod.key}"
+        return progressed
+
+    def _place(self, placement: Placement) -> None:
+        pod = placement.pod
+        self._engine.observe(_ref(pod), pod, self._now_s)
+        outcome = self.outcomes[pod.uid]
+        outcome.node, outcome.reason = pod.node_name, None
+        for step in placement.steps:
+            if isinstance(step, Bind):
+                outcome.annotations |= step.annotations
+
+    def _make_room(self, nomination: Rejection) -> None:
+        """Victims leave at once, as do the node's terminating pods. Nothing takes their place."""
+        preemptor, neighbours = (
+            nomination.pods[0],
+            self._engine.cluster.pods_on(nomination.verdict.nominated_node_name),
+        )
+        for pod in (*nomination.victims, *(pod for pod in neighbours if pod.terminating)):
+            self._engine.observe(_ref(pod), None, self._now_s)
+        for victim in nomination.victims:
+            self.evictions.append(Eviction(victim, preemptor))
+            if victim.uid in self.outcomes:
+                self.outcomes[victim.uid] = Outcome(victim, reason=f"Preempted by {preemptor.key}")
+
+
+def _ref(pod: Pod) -> Ref:
+    return Ref(kinds.POD, pod.namespace, pod.name, pod.uid)

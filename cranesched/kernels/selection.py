@@ -25,6 +25,17 @@ def passing(rows: Rows, mask: Mask) -> Rows:
 
 
 @kernel
+def resolvable(rows: Rows, mask: Mask, hopeless_bits: int) -> Rows:
+    """The rows that were rejected, but for none of the hopeless reasons."""
+    kept = np.empty(len(rows) + 1, np.uint32)
+    count = 0
+    for i in range(len(rows)):
+        kept[count] = rows[i]
+        count += mask[i] != 0 and mask[i] & hopeless_bits == 0
+    return kept[:count]
+
+
+@kernel
 def mask_unless(allowed: Flags, rows: Rows) -> Mask:
     mask = np.empty(len(rows), np.uint32)
     for i in range(len(rows)):

@@ -7,13 +7,12 @@ import structlog
 
 from cranesched.kube.client import Client, pod_path
 from cranesched.kube.lanes import Lane, Lanes
-from cranesched.kube.transport import KubeError, NoAnswerError, Request, StatusError
+from cranesched.kube.transport import WRITE_TIMEOUT_S, KubeError, NoAnswerError, Request, StatusError
 from cranesched.model import wire
 from cranesched.model.pod import Pod
 
-# The server is told to give up after the first. Past the second, a Binding can no longer land.
-_SERVER_TIMEOUT_S = 15
-_SETTLED_AFTER_S = 20.0
+# By then the server has given up on a Binding, so it can no longer land.
+_SETTLED_AFTER_S = WRITE_TIMEOUT_S + 5
 _RETRY_DELAYS_S = (0.25, 0.5, 1.0, 2.0)
 
 _log = structlog.get_logger()
@@ -66,14 +65,12 @@ class Binder:
         while is_open():
             is_final = self._clock.now_s() >= settled_at_s
             try:
-                current = msgspec.json.decode(
-                    await self._client.get(pod_path(pod), timeout_s=10), type=wire.Pod
-                )
+                current = await self._client.fetch(Request("GET", pod_path(pod), timeout_s=10), wire.Pod)
                 if current.metadata.uid == pod.uid and current.spec.node_name:
                     return None
                 if is_final or current.metadata.uid != pod.uid:
                     return problem
-            except (KubeError, msgspec.DecodeError) as error:
+            except KubeError as error:
                 if isinstance(error, StatusError) and error.response.status == 404:
                     return problem
             await self._clock.sleep(2.0)
@@ -87,5 +84,4 @@ def _binding(pod: Pod, annotations: Mapping[str, str]) -> Request:
         "metadata": {"name": pod.name, "uid": pod.uid, "annotations": annotations},
         "target": {"kind": "Node", "name": pod.node_name},
     }
-    path = f"{pod_path(pod)}/binding?timeout={_SERVER_TIMEOUT_S}s"
-    return Request("POST", path, msgspec.json.encode(body), timeout_s=_SETTLED_AFTER_S)
+    return Request("POST", f"{pod_path(pod)}/binding", msgspec.json.encode(body), timeout_s=_SETTLED_AFTER_S)

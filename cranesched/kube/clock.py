@@ -8,9 +8,12 @@ from contextlib import suppress
 class Clock:
     """Waits use the event loop's timers, so a simulation replaces the loop and these two readings."""
 
+    def __init__(self) -> None:
+        self._epoch_s = time.time() - time.monotonic()
+
     def now_s(self) -> float:
-        """Monotonic."""
-        return time.monotonic()
+        """Monotonic, and set to Unix time at start-up so that it can be compared with objects' timestamps."""
+        return self._epoch_s + time.monotonic()
 
     def unix_ns(self) -> int:
         return time.time_ns()

@@ -29,15 +29,17 @@ class ConditionWriter:
         self._waiting_pod = waiting_pod
         # By UID, until the watch shows it.
         self._wanted: dict[str, Verdict] = {}
-        self.outbox: Outbox[str] = Outbox(
-            lanes, Lane.CONDITIONS, build=self._request, answered=self._answered, max_tries=None
-        )
+        # A nomination goes with the bindings: it is what keeps autoscalers and other schedulers off the room.
+        self.outboxes: list[Outbox[str]] = [
+            Outbox(lanes, lane, build=self._request, answered=self._answered, max_tries=None)
+            for lane in (Lane.CONDITIONS, Lane.BINDINGS)
+        ]
 
     def want(self, pod: Pod, verdict: Verdict) -> None:
         # With an earlier write unconfirmed, the pod as we know it says nothing about the server's.
         if pod.uid in self._wanted or not _shows(pod, verdict):
             self._wanted[pod.uid] = verdict
-            self.outbox.put(pod.uid)
+            self._queue(pod.uid)
 
     def pod_changed(self, uid: str) -> None:
         if uid in self._wanted:
@@ -45,11 +47,17 @@ class ConditionWriter:
             if pod is None or _shows(pod, self._wanted[uid]):
                 self.cancel(uid)
             else:
-                self.outbox.put(uid)
+                self._queue(uid)
 
     def cancel(self, uid: str) -> None:
         if self._wanted.pop(uid, None):
-            self.outbox.discard(uid)
+            for outbox in self.outboxes:
+                outbox.discard(uid)
+
+    def _queue(self, uid: str) -> None:
+        is_nomination = bool(self._wanted[uid].nominated_node_name)
+        self.outboxes[not is_nomination].discard(uid)
+        self.outboxes[is_nomination].put(uid)
 
     def _request(self, uid: str) -> Request | None:
         pod, verdict = self._waiting_pod(uid), self._wanted.get(uid)
@@ -66,7 +74,7 @@ class ConditionWriter:
             condition["lastTransitionTime"] = rfc3339(self._clock.unix_ns())
         patch = {
             "metadata": {"uid": uid, "resourceVersion": pod.resource_version},
-            "status": {"conditions": [condition]},
+            "status": {"conditions": [condition], "nominatedNodeName": verdict.nominated_node_name or None},
         }
         # Servers before 1.33 do not know observedGeneration.
         path = f"{pod_path(pod)}/status?fieldValidation=Ignore"
@@ -82,5 +90,6 @@ def _shows(pod: Pod, verdict: Verdict) -> bool:
     return (
         shown is not None
         and (shown.status, shown.reason, shown.message) == ("False", verdict.reason, verdict.message)
+        and pod.nominated_node_name == verdict.nominated_node_name
         and shown.observed_generation in (0, pod.generation)
     )

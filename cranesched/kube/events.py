@@ -1,4 +1,4 @@
-"""Events about pods, as kube-scheduler writes them. They are best effort and never hold up a binding."""
+"""Events, as kube-scheduler writes them. They are best effort and never hold up a binding."""
 
 import socket
 from dataclasses import dataclass
@@ -13,6 +13,7 @@ from cranesched.kube.lanes import Lane, Lanes
 from cranesched.kube.outbox import Outbox
 from cranesched.kube.timestamps import rfc3339_micro
 from cranesched.kube.transport import MERGE_PATCH, Request, Response
+from cranesched.model import wire
 from cranesched.model.pod import Pod
 
 MAX_QUEUED = 100_000
@@ -34,12 +35,27 @@ class Occasion(NamedTuple):
 
 SCHEDULED = Occasion("Normal", "Scheduled", "Binding")
 FAILED_SCHEDULING = Occasion("Warning", "FailedScheduling", "Scheduling")
+PREEMPTED = Occasion("Normal", "Preempted", "Preempting")
+LEADER_ELECTION = Occasion("Normal", "LeaderElection", "Leading")
+
+
+class Subject(wire.Wire):
+    api_version: str
+    kind: str
+    namespace: str
+    name: str
+    uid: str
+    resource_version: str = ""
+
+
+def subject_of(pod: Pod) -> Subject:
+    return Subject("v1", "Pod", pod.namespace, pod.name, pod.uid, pod.resource_version)
 
 
 @dataclass(slots=True, eq=False)
 class _Event:
-    pod: Pod
-    related: Pod | None
+    subject: Subject
+    related: Subject | None
     profile: str
     occasion: Occasion
     note: str
@@ -52,7 +68,7 @@ class _Event:
     @property
     def name(self) -> str:
         suffix = f".{self.first_ns:x}"
-        return self.pod.name[: _MAX_NAME - len(suffix)].rstrip(".-") + suffix
+        return self.subject.name[: _MAX_NAME - len(suffix)].rstrip(".-") + suffix
 
 
 class EventRecorder:
@@ -68,24 +84,24 @@ class EventRecorder:
         )
 
     def record(
-        self, pod: Pod, profile: str, occasion: Occasion, note: str, related: Pod | None = None
+        self, subject: Subject, profile: str, occasion: Occasion, note: str, related: Subject | None = None
     ) -> None:
         # Names are made from the time, so no two Events may share one.
         now_ns = self._last_ns = max(self._clock.unix_ns(), self._last_ns + 1)
-        earlier = self._series.get(pod.uid)
+        earlier = self._series.get(subject.uid)
         if earlier and (earlier.occasion, earlier.note) == (occasion, note):
             earlier.count += 1
             earlier.last_ns = now_ns
             if earlier.count == 2:
                 self._flush(earlier)
             return
-        event = _Event(pod, related, profile, occasion, note, now_ns, now_ns)
+        event = _Event(subject, related, profile, occasion, note, now_ns, now_ns)
         if earlier:
             self._end_series(earlier)
             if not earlier.on_server and occasion is FAILED_SCHEDULING:
                 self.outbox.discard(earlier)
         if occasion is FAILED_SCHEDULING:
-            self._series[pod.uid] = event
+            self._series[subject.uid] = event
         self._flush(event)
 
     async def keep_series(self) -> None:
@@ -99,7 +115,7 @@ class EventRecorder:
                     self._flush(event)
 
     def _end_series(self, event: _Event) -> None:
-        del self._series[event.pod.uid]
+        del self._series[event.subject.uid]
         if event.count > 2:
             self._flush(event)
 
@@ -111,7 +127,7 @@ class EventRecorder:
             self._complain(f"more than {MAX_QUEUED} are waiting to be written")
 
     def _request(self, event: _Event) -> Request:
-        path = f"/apis/events.k8s.io/v1/namespaces/{quote(event.pod.namespace, safe='')}/events"
+        path = f"/apis/events.k8s.io/v1/namespaces/{quote(event.subject.namespace, safe='')}/events"
         body: dict[str, Any] = {}
         if event.count > 1:
             body["series"] = {"count": event.count, "lastObservedTime": rfc3339_micro(event.last_ns)}
@@ -127,11 +143,11 @@ class EventRecorder:
             "reportingController": event.profile,
             "reportingInstance": f"{event.profile}-{self._hostname}"[:128],
             **event.occasion._asdict(),
-            "regarding": _reference(event.pod),
+            "regarding": event.subject,
             "note": _shortened(event.note),
         }
         if event.related:
-            body["related"] = _reference(event.related)
+            body["related"] = event.related
         return Request("POST", path, msgspec.json.encode(body))
 
     def _answered(self, event: _Event, response: Response) -> None:
@@ -148,17 +164,6 @@ class EventRecorder:
         if self._complained_at_s is None or now_s - self._complained_at_s > 60:
             self._complained_at_s = now_s
             _log.warning("dropping Events", error=problem)
-
-
-def _reference(pod: Pod) -> dict[str, str]:
-    return {
-        "apiVersion": "v1",
-        "kind": "Pod",
-        "namespace": pod.namespace,
-        "name": pod.name,
-        "uid": pod.uid,
-        "resourceVersion": pod.resource_version,
-    }
 
 
 def _shortened(note: str) -> str:

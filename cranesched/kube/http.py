@@ -41,7 +41,7 @@ class HttpTransport:
 
     @property
     def server(self) -> str:
-        return _parse(self._server).with_user(None).human_repr().rstrip("/")
+        return _printable(self._server)
 
     async def aclose(self) -> None:
         if self._writes:
@@ -71,9 +71,14 @@ class HttpTransport:
             raise _no_answer(error) from None
 
     async def _send_as(self, access: Access, request: Request) -> Response:
+        self._server = access.server
         if request.method != "GET" and not _proxy(access):
             return await self._write_pool(access).send(request)
-        timeout = aiohttp.ClientTimeout(total=request.timeout_s, sock_connect=CONNECT_TIMEOUT_S)
+        # Through a proxy the bytes leave only once it has connected, which must not outlast the Lease.
+        connect_s = (
+            min(CONNECT_TIMEOUT_S, request.time_left_s() / 4) if request.time_left_s else CONNECT_TIMEOUT_S
+        )
+        timeout = aiohttp.ClientTimeout(total=request.timeout_s, connect=connect_s)
         try:
             async with await self._open(access, request, timeout) as reply:
                 return await _read(reply)
@@ -90,14 +95,13 @@ class HttpTransport:
     async def _open(
         self, access: Access, request: Request, timeout: aiohttp.ClientTimeout
     ) -> aiohttp.ClientResponse:
-        self._server = access.server
         headers = {"Content-Type": request.content_type}
         if access.authorization:
             headers["Authorization"] = access.authorization
         proxy = _proxy(access)
         return await self._session.request(
             request.method,
-            URL(access.server + request.path, encoded=True),
+            URL(access.server + request.target(), encoded=True),
             data=request.body,
             headers=headers,
             timeout=timeout,
@@ -114,6 +118,11 @@ async def _read(reply: aiohttp.ClientResponse) -> Response:
 
 def _proxy(access: Access) -> str | None:
     return access.proxy or _proxy_from_environment(access.server)
+
+
+@lru_cache(maxsize=8)
+def _printable(server: str) -> str:
+    return _parse(server).with_user(None).human_repr().rstrip("/")
 
 
 def _parse(server: str) -> URL:

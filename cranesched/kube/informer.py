@@ -3,16 +3,16 @@
 import asyncio
 import random
 from collections.abc import Callable
-from contextlib import aclosing
+from contextlib import aclosing, suppress
 from sys import intern
-from typing import Any, Generic, TypeVar
-from urllib.parse import urlencode
+from typing import Any
+from urllib.parse import quote, urlencode
 
 import msgspec
 import structlog
 
 from cranesched.kube.client import Client
-from cranesched.kube.transport import KubeError, Response, StatusError
+from cranesched.kube.transport import KubeError, Request, Response, StatusError
 from cranesched.model import wire
 from cranesched.model.errors import InputError
 from cranesched.model.kinds import Kind, Ref
@@ -25,9 +25,12 @@ _GRACE_S = 5.0
 _FIRST_BACKOFF_S = 0.2
 # Lower than client-go's 30 s: until the watch is back, new pods wait and freed room goes unseen.
 _MAX_BACKOFF_S = 5.0
+# To catch up, up to this many objects are simply listed again.
+_FEW_OBJECTS = 2000
+# The server sends a bookmark two seconds before it ends a watch, so a watch this short gets one at once.
+_SHORT_WATCH_S = 2
 
 _log = structlog.get_logger()
-_Object = TypeVar("_Object")
 
 # Gets the object's model value, or None once it is deleted.
 Handler = Callable[[Ref, Any | None], None]
@@ -38,9 +41,9 @@ class _ListMetadata(wire.Wire):
     next_page: str = msgspec.field(default="", name="continue")
 
 
-class _Page(msgspec.Struct, Generic[_Object]):
+class _Page(msgspec.Struct):
     metadata: _ListMetadata
-    items: list[_Object] | None = None
+    items: list[msgspec.Raw] | None = None
 
 
 class _Event(msgspec.Struct):
@@ -52,17 +55,17 @@ class _Failure(msgspec.Struct):
     code: int = 500
 
 
-_decode_page = msgspec.json.Decoder(_Page[msgspec.Raw]).decode
 _decode_event = msgspec.json.Decoder(_Event).decode
 _decode_metadata = msgspec.json.Decoder(wire.Object).decode
 
 
 class Informer:
-    def __init__(self, client: Client, kind: Kind, handler: Handler) -> None:
+    def __init__(self, client: Client, kind: Kind, handler: Handler, *, namespace: str = "") -> None:
         self.kind = kind
         self.synced = asyncio.Event()
         # When the server last showed that this watch is alive.
-        self.heard_at_s = client.clock.now_s()
+        self._heard_at_s = client.clock.now_s()
+        self._path = kind.path(quote(namespace, safe=""))
         self._client = client
         self._clock = client.clock
         self._handler = handler
@@ -71,6 +74,9 @@ class Informer:
         self._uids: dict[tuple[str, str], str] = {}
         self._version = ""
         self._backoff_s = 0.0
+
+    def staleness_s(self) -> float:
+        return self._clock.now_s() - self._heard_at_s
 
     async def run(self) -> None:
         """Runs until cancelled. Raises KubeError only if it is refused the very first list."""
@@ -88,8 +94,30 @@ class Informer:
                 self._note_failure(error)
             if self._clock.now_s() - started_at_s >= WATCH_S:
                 self._backoff_s = 0.0
-            await self._clock.sleep(self._backoff_s * random.uniform(0.75, 1.0))
-            self._backoff_s = min(max(2 * self._backoff_s, _FIRST_BACKOFF_S), _MAX_BACKOFF_S)
+            await self._back_off()
+
+    async def catch_up(self) -> None:
+        """Applies every change made before this call. `run` must not be running meanwhile."""
+        if self._version and len(self._uids) > _FEW_OBJECTS:
+            with suppress(KubeError, msgspec.DecodeError, TimeoutError):
+                version = (await self._page(limit=1)).metadata.resource_version
+                async with asyncio.timeout(_SHORT_WATCH_S):
+                    await self._watch(_SHORT_WATCH_S, until=lambda: _is_at_least(self._version, version))
+                if _is_at_least(self._version, version):
+                    return None
+        while True:
+            try:
+                return await self._list()
+            except (KubeError, msgspec.DecodeError) as error:
+                self._note_failure(error)
+            await self._back_off()
+
+    async def _back_off(self) -> None:
+        await self._clock.sleep(self._backoff_s * random.uniform(0.75, 1.0))
+        self._backoff_s = min(max(2 * self._backoff_s, _FIRST_BACKOFF_S), _MAX_BACKOFF_S)
+
+    async def _page(self, **query: str | int) -> _Page:
+        return await self._client.fetch(Request("GET", self._url(**query), timeout_s=60), _Page)
 
     def _note_failure(self, error: Exception) -> None:
         response = error.response if isinstance(error, StatusError) else None
@@ -108,16 +136,14 @@ class Informer:
 
     def _url(self, **query: str | int) -> str:
         query["fieldSelector"] = self.kind.field_selector
-        return f"{self.kind.path()}?{urlencode({key: value for key, value in query.items() if value})}"
+        return f"{self._path}?{urlencode({key: value for key, value in query.items() if value})}"
 
     async def _list(self) -> None:
         """A consistent read. One from a stale cache could take a bound pod off its node."""
         unseen = set(self._uids)
         next_page = ""
         while True:
-            page = _decode_page(
-                await self._client.get(self._url(limit=_PAGE_SIZE, **{"continue": next_page}))
-            )
+            page = await self._page(limit=_PAGE_SIZE, **{"continue": next_page})
             for item in page.items or ():
                 metadata = self._apply(item)
                 unseen.discard((metadata.namespace, metadata.name))
@@ -128,11 +154,11 @@ class Informer:
             if count % _PAGE_SIZE == 0:
                 await self._clock.sleep(0)
         self._version = page.metadata.resource_version
-        self.heard_at_s = self._clock.now_s()
+        self._heard_at_s = self._clock.now_s()
 
-    async def _watch(self) -> None:
+    async def _watch(self, duration_s: int = WATCH_S, until: Callable[[], bool] = lambda: False) -> None:
         url = self._url(
-            watch="true", allowWatchBookmarks="true", resourceVersion=self._version, timeoutSeconds=WATCH_S
+            watch="true", allowWatchBookmarks="true", resourceVersion=self._version, timeoutSeconds=duration_s
         )
         partial: list[bytes] = []
         async with aclosing(self._client.transport.stream(url, silence_s=WATCH_S + _GRACE_S)) as chunks:
@@ -144,7 +170,9 @@ class Informer:
                 partial.append(rest)
                 for line in lines:
                     self._on_event(_decode_event(line))
-                self.heard_at_s = self._clock.now_s()
+                self._heard_at_s = self._clock.now_s()
+                if until():
+                    return
 
     def _on_event(self, event: _Event) -> None:
         if event.type == "ERROR":
@@ -183,3 +211,8 @@ class Informer:
     def _delete(self, key: tuple[str, str]) -> None:
         if (uid := self._uids.pop(key, None)) is not None:
             self._handler(Ref(self.kind, *key, uid), None)
+
+
+def _is_at_least(version: str, floor: str) -> bool:
+    """kube-apiserver's versions are numbers. With any others, a new list settles it."""
+    return version.isdecimal() and floor.isdecimal() and int(version) >= int(floor)

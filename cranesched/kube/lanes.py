@@ -7,6 +7,8 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 from enum import IntEnum
 
+from msgspec.structs import replace
+
 from cranesched.kube.client import Client
 from cranesched.kube.transport import Request, Response
 
@@ -57,12 +59,10 @@ class _LaneState:
 
 
 class Lanes:
-    def __init__(
-        self, client: Client, *, qps: float, burst: int, guard: Callable[[], None] | None = None
-    ) -> None:
-        """`guard` runs just before each try of each request, and stops it by raising."""
+    def __init__(self, client: Client, *, qps: float, burst: int, time_left_s: Callable[[], float]) -> None:
+        """`time_left_s` fences every write: see `Request`."""
         self._client = client
-        self._guard = guard
+        self._time_left_s = time_left_s
         # As in kube-scheduler, Events have a budget of their own.
         shared = RateLimit(qps, burst)
         self._lanes = [
@@ -79,7 +79,7 @@ class Lanes:
             return await self.send_in_turn(request)
 
     async def send_in_turn(self, request: Request) -> Response:
-        return await self._client.send(request, before_each_try=self._guard)
+        return await self._client.send(replace(request, time_left_s=self._time_left_s))
 
     @asynccontextmanager
     async def turn(self, lane: Lane) -> AsyncIterator[None]:

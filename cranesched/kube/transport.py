@@ -1,7 +1,7 @@
 """The one interface through which the network is reached."""
 
 import ssl
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Callable
 from typing import Protocol
 
 import msgspec
@@ -13,6 +13,8 @@ MERGE_PATCH = "application/merge-patch+json"
 STRATEGIC_MERGE_PATCH = "application/strategic-merge-patch+json"
 COMMON_HEADERS = {"User-Agent": f"cranesched/{__version__}", "Accept": JSON}
 CONNECT_TIMEOUT_S = 10.0
+# The most that the server may spend on a write that has a `time_left_s`.
+WRITE_TIMEOUT_S = 15.0
 _MAX_RETRY_AFTER_S = 60.0
 
 
@@ -23,6 +25,15 @@ class Request(msgspec.Struct, frozen=True, gc=False):
     body: bytes | None = None
     content_type: str = JSON
     timeout_s: float = 30.0
+    # How long the write may take to land. It raises if the write must not be sent at all.
+    time_left_s: Callable[[], float] | None = None
+
+    def target(self) -> str:
+        """The path to send. A transport asks at the last moment, with no wait before the bytes leave."""
+        if self.time_left_s is None:
+            return self.path
+        timeout_ms = int(1000 * min(self.time_left_s(), WRITE_TIMEOUT_S))
+        return f"{self.path}{'&' if '?' in self.path else '?'}timeout={max(timeout_ms, 1)}ms"
 
 
 class _Status(msgspec.Struct):

@@ -104,13 +104,13 @@ class WritePool:
         loop = asyncio.get_running_loop()
         connection = self._reusable(loop.time()) or await self._connect(request)
         body = request.body or b""
-        head = (
-            f"{request.method} {self._root}{request.path} HTTP/1.1\r\n{self._headers}"
-            f"Content-Type: {request.content_type}\r\nContent-Length: {len(body)}\r\n\r\n"
-        )
         answer: asyncio.Future[Response] = loop.create_future()
         timer = loop.call_later(request.timeout_s, connection.abort, "timed out waiting for an answer")
         try:
+            head = (
+                f"{request.method} {self._root}{request.target()} HTTP/1.1\r\n{self._headers}"
+                f"Content-Type: {request.content_type}\r\nContent-Length: {len(body)}\r\n\r\n"
+            )
             connection.ask(head.encode() + body, answer)
             return await answer
         finally:

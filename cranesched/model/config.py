@@ -130,6 +130,20 @@ class Config(Settings):
             seen.add(profile.scheduler_name)
         return self
 
+    def lease(self) -> LeaderElection:
+        """With the Lease named. A stock scheduler is locked out only if we serve its pods."""
+        names = [profile.scheduler_name for profile in self.profiles]
+        name = self.leader_election.resource_name or ("kube-scheduler" if STOCK_NAME in names else names[0])
+        return self.leader_election.model_copy(update={"resource_name": name})
+
+    def as_document(self) -> dict[str, Any]:
+        """The settings in force. Profiles appear as they were written."""
+        document = self.model_copy(update={"leader_election": self.lease()}).model_dump(
+            mode="json", by_alias=True
+        )
+        profiles = [p.model_dump(mode="json", by_alias=True, exclude_unset=True) for p in self.profiles]
+        return document | {"profiles": profiles}
+
     def serving(self, names: Sequence[str]) -> Self:
         """With a profile for just these names: the one of that name, or else a copy of the first."""
         by_name = {profile.scheduler_name: profile for profile in self.profiles}

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from cranesched.model import selectors, wire
+from cranesched.model.budget import budget_from_wire
 from cranesched.model.node import node_from_wire
 from cranesched.model.pod import pod_from_wire
 from cranesched.model.selectors import Selector
@@ -60,6 +61,9 @@ REPLICATION_CONTROLLER = Kind(
 )
 REPLICA_SET = Kind("ReplicaSet", "apps/v1", "replicasets", wire.Selecting, _label_selector)
 STATEFUL_SET = Kind("StatefulSet", "apps/v1", "statefulsets", wire.Selecting, _label_selector)
+BUDGET = Kind("PodDisruptionBudget", "policy/v1", "poddisruptionbudgets", wire.Budget, budget_from_wire)
 
 CONTROLLER_KINDS = (REPLICATION_CONTROLLER, REPLICA_SET, STATEFUL_SET)
-KINDS = (NODE, NAMESPACE, SERVICE, *CONTROLLER_KINDS, POD)
+# The rest are watched only for a plugin that reads them.
+ALWAYS_WATCHED = (NODE, NAMESPACE, SERVICE, *CONTROLLER_KINDS, POD)
+KINDS = (*ALWAYS_WATCHED, BUDGET)

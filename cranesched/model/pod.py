@@ -22,8 +22,11 @@ class Pod(msgspec.Struct, frozen=True, gc=False):
     generation: int = 0
     # Unix time. A pod that has not started counts as the newest.
     started_at_s: float = math.inf
-    # The PodScheduled condition, kept only while the pod has no node.
+    # When the grace period of a terminating pod ends.
+    gone_by_s: float = math.inf
+    # The PodScheduled condition and the nomination in its status, kept only while the pod has no node.
     condition: wire.Condition | None = None
+    nominated_node_name: str = ""
 
     @property
     def namespace(self) -> str:
@@ -34,7 +37,7 @@ class Pod(msgspec.Struct, frozen=True, gc=False):
         return f"{self.shape.namespace}/{self.name}"
 
     def on_node(self, node_name: str) -> "Pod":
-        return msgspec.structs.replace(self, node_name=node_name, condition=None)
+        return msgspec.structs.replace(self, node_name=node_name, condition=None, nominated_node_name="")
 
     def occupies_like(self, other: "Pod") -> bool:
         """Whether no filter or score can tell the two apart."""
@@ -62,5 +65,7 @@ def pod_from_wire(pod: wire.Pod) -> Pod:
         resource_version=metadata.resource_version,
         generation=metadata.generation,
         started_at_s=status.start_time.timestamp() if status.start_time else math.inf,
+        gone_by_s=metadata.deletion_timestamp.timestamp() if metadata.deletion_timestamp else math.inf,
         condition=condition,
+        nominated_node_name="" if spec.node_name else status.nominated_node_name,
     )

@@ -23,9 +23,11 @@ def parse_duration_s(text: Any) -> float:
     return sum(float(number) * _SECONDS[unit] for number, unit in _DURATION_PART.findall(text))
 
 
-Duration = Annotated[
-    float, BeforeValidator(parse_duration_s), PlainSerializer(lambda seconds: f"{seconds:g}s")
-]
+def format_duration(seconds: float) -> str:
+    return f"{seconds:.9f}".rstrip("0").rstrip(".") + "s"
+
+
+Duration = Annotated[float, BeforeValidator(parse_duration_s), PlainSerializer(format_duration)]
 
 
 class Settings(BaseModel):

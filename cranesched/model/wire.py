@@ -31,7 +31,7 @@ class Metadata(Wire):
     uid: str = ""
     resource_version: str = ""
     generation: int = 0
-    deletion_timestamp: str | None = None
+    deletion_timestamp: datetime | None = None
     labels: Labels = {}
     annotations: Labels = {}
     owner_references: tuple[OwnerReference, ...] = ()
@@ -262,3 +262,12 @@ class Selecting(Object):
     """A ReplicaSet or a StatefulSet."""
 
     spec: SelectorSpec = SelectorSpec()
+
+
+class BudgetStatus(Wire):
+    disruptions_allowed: int = 0
+    disrupted_pods: dict[str, str] = {}
+
+
+class Budget(Selecting):
+    status: BudgetStatus = BudgetStatus()

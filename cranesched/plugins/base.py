@@ -6,8 +6,9 @@ from enum import StrEnum
 from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
 
 from cranesched.kernels import selection
-from cranesched.kernels.arrays import Flags, Ints, Mask, Rows
+from cranesched.kernels.arrays import Flags, Ints, Mask, Rows, Table
 from cranesched.model.config import Config
+from cranesched.model.kinds import Kind
 from cranesched.model.pod import Pod
 from cranesched.model.settings import Settings
 from cranesched.model.shape import Shape
@@ -49,6 +50,13 @@ class Filter(NamedTuple):
     reasons: tuple[Reason, ...]
     # Returns a mask with an entry for each of the rows, or None if they all pass.
     check: Callable[[Rows], Mask | None]
+    # For preemption, which skips nodes where nothing that it may evict could change this filter's mind.
+    concerns: Callable[[Shape], bool] = lambda other: True
+    # Set by the filter that compares requests with allocatable: its terms, for preemption's estimates.
+    demand: Table | None = None
+
+    def hopeless_bits(self) -> int:
+        return sum(1 << bit for bit, reason in enumerate(self.reasons) if not reason.resolvable)
 
 
 # Adds weight x score (0..100) for each of the rows to the totals.
@@ -111,6 +119,8 @@ class Plugin(Generic[_Args]):
     on_by_default: ClassVar[bool] = True
     # Plugins whose scores are left out while this one scores.
     replaces_scores: ClassVar[tuple[str, ...]] = ()
+    # Kinds of object that are watched for its sake.
+    reads: ClassVar[tuple[Kind, ...]] = ()
 
     def __init__(self, cluster: Cluster, args: _Args, config: Config) -> None:
         self.cluster = cluster

@@ -1,9 +1,10 @@
-"""The switch and the arguments of preemption."""
+"""The switch and the arguments of preemption, which the engine carries out."""
 
 from typing import Self
 
 from pydantic import Field, model_validator
 
+from cranesched.model import kinds
 from cranesched.model.settings import Settings
 from cranesched.plugins.base import Plugin, Point
 
@@ -23,3 +24,16 @@ class DefaultPreemption(Plugin[DefaultPreemptionArgs]):
     name = "DefaultPreemption"
     points = frozenset({Point.PRE_ENQUEUE, Point.POST_FILTER})
     args_type = DefaultPreemptionArgs
+    reads = (kinds.BUDGET,)
+
+    def candidates(self, node_count: int) -> int:
+        """How many successful trials are enough, where the estimates cannot settle it.
+
+        Nodes are tried best first, so the default percentage, made for a random order, is left out.
+        """
+        args = self.args
+        is_set = "min_candidate_nodes_percentage" in args.model_fields_set
+        share = node_count * args.min_candidate_nodes_percentage // 100
+        return max(
+            args.min_candidate_nodes_absolute, share if is_set or not args.min_candidate_nodes_absolute else 0
+        )

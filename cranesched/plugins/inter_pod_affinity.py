@@ -108,7 +108,12 @@ class InterPodAffinity(Plugin[InterPodAffinityArgs]):
                 topology.reject_by_presence(sums, domains, True, _UNWELCOME, rows, mask)
             return mask
 
-        return Filter(_REASONS, check)
+        def concerns(other: Shape) -> bool:
+            return any(query.matches(other) for query, _ in unwanted) or any(
+                term.selector.matches(shape.labels) for term in other.pod_affinity.forbidden
+            )
+
+        return Filter(_REASONS, check, concerns)
 
     def score(self, shape: Shape) -> Scorer | None:
         own = [(credit, self._query(term), term) for credit, term in shape.pod_affinity.preferred]

@@ -62,7 +62,8 @@ class NodePorts(Plugin[NoArgs]):
                     mask |= users.array(port).take(rows) > 0
             return mask
 
-        return Filter((_TAKEN,), check)
+        numbers = {port[:2] for port in rivals}
+        return Filter((_TAKEN,), check, lambda other: any(p[:2] in numbers for p in _host_ports(other.spec)))
 
 
 def _host_ports(spec: wire.PodSpec) -> Iterator[_Port]:

@@ -98,6 +98,7 @@ class NodeResourcesFit(Plugin[NodeResourcesFitArgs]):
         return Filter(
             (*reasons, _OTHERS, _NEVER_FITS),
             lambda rows: resources.fit(ledger.allocatable, ledger.requested, terms, rows),
+            demand=terms,
         )
 
     def score(self, shape: Shape) -> Scorer:

@@ -102,7 +102,7 @@ class PodTopologySpread(Plugin[PodTopologySpreadArgs]):
                 )
             return mask
 
-        return Filter(_REASONS, check)
+        return Filter(_REASONS, check, lambda other: any(query.matches(other) for query, *_ in parts))
 
     def score(self, shape: Shape) -> Scorer | None:
         spreads = self._spreads(shape, hard=False)

@@ -24,6 +24,10 @@ def kubernetes(progress: Progress) -> Path:
     return install(f"kubernetes-{KUBERNETES_VERSION}", packages, progress)
 
 
+def helm(progress: Progress) -> Path:
+    return install("helm-4", ["kubernetes-helm=4"], progress) / "helm"
+
+
 def install(name: str, packages: list[str], progress: Progress) -> Path:
     prefix = cache_folder() / name
     finished = prefix / "finished"

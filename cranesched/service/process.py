@@ -1,9 +1,9 @@
-"""The life of `cranesched run`: connect, schedule, and stop on a signal."""
+"""The life of `cranesched run`: connect, serve, schedule, and stop on a signal."""
 
 import asyncio
 import gc
 import signal
-from contextlib import aclosing
+from contextlib import AsyncExitStack, aclosing
 from dataclasses import dataclass
 
 import structlog
@@ -15,8 +15,12 @@ from cranesched.kube.client import Client
 from cranesched.kube.clock import Clock
 from cranesched.kube.credentials import Credentials
 from cranesched.kube.http import HttpTransport
-from cranesched.kube.transport import KubeError, NoAnswerError, StatusError
+from cranesched.kube.reviews import Reviewer
+from cranesched.kube.transport import KubeError, NoAnswerError, Request, StatusError
+from cranesched.model import wire
 from cranesched.model.config import Config
+from cranesched.model.errors import InputError
+from cranesched.service.endpoints.options import ServingOptions
 from cranesched.service.scheduler import Scheduler
 
 _log = structlog.get_logger()
@@ -25,49 +29,87 @@ _log = structlog.get_logger()
 @dataclass(frozen=True, kw_only=True)
 class Options:
     config: Config
+    serving: ServingOptions
     context: str = ""
     server: str = ""
 
 
 def run(engine: Engine, options: Options) -> None:
-    """Returns after SIGTERM or SIGINT. Raises KubeError if the API server cannot be used."""
+    """Returns after SIGTERM or SIGINT. Raises KubeError if it cannot connect, or loses the Lease."""
     # The libraries' objects live for ever, and almost nothing that we make has a cycle.
     gc.freeze()
     gc.set_threshold(50_000, 20, 100)
     try:
-        uvloop.run(_run(engine, options))
-    except* KubeError as failures:
-        raise failures.exceptions[0] from None
+        uvloop.run(_Process(engine, options).run())
+    except ExceptionGroup as failures:
+        expected, unexpected = failures.split((KubeError, InputError))
+        first: BaseException = unexpected or expected or failures
+        while not unexpected and isinstance(first, ExceptionGroup):
+            first = first.exceptions[0]
+        raise first from None
 
 
-async def _run(engine: Engine, options: Options) -> None:
-    clock, connection = Clock(), options.config.client_connection
-    credentials = Credentials(
-        clock, kubeconfig=connection.kubeconfig, context=options.context, server=options.server
-    )
-    stop = asyncio.Event()
-    for number in (signal.SIGTERM, signal.SIGINT):
-        asyncio.get_running_loop().add_signal_handler(number, stop.set)
-    async with aclosing(HttpTransport(credentials)) as transport, asyncio.TaskGroup() as tasks:
-        serving = tasks.create_task(_serve(engine, Client(transport, clock), options))
-        await stop.wait()
-        serving.cancel()
+class _Process:
+    def __init__(self, engine: Engine, options: Options) -> None:
+        self._engine = engine
+        self._options = options
+        self._clock = Clock()
+        self._stack = AsyncExitStack()
 
+    async def run(self) -> None:
+        options, stop = self._options, asyncio.Event()
+        async with self._stack, asyncio.TaskGroup() as tasks:
+            kubeconfig = options.config.client_connection.kubeconfig
+            client = await self._connect(kubeconfig, options.context, options.server)
+            await _check_access(client)
+            scheduler = Scheduler(self._engine, client, options.config)
+            upkeep = [await self._serve(scheduler, client, tasks)] if options.serving.secure_port else []
+            for number in (signal.SIGTERM, signal.SIGINT):
+                asyncio.get_running_loop().add_signal_handler(number, stop.set)
+            profiles = list(self._engine.profiles)
+            _log.info("starting", version=__version__, server=client.transport.server, profiles=profiles)
+            await scheduler.run(stop)
+            for task in upkeep:
+                task.cancel()
 
-async def _serve(engine: Engine, client: Client, options: Options) -> None:
-    await _check_access(client)
-    _log.info("starting", version=__version__, server=client.transport.server, profiles=list(engine.profiles))
-    await Scheduler(engine, client, options.config.client_connection).run()
+    async def _connect(self, kubeconfig: str, context: str = "", server: str = "") -> Client:
+        credentials = Credentials(self._clock, kubeconfig=kubeconfig, context=context, server=server)
+        await credentials.access()
+        return Client(
+            await self._stack.enter_async_context(aclosing(HttpTransport(credentials))), self._clock
+        )
+
+    async def _serve(
+        self, scheduler: Scheduler, client: Client, tasks: asyncio.TaskGroup
+    ) -> asyncio.Task[None]:
+        from cranesched.service.endpoints import server
+        from cranesched.service.endpoints.gate import Gate
+        from cranesched.service.tls import ServerTls
+
+        options = self._options.serving
+        authenticator, authorizer = [
+            Reviewer(await self._connect(kubeconfig) if kubeconfig else client)
+            for kubeconfig in (options.authentication_kubeconfig, options.authorization_kubeconfig)
+        ]
+        tls = ServerTls(self._clock, server.certificate_pair(options))
+        await server.configure_clients(tls, options, authenticator)
+        gate = Gate(options, authenticator, authorizer)
+        app = server.application(gate, scheduler.checks, scheduler.metrics.registry, self._options.config)
+        await self._stack.enter_async_context(
+            server.listening(
+                app, tls, options.bind_address, options.secure_port, shares_port=options.permit_port_sharing
+            )
+        )
+        return tasks.create_task(tls.keep_current())
 
 
 async def _check_access(client: Client) -> None:
     try:
-        await client.get("/api/v1/pods?limit=1", timeout_s=10)
-    except NoAnswerError as error:
-        raise KubeError(f"cannot reach the API server at {client.transport.server}: {error}") from None
-    except StatusError as error:
-        if error.response.status == 401:
-            raise KubeError(
-                f"the API server at {client.transport.server} refused our credentials (401)"
-            ) from None
-        raise KubeError(f"cannot list pods at {client.transport.server}: {error}") from None
+        await client.fetch(Request("GET", "/api/v1/pods?limit=1", timeout_s=10), wire.Object)
+    except KubeError as error:
+        server = client.transport.server
+        if isinstance(error, NoAnswerError):
+            raise KubeError(f"cannot reach the API server at {server}: {error}") from None
+        if isinstance(error, StatusError) and error.response.status == 401:
+            raise KubeError(f"the API server at {server} refused our credentials (401)") from None
+        raise KubeError(f"cannot list pods at {server}: {error}") from None

@@ -1,110 +1,112 @@
-"""Connects the engine to the API server: watches in, decisions out."""
+"""One replica's life: fill the cache, wait for the Lease, schedule, and hand over."""
 
 import asyncio
+import math
+import socket
+import uuid
+from collections.abc import Coroutine
 from typing import Any
 
 import structlog
 
-from cranesched.engine.decisions import Decision, Placement, Rejection
 from cranesched.engine.engine import Engine
 from cranesched.kube.client import Client
-from cranesched.kube.conditions import ConditionWriter
-from cranesched.kube.events import FAILED_SCHEDULING, SCHEDULED, EventRecorder
-from cranesched.kube.informer import Informer
+from cranesched.kube.events import LEADER_ELECTION, Subject
 from cranesched.kube.lanes import Lanes
-from cranesched.model import kinds
-from cranesched.model.config import ClientConnection
-from cranesched.model.kinds import Ref
-from cranesched.service.steps import StepRunner
+from cranesched.kube.lease import LEASE, Elector
+from cranesched.model.config import Config
+from cranesched.service.dispatch import Dispatcher
+from cranesched.service.metrics import Metrics, StateCollector
+from cranesched.service.watches import Watches
 
-# Deciding gives way to the watches and to writes at least this often.
-_SLICE_S = 0.01
-_SLICE_PLACEMENTS = 32
+# Within the 30 s that Kubernetes grants a pod to stop.
+_DRAIN_S = 20.0
+# Conditions and Events get only this long, since the next leader is waiting.
+_LAST_REPORTS_S = 0.5
 
 _log = structlog.get_logger()
 
 
 class Scheduler:
-    def __init__(self, engine: Engine, client: Client, connection: ClientConnection) -> None:
+    def __init__(self, engine: Engine, client: Client, config: Config) -> None:
+        self.metrics = Metrics(client, engine.profiles)
         self._engine = engine
-        self._clock = client.clock
-        self._lanes = Lanes(client, qps=connection.qps, burst=connection.burst)
-        self._steps = StepRunner(engine, client, self._lanes)
-        self._conditions = ConditionWriter(self._lanes, self._clock, engine.waiting_pod)
-        self._events = EventRecorder(self._lanes, self._clock)
-        self._informers = [Informer(client, kind, self._observe) for kind in kinds.KINDS]
-        self._has_news = asyncio.Event()
+        self._config = config
+        self._elector: Elector | None = None
+        if config.leader_election.leader_elect:
+            self._elector = Elector(client, config.lease(), f"{socket.gethostname()}_{uuid.uuid4()}")
+        connection = config.client_connection
+        lanes = Lanes(
+            client,
+            qps=connection.qps,
+            burst=connection.burst,
+            time_left_s=self._elector.time_left_s if self._elector else lambda: math.inf,
+        )
+        self._dispatcher = Dispatcher(engine, client, lanes, self.metrics)
+        self._watches = Watches(client, engine.watched_kinds(), self._dispatcher.observe)
+        self._is_stopping = False
+        client.on_try = self.metrics.request_tried
+        engine.cycle.on_stage = self.metrics.stage_ended
+        self.metrics.registry.register(StateCollector(engine, self._watches.informers, self._elector))
 
-    async def run(self) -> None:
-        """Runs until it is cancelled, or until any of its parts fails."""
+    def checks(self, endpoint: str) -> dict[str, bool]:
+        """kube-scheduler's health checks. An overdue leader exits, so `leaderElection` never fails."""
+        checks = {"ping": True}
+        if endpoint != "livez" and self._elector:
+            checks["leaderElection"] = True
+        if endpoint == "readyz":
+            is_cold_standby = self._waits_cold and not (self._elector and self._elector.is_leading)
+            checks["sched-handler-sync"] = self._watches.is_synced or is_cold_standby
+            checks["shutdown"] = not self._is_stopping
+        return checks
+
+    async def run(self, stop: asyncio.Event) -> None:
+        """Returns after `stop` is set. If any part fails, all of it stops and the failure is raised."""
+        parts: list[asyncio.Task[None]] = []
         async with asyncio.TaskGroup() as tasks:
-            for informer in self._informers:
-                tasks.create_task(informer.run())
-            # A partial view would overcommit nodes.
-            for informer in self._informers:
-                await informer.synced.wait()
-            cluster = self._engine.cluster
-            _log.info("scheduling", nodes=len(cluster.nodes), placed_pods=len(cluster.pods))
-            tasks.create_task(self._conditions.outbox.run())
-            tasks.create_task(self._events.outbox.run())
-            tasks.create_task(self._events.keep_series())
-            await self._decide(tasks)
 
-    def _observe(self, ref: Ref, value: Any | None) -> None:
-        self._engine.observe(ref, value, self._clock.now_s())
-        if ref.kind is kinds.POD:
-            self._conditions.pod_changed(ref.uid)
-        self._steps.state_changed()
-        self._has_news.set()
+            def start(part: Coroutine[Any, Any, None]) -> None:
+                parts.append(tasks.create_task(_essential(part)))
 
-    async def _decide(self, tasks: asyncio.TaskGroup) -> None:
-        while True:
-            await self._lanes.has_room.wait()
-            if self._decide_slice(tasks):
-                await self._clock.sleep(0)
-            else:
-                self._has_news.clear()
-                await self._clock.wait(self._has_news, until_s=self._engine.queue.next_due_s())
+            async def lead() -> None:
+                if not self._waits_cold:
+                    start(self._watches.run())
+                    await self._watches.synced()
+                if self._elector:
+                    await self._elector.acquire()
+                    start(self._elector.keep())
+                    self._announce(self._elector)
+                    if self._waits_cold:
+                        start(self._watches.run())
+                        await self._watches.synced()
+                    else:
+                        # The last leader's final bindings may not have reached our watches yet.
+                        await self._watches.catch_up()
+                cluster = self._engine.cluster
+                _log.info("scheduling", nodes=len(cluster.nodes), placed_pods=len(cluster.pods))
+                await self._dispatcher.run()
 
-    def _decide_slice(self, tasks: asyncio.TaskGroup) -> bool:
-        """Returns whether there may be more to decide."""
-        ends_at_s = self._clock.now_s() + _SLICE_S
-        placements = 0
-        while placements < _SLICE_PLACEMENTS and (now_s := self._clock.now_s()) < ends_at_s:
-            decision = self._engine.decide(now_s)
-            if decision is None:
-                return False
-            placements += isinstance(decision, Placement)
-            self._act(decision, tasks)
-        return True
+            start(lead())
+            await stop.wait()
+            self._is_stopping = True
+            is_settled = await self._dispatcher.drain(timeout_s=_DRAIN_S, reports_s=_LAST_REPORTS_S)
+            for task in parts:
+                task.cancel()
+        # A binding whose fate is unknown could still land, so then the next leader has to wait out the Lease.
+        if self._elector and self._elector.is_leading and is_settled:
+            await self._elector.release()
 
-    def _act(self, decision: Decision, tasks: asyncio.TaskGroup) -> None:
-        if isinstance(decision, Placement):
-            self._conditions.cancel(decision.pod.uid)
-            tasks.create_task(self._place(decision))
-        elif isinstance(decision, Rejection):
-            self._report(decision)
-        else:
-            note = f"skip schedule deleting pod: {decision.pod.key}"
-            self._events.record(decision.pod, decision.profile, FAILED_SCHEDULING, note)
+    @property
+    def _waits_cold(self) -> bool:
+        return self._config.delay_cache_until_active and self._elector is not None
 
-    async def _place(self, placement: Placement) -> None:
-        pod = placement.pod
-        if problem := await self._steps.run(placement):
-            if rejection := self._engine.undo(placement, problem, self._clock.now_s()):
-                _log.warning("could not bind a pod", pod=pod.key, node=pod.node_name, error=problem)
-                self._report(rejection)
-                self._has_news.set()
-        elif (placed := self._engine.cluster.pods.get(pod.uid)) and placed.node_name == pod.node_name:
-            _log.debug("bound", pod=pod.key, node=pod.node_name)
-            note = f"Successfully assigned {pod.key} to {pod.node_name}"
-            self._events.record(pod, placement.profile, SCHEDULED, note)
+    def _announce(self, elector: Elector) -> None:
+        lease = Subject(LEASE.api_version, LEASE.name, elector.namespace, elector.name, elector.uid)
+        profile = next(iter(self._engine.profiles))
+        self._dispatcher.events.record(lease, profile, LEADER_ELECTION, f"{elector.identity} became leader")
 
-    def _report(self, rejection: Rejection) -> None:
-        verdict = rejection.verdict
-        if rejection.exception:
-            _log.error("a defect stopped a decision", pod=rejection.pods[0].key, exc_info=rejection.exception)
-        _log.debug("not scheduled", pod=rejection.pods[0].key, reason=verdict.reason, message=verdict.message)
-        for pod in rejection.pods:
-            self._conditions.want(pod, verdict)
-            self._events.record(pod, rejection.profile, FAILED_SCHEDULING, verdict.message)
+
+async def _essential(part: Coroutine[Any, Any, None]) -> None:
+    """So that the process never holds the Lease while doing nothing."""
+    await part
+    raise RuntimeError(f"{part!r} ended, although it should run for ever")

@@ -23,6 +23,12 @@ class StepRunner:
         self._binder = Binder(client, lanes)
         self._node_locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
         self._state_changed = asyncio.Event()
+        self._is_stopping = False
+
+    def stop_waiting(self) -> None:
+        """Placements that wait for something are given up, and left to the next leader."""
+        self._is_stopping = True
+        self.state_changed()
 
     def state_changed(self) -> None:
         self._state_changed.set()
@@ -62,6 +68,8 @@ class StepRunner:
     async def _wait(self, step: WaitUntil, pod: Pod) -> str | None:
         deadline_s = self._clock.now_s() + step.timeout_s
         while self._engine.is_assumed(pod.uid) and not step.is_met():
+            if self._is_stopping:
+                return f"the scheduler stopped while waiting for {step.what}"
             if self._clock.now_s() >= deadline_s:
                 return f"timed out after {step.timeout_s:g}s waiting for {step.what}"
             await self._clock.wait(self._state_changed, until_s=deadline_s)

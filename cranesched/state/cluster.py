@@ -4,9 +4,10 @@ from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from typing import Any, TypeVar, cast
 
-from cranesched.model.kinds import Ref
+from cranesched.model.kinds import BUDGET, Ref
 from cranesched.model.node import Node
 from cranesched.model.pod import Pod
+from cranesched.state.budgets import Budgets
 from cranesched.state.catalog import Catalog
 from cranesched.state.ledger import Ledger
 from cranesched.state.nodes import NodeTable
@@ -31,6 +32,7 @@ class Cluster:
         self.catalog = Catalog()
         # Pods that are on a node or have one reserved, by UID.
         self.pods: dict[str, Pod] = {}
+        self.budgets = Budgets(lambda uid: uid in self.pods and not self.pods[uid].terminating)
         # Rises when anything but a pod changes. What plugins compile for a shape lasts for one epoch.
         self.epoch = 0
         # By name and not by row, since a pod may be seen before its node or outlive it.
@@ -127,6 +129,9 @@ class Cluster:
         return True
 
     def put_object(self, ref: Ref, value: Any | None) -> bool:
+        if ref.kind is BUDGET:  # It bears on who is evicted, and never on whether a pod fits.
+            self.budgets.put(ref.namespace, ref.name, value)
+            return False
         changed = self.catalog.put(ref, value)
         self.epoch += changed
         return changed

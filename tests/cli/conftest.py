@@ -3,7 +3,6 @@ import sys
 from typing import NamedTuple
 
 import pytest
-import structlog
 import yaml
 
 from cranesched.cli.app import main
@@ -26,8 +25,7 @@ def cranesched(monkeypatch, capsys):
             main()
         return Result(stopped.value.code, *capsys.readouterr())
 
-    yield run
-    structlog.reset_defaults()
+    return run
 
 
 @pytest.fixture

@@ -114,3 +114,17 @@ def test_a_missing_or_broken_file(cranesched, tmp_path, command):
     (line,) = result.err.splitlines()
     assert result.status == 2
     assert line.startswith(f"error: {path}: line 2: invalid YAML")
+
+
+def test_a_higher_pod_preempts_a_running_one(cranesched, write):
+    path = write(
+        node("a", "1"),
+        b.priority_class(9),
+        pod("old", "1", on="a"),
+        pod("new", "1", priorityClassName="priority9"),
+    )
+    result = json.loads(cranesched("simulate", path, "-o", "json").out)
+    assert [(entry["name"], entry["node"]) for entry in result["pods"]] == [("new", "a")]
+    assert result["preempted"] == [
+        {"namespace": "default", "name": "old", "node": "a", "by": {"namespace": "default", "name": "new"}}
+    ]

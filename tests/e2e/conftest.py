@@ -4,6 +4,7 @@ import pytest
 
 from cranesched.sandbox.control_plane import control_plane
 from cranesched.sandbox.kubelet import Kubelet
+from tests.support.proxy import Proxy
 
 
 @pytest.fixture
@@ -27,3 +28,9 @@ def kubelet(plane):
     with Kubelet(plane.api) as running:
         yield running
     assert running.refusals == []
+
+
+@pytest.fixture
+def proxy(plane):
+    with Proxy(plane).running() as running:
+        yield running

@@ -1,25 +1,9 @@
-import json
 import sys
 
 from cranesched.sandbox.processes import free_ports
 from tests.support.builders import node, pod
-from tests.support.live import await_bound
+from tests.support.live import account_with, await_bound
 from tests.support.waiting import eventually
-
-
-def _administrator_token(api, name):
-    path = f"/api/v1/namespaces/default/serviceaccounts/{name}"
-    api.create({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": name}})
-    api.create(
-        {
-            "apiVersion": "rbac.authorization.k8s.io/v1",
-            "kind": "ClusterRoleBinding",
-            "metadata": {"name": name},
-            "roleRef": {"kind": "ClusterRole", "name": "cluster-admin"},
-            "subjects": [{"kind": "ServiceAccount", "name": name, "namespace": "default"}],
-        }
-    )
-    return path, json.loads(api.request("POST", f"{path}/token", {"spec": {}}))["status"]["token"]
 
 
 def test_a_token_from_a_file_or_an_exec_plugin_may_rotate(plane, api):
@@ -34,7 +18,7 @@ def test_a_token_from_a_file_or_an_exec_plugin_may_rotate(plane, api):
         "args": ["-c", script, str(token_file)],
     }
     users = {"file": {"tokenFile": str(token_file)}, "exec": {"exec": plugin}}
-    first_account, first = _administrator_token(api, "first")
+    first = account_with(api, "first", "cluster-admin")
     token_file.write_text(first)
     api.create(node("a"))
     processes = [
@@ -46,9 +30,9 @@ def test_a_token_from_a_file_or_an_exec_plugin_may_rotate(plane, api):
     api.create_all(pod(f"{name}-before", schedulerName=name) for name in users)
     await_bound(api)
 
-    _, second = _administrator_token(api, "second")
+    second = account_with(api, "second", "cluster-admin")
     token_file.write_text(second)
-    api.delete(first_account)
+    api.delete("/api/v1/namespaces/default/serviceaccounts/first")
     review = {"apiVersion": "authentication.k8s.io/v1", "kind": "TokenReview", "spec": {"token": first}}
     eventually(lambda: not api.create(review)["status"].get("authenticated"))
     api.create_all(pod(f"{name}-after", schedulerName=name) for name in users)

@@ -9,8 +9,8 @@ import pytest
 from cranesched.plugins.base import Refusal
 from cranesched.sandbox.api import object_path
 from tests.support import builders as b
-from tests.support.core import KINDS, Core, convert
-from tests.support.live import condition_of
+from tests.support.core import Core, convert
+from tests.support.live import condition_of, stored_objects
 from tests.support.random_cluster import GPU, RandomCluster
 from tests.support.waiting import eventually
 
@@ -80,9 +80,7 @@ def test_we_agree_with_kube_scheduler_on_feasible_nodes_and_scores(plane, api, s
         "plugins": profile.get("plugins", {}) | {"postFilter": {"disabled": [{"name": "*"}]}}
     }
     _populate(api, RandomCluster(seed))
-    stored = [
-        item | {"kind": kind.name} for kind in KINDS.values() for item in api.items(kind.path())
-    ]  # fmt: skip
+    stored = stored_objects(api)
     waiting = {m["metadata"]["name"]: m for m in stored if m["kind"] == "Pod" and "nodeName" not in m["spec"]}
     core = Core(*(m for m in stored if m["metadata"]["name"] not in waiting), profile=profile)
 

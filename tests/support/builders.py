@@ -128,6 +128,26 @@ def spread(key, app, *, skew=1, hard=True, **fields):
     return pod_term(key, app, maxSkew=skew, whenUnsatisfiable=action) | fields
 
 
+def budget(app, allowed, **status):
+    return {
+        "apiVersion": "policy/v1",
+        "kind": "PodDisruptionBudget",
+        "metadata": {"name": app, "namespace": "default"},
+        "spec": {"selector": {"matchLabels": {"app": app}}, "minAvailable": 1},
+        "status": {"disruptionsAllowed": allowed, **status},
+    }
+
+
+def priority_class(value):
+    metadata = {"name": f"priority{value}"}
+    return {
+        "apiVersion": "scheduling.k8s.io/v1",
+        "kind": "PriorityClass",
+        "metadata": metadata,
+        "value": value,
+    }
+
+
 def taint(key, effect="NoSchedule", value=""):
     return {"key": key, "effect": effect, "value": value}
 

@@ -30,6 +30,8 @@ class Core:
         # By pod name.
         self.placed = {}
         self.messages = {}
+        self.nominated = {}
+        self.evicted = []
         self.apply(*manifests)
 
     def apply(self, *manifests):
@@ -50,6 +52,8 @@ class Core:
                 self.messages.pop(decision.pod.name, None)
             elif isinstance(decision, Rejection):
                 self.messages |= {pod.name: decision.verdict.message for pod in decision.pods}
+                self.nominated |= {pod.name: decision.verdict.nominated_node_name for pod in decision.pods}
+                self.evicted += [victim.name for victim in decision.victims]
         return decisions
 
     def plan(self, manifest):

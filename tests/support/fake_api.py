@@ -63,7 +63,7 @@ class FakeApi:
         return [(at_s, body) for at_s, verb, path, body in self.requests if verb == method and text in path]
 
     async def send(self, request):
-        self._note(request.method, request.path, request.body)
+        self._note(request.method, request.target(), request.body)
         await asyncio.sleep(LATENCY_S)
         return (self.intercept and await self.intercept(request)) or self.handle(request)
 

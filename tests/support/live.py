@@ -1,8 +1,51 @@
-"""Reads a real control plane's pods and Events."""
+"""Helpers for tests on a real control plane."""
 
+import json
+import ssl
+from contextlib import closing
+from http.client import HTTPSConnection
+
+from cranesched.model.kinds import KINDS
 from tests.support.waiting import eventually
 
 PODS = "/api/v1/namespaces/default/pods"
+
+
+def stored_objects(api):
+    return [item | {"kind": kind.name} for kind in KINDS for item in api.items(kind.path())]
+
+
+def token_of(api, account, namespace="default"):
+    path = f"/api/v1/namespaces/{namespace}/serviceaccounts/{account}/token"
+    return json.loads(api.request("POST", path, {"spec": {}}))["status"]["token"]
+
+
+def account_with(api, name, role=None):
+    """The token of a new ServiceAccount with this ClusterRole."""
+    api.create({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": name}})
+    if role:
+        api.create(
+            {
+                "apiVersion": "rbac.authorization.k8s.io/v1",
+                "kind": "ClusterRoleBinding",
+                "metadata": {"name": name},
+                "roleRef": {"kind": "ClusterRole", "name": role},
+                "subjects": [{"kind": "ServiceAccount", "name": name, "namespace": "default"}],
+            }
+        )
+    return token_of(api, name)
+
+
+def fetch(port, path, *, token=None, certificate=None):
+    """The status and text of an answer from a secure port, whose own certificate is self-signed."""
+    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    tls.check_hostname, tls.verify_mode = False, ssl.CERT_NONE
+    if certificate:
+        tls.load_cert_chain(*certificate)
+    with closing(HTTPSConnection("127.0.0.1", port, context=tls, timeout=20)) as connection:
+        connection.request("GET", path, headers={"Authorization": f"Bearer {token}"} if token else {})
+        response = connection.getresponse()
+        return response.status, response.read().decode()
 
 
 def nodes_by_pod(api):

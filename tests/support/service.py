@@ -1,6 +1,7 @@
 """Starts the scheduler on a fake API server."""
 
 import asyncio
+from typing import NamedTuple
 
 from cranesched.engine.engine import Engine
 from cranesched.kube.client import Client
@@ -27,8 +28,20 @@ def in_background(coroutine):
     return task
 
 
-def start_scheduler(api, *, plugins=(), **settings):
+class Replica(NamedTuple):
+    engine: Engine
+    scheduler: Scheduler
+    stop: asyncio.Event
+    task: asyncio.Task
+
+
+def start_replica(api, *, plugins=(), start=in_background, **settings):
     config = config_from(configuration(**settings))
-    engine = Engine(config, plugins=(*PLUGINS, *plugins))
-    in_background(Scheduler(engine, Client(api, VirtualClock()), config.client_connection).run())
-    return engine
+    engine, stop = Engine(config, plugins=(*PLUGINS, *plugins)), asyncio.Event()
+    scheduler = Scheduler(engine, Client(api, VirtualClock()), config)
+    return Replica(engine, scheduler, stop, start(scheduler.run(stop)))
+
+
+def start_scheduler(api, **settings):
+    """On its own, with no election."""
+    return start_replica(api, leaderElection={"leaderElect": False}, **settings).engine

@@ -95,6 +95,7 @@ KINDS: dict[str, tuple[str, type[wire.Object]]] = {
     "StatefulSet": ("apps", Workload),
     "DaemonSet": ("apps", Workload),
     "Job": ("batch", Workload),
+    "PodDisruptionBudget": ("policy", wire.Budget),
     "PriorityClass": ("scheduling.k8s.io", PriorityClass),
     "RuntimeClass": ("node.k8s.io", RuntimeClass),
 }

@@ -1,0 +1,36 @@
+{{/* The KubeSchedulerConfiguration. An entry in .Values.pluginConfig replaces the one that the chart makes. */}}
+{{- define "cranesched.config" -}}
+{{- $values := .Values -}}
+{{- $args := dict -}}
+{{- if $values.binpackPluginEnabled -}}
+  {{- $_ := set $args "Binpack" (pick $values "binpackPluginWeight" "binpackResourceWeight") -}}
+  {{- /* The built-in spreading of replicas would scatter pods that are too small for Binpack's score to see. */ -}}
+  {{- $_ := set $args "PodTopologySpread" (dict "defaultingType" "List") -}}
+{{- end -}}
+{{- range $values.pluginConfig -}}
+  {{- $_ := set $args .name (.args | default dict) -}}
+{{- end -}}
+{{- $pluginConfig := list -}}
+{{- range $name, $given := $args -}}
+  {{- $pluginConfig = append $pluginConfig (dict "name" $name "args" $given) -}}
+{{- end -}}
+
+{{- $plugins := deepCopy ($values.plugins | default dict) -}}
+{{- if not ($values.preemption).enabled -}}
+  {{- $_ := set $plugins "postFilter" (dict "disabled" (list (dict "name" "DefaultPreemption"))) -}}
+{{- end -}}
+{{- $profiles := list -}}
+{{- range $values.schedulerNames -}}
+  {{- $profiles = append $profiles (dict "schedulerName" . "plugins" $plugins "pluginConfig" $pluginConfig) -}}
+{{- end -}}
+apiVersion: kubescheduler.config.k8s.io/v1
+kind: KubeSchedulerConfiguration
+{{ pick $values "podMaxBackoffSeconds" "percentageOfNodesToScore" | toYaml }}
+clientConnection:
+  qps: {{ $values.connectionQPS | default 0 }}
+  burst: {{ $values.connectionBurst | default 0 }}
+leaderElection:
+  {{- merge (dict "resourceName" (include "cranesched.lease" .)) $values.leaderElection | toYaml | nindent 2 }}
+profiles:
+{{ toYaml $profiles }}
+{{- end }}

@@ -1,0 +1,38 @@
+{{- define "cranesched.name" -}}
+{{- ternary .Release.Name (printf "%s-cranesched" .Release.Name) (contains "cranesched" .Release.Name) | trunc 50 | trimSuffix "-" -}}
+{{- end }}
+
+{{/* For objects outside the release's namespace, which two releases of one name must not share. */}}
+{{- define "cranesched.globalName" -}}
+{{- printf "%s.%s" (include "cranesched.name" .) .Release.Namespace -}}
+{{- end }}
+
+{{- define "cranesched.selector" -}}
+app.kubernetes.io/name: cranesched
+app.kubernetes.io/instance: {{ .Release.Name | quote }}
+{{- end }}
+
+{{- define "cranesched.labels" -}}
+{{ include "cranesched.selector" . }}
+app.kubernetes.io/version: {{ .Chart.AppVersion | quote }}
+app.kubernetes.io/managed-by: {{ .Release.Service }}
+{{- end }}
+
+{{- define "cranesched.metadata" -}}
+name: {{ include "cranesched.name" . | quote }}
+namespace: {{ .Release.Namespace | quote }}
+labels:
+  {{- include "cranesched.labels" . | nindent 2 }}
+{{- end }}
+
+{{- define "cranesched.lease" -}}
+{{- $names := .Values.schedulerNames -}}
+{{- .Values.leaderElection.resourceName | default (ternary "kube-scheduler" (first $names) (has "default-scheduler" $names)) -}}
+{{- end }}
+
+{{- define "cranesched.subjects" -}}
+subjects:
+- kind: ServiceAccount
+  name: {{ include "cranesched.name" . | quote }}
+  namespace: {{ .Release.Namespace | quote }}
+{{- end }}

@@ -1,0 +1,71 @@
+image:
+  # No image is published. Build one with `make image`, push it, and name it here.
+  repository: cranesched
+  # Default: the chart's appVersion.
+  tag: ""
+  pullPolicy: IfNotPresent
+imagePullSecrets: []
+
+# Pods whose spec.schedulerName is one of these are ours. With default-scheduler among them, cranesched
+# shares kube-scheduler's Lease, and whichever holds it schedules.
+schedulerNames:
+- cranesched
+
+# ACK's parameters, under their own names.
+podMaxBackoffSeconds: 10
+# Null is no limit. ACK's defaults are 50 and 100.
+connectionQPS: null
+connectionBurst: null
+# 0 scores every node.
+percentageOfNodesToScore: 0
+binpackPluginEnabled: false
+binpackPluginWeight: 100
+binpackResourceWeight:
+- resourceName: cpu
+  resourceWeight: 1
+- resourceName: memory
+  resourceWeight: 1
+
+preemption:
+  # When off, cranesched has no right to delete pods.
+  enabled: true
+
+# As in a profile of a KubeSchedulerConfiguration. They apply to every scheduler name.
+plugins: {}
+pluginConfig: []
+
+leaderElection:
+  leaseDuration: 15s
+  renewDeadline: 10s
+  retryPeriod: 2s
+  # Default: kube-scheduler if default-scheduler is served, else the first scheduler name.
+  resourceName: ""
+  resourceNamespace: kube-system
+
+logging:
+  format: text
+  # 2 logs each pod's outcome.
+  verbosity: 0
+extraArgs: []
+
+replicaCount: 2
+priorityClassName: system-cluster-critical
+# Both the requests and the limits, which makes the pods Guaranteed. One core is all that it can use.
+resources:
+  cpu: 1
+  memory: 1Gi
+nodeSelector: {}
+tolerations: []
+# Replaces the default, which keeps the replicas on different nodes where it can.
+affinity: {}
+podAnnotations: {}
+podLabels: {}
+
+securePort: 10259
+serviceMonitor:
+  # Needs the Prometheus Operator. Its ServiceAccount must be allowed to get /metrics.
+  enabled: false
+  interval: 30s
+  labels: {}
+  # kube-scheduler makes the stock dashboards and alerts apply.
+  job: cranesched

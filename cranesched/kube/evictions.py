@@ -1,0 +1,50 @@
+"""Evicts a victim of preemption. Both writes carry its UID, so a successor of the same name is safe."""
+
+from collections.abc import Callable
+
+import msgspec
+
+from cranesched.kube.client import pod_path
+from cranesched.kube.clock import Clock
+from cranesched.kube.lanes import Lane, Lanes
+from cranesched.kube.timestamps import rfc3339
+from cranesched.kube.transport import STRATEGIC_MERGE_PATCH, Request, Response, StatusError
+from cranesched.model.pod import Pod
+
+
+class Evictor:
+    def __init__(self, lanes: Lanes, clock: Clock) -> None:
+        self._lanes = lanes
+        self._clock = clock
+
+    async def evict(self, victim: Pod, scheduler_name: str, *, is_needed: Callable[[], bool]) -> bool:
+        """Returns whether we deleted it. Raises NoAnswerError or StatusError."""
+        condition = {
+            "type": "DisruptionTarget",
+            "status": "True",
+            "reason": "PreemptionByScheduler",
+            "message": f"{scheduler_name}: preempting to accommodate a higher priority pod",
+            "observedGeneration": victim.generation,
+            "lastTransitionTime": rfc3339(self._clock.unix_ns()),
+        }
+        patch = {"metadata": {"uid": victim.uid}, "status": {"conditions": [condition]}}
+        path = pod_path(victim)
+        mark = Request(
+            "PATCH",
+            f"{path}/status?fieldValidation=Ignore",
+            msgspec.json.encode(patch),
+            STRATEGIC_MERGE_PATCH,
+        )
+        delete = Request("DELETE", path, msgspec.json.encode({"preconditions": {"uid": victim.uid}}))
+        async with self._lanes.turn(Lane.BINDINGS):
+            if not is_needed() or not _went_through(await self._lanes.send_in_turn(mark)):
+                return False
+        return _went_through(await self._lanes.send(Lane.BINDINGS, delete))
+
+
+def _went_through(response: Response) -> bool:
+    """False if the victim has gone already."""
+    is_successor = response.status in (409, 422) and "uid" in response.problem.lower()
+    if not (response.ok or response.status == 404 or is_successor):
+        raise StatusError(response)
+    return response.ok

@@ -1,0 +1,156 @@
+"""Asks the engine for decisions, and sends each on its way."""
+
+import asyncio
+from collections.abc import Callable, Coroutine
+from typing import Any
+
+import structlog
+
+from cranesched.engine.decisions import Decision, Placement, Rejection
+from cranesched.engine.engine import Engine
+from cranesched.kube.client import Client
+from cranesched.kube.conditions import ConditionWriter
+from cranesched.kube.events import FAILED_SCHEDULING, PREEMPTED, SCHEDULED, EventRecorder, subject_of
+from cranesched.kube.evictions import Evictor
+from cranesched.kube.lanes import Lanes
+from cranesched.kube.outbox import Outbox
+from cranesched.kube.transport import NoAnswerError, StatusError
+from cranesched.model import kinds
+from cranesched.model.kinds import Ref
+from cranesched.model.pod import Pod
+from cranesched.service.metrics import Metrics
+from cranesched.service.steps import StepRunner
+
+# Deciding gives way to the watches and to writes at least this often.
+_SLICE_S = 0.01
+_SLICE_WRITES = 32
+
+_log = structlog.get_logger()
+
+
+class Dispatcher:
+    def __init__(self, engine: Engine, client: Client, lanes: Lanes, metrics: Metrics) -> None:
+        self.events = EventRecorder(lanes, client.clock)
+        self._engine = engine
+        self._clock = client.clock
+        self._lanes = lanes
+        self._metrics = metrics
+        self._steps = StepRunner(engine, client, lanes)
+        self._evictor = Evictor(lanes, self._clock)
+        self._conditions = ConditionWriter(lanes, self._clock, engine.waiting_pod)
+        self._outboxes: list[Outbox[Any]] = [*self._conditions.outboxes, self.events.outbox]
+        self._has_news = asyncio.Event()
+        self._is_stopping = False
+        self._in_flight: set[asyncio.Task[None]] = set()
+
+    def observe(self, ref: Ref, value: Any | None) -> None:
+        self._engine.observe(ref, value, self._clock.now_s())
+        if ref.kind is kinds.POD:
+            self._conditions.pod_changed(ref.uid)
+        self._steps.state_changed()
+        self._has_news.set()
+
+    async def run(self) -> None:
+        """Runs until it is cancelled, or until any of its parts fails."""
+        async with asyncio.TaskGroup() as tasks:
+            for outbox in self._outboxes:
+                tasks.create_task(outbox.run())
+            tasks.create_task(self.events.keep_series())
+
+            def start(work: Coroutine[Any, Any, None]) -> None:
+                task = tasks.create_task(work)
+                self._in_flight.add(task)
+                task.add_done_callback(self._in_flight.discard)
+
+            while await self._lanes.has_room.wait() and not self._is_stopping:
+                if self._decide_slice(start):
+                    await self._clock.sleep(0)
+                else:
+                    self._has_news.clear()
+                    await self._clock.wait(self._has_news, until_s=self._engine.queue.next_due_s())
+
+    async def drain(self, *, timeout_s: float, reports_s: float) -> bool:
+        """Stops deciding. Returns whether the fate of every binding and eviction is known."""
+        self._is_stopping = True
+        self._steps.stop_waiting()
+        if self._in_flight:
+            await asyncio.wait(self._in_flight, timeout=timeout_s)
+        deadline_s = self._clock.now_s() + reports_s
+        for outbox in self._outboxes:
+            await self._clock.wait(outbox.idle, until_s=deadline_s)
+        return not self._in_flight
+
+    def _decide_slice(self, start: Callable[[Coroutine[Any, Any, None]], None]) -> bool:
+        """Returns whether there may be more to decide."""
+        ends_at_s = self._clock.now_s() + _SLICE_S
+        writes = 0
+        while writes < _SLICE_WRITES and (now_s := self._clock.now_s()) < ends_at_s:
+            self._metrics.decision_began(now_s)
+            decision = self._engine.decide(now_s)
+            if decision is None:
+                return False
+            self._metrics.decided(self._clock.now_s() - now_s)
+            for work in self._act(decision, now_s):
+                start(work)
+                writes += 1
+        return True
+
+    def _act(self, decision: Decision, began_at_s: float) -> list[Coroutine[Any, Any, None]]:
+        if isinstance(decision, Placement):
+            self._conditions.cancel(decision.pod.uid)
+            return [self._place(decision, began_at_s)]
+        if isinstance(decision, Rejection):
+            self._report(decision, began_at_s)
+            return [self._evict(victim, decision) for victim in decision.victims]
+        note = f"skip schedule deleting pod: {decision.pod.key}"
+        self.events.record(subject_of(decision.pod), decision.profile, FAILED_SCHEDULING, note)
+        return []
+
+    async def _place(self, placement: Placement, began_at_s: float) -> None:
+        pod, steps_began_at_s = placement.pod, self._clock.now_s()
+        problem = await self._steps.run(placement)
+        self._metrics.steps_ended(placement, steps_began_at_s, went_well=not problem)
+        if problem:
+            if rejection := self._engine.undo(placement, problem, self._clock.now_s()):
+                _log.warning("could not bind a pod", pod=pod.key, node=pod.node_name, error=problem)
+                self._report(rejection, began_at_s)
+                self._has_news.set()
+        elif (placed := self._engine.cluster.pods.get(pod.uid)) and placed.node_name == pod.node_name:
+            _log.debug("bound", pod=pod.key, node=pod.node_name)
+            self._metrics.bound(placement, began_at_s)
+            note = f"Successfully assigned {pod.key} to {pod.node_name}"
+            self.events.record(subject_of(pod), placement.profile, SCHEDULED, note)
+
+    async def _evict(self, victim: Pod, nomination: Rejection) -> None:
+        preemptor, node_name = nomination.pods[0], victim.node_name
+        about = {"pod": victim.key, "node": node_name, "preemptor": preemptor.key}
+        is_called_off = False
+
+        def is_needed() -> bool:
+            nonlocal is_called_off
+            is_called_off = self._engine.nominations.node_of(preemptor.uid) != node_name
+            return not is_called_off
+
+        try:
+            if await self._evictor.evict(victim, nomination.profile, is_needed=is_needed):
+                _log.info("preempted a pod", **about)
+                note = f"Preempted by pod {preemptor.uid} on node {node_name}"
+                self.events.record(
+                    subject_of(victim), nomination.profile, PREEMPTED, note, subject_of(preemptor)
+                )
+            if not is_called_off:
+                return
+        except (NoAnswerError, StatusError) as error:
+            _log.warning("could not preempt a pod", **about, error=str(error))
+        self._engine.spare(victim)
+        self._has_news.set()
+
+    def _report(self, rejection: Rejection, began_at_s: float) -> None:
+        verdict = rejection.verdict
+        if rejection.exception:
+            _log.error("a defect stopped a decision", pod=rejection.pods[0].key, exc_info=rejection.exception)
+        _log.debug("not scheduled", pod=rejection.pods[0].key, reason=verdict.reason, message=verdict.message)
+        self._metrics.rejected(rejection, began_at_s)
+        for pod in rejection.pods:
+            self._conditions.want(pod, verdict)
+            self.events.record(subject_of(pod), rejection.profile, FAILED_SCHEDULING, verdict.message)

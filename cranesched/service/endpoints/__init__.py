@@ -1,0 +1,1 @@
+"""The secure port: health, metrics and the configuration in force."""

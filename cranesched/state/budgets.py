@@ -1,0 +1,71 @@
+"""How many more disruptions each PodDisruptionBudget allows."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+
+from cranesched.model.budget import Budget
+from cranesched.model.pod import Pod
+from cranesched.model.shape import Shape
+from cranesched.state.selector_index import SelectorIndex
+
+
+@dataclass(slots=True, eq=False)
+class Account:
+    budget: Budget
+    # UIDs of our victims that the budget's status does not reflect yet.
+    unreported: set[str] = field(default_factory=set)
+
+    @property
+    def allowed(self) -> int:
+        return self.budget.allowed - len(self.unreported)
+
+
+class Budgets:
+    def __init__(self, is_running: Callable[[str], bool]) -> None:
+        self.accounts: dict[tuple[str, str], Account] = {}
+        # Rises when the pods that a budget covers may have changed.
+        self.generation = 0
+        self._is_running = is_running
+        self._index: SelectorIndex[Account] = SelectorIndex()
+
+    def put(self, namespace: str, name: str, budget: Budget | None) -> None:
+        account = self.accounts.get((namespace, name))
+        if account and budget and account.budget.selector == budget.selector:
+            account.budget = budget
+            account.unreported = set(filter(self._is_running, account.unreported))
+            return
+        self.generation += 1
+        if account:
+            self._index.discard(self.accounts.pop((namespace, name)))
+        if budget:
+            account = self.accounts[namespace, name] = Account(budget)
+            self._index.add(account, budget.selector, namespace)
+
+    def covering(self, shape: Shape) -> list[Account]:
+        return list(self._index.matching(shape.namespace, shape.labels)) if shape.labels else []
+
+    def violating(self, pods: Iterable[Pod]) -> set[str]:
+        """The UIDs of those that would overdraw a budget, were they all evicted in this order."""
+        spent: Counter[Account] = Counter()
+        uids = set()
+        for pod in pods:
+            for account in self._charged_by(pod):
+                spent[account] += 1
+                if spent[account] > account.allowed:
+                    uids.add(pod.uid)
+        return uids
+
+    def charge(self, victim: Pod) -> None:
+        """Until the controller catches up, so that a burst of preemptors cannot spend an allowance twice."""
+        for account in self._charged_by(victim):
+            account.unreported.add(victim.uid)
+
+    def refund(self, victim: Pod) -> None:
+        for account in self.covering(victim.shape):
+            account.unreported.discard(victim.uid)
+
+    def _charged_by(self, pod: Pod) -> list[Account]:
+        if pod.terminating:
+            return []
+        return [account for account in self.covering(pod.shape) if pod.name not in account.budget.disrupted]

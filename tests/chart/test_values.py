@@ -1,0 +1,89 @@
+from pathlib import Path
+
+import pytest
+import yaml
+
+from cranesched import __version__
+from cranesched.engine.engine import Engine
+from cranesched.model import documents
+from cranesched.model.config import config_from, load_config
+from tests.support.helm import CHART, helm, render
+
+
+def config_of(rendered):
+    (document,) = documents.parse(rendered["ConfigMap"]["data"]["config.yaml"].encode(), source="config")
+    return config_from(document)
+
+
+def template_of(rendered):
+    return rendered["Deployment"]["spec"]["template"]
+
+
+def test_acks_parameters_give_acks_configuration():
+    ours = config_of(render(binpackPluginEnabled=True, connectionQPS=50, connectionBurst=100))
+    assert ours.as_document() == {
+        **load_config(Path("config/ack.yaml")).as_document(),
+        "profiles": ours.as_document()["profiles"],
+    }
+    assert ours.profiles == load_config(Path("config/ack.yaml")).profiles
+
+
+def test_the_largest_values_survive_the_template():
+    rendered = render(
+        podMaxBackoffSeconds=100_000,
+        binpackPluginEnabled=True,
+        binpackPluginWeight=100_000,
+        schedulerNames=["123", "default-scheduler"],
+    )
+    config = config_of(rendered)
+    assert (config.pod_max_backoff_seconds, config.lease().resource_name) == (100_000, "kube-scheduler")
+    assert Engine(config).profiles["123"].weights["Binpack"] == 100_000
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        {"podMaxBackoffSeconds": 0},
+        {"connectionQPS": 1001},
+        {"connectionBurst": 0},
+        {"percentageOfNodesToScore": 101},
+        {"binpackPluginWeight": 100_001},
+        {"binpackResourceWeight": [{"resourceName": "a b"}]},
+        {"replicas": 3},
+    ],
+    ids=lambda values: next(iter(values)),
+)
+def test_a_bad_value_is_refused_by_name(values):
+    result = helm("template", "cranesched", CHART, values=values, check=False)
+    assert result.returncode
+    assert next(iter(values)) in result.stderr
+
+
+def test_without_preemption_there_is_no_right_to_delete():
+    def may_delete(rendered):
+        return any("delete" in rule["verbs"] for rule in rendered["ClusterRole"]["rules"])
+
+    rendered = render(preemption={"enabled": False})
+    assert (may_delete(render()), may_delete(rendered)) == (True, False)
+    assert Engine(config_of(rendered)).profiles["cranesched"].preemption is None
+
+
+def test_the_pods_restart_when_the_configuration_changes():
+    assert (
+        template_of(render()) == template_of(render(replicaCount=3)) != template_of(render(connectionQPS=5))
+    )
+
+
+def test_placement_and_monitoring_values():
+    given = {"tolerations": [{"operator": "Exists"}], "affinity": {"nodeAffinity": {}}}
+    rendered = render(**given, nodeSelector={"pool": "1"}, serviceMonitor={"enabled": True})
+    assert given.items() <= template_of(rendered)["spec"].items()
+    assert template_of(rendered)["spec"]["nodeSelector"]["pool"] == "1"
+    selector = rendered["ServiceMonitor"]["spec"]["selector"]["matchLabels"]
+    assert selector.items() <= rendered["Service"]["metadata"]["labels"].items()
+    assert "ServiceMonitor" not in render()
+
+
+def test_the_versions_agree():
+    assert yaml.safe_load(Path(CHART, "Chart.yaml").read_text())["appVersion"] == __version__
+    assert f"cranesched:{__version__}" in Path("config/static-pod.yaml").read_text()

@@ -1,0 +1,65 @@
+import re
+import subprocess
+
+import pytest
+import yaml
+
+from cranesched.cli.flags import parse_flags
+from cranesched.model.config import load_config
+from cranesched.sandbox import tools
+from tests.support.builders import configuration
+
+_SAMPLES = {"ip": "::1", "duration": "1m30s", "int": "1", "float": "1.5", "Level": "2"}
+_CHOICES = {
+    "logging-format": "json",
+    "tls-min-version": "VersionTLS13",
+    "leader-elect-resource-lock": "leases",
+}
+
+
+def test_every_flag_of_kube_scheduler_is_accepted():
+    usage = subprocess.check_output([tools.kubernetes(print) / "kube-scheduler", "--help"], text=True)
+    flags = re.findall(r"^ {2,6}(?:-\w, )?--([a-z0-9-]+)(?: (\w+))?", usage, re.MULTILINE)
+    assert len(flags) > 50
+    arguments = [
+        f"--{name}={_CHOICES.get(name) or _SAMPLES.get(kind, 'x')}" if kind else f"--{name}"
+        for name, kind in flags
+        if name not in ("help", "version")
+    ]
+    assert "--vmodule" in parse_flags(arguments).ignored
+
+
+def test_flags_override_the_files_election_but_not_its_client(cranesched, write, tmp_path):
+    given = write(configuration(clientConnection={"qps": 7}, leaderElection={"leaseDuration": "1h"}))
+    written = tmp_path / "written.yaml"
+    flags = [
+        "--leader-elect=false",
+        "--leader-elect-retry-period",
+        "500ms",
+        "--kube-api-qps=9",
+        "--kube-api-burst=3",
+    ]
+    assert cranesched("run", "--config", given, *flags, "--write-config-to", written).status == 0
+    config = load_config(written)
+    election, connection = config.leader_election, config.client_connection
+    assert (election.leader_elect, election.lease_duration, election.retry_period) == (False, 3600, 0.5)
+    assert (connection.qps, connection.burst) == (7, 3)
+    assert yaml.safe_load(written.read_text())["profiles"] == [{"schedulerName": "cranesched"}]
+
+
+@pytest.mark.parametrize(
+    ("flag", "message"),
+    [
+        ("--secure-port=70000", "--secure-port: must be in 0..65535"),
+        ("--leader-elect=maybe", "must be true or false"),
+        ("--leader-elect-renew-deadline=20s", "leaseDuration > renewDeadline"),
+        ("--leader-elect-retry-period=2", "must be a duration"),
+        ("--bind-address=localhost", "must be an IP address"),
+        ("--tls-cert-file=x", "go together"),
+        ("--nonsense", "unrecognized arguments: --nonsense"),
+    ],
+)
+def test_a_bad_flag_is_one_line(cranesched, flag, message):
+    result = cranesched("run", flag)
+    (line,) = result.err.splitlines()
+    assert (result.status, message in line) == (2, True), line
