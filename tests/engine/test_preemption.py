@@ -2,6 +2,7 @@ import random
 
 import pytest
 
+from cranesched.engine.decisions import Rejection
 from cranesched.engine.preemption import search
 from cranesched.engine.preemption.trial import Candidate, NodeTrials
 from tests.support import builders as b
@@ -232,13 +233,14 @@ def test_the_estimates_never_hide_the_cheapest_node(seed):
     core = Core(*cluster.nodes, *cluster.running, *cluster.budgets)
     for index in range(6):
         core.delete(random.Random(seed + index).choice(cluster.running))
+        core.run(after_s=10)
         _, preemptor = convert(manifest := cluster.preemptor(f"urgent-{index}"))
         plan, nominations = core.plan(manifest), core.engine.nominations
         rows = core.cluster.nodes.rows.tolist()
-        trials = NodeTrials(core.cluster, nominations, plan, preemptor, 0.0)
+        trials = NodeTrials(core.cluster, nominations, plan, preemptor, core.now_s)
         outcomes = {core.cluster.nodes[row].name: trials.run(row) for row in rows}
         costs = {name: outcome.cost for name, outcome in outcomes.items() if isinstance(outcome, Candidate)}
         core.apply(manifest)
-        core.run()
-        if preemptor.name not in core.placed:
-            assert costs.get(core.nominated[preemptor.name]) == min(costs.values(), default=None)
+        decision = core.engine.decide(core.now_s)
+        if isinstance(decision, Rejection):
+            assert costs.get(decision.verdict.nominated_node_name) == min(costs.values(), default=None)
