@@ -86,20 +86,19 @@ def _start(plane: ControlPlane, scheduler: str, workload_name: str) -> Process:
 
 def _bindings(api: Api, version: str, expected: int) -> Iterator[float]:
     """The time of each binding. A pod enters a watch of bound pods as ADDED."""
-    lines = api.watch(
-        _PODS,
-        resourceVersion=version,
-        fieldSelector="spec.nodeName!=",
-        timeoutSeconds=str(_BINDING_DEADLINE_S),
-    )
-    seen = 0
-    for line in lines:
-        if line.startswith(b'{"type":"ADDED"'):
-            seen += 1
-            yield time.monotonic()
-            if seen == expected:
-                return
-    raise RuntimeError(f"the watch ended with {seen} of {expected} pods bound")
+    seen, deadline_s = 0, time.monotonic() + _BINDING_DEADLINE_S
+    # A busy API server may end the watch early.
+    while time.monotonic() < deadline_s:
+        line = b""
+        for line in api.watch(_PODS, resourceVersion=version, fieldSelector="spec.nodeName!=", timeoutSeconds="60"):
+            if line.startswith(b'{"type":"ADDED"'):
+                seen += 1
+                yield time.monotonic()
+                if seen == expected:
+                    return
+        if line:
+            version = msgspec.json.decode(line)["object"]["metadata"]["resourceVersion"]
+    raise RuntimeError(f"only {seen} of {expected} pods were bound")
 
 
 def _await_events(api: Api, workload: Workload, since_s: float) -> float | None:
