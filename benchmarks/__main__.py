@@ -3,6 +3,7 @@
 import argparse
 import sys
 from collections.abc import Iterable, Sequence
+from itertools import product
 
 from benchmarks import core, live
 from benchmarks.live import BARE_BINDER, CRANESCHED, KUBE_SCHEDULER, Result
@@ -19,27 +20,30 @@ def main() -> None:
     parser.add_argument("--runs", type=int, default=1, help="report the run with the median rate")
     options = parser.parse_args()
 
-    results = {
-        name: _measure(name, options.schedulers, options.runs) for name in options.only if name in WORKLOADS
-    }
+    results = _measure([name for name in options.only if name in WORKLOADS], options.schedulers, options.runs)
     if results:
         _print_runs(results)
         _print_ratios(results)
+        _print_shares_of_plain(results)
     if "core" in options.only:
         _print_core()
 
 
-def _measure(name: str, schedulers: Sequence[str], runs: int) -> dict[str, Result]:
-    """The schedulers take turns, so that a slow spell of the machine falls on all of them."""
-    results: dict[str, list[Result]] = {scheduler: [] for scheduler in schedulers}
-    for _ in range(runs):
-        for scheduler, earlier in results.items():
-            earlier.append(live.measure(scheduler, name))
-            print(f"{name}, {scheduler}: {_cells(earlier[-1])}", file=sys.stderr, flush=True)
-    return {
-        scheduler: sorted(found, key=lambda result: result.pods_per_s)[runs // 2]
-        for scheduler, found in results.items()
-    }
+def _measure(names: Sequence[str], schedulers: Sequence[str], runs: int) -> dict[str, dict[str, Result]]:
+    """Everything takes turns, so that a slow spell of the machine falls on all alike."""
+    results: dict[str, dict[str, list[Result]]] = {}
+    for _, name, scheduler in product(range(runs), names, schedulers):
+        if scheduler == CRANESCHED or not WORKLOADS[name].is_ours_only:
+            result = live.measure(scheduler, name)
+            results.setdefault(name, {}).setdefault(scheduler, []).append(result)
+            print(f"{name}, {scheduler}: {_cells(result)}", file=sys.stderr, flush=True)
+    return {name: {who: _median(found) for who, found in both.items()} for name, both in results.items()}
+
+
+def _median(results: list[Result]) -> Result:
+    return sorted(results, key=lambda result: result.last_binding_s - result.first_binding_s)[
+        len(results) // 2
+    ]
 
 
 def _cells(result: Result) -> list[str]:
@@ -82,6 +86,14 @@ def _print_ratios(results: dict[str, dict[str, Result]]) -> None:
     _print_table(
         ["Against kube-scheduler", "Rate", "Done sooner", "CPU", "Memory", "Of the bare binder"], rows
     )
+
+
+def _print_shares_of_plain(results: dict[str, dict[str, Result]]) -> None:
+    rates = {name: runs[CRANESCHED].pods_per_s for name, runs in results.items() if CRANESCHED in runs}
+    if "plain" in rates:
+        names = [name for name in ("policies", "blocked", "churn") if name in rates]
+        rows = ([WORKLOADS[name].title, f"{rates[name] / rates['plain']:.0%}"] for name in names)
+        _print_table(["Against our own plain rate", "Rate"], rows)
 
 
 def _print_core() -> None:

@@ -10,9 +10,12 @@ from itertools import count
 
 import msgspec
 import psutil
+import yaml
 
 from benchmarks import workloads
 from benchmarks.workloads import WORKLOADS, Workload
+from cranesched.model.crds.manifest import manifest_of
+from cranesched.model.kinds import DEFINITIONS
 from cranesched.sandbox.api import Api, object_path
 from cranesched.sandbox.control_plane import ControlPlane, control_plane
 from cranesched.sandbox.processes import Process
@@ -40,6 +43,8 @@ def measure(scheduler: str, workload_name: str) -> Result:
     workload = WORKLOADS[workload_name]
     with control_plane() as plane:
         api = plane.api
+        for definition in DEFINITIONS.values() if workload.is_ours_only else ():
+            api.create_crd(yaml.safe_load(manifest_of(definition)))
         running = [workload.make_running(index) for index in range(workload.running)]
         api.create_all([*workload.objects, *map(workloads.node, range(workload.nodes))])
         api.create_all(running + workload.backlog())
@@ -90,7 +95,9 @@ def _bindings(api: Api, version: str, expected: int) -> Iterator[float]:
     # A busy API server may end the watch early.
     while time.monotonic() < deadline_s:
         line = b""
-        for line in api.watch(_PODS, resourceVersion=version, fieldSelector="spec.nodeName!=", timeoutSeconds="60"):
+        for line in api.watch(
+            _PODS, resourceVersion=version, fieldSelector="spec.nodeName!=", timeoutSeconds="60"
+        ):
             if line.startswith(b'{"type":"ADDED"'):
                 seen += 1
                 yield time.monotonic()

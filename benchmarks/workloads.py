@@ -92,6 +92,23 @@ def _preemptor(index: int) -> Json:
     return pod(f"pod-{index:05}", "urgent", "8", priorityClassName=URGENT["metadata"]["name"])
 
 
+def _policy(index: int) -> Json:
+    """Number 0 matches every plain pod. Its first group fills up, so both groups are used."""
+
+    def group(name: str, operator: str, **fields: Any) -> Json:
+        term = {"matchExpressions": [{"key": ZONE, "operator": operator, "values": ["zone-0"]}]}
+        return {"name": name, "nodeSelectorTerms": [term], **fields}
+
+    app = {"key": "app", "operator": "In", "values": [f"other-{index}" if index else "plain"]}
+    groups = [group("first", "In", priority=100, max=1000), group("second", "NotIn")]
+    return {
+        "apiVersion": "scheduling.crane.io/v1alpha1",
+        "kind": "PlacementPolicy",
+        "metadata": {"name": f"policy-{index}"},
+        "spec": {"targets": {"podSelectors": [{"matchExpressions": [app]}]}, "nodeGroups": groups},
+    }
+
+
 def _selector(app: str) -> Json:
     return {"matchLabels": {"app": app}}
 
@@ -109,6 +126,8 @@ class Workload:
     deletions_per_s: int = 0
     # Whatever else has to exist first.
     objects: tuple[Json, ...] = ()
+    # It needs our CRDs, so there is nothing to compare it with but our own plain rate.
+    is_ours_only: bool = False
 
     def backlog(self) -> list[Json]:
         return [*map(_blocked, range(self.blocked)), *map(self.make_pod, range(self.pods))]
@@ -116,6 +135,9 @@ class Workload:
 
 WORKLOADS = {
     "plain": Workload("Plain pods", _plain),
+    "policies": Workload(
+        "Plain pods under 200 policies", _plain, objects=tuple(map(_policy, range(200))), is_ours_only=True
+    ),
     "unique": Workload("No two pods alike", _unique),
     "spread": Workload("Apps of 50, spread over zones and hosts", _spread),
     "affinity": Workload("Apps of 50, host anti-affinity and zone affinity", _affinity),

@@ -30,6 +30,30 @@ preemption:
   # When off, cranesched has no right to delete pods.
   enabled: true
 
+placementPolicy:
+  enabled: true
+  # Labels that make a node super, registered or native, in place of TKE's. For example:
+  # super: [{eks.amazonaws.com/compute-type: fargate}]
+  nodeTypes: {}
+resourcePolicy:
+  enabled: true
+scaleInOrder:
+  # None, LightlyPackedFirst or ZoneBalance.
+  withinPool: None
+crds:
+  # Those of the features that are on. They are kept on uninstall, and never taken from another owner.
+  install: true
+
+# Hands pods that name no scheduler to cranesched, in the chosen namespaces. It fails open.
+webhook:
+  enabled: false
+  namespaces: []
+  # In place of the list.
+  namespaceSelector: {}
+  port: 9443
+  # Where the API server reaches it, if not through the chart's Service. It must end in /route.
+  url: ""
+
 # As in a profile of a KubeSchedulerConfiguration. They apply to every scheduler name.
 plugins: {}
 pluginConfig: []

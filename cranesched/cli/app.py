@@ -1,6 +1,8 @@
 """The command line."""
 
 import os
+import signal
+import sys
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
@@ -43,6 +45,8 @@ def run(context: typer.Context) -> None:
     from cranesched.cli.flags import parse_flags
 
     flags = parse_flags(context.args)
+    # Until the scheduler takes over. As a container's first process, we would otherwise ignore it.
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     from cranesched.cli.run import run_scheduler
 
     run_scheduler(flags)

@@ -5,6 +5,8 @@ import signal
 import sys
 
 from cranesched.cli import output
+from cranesched.model.crds.manifest import manifest_of
+from cranesched.model.kinds import DEFINITIONS
 from cranesched.sandbox.control_plane import ControlPlane, control_plane
 from cranesched.sandbox.demo import PodReport, run_demo
 from cranesched.sandbox.errors import SandboxError
@@ -16,7 +18,7 @@ def run_demo_command(*, keep: bool) -> None:
         signal.signal(number, signal.default_int_handler)
     try:
         with control_plane(output.say) as plane, Kubelet(plane.api):
-            _print_reports(run_demo(plane, output.say))
+            _print_reports(*run_demo(plane, map(manifest_of, DEFINITIONS.values()), output.say))
             if keep:
                 _keep_running(plane)
     except SandboxError as error:
@@ -26,12 +28,13 @@ def run_demo_command(*, keep: bool) -> None:
         raise SystemExit(130) from None
 
 
-def _print_reports(reports: list[PodReport]) -> None:
+def _print_reports(reports: list[PodReport], notes: list[str]) -> None:
     print()
     output.print_table(("POD", "NODE"), ((report.name, report.node or "<pending>") for report in reports))
+    print("", *notes, sep="\n")
     for report in reports:
         if report.reason:
-            print(f"\n{report.name} is waiting: {output.printable(report.reason)}")
+            print(f"{report.name} is waiting: {output.printable(report.reason)}")
 
 
 def _keep_running(plane: ControlPlane) -> None:

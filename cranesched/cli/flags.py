@@ -39,7 +39,7 @@ def parse_flags(arguments: list[str]) -> argparse.Namespace:
         epilog="kube-scheduler's other flags are accepted, each with a warning that it has no effect.",
         allow_abbrev=False,
     )
-    for add_flags in (_general, _election, _serving, _access):
+    for add_flags in (_general, _election, _serving, _access, _webhook):
         add_flags(parser)
     ignore = partial(parser.add_argument, help=argparse.SUPPRESS)
     for name in _IGNORED_SWITCHES.split():
@@ -49,6 +49,8 @@ def parse_flags(arguments: list[str]) -> argparse.Namespace:
     flags = parser.parse_args(arguments)
     if bool(flags.tls_cert_file) != bool(flags.tls_private_key_file):
         parser.error("--tls-cert-file and --tls-private-key-file go together")
+    if flags.webhook_port and not flags.webhook_cert_dir:
+        parser.error("--webhook-port needs --webhook-cert-dir")
     names = (_IGNORED_SWITCHES + _IGNORED_VALUES).split()
     flags.ignored = [f"--{name}" for name in names if getattr(flags, name.replace("-", "_")) is not None]
     return flags
@@ -175,3 +177,9 @@ def _access(parser: argparse.ArgumentParser) -> None:
     )
     add("--authorization-webhook-cache-authorized-ttl", **_TIME, help="default: 10s")
     add("--authorization-webhook-cache-unauthorized-ttl", **_TIME, help="default: 10s")
+
+
+def _webhook(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("the webhook that routes pods to the first profile").add_argument
+    add("--webhook-port", type=partial(_whole, limit=65535), metavar="PORT", help="default: 0, which is off")
+    add("--webhook-cert-dir", type=_path, metavar="DIR", help="holds its tls.crt and tls.key")

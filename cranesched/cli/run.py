@@ -35,6 +35,9 @@ def run_scheduler(flags: Namespace) -> None:
         options = process.Options(config=config, serving=serving, context=flags.context, server=flags.master)
         return process.run(engine, options)
     except KubeError as error:
+        if flags.logging_format == "json":
+            structlog.get_logger().error("cannot go on", error=str(error))
+            raise SystemExit(output.FAILURE) from None
         output.fail(error, output.FAILURE)
 
 

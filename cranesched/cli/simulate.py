@@ -6,6 +6,7 @@ from pathlib import Path
 
 from cranesched.cli import output
 from cranesched.cli.configuration import build_engine, read_config
+from cranesched.engine.pools.summaries import summarise
 from cranesched.engine.simulation import Eviction, Outcome, Simulation
 from cranesched.model import documents
 from cranesched.model.manifests.inventory import Inventory
@@ -15,9 +16,11 @@ from cranesched.model.manifests.scenario import build_scenario
 def run_simulate(paths: list[Path], config_path: Path | None, *, as_json: bool) -> None:
     engine, warnings = build_engine(read_config(config_path), config_path, serves_any_name=True)
     scenario = build_scenario(_read_inventory(paths))
-    simulation = Simulation(engine)
+    simulation = Simulation(engine, scenario.now_s)
     simulation.run(scenario.objects)
     outcomes, evictions = list(simulation.outcomes.values()), simulation.evictions
+    for ref, policy in summarise(engine).items():
+        warnings += [f"{ref.kind.name} {ref.name}: {warning}" for warning in policy.warnings]
     for note in warnings + scenario.notes:
         output.say(f"note: {note}")
     placed = sum(outcome.node is not None for outcome in outcomes)
@@ -49,7 +52,7 @@ def _read_inventory(paths: list[Path]) -> Inventory:
     inventory = Inventory()
     for path in paths:
         if str(path) == "-":
-            data = sys.stdin.buffer.read(documents.MAX_FILE_BYTES + 1)
+            data = sys.stdin.buffer.read(documents.MAX_FILE_BYTES + 1) if sys.stdin else b""
             inventory.add_documents(documents.parse(data, source="standard input"), source="standard input")
         else:
             inventory.add_path(path)

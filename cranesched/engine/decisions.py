@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from cranesched.model.kinds import Ref
 from cranesched.model.pod import Pod
 from cranesched.model.steps import Step
 
@@ -29,6 +30,11 @@ class Placement:
     serialised: bool
     attempts: int
     queued_at_s: float
+    # The policy that placed it, and the pool that it chose.
+    policy: Ref | None = None
+    pool_name: str = ""
+    # For an Event, if other policies select the pod too.
+    conflict: str = ""
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,6 +45,9 @@ class Rejection:
     verdict: Verdict
     # To be evicted from the nominated node. For each that is not, call `Engine.spare`.
     victims: tuple[Pod, ...] = ()
+    # When it is to be tried again even if nothing changes.
+    retry_at_s: float | None = None
+    conflict: str = ""
     # Set if the cause is a defect in the scheduler.
     exception: Exception | None = None
 

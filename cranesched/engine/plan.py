@@ -54,10 +54,25 @@ def unavailable(node_count: int, why: str) -> str:
 
 
 class Plan:
-    __slots__ = ("_deciding_scorers", "_scorers", "filters", "profile", "refusal")
+    __slots__ = (
+        "_deciding_scorers",
+        "_preferences",
+        "_scorers",
+        "filters",
+        "order",
+        "overruled",
+        "profile",
+        "refusal",
+        "shape",
+    )
 
     def __init__(self, profile: Profile, shape: Shape) -> None:
         self.profile = profile
+        orders = profile.pool_orders(shape)
+        self.order, self.overruled = orders[0] if orders else None, orders[1:]
+        waived = tuple(one for plugin in profile.pooling for one in plugin.tolerations(shape))
+        shape = self.shape = shape.tolerating(waived + (self.order.tolerations if self.order else ()))
+        self._preferences: list[tuple[str, Scorer, int]] = []
         self.refusal: Refusal | None = None
         self.filters: list[Filter] = []
         self._scorers: list[tuple[str, Scorer, int]] = []
@@ -71,11 +86,13 @@ class Plan:
             for plugin in profile.at[Point.SCORE]:
                 if (scorer := plugin.score(shape)) is not None:
                     self._scorers.append((plugin.name, scorer, profile.weights[plugin.name]))
+                    if plugin.is_preference(shape):
+                        self._preferences.append(self._scorers[-1])
         self._deciding_scorers = [entry for entry in self._scorers if not isinstance(entry[1], Uniform)]
 
     def screen(self, rows: Rows) -> Screening:
         rejections = []
-        for rule in self.filters:
+        for rule in self.filters if len(rows) else ():
             mask = rule.check(rows)
             if mask is None:
                 continue
@@ -87,10 +104,10 @@ class Plan:
                     break
         return Screening(rows, rejections)
 
-    def totals(self, rows: Rows) -> Ints:
+    def totals(self, rows: Rows, *, only_preferences: bool = False) -> Ints:
         """The weighted sum for each of the rows, leaving out the scores that are the same everywhere."""
         totals = np.zeros(len(rows), np.int64)
-        for _, scorer, weight in self._deciding_scorers:
+        for _, scorer, weight in self._preferences if only_preferences else self._deciding_scorers:
             scorer(rows, weight, totals)
         return totals
 

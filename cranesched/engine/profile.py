@@ -8,8 +8,10 @@ from pydantic.alias_generators import to_snake
 
 from cranesched.model.config import Config, PluginSet, ProfileConfig
 from cranesched.model.errors import InputError, quote
+from cranesched.model.pools import PoolOrder
 from cranesched.model.settings import Settings, read_settings
-from cranesched.plugins.base import AnyPlugin, Point
+from cranesched.model.shape import Shape
+from cranesched.plugins.base import AnyPlugin, Plugin, Point
 from cranesched.plugins.default_preemption import DefaultPreemption
 from cranesched.state.cluster import Cluster
 
@@ -27,6 +29,16 @@ class Profile:
     packs: bool
     # What in the configuration has no effect, and is likely a mistake.
     warnings: tuple[str, ...]
+
+    @cached_property
+    def pooling(self) -> list[AnyPlugin]:
+        return [plugin for plugin in self.at[Point.PRE_FILTER] if type(plugin).pools is not Plugin.pools]
+
+    def pool_orders(self, shape: Shape) -> list[PoolOrder]:
+        """All that claim the shape. The first applies."""
+        if any(plugin.overrides_pools(shape) for plugin in self.pooling):
+            return []
+        return [order for plugin in self.pooling for order in plugin.pools(shape)]
 
     @cached_property
     def preemption(self) -> DefaultPreemption | None:
@@ -103,7 +115,7 @@ def _multi_point(group: PluginSet, registry: _Registry, args: Mapping[str, Setti
     selection: _Selection = {
         name: None
         for name, plugin in registry.items()
-        if name not in disabled and ("*" not in disabled if plugin.on_by_default else name in args)
+        if name not in disabled and (_is_spared(plugin, disabled) if plugin.on_by_default else name in args)
     }
     return selection | {entry.name: entry.weight for entry in group.enabled}
 
@@ -115,10 +127,14 @@ def _at_point(point: Point, group: PluginSet, everywhere: _Selection, registry: 
     inherited = {
         name: weight
         for name, weight in everywhere.items()
-        if point in registry[name].points and not disabled & {name, "*"}
+        if point in registry[name].points and name not in disabled and _is_spared(registry[name], disabled)
     }
     first = {name: weight for name, weight in own.items() if name in inherited}
     return first | inherited | own
+
+
+def _is_spared(plugin: type[AnyPlugin], disabled: set[str]) -> bool:
+    return "*" not in disabled or plugin.survives_wildcard
 
 
 def _serving(point: Point, registry: _Registry) -> list[str]:

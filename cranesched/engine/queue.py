@@ -40,6 +40,7 @@ class _Lot:
 
     # None for a pod that parks alone.
     shape: Shape | None
+    priority: int
     overdue_at_s: float
     entries: OrderedDict[str, Entry] = field(default_factory=OrderedDict)
     stage: _Stage = _Stage.ASLEEP
@@ -59,6 +60,7 @@ class Queue:
         self._entries: dict[str, Entry] = {}
         self._lots: dict[Shape, _Lot] = {}
         self._asleep: dict[_Lot, None] = {}
+        self._backing_off: dict[int, dict[_Lot, None]] = {}
         self._due: Heap[Entry | _Lot] = Heap()
         self._timers: Heap[_Lot] = Heap()
         self._arrivals = count()
@@ -104,14 +106,24 @@ class Queue:
         while self._asleep:
             lot, _ = self._asleep.popitem()
             lot.stage = _Stage.BACKING_OFF
+            self._backing_off.setdefault(lot.priority, {})[lot] = None
             self.incoming["backoff", "ClusterChange"] += len(lot.entries)
             self._timers.put(lot, min(lot.backoff_ends_at_s, lot.overdue_at_s))
 
     def hurry(self, uid: str) -> None:
-        """What a pod that parks alone was waiting for has happened, so it skips its backoff."""
+        """What the pod was waiting for has happened, so it skips its backoff."""
         entry = self._entries.get(uid)
-        if entry and entry.lot and entry.lot.shape is None:
+        if entry and entry.lot:
             self._make_due(entry.lot, overdue=True)
+
+    def backing_off(self, *, above: int, up_to: float) -> list[Pod]:
+        """One pod of each lot that is waiting out a backoff, within these priorities."""
+        return [
+            lot.oldest.pod
+            for priority, lots in self._backing_off.items()
+            if above < priority <= up_to
+            for lot in lots
+        ]
 
     def next_due_s(self) -> float | None:
         first = self._timers.first()
@@ -155,7 +167,7 @@ class Queue:
         lot = entry.lot
         if lot is None or lot.shape is not shape:
             siblings, lot = lot, self._lots.get(shape) if shape else None
-            lot = lot or _Lot(shape, now_s + RETRY_EVERYTHING_S)
+            lot = lot or _Lot(shape, entry.pod.shape.priority, now_s + RETRY_EVERYTHING_S)
             self._move(entry, lot)
             self._let_follow(siblings)
         self._entries[entry.pod.uid] = entry
@@ -167,6 +179,7 @@ class Queue:
         lot.verdict = verdict
         lot.failures += 1
         lot.backoff_ends_at_s = now_s + self._backoff_s(entry.attempts if alone else lot.failures)
+        self._leave_stage(lot)
         lot.stage = _Stage.ASLEEP
         self._asleep[lot] = None
         self._due.discard(lot)
@@ -182,7 +195,7 @@ class Queue:
             self._make_due(lot, overdue=lot.stage is _Stage.OVERDUE)
 
     def _make_due(self, lot: _Lot, *, overdue: bool) -> None:
-        self._asleep.pop(lot, None)
+        self._leave_stage(lot)
         if lot.stage in (_Stage.ASLEEP, _Stage.BACKING_OFF):
             cause = "UnschedulableTimeout" if lot.stage is _Stage.ASLEEP else "BackoffComplete"
             self.incoming["active", cause] += len(lot.entries)
@@ -194,6 +207,13 @@ class Queue:
         else:
             lot.stage = _Stage.WOKEN
             self._timers.put(lot, lot.overdue_at_s)
+
+    def _leave_stage(self, lot: _Lot) -> None:
+        self._asleep.pop(lot, None)
+        if lot.stage is _Stage.BACKING_OFF:
+            del self._backing_off[lot.priority][lot]
+            if not self._backing_off[lot.priority]:
+                del self._backing_off[lot.priority]
 
     def _move(self, entry: Entry, lot: _Lot) -> None:
         self._detach(entry)
@@ -209,7 +229,7 @@ class Queue:
             return
         del lot.entries[entry.pod.uid]
         if not lot.entries:
-            self._asleep.pop(lot, None)
+            self._leave_stage(lot)
             self._due.discard(lot)
             self._timers.discard(lot)
             if lot.shape:

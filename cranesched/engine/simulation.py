@@ -30,12 +30,14 @@ class Eviction(NamedTuple):
 
 
 class Simulation:
-    def __init__(self, engine: Engine) -> None:
+    def __init__(self, engine: Engine, now_s: float) -> None:
         # By UID, for each pod that came without a node, in the order given.
         self.outcomes: dict[str, Outcome] = {}
         self.evictions: list[Eviction] = []
         self._engine = engine
-        self._now_s = 0.0
+        self._now_s = now_s
+        # When the last of the timeouts that pods are waiting out ends.
+        self._quiet_at_s = now_s
 
     def run(self, objects: Iterable[tuple[Ref, Any]]) -> None:
         for ref, value in objects:
@@ -43,8 +45,8 @@ class Simulation:
             if ref.kind is kinds.POD and not value.node_name:
                 self.outcomes[ref.uid] = Outcome(value)
         # A pod may be waiting for one that comes later, so go round until a round changes nothing.
-        while self._round():
-            self._now_s += RETRY_EVERYTHING_S
+        while (progressed := self._round()) or self._now_s < self._quiet_at_s:
+            self._now_s = self._now_s + RETRY_EVERYTHING_S if progressed else self._quiet_at_s
 
     def _round(self) -> bool:
         progressed = False
@@ -55,6 +57,7 @@ class Simulation:
             elif isinstance(decision, Rejection):
                 for pod in decision.pods:
                     self.outcomes[pod.uid].reason = decision.verdict.message
+                self._quiet_at_s = max(self._quiet_at_s, decision.retry_at_s or 0.0)
                 if decision.verdict.nominated_node_name:
                     self._make_room(decision)
             else:

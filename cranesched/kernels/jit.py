@@ -33,7 +33,7 @@ class ReadOnlyLocator(InTreeCacheLocator):  # type: ignore[misc]
 
 
 numba.config.CACHE_LOCATOR_CLASSES = numba.config.CACHE_LOCATOR_CLASSES or (
-    f"UserProvidedCacheLocator,InTreeCacheLocator,UserWideCacheLocator,{__name__}.ReadOnlyLocator"
+    f"UserProvidedCacheLocator,InTreeCacheLocator,{__name__}.ReadOnlyLocator,UserWideCacheLocator"
 )
 
 

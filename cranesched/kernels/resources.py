@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from cranesched.kernels.arrays import Ints, Mask, Rows, Table
+from cranesched.kernels.arrays import Flags, Ints, Mask, Rows, Table
 from cranesched.kernels.jit import kernel
 
 # Set beside a resource's own bit when the request is above all that the node has.
@@ -49,6 +49,26 @@ def add_allocation(
                 weights[i] += term_weight
     for i in range(len(rows)):
         totals[i] += weight * int(sums[i] / max(weights[i], 1))
+
+
+@kernel
+def fittest(
+    allocatable: Table, requested: Table, terms: Table, most: bool, scored: Flags, rows: Rows
+) -> Rows:
+    """The rows that tie for the best of that score, unrounded so that a small pod still counts."""
+    scores, highest = np.zeros(len(rows)), 0.0
+    for i in range(len(rows)):
+        total, weights = 0.0, 0
+        for term in range(len(terms)):
+            whole = allocatable[terms[term, 0], rows[i]]
+            if whole:
+                taken = min(requested[terms[term, 1], rows[i]] + terms[term, 2], whole)
+                total += terms[term, 3] * ((taken if most else whole - taken) / whole)
+                weights += terms[term, 3]
+        if weights and scored[rows[i]]:
+            scores[i] = total / weights
+            highest = max(highest, scores[i])
+    return rows[scores >= highest - 1e-12]
 
 
 @kernel

@@ -90,6 +90,8 @@ class Credentials:
             if not authorization.isprintable():
                 raise ConfigException("the token holds a line break or a control character")
             server = self._server or str(settings.host)
+            if authorization and "@" in server:
+                raise ConfigException("the server's address holds a user name, and there is a token as well")
             return Access(
                 server=(server if "://" in server else f"https://{server}").rstrip("/"),
                 tls=self._tls_context(settings),
@@ -141,5 +143,5 @@ def _describe(error: Exception) -> str:
     if isinstance(error, ssl.SSLError):
         return "a certificate or key in it is not valid PEM, or the two do not match"
     if isinstance(error, OSError):
-        return f"{error.filename}: {error.strerror}"
+        return f"{error.filename or 'the command of its exec plugin'}: {error.strerror}"
     return "it is not a valid kubeconfig"

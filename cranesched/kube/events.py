@@ -36,6 +36,8 @@ class Occasion(NamedTuple):
 SCHEDULED = Occasion("Normal", "Scheduled", "Binding")
 FAILED_SCHEDULING = Occasion("Warning", "FailedScheduling", "Scheduling")
 PREEMPTED = Occasion("Normal", "Preempted", "Preempting")
+POLICY_CONFLICT = Occasion("Warning", "PolicyConflict", "Scheduling")
+POLICY_WARNING = Occasion("Warning", "PolicyWarning", "Validating")
 LEADER_ELECTION = Occasion("Normal", "LeaderElection", "Leading")
 
 
@@ -127,7 +129,9 @@ class EventRecorder:
             self._complain(f"more than {MAX_QUEUED} are waiting to be written")
 
     def _request(self, event: _Event) -> Request:
-        path = f"/apis/events.k8s.io/v1/namespaces/{quote(event.subject.namespace, safe='')}/events"
+        path = (
+            f"/apis/events.k8s.io/v1/namespaces/{quote(event.subject.namespace or 'default', safe='')}/events"
+        )
         body: dict[str, Any] = {}
         if event.count > 1:
             body["series"] = {"count": event.count, "lastObservedTime": rfc3339_micro(event.last_ns)}

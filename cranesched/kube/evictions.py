@@ -1,5 +1,6 @@
 """Evicts a victim of preemption. Both writes carry its UID, so a successor of the same name is safe."""
 
+import re
 from collections.abc import Callable
 
 import msgspec
@@ -10,6 +11,9 @@ from cranesched.kube.lanes import Lane, Lanes
 from cranesched.kube.timestamps import rfc3339
 from cranesched.kube.transport import STRATEGIC_MERGE_PATCH, Request, Response, StatusError
 from cranesched.model.pod import Pod
+
+# Other refusals share these statuses, such as an admission policy's.
+_OTHER_UID = re.compile(r"UID in (the )?precondition|metadata\.uid: Invalid value")
 
 
 class Evictor:
@@ -44,7 +48,7 @@ class Evictor:
 
 def _went_through(response: Response) -> bool:
     """False if the victim has gone already."""
-    is_successor = response.status in (409, 422) and "uid" in response.problem.lower()
+    is_successor = response.status in (409, 422) and _OTHER_UID.search(response.problem)
     if not (response.ok or response.status == 404 or is_successor):
         raise StatusError(response)
     return response.ok

@@ -112,6 +112,23 @@ class HttpTransport:
         )
 
 
+def session_for(access: Access) -> aiohttp.ClientSession:
+    """For a library that makes its own requests."""
+
+    async def name_server(
+        request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType
+    ) -> aiohttp.ClientResponse:
+        request.server_hostname = access.tls_server_name
+        return await send(request)
+
+    return aiohttp.ClientSession(
+        connector=aiohttp.TCPConnector(ssl=access.tls),
+        headers=COMMON_HEADERS | ({"Authorization": access.authorization} if access.authorization else {}),
+        proxy=_proxy(access),
+        middlewares=(name_server,),
+    )
+
+
 async def _read(reply: aiohttp.ClientResponse) -> Response:
     return Response(reply.status, await reply.read(), retry_after_s(reply.headers.get("Retry-After", "")))
 

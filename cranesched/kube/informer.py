@@ -29,6 +29,10 @@ _MAX_BACKOFF_S = 5.0
 _FEW_OBJECTS = 2000
 # The server sends a bookmark two seconds before it ends a watch, so a watch this short gets one at once.
 _SHORT_WATCH_S = 2
+# How often to look again for an optional kind, by the status that refused it.
+_ABSENT_POLL_S = {404: 2.0, 403: 10.0}
+# A refusal can be brief, as while RBAC is being upgraded, so what is known stays in force for this long.
+_ABSENT_GRACE_S = 60.0
 
 _log = structlog.get_logger()
 
@@ -74,12 +78,18 @@ class Informer:
         self._uids: dict[tuple[str, str], str] = {}
         self._version = ""
         self._backoff_s = 0.0
+        self._absent_since_s: float | None = None
+        self._has_had_objects = False
+
+    @property
+    def is_in_use(self) -> bool:
+        return self._has_had_objects and self._absent_since_s is None
 
     def staleness_s(self) -> float:
         return self._clock.now_s() - self._heard_at_s
 
     async def run(self) -> None:
-        """Runs until cancelled. Raises KubeError only if it is refused the very first list."""
+        """Runs until cancelled. Raises KubeError only if it is refused the first list of a required kind."""
         while True:
             started_at_s = self._clock.now_s()
             try:
@@ -91,6 +101,9 @@ class Informer:
                     self._backoff_s = 0.0
                     continue
             except (KubeError, msgspec.DecodeError) as error:
+                if poll_s := self._note_absence(error):
+                    await self._clock.sleep(poll_s)
+                    continue
                 self._note_failure(error)
             if self._clock.now_s() - started_at_s >= WATCH_S:
                 self._backoff_s = 0.0
@@ -109,6 +122,8 @@ class Informer:
             try:
                 return await self._list()
             except (KubeError, msgspec.DecodeError) as error:
+                if self._note_absence(error):
+                    return None
                 self._note_failure(error)
             await self._back_off()
 
@@ -118,6 +133,22 @@ class Informer:
 
     async def _page(self, **query: str | int) -> _Page:
         return await self._client.fetch(Request("GET", self._url(**query), timeout_s=60), _Page)
+
+    def _note_absence(self, error: Exception) -> float | None:
+        """If the error means that an optional kind is not to be had, returns how long to wait."""
+        status = error.response.status if isinstance(error, StatusError) else 0
+        if not self.kind.is_optional or status not in _ABSENT_POLL_S:
+            return None
+        self._version, self._heard_at_s = "", self._clock.now_s()
+        if self._absent_since_s is None:
+            self._absent_since_s = self._heard_at_s
+            why = "its CRD is not installed" if status == 404 else "we may not read it"
+            _log.info("this kind is left out until it can be read", resource=self.kind.plural, cause=why)
+        if self._heard_at_s - self._absent_since_s > _ABSENT_GRACE_S:
+            for key in list(self._uids):
+                self._delete(key)
+        self.synced.set()
+        return _ABSENT_POLL_S[status]
 
     def _note_failure(self, error: Exception) -> None:
         response = error.response if isinstance(error, StatusError) else None
@@ -154,6 +185,9 @@ class Informer:
             if count % _PAGE_SIZE == 0:
                 await self._clock.sleep(0)
         self._version = page.metadata.resource_version
+        if self._absent_since_s is not None:
+            self._absent_since_s = None
+            _log.info("this kind can be read now", resource=self.kind.plural)
         self._heard_at_s = self._clock.now_s()
 
     async def _watch(self, duration_s: int = WATCH_S, until: Callable[[], bool] = lambda: False) -> None:
@@ -201,6 +235,7 @@ class Informer:
                 error=str(error),
             )
         key = (intern(metadata.namespace), metadata.name)
+        self._has_had_objects = True
         if self._uids.get(key, metadata.uid) != metadata.uid:
             self._delete(key)
         if value is not None:

@@ -1,6 +1,7 @@
 """Decides whose write goes next. The API server is the bottleneck, so bindings come before the rest."""
 
 import asyncio
+import math
 from collections import deque
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
@@ -16,11 +17,12 @@ from cranesched.kube.transport import Request, Response
 class Lane(IntEnum):
     BINDINGS = 0
     CONDITIONS = 1
-    EVENTS = 2
+    STATUSES = 2
+    EVENTS = 3
 
 
 # Requests in flight. Each lane has its own, so that requests that hang in one cannot block another.
-WIDTH = {Lane.BINDINGS: 32, Lane.CONDITIONS: 8, Lane.EVENTS: 8}
+WIDTH = {Lane.BINDINGS: 32, Lane.CONDITIONS: 8, Lane.STATUSES: 4, Lane.EVENTS: 8}
 # A lane that is yielding still sends one request for this many of the others', and one a second.
 _SHARE = 64
 _MAX_WAIT_S = 1.0
@@ -70,6 +72,8 @@ class Lanes:
         ]
         self._timer: asyncio.TimerHandle | None = None
         self._timer_at_s = 0.0
+        # Deciding far ahead of the API server would hold up an urgent pod, or a shutdown.
+        self.lookahead = min(math.ceil(qps / 2), WIDTH[Lane.BINDINGS]) if qps > 0 else WIDTH[Lane.BINDINGS]
         # Set while few enough bindings are waiting for more decisions to be worth making.
         self.has_room = asyncio.Event()
         self.has_room.set()
@@ -104,10 +108,9 @@ class Lanes:
                 other.passed_over += 1
             state.passed_over, state.served_at_s = 0, now_s
         bindings = self._lanes[Lane.BINDINGS]
-        # Deciding far ahead of the API server would leave an urgent pod behind thousands of others.
-        if len(bindings.waiting) >= 2 * bindings.width:
+        if len(bindings.waiting) >= 2 * self.lookahead:
             self.has_room.clear()
-        elif len(bindings.waiting) <= bindings.width:
+        elif len(bindings.waiting) <= self.lookahead:
             self.has_room.set()
 
     def _next(self, now_s: float) -> _LaneState | None:

@@ -43,6 +43,8 @@ class Elector:
         # The Lease as last read or written, and when its spec was first seen as it is now.
         self._lease: dict[str, Any] = {}
         self._changed_at_s = 0.0
+        # The holder of a Lease that was deleted does not know that yet.
+        self._vacant_at_s = -math.inf
         # When our last successful write was sent. No rival can have seen it any earlier.
         self._renewed_at_s = -math.inf
         self._has_news = asyncio.Event()
@@ -123,6 +125,8 @@ class Elector:
             holder = self._spec.get("holderIdentity")
             if holder and holder != self.identity and self._clock.now_s() < self._expires_at_s():
                 return False
+            if not self._lease and self._clock.now_s() < self._vacant_at_s:
+                return False
             await self._write(self._claim())
             return self._clock.now_s() - self._renewed_at_s < self._settings.renew_deadline
         except KubeError as error:
@@ -160,6 +164,8 @@ class Elector:
             if error.response.status != 404:
                 raise
             lease = {}
+            if self._spec.get("holderIdentity"):
+                self._vacant_at_s = self._expires_at_s()
         if (lease.get("spec") or {}) != self._spec:
             self._changed_at_s = self._clock.now_s()
             if (holder := lease.get("spec", {}).get("holderIdentity")) != self._spec.get("holderIdentity"):

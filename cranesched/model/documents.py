@@ -48,7 +48,8 @@ def parse(data: bytes, *, source: str) -> list[Any]:
     except yaml.MarkedYAMLError as error:
         where = f"line {error.problem_mark.line + 1}: " if error.problem_mark else ""
         context = f" {error.context}" if error.context else ""
-        raise InputError(f"{source}: {where}invalid YAML: {error.problem}{context}") from None
+        hint = " (a tab, or a Markdown fence?)" if "cannot start any token" in str(error.problem) else ""
+        raise InputError(f"{source}: {where}invalid YAML: {error.problem}{context}{hint}") from None
     except (yaml.YAMLError, InputError) as error:
         raise InputError(f"{source}: {str(error).splitlines()[0]}") from None
     return [document for document in documents if document is not None]

@@ -6,6 +6,8 @@ from typing import Any, NamedTuple
 
 from cranesched.model import selectors, wire
 from cranesched.model.budget import budget_from_wire
+from cranesched.model.crds import placement_policy, resource_policy
+from cranesched.model.crds.base import Definition
 from cranesched.model.node import node_from_wire
 from cranesched.model.pod import pod_from_wire
 from cranesched.model.selectors import Selector
@@ -20,6 +22,8 @@ class Kind:
     convert: Callable[[Any], Any]
     namespaced: bool = True
     field_selector: str = ""
+    # If the cluster lacks it or we may not read it, its feature is off.
+    is_optional: bool = False
 
     def path(self, namespace: str = "") -> str:
         root = f"/apis/{self.api_version}" if "/" in self.api_version else f"/api/{self.api_version}"
@@ -33,16 +37,35 @@ class Ref(NamedTuple):
     uid: str
 
 
-def _labels(namespace: wire.Object) -> wire.Labels:
-    return namespace.metadata.labels
+class Controller(NamedTuple):
+    selector: Selector
+    replicas: int
 
 
-def _map_selector(owner: wire.MapSelecting) -> Selector:
-    return selectors.from_labels(owner.spec.selector)
+def _labels(found: wire.Object) -> wire.Labels:
+    return found.metadata.labels
 
 
-def _label_selector(owner: wire.Selecting) -> Selector:
-    return selectors.from_label_selector(owner.spec.selector)
+def _service(service: wire.MapSelecting) -> Selector:
+    return selectors.from_labels(service.spec.selector)
+
+
+def _replication_controller(owner: wire.MapSelecting) -> Controller:
+    return Controller(selectors.from_labels(owner.spec.selector), owner.spec.replicas)
+
+
+def _controller(owner: wire.Selecting) -> Controller:
+    return Controller(selectors.from_label_selector(owner.spec.selector), owner.spec.replicas)
+
+
+DEFINITIONS: dict[Kind, Definition[Any]] = {}
+
+
+def _custom(crd: Definition[Any]) -> Kind:
+    api_version = f"{crd.group}/{crd.version}"
+    kind = Kind(crd.kind, api_version, crd.plural, wire.Custom, crd.convert, crd.namespaced, is_optional=True)
+    DEFINITIONS[kind] = crd
+    return kind
 
 
 POD = Kind(
@@ -55,15 +78,18 @@ POD = Kind(
 )
 NODE = Kind("Node", "v1", "nodes", wire.Node, node_from_wire, namespaced=False)
 NAMESPACE = Kind("Namespace", "v1", "namespaces", wire.Object, _labels, namespaced=False)
-SERVICE = Kind("Service", "v1", "services", wire.MapSelecting, _map_selector)
+SERVICE = Kind("Service", "v1", "services", wire.MapSelecting, _service)
 REPLICATION_CONTROLLER = Kind(
-    "ReplicationController", "v1", "replicationcontrollers", wire.MapSelecting, _map_selector
+    "ReplicationController", "v1", "replicationcontrollers", wire.MapSelecting, _replication_controller
 )
-REPLICA_SET = Kind("ReplicaSet", "apps/v1", "replicasets", wire.Selecting, _label_selector)
-STATEFUL_SET = Kind("StatefulSet", "apps/v1", "statefulsets", wire.Selecting, _label_selector)
+REPLICA_SET = Kind("ReplicaSet", "apps/v1", "replicasets", wire.Selecting, _controller)
+STATEFUL_SET = Kind("StatefulSet", "apps/v1", "statefulsets", wire.Selecting, _controller)
 BUDGET = Kind("PodDisruptionBudget", "policy/v1", "poddisruptionbudgets", wire.Budget, budget_from_wire)
+DEPLOYMENT = Kind("Deployment", "apps/v1", "deployments", wire.Object, _labels, is_optional=True)
+PLACEMENT_POLICY = _custom(placement_policy.PLACEMENT_POLICY)
+RESOURCE_POLICY = _custom(resource_policy.RESOURCE_POLICY)
 
 CONTROLLER_KINDS = (REPLICATION_CONTROLLER, REPLICA_SET, STATEFUL_SET)
 # The rest are watched only for a plugin that reads them.
 ALWAYS_WATCHED = (NODE, NAMESPACE, SERVICE, *CONTROLLER_KINDS, POD)
-KINDS = (*ALWAYS_WATCHED, BUDGET)
+KINDS = (*ALWAYS_WATCHED, BUDGET, DEPLOYMENT, *DEFINITIONS)

@@ -1,5 +1,6 @@
 """One node, as scheduling sees it. A heartbeat leaves this value unchanged."""
 
+import re
 from sys import intern
 
 import msgspec
@@ -19,11 +20,17 @@ class Node(msgspec.Struct, frozen=True, gc=False):
     unschedulable: bool
     allocatable: Amounts
     image_bytes: dict[str, int]
+    # As Terway reports them: the most pod addresses that it can hold, and whether it has run out early.
+    max_ips: int | None
+    lacks_ips: bool
 
 
 def node_from_wire(node: wire.Node) -> Node:
     # Thousands of nodes repeat the same few names, so each is stored once.
     status = node.status
+    max_ips = re.fullmatch(
+        r"\s*([0-9]{1,9})\s*", node.metadata.annotations.get("k8s.aliyun.com/max-available-ip", "")
+    )
     return Node(
         name=intern(node.metadata.name),
         labels={intern(key): intern(value) for key, value in node.metadata.labels.items()},
@@ -39,4 +46,6 @@ def node_from_wire(node: wire.Node) -> Node:
             for image in status.images
             for name in image.names or ()
         },
+        max_ips=int(max_ips[1]) if max_ips else None,
+        lacks_ips=wire.NodeCondition("SufficientIP", "False") in status.conditions,
     )

@@ -1,13 +1,20 @@
 """One pod: its identity, its shape and where it stands."""
 
 import math
+import re
 import sys
+from collections.abc import Mapping
 
 import msgspec
 
 from cranesched.model import wire
 from cranesched.model.requests import Amounts, resized_footprint
 from cranesched.model.shape import Shape, shape_of
+
+DELETION_COST = "controller.kubernetes.io/pod-deletion-cost"
+# Repeats a cost that we wrote. Any other cost is its owner's, and is left alone.
+DELETION_COST_MARK = "cranesched.io/deletion-cost"
+_INTEGER = re.compile(r"-?[0-9]{1,10}")
 
 
 class Pod(msgspec.Struct, frozen=True, gc=False):
@@ -20,6 +27,7 @@ class Pod(msgspec.Struct, frozen=True, gc=False):
     terminating: bool = False
     resource_version: str = ""
     generation: int = 0
+    created_at_s: float = 0.0
     # Unix time. A pod that has not started counts as the newest.
     started_at_s: float = math.inf
     # When the grace period of a terminating pod ends.
@@ -27,6 +35,12 @@ class Pod(msgspec.Struct, frozen=True, gc=False):
     # The PodScheduled condition and the nomination in its status, kept only while the pod has no node.
     condition: wire.Condition | None = None
     nominated_node_name: str = ""
+    # The pool that it was given to, for as long as that pool's labels and annotations are yet to be written.
+    pool_name: str = ""
+    # Kept for pods on a node. They tell whether it has a pool's annotations, at a fraction of the memory.
+    annotation_digests: tuple[int, ...] = ()
+    deletion_cost: int | None = None
+    has_foreign_cost: bool = False
 
     @property
     def namespace(self) -> str:
@@ -39,6 +53,9 @@ class Pod(msgspec.Struct, frozen=True, gc=False):
     def on_node(self, node_name: str) -> "Pod":
         return msgspec.structs.replace(self, node_name=node_name, condition=None, nominated_node_name="")
 
+    def seated_like(self, other: "Pod") -> "Pod":
+        return msgspec.structs.replace(self.on_node(other.node_name), pool_name=other.pool_name)
+
     def occupies_like(self, other: "Pod") -> bool:
         """Whether no filter or score can tell the two apart."""
         return (
@@ -46,7 +63,15 @@ class Pod(msgspec.Struct, frozen=True, gc=False):
             and self.node_name == other.node_name
             and self.terminating == other.terminating
             and self.footprint == other.footprint
+            and self.pool_name == other.pool_name
+            and self.annotation_digests == other.annotation_digests
         )
+
+
+def annotation_digests(annotations: Mapping[str, str]) -> tuple[int, ...]:
+    return tuple(
+        hash(item) for item in annotations.items() if item[0] not in (DELETION_COST, DELETION_COST_MARK)
+    )
 
 
 def pod_from_wire(pod: wire.Pod) -> Pod:
@@ -55,6 +80,10 @@ def pod_from_wire(pod: wire.Pod) -> Pod:
     condition = None
     if not spec.node_name:
         condition = next((c for c in status.conditions if c.type == "PodScheduled"), None)
+    cost = metadata.annotations.get(DELETION_COST)
+    is_ours = (
+        cost is not None and cost == metadata.annotations.get(DELETION_COST_MARK) and _INTEGER.fullmatch(cost)
+    )
     return Pod(
         uid=metadata.uid,
         name=metadata.name,
@@ -67,5 +96,9 @@ def pod_from_wire(pod: wire.Pod) -> Pod:
         started_at_s=status.start_time.timestamp() if status.start_time else math.inf,
         gone_by_s=metadata.deletion_timestamp.timestamp() if metadata.deletion_timestamp else math.inf,
         condition=condition,
+        created_at_s=metadata.created_at_s,
+        annotation_digests=annotation_digests(metadata.annotations) if spec.node_name else (),
+        deletion_cost=int(cost) if cost and is_ours else None,
+        has_foreign_cost=cost is not None and not is_ours,
         nominated_node_name="" if spec.node_name else status.nominated_node_name,
     )

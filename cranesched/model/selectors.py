@@ -12,6 +12,7 @@ from cranesched.model.errors import InputError, quote
 _SET_OPERATORS = ("In", "NotIn", "Exists", "DoesNotExist")
 _NODE_OPERATORS = (*_SET_OPERATORS, "Gt", "Lt")
 _INTEGER = re.compile(r"([+-]?)0*([0-9]{1,19})")
+_KEY_PREFIX = re.compile(r"[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?")
 _LABEL_VALUE = re.compile(r"([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?")
 
 
@@ -104,13 +105,18 @@ def from_node_term(term: wire.NodeSelectorTerm) -> NodeTerm:
 def _from_expressions(expressions: Iterable[wire.Expression], operators: tuple[str, ...]) -> Selector:
     requirements = []
     for index, expression in enumerate(expressions):
-        if fault := _fault(expression, operators):
+        if fault := expression_fault(expression, operators):
             raise InputError(f"matchExpressions[{index}].{fault}")
         requirements.append(Requirement(expression.key, expression.operator, frozenset(expression.values)))
     return Selector(tuple(requirements))
 
 
-def _fault(expression: wire.Expression, operators: tuple[str, ...]) -> str | None:
+def is_label_key(key: str) -> bool:
+    prefix, slash, name = key.rpartition("/")
+    return bool(name and _LABEL_VALUE.fullmatch(name) and (not slash or _KEY_PREFIX.fullmatch(prefix)))
+
+
+def expression_fault(expression: wire.Expression, operators: tuple[str, ...] = _NODE_OPERATORS) -> str | None:
     operator, values = expression.operator, expression.values
     if operator not in operators:
         return f"operator: {quote(operator)} is not one of {', '.join(operators)}"

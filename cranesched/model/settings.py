@@ -76,6 +76,12 @@ def _problem(block: type[Settings], error: Any) -> str:
             return f"must be a mapping, not {given}"
         case "tuple_type":
             return f"must be a list, not {given}"
+        case "too_short" | "string_too_short":
+            return "must not be empty"
+        case "too_long":
+            return f"must have at most {error['ctx']['max_length']} entries"
+        case "string_pattern_mismatch":
+            return f"{given} is not a valid label value"
         case "int_parsing" | "int_type":
             return f"must be a whole number, not {given}"
         case "greater_than_equal" | "less_than_equal":
@@ -91,7 +97,7 @@ def _fields_at(block: type[Settings], location: tuple[str | int, ...]) -> dict[s
     names = [step for step in location if isinstance(step, str)]
     if not names:
         return fields
-    annotation = fields[names[0]].annotation
+    annotation = fields[names[0]].annotation if names[0] in fields else None
     for option in (annotation, *get_args(annotation)):
         if isinstance(option, type) and issubclass(option, Settings):
             return _fields_at(option, tuple(names[1:]))

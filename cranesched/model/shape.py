@@ -10,6 +10,8 @@ from cranesched.model import constraints, requests, wire
 from cranesched.model.errors import InputError
 
 _Part = TypeVar("_Part")
+# The namespace, and the kind and name of the controller. Pods with none count as one workload.
+WorkloadKey = tuple[str, str, str]
 
 # Other annotations often differ from pod to pod, and would split a shape for nothing.
 _SCHEDULING_ANNOTATIONS = (
@@ -39,6 +41,7 @@ class Shape:
         "priority",
         "spec",
         "spreads",
+        "workload",
     )
 
     def __init__(
@@ -53,6 +56,9 @@ class Shape:
         self.labels = labels
         self.annotations = annotations
         self.controller = controller
+        self.workload: WorkloadKey = (
+            (namespace, controller.kind, controller.name) if controller else (namespace, "", "")
+        )
         self.spec = spec
         self.priority = spec.priority or 0
         # Why such a pod cannot be scheduled at all. Its sound parts still count once it is on a node.
@@ -73,6 +79,12 @@ class Shape:
             ),
             (),
         )
+
+    def tolerating(self, tolerations: tuple[wire.Toleration, ...]) -> "Shape":
+        if not tolerations:
+            return self
+        spec = msgspec.structs.replace(self.spec, tolerations=self.spec.tolerations + tolerations)
+        return Shape(self.namespace, self.labels, self.annotations, self.controller, spec)
 
     def _part(self, build: Callable[[], _Part], fallback: _Part) -> _Part:
         try:

@@ -159,6 +159,7 @@ def _time(value: Any) -> datetime:
 
 
 _SCALARS: dict[Any, _Reader] = {
+    Any: lambda value: value,
     str: _text,
     int: _integer,
     bool: _boolean,

@@ -4,7 +4,7 @@ Decoding into these skips everything else, which is what makes a watch event cos
 """
 
 from datetime import datetime
-from typing import Literal, NewType, dataclass_transform
+from typing import Any, Literal, NewType, dataclass_transform
 
 import msgspec
 
@@ -31,14 +31,26 @@ class Metadata(Wire):
     uid: str = ""
     resource_version: str = ""
     generation: int = 0
+    creation_timestamp: datetime | None = None
     deletion_timestamp: datetime | None = None
     labels: Labels = {}
     annotations: Labels = {}
     owner_references: tuple[OwnerReference, ...] = ()
 
+    @property
+    def created_at_s(self) -> float:
+        return self.creation_timestamp.timestamp() if self.creation_timestamp else 0.0
+
 
 class Object(Wire):
     metadata: Metadata = Metadata()
+
+
+class Custom(Object):
+    """A custom resource. Its own model reads the spec."""
+
+    spec: Any = None
+    status: Any = None
 
 
 class Expression(Wire):
@@ -187,6 +199,7 @@ class PodSpec(Wire):
     resources: Resources = Resources()
     overhead: Quantities = {}
     host_network: bool = False
+    os: Named | None = None
     node_selector: Labels = {}
     affinity: Affinity = Affinity()
     tolerations: tuple[Toleration, ...] = ()
@@ -233,7 +246,13 @@ class Image(Wire):
     size_bytes: int = 0
 
 
+class NodeCondition(Wire):
+    type: str = ""
+    status: str = ""
+
+
 class NodeStatus(Wire):
+    conditions: tuple[NodeCondition, ...] = ()
     capacity: Quantities = {}
     allocatable: Quantities = {}
     images: tuple[Image, ...] = ()
@@ -246,6 +265,7 @@ class Node(Object):
 
 class MapSelectorSpec(Wire):
     selector: Labels = {}
+    replicas: int = 1
 
 
 class MapSelecting(Object):
@@ -256,6 +276,7 @@ class MapSelecting(Object):
 
 class SelectorSpec(Wire):
     selector: LabelSelector | None = None
+    replicas: int = 1
 
 
 class Selecting(Object):

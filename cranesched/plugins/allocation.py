@@ -6,12 +6,14 @@ import numpy as np
 from pydantic import Field
 
 from cranesched.kernels import resources
-from cranesched.kernels.arrays import Table
+from cranesched.kernels.arrays import Ints, Rows, Table
+from cranesched.model.pools import REAL_NODES
 from cranesched.model.quantity import CPU, MEMORY, is_accounted, is_scalar
 from cranesched.model.requests import PADDED, Amounts, scoring_footprint
 from cranesched.model.settings import Settings
 from cranesched.model.shape import Shape
 from cranesched.plugins.base import Scorer
+from cranesched.state.nodes import NodeTable
 from cranesched.state.resources import ResourceLedger
 
 
@@ -46,6 +48,23 @@ def allocation_scorer(
     ledger: ResourceLedger, shape: Shape, weights: Iterable[tuple[str, int]], *, most: bool
 ) -> Scorer:
     terms = padded_terms(ledger, shape, weights)
-    return lambda rows, weight, totals: resources.add_allocation(
-        ledger.allocatable, ledger.requested, terms, most, rows, weight, totals
+    return on_real_nodes(
+        ledger.nodes,
+        lambda rows, weight, totals: resources.add_allocation(
+            ledger.allocatable, ledger.requested, terms, most, rows, weight, totals
+        ),
     )
+
+
+def on_real_nodes(nodes: NodeTable, scorer: Scorer) -> Scorer:
+    """A virtual node scores 0. Its endless room would otherwise beat a pod's preference for real nodes."""
+    is_real = nodes.within(REAL_NODES)
+    if nodes.derived("all real", lambda: nodes.all_of(is_real)):
+        return scorer
+
+    def add(rows: Rows, weight: int, totals: Ints) -> None:
+        scores = np.zeros_like(totals)
+        scorer(rows, weight, scores)
+        totals += scores * is_real.take(rows)
+
+    return add

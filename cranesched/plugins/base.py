@@ -1,15 +1,17 @@
 """What a plugin is, and the values that it hands to the engine."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
 
 from cranesched.kernels import selection
 from cranesched.kernels.arrays import Flags, Ints, Mask, Rows, Table
+from cranesched.model import wire
 from cranesched.model.config import Config
 from cranesched.model.kinds import Kind
 from cranesched.model.pod import Pod
+from cranesched.model.pools import PoolOrder
 from cranesched.model.settings import Settings
 from cranesched.model.shape import Shape
 from cranesched.model.steps import WaitUntil, Write
@@ -121,6 +123,10 @@ class Plugin(Generic[_Args]):
     replaces_scores: ClassVar[tuple[str, ...]] = ()
     # Kinds of object that are watched for its sake.
     reads: ClassVar[tuple[Kind, ...]] = ()
+    # Its refusals mean that cranesched lacks a feature that the pod needs.
+    guards_unsupported: ClassVar[bool] = False
+    # Disabling `*` leaves it on. Only its name switches it off.
+    survives_wildcard: ClassVar[bool] = False
 
     def __init__(self, cluster: Cluster, args: _Args, config: Config) -> None:
         self.cluster = cluster
@@ -138,6 +144,29 @@ class Plugin(Generic[_Args]):
     def admits(self, pod: Pod) -> bool:
         """Whether the pod may enter the queue. Asked again whenever the pod changes."""
         return True
+
+    def pools(self, shape: Shape) -> list[PoolOrder]:
+        """The orders of pools that claim the shape, the strongest first. This is part of preFilter."""
+        return []
+
+    def all_pools(self) -> list[PoolOrder]:
+        """Those that come from an object, whose status reports on them."""
+        return []
+
+    def pools_version(self) -> Hashable:
+        """Changes whenever `pools` or `overrides_pools` may answer differently."""
+        return None
+
+    def overrides_pools(self, shape: Shape) -> bool:
+        return False
+
+    def tolerations(self, shape: Shape) -> tuple[wire.Toleration, ...]:
+        """Added to the pod's own for every filter and score. This is part of preFilter."""
+        return ()
+
+    def is_preference(self, shape: Shape) -> bool:
+        """Whether its score is one that the pod itself asked for. Where ranks apply, those count first."""
+        return False
 
     def pre_filter(self, shape: Shape) -> Filter | Refusal | None:
         return None

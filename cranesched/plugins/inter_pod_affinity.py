@@ -115,6 +115,9 @@ class InterPodAffinity(Plugin[InterPodAffinityArgs]):
 
         return Filter(_REASONS, check, concerns)
 
+    def is_preference(self, shape: Shape) -> bool:
+        return bool(shape.pod_affinity.preferred)
+
     def score(self, shape: Shape) -> Scorer | None:
         own = [(credit, self._query(term), term) for credit, term in shape.pod_affinity.preferred]
         if not own and self.args.ignore_preferred_terms_of_existing_pods:

@@ -70,6 +70,9 @@ class NodeAffinity(Plugin[NodeAffinityArgs]):
 
         return Filter((_ENFORCED, _MISMATCH), check)
 
+    def is_preference(self, shape: Shape) -> bool:
+        return bool(shape.node_affinity.preferred)
+
     def score(self, shape: Shape) -> Scorer | None:
         preferred = self.args.added.preferred + shape.node_affinity.preferred
         if not preferred:

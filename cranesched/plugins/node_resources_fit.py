@@ -12,7 +12,13 @@ from cranesched.kernels.arrays import Ints
 from cranesched.model.quantity import PODS, is_accounted, is_extended
 from cranesched.model.settings import Settings
 from cranesched.model.shape import Shape
-from cranesched.plugins.allocation import ResourceWeight, allocation_scorer, padded_terms, weights_of
+from cranesched.plugins.allocation import (
+    ResourceWeight,
+    allocation_scorer,
+    on_real_nodes,
+    padded_terms,
+    weights_of,
+)
 from cranesched.plugins.base import FILTERING, SCORING, Filter, Plugin, Reason, Scorer
 
 _TOO_MANY_PODS = Reason("Too many pods", resolvable=True)
@@ -108,8 +114,11 @@ class NodeResourcesFit(Plugin[NodeResourcesFitArgs]):
             return allocation_scorer(ledger, shape, weights, most=strategy.type == "MostAllocated")
         assert strategy.requested_to_capacity_ratio
         curve, terms = strategy.requested_to_capacity_ratio.curve, padded_terms(ledger, shape, weights)
-        return lambda rows, weight, totals: resources.add_capacity_ratio(
-            ledger.allocatable, ledger.requested, terms, curve, rows, weight, totals
+        return on_real_nodes(
+            ledger.nodes,
+            lambda rows, weight, totals: resources.add_capacity_ratio(
+                ledger.allocatable, ledger.requested, terms, curve, rows, weight, totals
+            ),
         )
 
     def _ignores(self, resource: str) -> bool:

@@ -104,6 +104,9 @@ class PodTopologySpread(Plugin[PodTopologySpreadArgs]):
 
         return Filter(_REASONS, check, lambda other: any(query.matches(other) for query, *_ in parts))
 
+    def is_preference(self, shape: Shape) -> bool:
+        return bool(shape.spreads)
+
     def score(self, shape: Shape) -> Scorer | None:
         spreads = self._spreads(shape, hard=False)
         if not spreads:

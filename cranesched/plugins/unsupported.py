@@ -13,7 +13,7 @@ from cranesched.model.shape import Shape
 from cranesched.plugins.base import FILTERING, SCORING, NoArgs, Plugin, Point, Refusal
 
 _GANGS, _GPU_SHARING, _GPU_TOPOLOGY = "gang scheduling", "GPU sharing", "GPU topology"
-_PINNING, _VIRTUAL_NODES = "CPU pinning and NUMA placement", "virtual nodes"
+_PINNING = "CPU pinning and NUMA placement"
 _BY_LABEL_OR_ANNOTATION = {
     "scheduling.x-k8s.io/pod-group": _GANGS,
     "pod-group.scheduling.sigs.k8s.io": _GANGS,
@@ -22,18 +22,12 @@ _BY_LABEL_OR_ANNOTATION = {
     "alibabacloud.com/topology-aware-constraint": _GANGS,
     "quota.scheduling.alibabacloud.com/name": "elastic quotas",
     "quota.scheduling.koordinator.sh/name": "elastic quotas",
-    "alibabacloud.com/burst-resource": _VIRTUAL_NODES,
-    "alibabacloud.com/eci": _VIRTUAL_NODES,
     "cpuset-scheduler": _PINNING,
     "scheduling.alibabacloud.com/numa-topology-spec": _PINNING,
     "scheduling.koordinator.sh/numa-topology-spec": _PINNING,
     "scheduling.koordinator.sh/resource-spec": _PINNING,
 }
-_MEANS_ABSENT = {
-    ("alibabacloud.com/burst-resource", "ecs"),
-    ("alibabacloud.com/eci", "false"),
-    ("cpuset-scheduler", "false"),
-}
+_MEANS_ABSENT = {("cpuset-scheduler", "false")}
 _BY_RESOURCE = {
     "aliyun.com/gpu-mem": _GPU_SHARING,
     "aliyun.com/gpu-core.percentage": _GPU_SHARING,
@@ -59,6 +53,7 @@ def _first_volume(shape: Shape, *sources: str) -> str | None:
 class VolumeRestrictions(Plugin[NoArgs]):
     name = "VolumeRestrictions"
     points = FILTERING
+    guards_unsupported = True
 
     def pre_filter(self, shape: Shape) -> Refusal | None:
         field = _first_volume(shape, "aws_elastic_block_store", "gce_persistent_disk", "iscsi", "rbd")
@@ -68,6 +63,7 @@ class VolumeRestrictions(Plugin[NoArgs]):
 class NodeVolumeLimits(Plugin[NoArgs]):
     name = "NodeVolumeLimits"
     points = FILTERING
+    guards_unsupported = True
 
     def pre_filter(self, shape: Shape) -> Refusal | None:
         field = _first_volume(shape, "azure_disk", "cinder", "portworx_volume", "vsphere_volume")
@@ -83,6 +79,7 @@ class VolumeBinding(Plugin[VolumeBindingArgs]):
     name = "VolumeBinding"
     points = FILTERING | SCORING | {Point.RESERVE, Point.PRE_BIND}
     args_type = VolumeBindingArgs
+    guards_unsupported = True
 
     def pre_filter(self, shape: Shape) -> Refusal | None:
         field = _first_volume(shape, "persistent_volume_claim", "ephemeral")
@@ -104,6 +101,7 @@ class DynamicResources(Plugin[DynamicResourcesArgs]):
     name = "DynamicResources"
     points = FILTERING | {Point.PRE_ENQUEUE, Point.POST_FILTER, Point.RESERVE, Point.PRE_BIND}
     args_type = DynamicResourcesArgs
+    guards_unsupported = True
 
     def pre_filter(self, shape: Shape) -> Refusal | None:
         return _refusal("resource claims", "spec.resourceClaims") if shape.spec.resource_claims else None
@@ -114,6 +112,8 @@ class UnsupportedFeatures(Plugin[NoArgs]):
 
     name = "UnsupportedFeatures"
     points = frozenset({Point.PRE_FILTER})
+    survives_wildcard = True
+    guards_unsupported = True
 
     def pre_filter(self, shape: Shape) -> Refusal | None:
         for key, value in (*shape.labels.items(), *shape.annotations.items()):

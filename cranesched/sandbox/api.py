@@ -3,6 +3,7 @@
 import http.client
 import ssl
 import threading
+import time
 from collections.abc import Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
@@ -16,7 +17,7 @@ from cranesched.sandbox.errors import SandboxError
 
 Json = dict[str, Any]
 
-_CLUSTER_SCOPED = ("Node", "Namespace", "PersistentVolume")
+_CLUSTER_SCOPED = ("Node", "Namespace", "PersistentVolume", "PlacementPolicy", "MutatingWebhookConfiguration")
 
 
 class ApiError(SandboxError):
@@ -25,10 +26,15 @@ class ApiError(SandboxError):
         self.status = status
 
 
+def plural_of(kind: str) -> str:
+    name = kind.lower()
+    return f"{name[:-1]}ies" if name.endswith("y") else name + ("es" if name.endswith("s") else "s")
+
+
 def collection_path(manifest: Mapping[str, Any]) -> str:
     kind, version = manifest["kind"], manifest["apiVersion"]
     root = f"/apis/{version}" if "/" in version else f"/api/{version}"
-    plural = kind.lower() + ("es" if kind.endswith("s") else "s")
+    plural = plural_of(kind)
     if (
         kind in _CLUSTER_SCOPED
         or kind.startswith("Cluster")
@@ -91,10 +97,23 @@ class Api:
             for _ in pool.map(lambda item: self.request("POST", collection_path(item), item), manifests):
                 pass
 
+    def create_crd(self, manifest: Json) -> None:
+        """Returns once objects of its kind can be created."""
+        path = object_path(self.create(manifest))
+        while not any(
+            (condition["type"], condition["status"]) == ("Established", "True")
+            for condition in self.get(path)["status"]["conditions"] or ()
+        ):
+            time.sleep(0.05)
+
     def patch(self, path: str, patch: Json) -> Any:
         return msgspec.json.decode(
             self.request("PATCH", path, patch, "application/strategic-merge-patch+json")
         )
+
+    def merge(self, path: str, patch: Json) -> Any:
+        """Custom resources take no strategic patch."""
+        return msgspec.json.decode(self.request("PATCH", path, patch, "application/merge-patch+json"))
 
     def delete(self, path: str, **options: object) -> None:
         """At once, unless `gracePeriodSeconds` says otherwise."""

@@ -1,12 +1,13 @@
 """Puts the sample cluster on a control plane and waits for cranesched to schedule it."""
 
 import time
+from collections.abc import Iterable
 from importlib import resources
 from typing import NamedTuple
 
 import yaml
 
-from cranesched.sandbox.api import Json
+from cranesched.sandbox.api import Api, Json
 from cranesched.sandbox.control_plane import ControlPlane
 from cranesched.sandbox.errors import SandboxError
 from cranesched.sandbox.tools import Progress
@@ -21,13 +22,21 @@ class PodReport(NamedTuple):
     reason: str | None
 
 
-def run_demo(plane: ControlPlane, progress: Progress) -> list[PodReport]:
+def run_demo(
+    plane: ControlPlane, crds: Iterable[str], progress: Progress
+) -> tuple[list[PodReport], list[str]]:
+    """Each pod's fate, and what else there is to see."""
+    for crd in crds:
+        plane.api.create_crd(yaml.safe_load(crd))
     progress("Starting kube-controller-manager and cranesched")
     processes = [plane.start_controllers(), plane.start_cranesched()]
     manifests = list(
         yaml.safe_load_all(resources.files(__package__).joinpath("sample-cluster.yaml").read_text())
     )
-    expected = sum(m.get("spec", {}).get("replicas", m["kind"] == "Pod") for m in manifests)
+    expected = sum(
+        m.get("spec", {}).get("replicas", m["kind"] == "Pod" and "nodeName" not in m["spec"])
+        for m in manifests
+    )
     nodes = sum(manifest["kind"] == "Node" for manifest in manifests)
     progress(f"Creating {nodes} nodes, and workloads with {expected} pods")
     for manifest in manifests:
@@ -42,9 +51,27 @@ def run_demo(plane: ControlPlane, progress: Progress) -> list[PodReport]:
         if len(reports) == expected and all(
             report.node or _saw_all_nodes(report, nodes) for report in reports
         ):
-            return reports
+            notes = _notes(plane.api, reports)
+            if len(notes) == 2:
+                return reports, notes
         time.sleep(0.2)
     raise SandboxError(f"the sample cluster was not scheduled within {_TIMEOUT_S:g} s")
+
+
+def _notes(api: Api, reports: list[PodReport]) -> list[str]:
+    """Events and statuses trail the bindings, so some may be missing yet."""
+    notes = [
+        f"{event['related']['name']} preempted {event['regarding']['name']}, which has a lower priority."
+        for event in api.items("/apis/events.k8s.io/v1/events", fieldSelector="reason=Preempted")
+    ]
+    for policy in api.items("/apis/scheduling.crane.io/v1alpha1/placementpolicies"):
+        name, groups = policy["metadata"]["name"], policy.get("status", {}).get("groups", [])
+        if sum(group["pods"] for group in groups) == sum(
+            report.name.startswith(f"{name}-") for report in reports
+        ):
+            counts = ", then ".join(f"{group['pods']} on {group['name']}" for group in groups)
+            notes.append(f"The PlacementPolicy for {name} put {counts} nodes.")
+    return notes
 
 
 def _saw_all_nodes(report: PodReport, nodes: int) -> bool:

@@ -1,9 +1,31 @@
 # The demo's cluster. `cranesched simulate` takes this file too.
+apiVersion: scheduling.k8s.io/v1
+kind: PriorityClass
+metadata: {name: production}
+value: 1000
+---
+# Three replicas of api on prepaid nodes, and the rest on pay-as-you-go ones, which also leave first.
+apiVersion: scheduling.crane.io/v1alpha1
+kind: PlacementPolicy
+metadata: {name: api}
+spec:
+  targets:
+    workloadRefs: [{kind: Deployment, name: api}]
+  nodeGroups:
+  - name: prepaid
+    priority: 100
+    max: 3
+    nodeSelectorTerms:
+    - matchExpressions: [{key: billing, operator: In, values: [prepaid]}]
+  - name: pay-as-you-go
+    nodeSelectorTerms:
+    - matchExpressions: [{key: billing, operator: DoesNotExist}]
+---
 apiVersion: v1
 kind: Node
 metadata:
   name: node-a1
-  labels: {kubernetes.io/hostname: node-a1, topology.kubernetes.io/zone: zone-a}
+  labels: {kubernetes.io/hostname: node-a1, topology.kubernetes.io/zone: zone-a, billing: prepaid}
 status:
   allocatable: {cpu: "4", memory: 16Gi, pods: "110"}
 ---
@@ -11,7 +33,7 @@ apiVersion: v1
 kind: Node
 metadata:
   name: node-a2
-  labels: {kubernetes.io/hostname: node-a2, topology.kubernetes.io/zone: zone-a}
+  labels: {kubernetes.io/hostname: node-a2, topology.kubernetes.io/zone: zone-a, billing: prepaid}
 status:
   allocatable: {cpu: "4", memory: 16Gi, pods: "110"}
 ---
@@ -91,12 +113,43 @@ spec:
         resources:
           requests: {cpu: "1", memory: 4Gi}
 ---
-# Needs a GPU, and tolerates the GPU node's taint.
+apiVersion: apps/v1
+kind: Deployment
+metadata: {name: api}
+spec:
+  replicas: 5
+  selector:
+    matchLabels: {app: api}
+  template:
+    metadata:
+      labels: {app: api}
+    spec:
+      schedulerName: cranesched
+      containers:
+      - name: api
+        image: api
+        resources:
+          requests: {cpu: 250m, memory: 256Mi}
+---
+# Already running, with both GPUs.
+apiVersion: v1
+kind: Pod
+metadata: {name: experiment}
+spec:
+  nodeName: gpu-c1
+  containers:
+  - name: experiment
+    image: trainer
+    resources:
+      limits: {nvidia.com/gpu: "2"}
+---
+# Needs a GPU, tolerates the GPU node's taint, and outranks the experiment.
 apiVersion: v1
 kind: Pod
 metadata: {name: trainer}
 spec:
   schedulerName: cranesched
+  priorityClassName: production
   tolerations: [{key: nvidia.com/gpu, operator: Exists}]
   containers:
   - name: trainer

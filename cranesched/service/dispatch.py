@@ -6,11 +6,18 @@ from typing import Any
 
 import structlog
 
-from cranesched.engine.decisions import Decision, Placement, Rejection
+from cranesched.engine.decisions import Decision, Placement, Rejection, Skip
 from cranesched.engine.engine import Engine
 from cranesched.kube.client import Client
 from cranesched.kube.conditions import ConditionWriter
-from cranesched.kube.events import FAILED_SCHEDULING, PREEMPTED, SCHEDULED, EventRecorder, subject_of
+from cranesched.kube.events import (
+    FAILED_SCHEDULING,
+    POLICY_CONFLICT,
+    PREEMPTED,
+    SCHEDULED,
+    EventRecorder,
+    subject_of,
+)
 from cranesched.kube.evictions import Evictor
 from cranesched.kube.lanes import Lanes
 from cranesched.kube.outbox import Outbox
@@ -23,7 +30,6 @@ from cranesched.service.steps import StepRunner
 
 # Deciding gives way to the watches and to writes at least this often.
 _SLICE_S = 0.01
-_SLICE_WRITES = 32
 
 _log = structlog.get_logger()
 
@@ -84,7 +90,7 @@ class Dispatcher:
         """Returns whether there may be more to decide."""
         ends_at_s = self._clock.now_s() + _SLICE_S
         writes = 0
-        while writes < _SLICE_WRITES and (now_s := self._clock.now_s()) < ends_at_s:
+        while writes < self._lanes.lookahead and (now_s := self._clock.now_s()) < ends_at_s:
             self._metrics.decision_began(now_s)
             decision = self._engine.decide(now_s)
             if decision is None:
@@ -96,7 +102,13 @@ class Dispatcher:
         return True
 
     def _act(self, decision: Decision, began_at_s: float) -> list[Coroutine[Any, Any, None]]:
+        if not isinstance(decision, Skip) and decision.conflict:
+            pod = decision.pod if isinstance(decision, Placement) else decision.pods[0]
+            self.events.record(subject_of(pod), decision.profile, POLICY_CONFLICT, decision.conflict)
         if isinstance(decision, Placement):
+            if policy := decision.policy:  # In TKE's words, which its users search for.
+                named = {f"{policy.kind.name}Name": policy.name}
+                _log.info("preScore", pod=decision.pod.key, **named, group=decision.pool_name)
             self._conditions.cancel(decision.pod.uid)
             return [self._place(decision, began_at_s)]
         if isinstance(decision, Rejection):

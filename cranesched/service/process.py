@@ -5,6 +5,7 @@ import gc
 import signal
 from contextlib import AsyncExitStack, aclosing
 from dataclasses import dataclass
+from functools import partial
 
 import structlog
 import uvloop
@@ -21,7 +22,9 @@ from cranesched.model import wire
 from cranesched.model.config import Config
 from cranesched.model.errors import InputError
 from cranesched.service.endpoints.options import ServingOptions
+from cranesched.service.operators import Operators
 from cranesched.service.scheduler import Scheduler
+from cranesched.service.tls import ServerTls
 
 _log = structlog.get_logger()
 
@@ -60,10 +63,19 @@ class _Process:
         options, stop = self._options, asyncio.Event()
         async with self._stack, asyncio.TaskGroup() as tasks:
             kubeconfig = options.config.client_connection.kubeconfig
-            client = await self._connect(kubeconfig, options.context, options.server)
+            credentials = partial(
+                Credentials,
+                self._clock,
+                kubeconfig=kubeconfig,
+                context=options.context,
+                server=options.server,
+            )
+            client = await self._connect(credentials())
             await _check_access(client)
-            scheduler = Scheduler(self._engine, client, options.config)
-            upkeep = [await self._serve(scheduler, client, tasks)] if options.serving.secure_port else []
+            scheduler = Scheduler(self._engine, client, options.config, Operators(credentials, self._clock))
+            served = [await self._serve(scheduler, client)] if options.serving.secure_port else []
+            served += [await self._serve_webhook()] if options.serving.webhook_port else []
+            upkeep = [tasks.create_task(tls.keep_current()) for tls in served]
             for number in (signal.SIGTERM, signal.SIGINT):
                 asyncio.get_running_loop().add_signal_handler(number, stop.set)
             profiles = list(self._engine.profiles)
@@ -72,23 +84,36 @@ class _Process:
             for task in upkeep:
                 task.cancel()
 
-    async def _connect(self, kubeconfig: str, context: str = "", server: str = "") -> Client:
-        credentials = Credentials(self._clock, kubeconfig=kubeconfig, context=context, server=server)
+    async def _connect(self, credentials: Credentials) -> Client:
         await credentials.access()
         return Client(
             await self._stack.enter_async_context(aclosing(HttpTransport(credentials))), self._clock
         )
 
-    async def _serve(
-        self, scheduler: Scheduler, client: Client, tasks: asyncio.TaskGroup
-    ) -> asyncio.Task[None]:
+    async def _serve_webhook(self) -> ServerTls:
+        from cranesched.service import webhook
+        from cranesched.service.endpoints import server
+
+        options = self._options.serving
+        assert options.webhook_cert_dir
+        tls = ServerTls(
+            self._clock, (options.webhook_cert_dir / "tls.crt", options.webhook_cert_dir / "tls.key")
+        )
+        app = webhook.application(next(iter(self._engine.profiles.values())))
+        await self._stack.enter_async_context(
+            server.listening(app, tls, options.bind_address, options.webhook_port)
+        )
+        return tls
+
+    async def _serve(self, scheduler: Scheduler, client: Client) -> ServerTls:
         from cranesched.service.endpoints import server
         from cranesched.service.endpoints.gate import Gate
-        from cranesched.service.tls import ServerTls
 
         options = self._options.serving
         authenticator, authorizer = [
-            Reviewer(await self._connect(kubeconfig) if kubeconfig else client)
+            Reviewer(
+                await self._connect(Credentials(self._clock, kubeconfig=kubeconfig)) if kubeconfig else client
+            )
             for kubeconfig in (options.authentication_kubeconfig, options.authorization_kubeconfig)
         ]
         tls = ServerTls(self._clock, server.certificate_pair(options))
@@ -100,7 +125,7 @@ class _Process:
                 app, tls, options.bind_address, options.secure_port, shares_port=options.permit_port_sharing
             )
         )
-        return tasks.create_task(tls.keep_current())
+        return tls
 
 
 async def _check_access(client: Client) -> None:

@@ -15,8 +15,11 @@ from cranesched.kube.events import LEADER_ELECTION, Subject
 from cranesched.kube.lanes import Lanes
 from cranesched.kube.lease import LEASE, Elector
 from cranesched.model.config import Config
+from cranesched.model.kinds import Ref
 from cranesched.service.dispatch import Dispatcher
 from cranesched.service.metrics import Metrics, StateCollector
+from cranesched.service.operators import Operators
+from cranesched.service.upkeep import Upkeep
 from cranesched.service.watches import Watches
 
 # Within the 30 s that Kubernetes grants a pod to stop.
@@ -28,7 +31,9 @@ _log = structlog.get_logger()
 
 
 class Scheduler:
-    def __init__(self, engine: Engine, client: Client, config: Config) -> None:
+    def __init__(
+        self, engine: Engine, client: Client, config: Config, operators: Operators | None = None
+    ) -> None:
         self.metrics = Metrics(client, engine.profiles)
         self._engine = engine
         self._config = config
@@ -43,7 +48,8 @@ class Scheduler:
             time_left_s=self._elector.time_left_s if self._elector else lambda: math.inf,
         )
         self._dispatcher = Dispatcher(engine, client, lanes, self.metrics)
-        self._watches = Watches(client, engine.watched_kinds(), self._dispatcher.observe)
+        self._upkeep = Upkeep(engine, lanes, client.clock, self._dispatcher.events, operators)
+        self._watches = Watches(client, engine.watched_kinds(), self._observe)
         self._is_stopping = False
         client.on_try = self.metrics.request_tried
         engine.cycle.on_stage = self.metrics.stage_ended
@@ -84,6 +90,7 @@ class Scheduler:
                         await self._watches.catch_up()
                 cluster = self._engine.cluster
                 _log.info("scheduling", nodes=len(cluster.nodes), placed_pods=len(cluster.pods))
+                start(self._upkeep.run(self._watches.informers))
                 await self._dispatcher.run()
 
             start(lead())
@@ -99,6 +106,10 @@ class Scheduler:
     @property
     def _waits_cold(self) -> bool:
         return self._config.delay_cache_until_active and self._elector is not None
+
+    def _observe(self, ref: Ref, value: Any | None) -> None:
+        self._dispatcher.observe(ref, value)
+        self._upkeep.observed(ref, value)
 
     def _announce(self, elector: Elector) -> None:
         lease = Subject(LEASE.api_version, LEASE.name, elector.namespace, elector.name, elector.uid)

@@ -13,12 +13,18 @@ from cranesched.state.selector_index import SelectorIndex
 @dataclass(slots=True, eq=False)
 class Account:
     budget: Budget
-    # UIDs of our victims that the budget's status does not reflect yet.
-    unreported: set[str] = field(default_factory=set)
+    is_running: Callable[[str], bool]
+    # Our victims that the status may not reflect yet, by UID, with whether it has been updated since.
+    charges: dict[str, bool] = field(default_factory=dict)
 
     @property
     def allowed(self) -> int:
-        return self.budget.allowed - len(self.unreported)
+        """A charge lapses once both the victim's deletion and an update have been seen, in either order."""
+        if self.charges:
+            self.charges = {
+                uid: seen for uid, seen in self.charges.items() if not seen or self.is_running(uid)
+            }
+        return self.budget.allowed - len(self.charges)
 
 
 class Budgets:
@@ -33,13 +39,13 @@ class Budgets:
         account = self.accounts.get((namespace, name))
         if account and budget and account.budget.selector == budget.selector:
             account.budget = budget
-            account.unreported = set(filter(self._is_running, account.unreported))
+            account.charges = dict.fromkeys(filter(self._is_running, account.charges), True)
             return
         self.generation += 1
         if account:
             self._index.discard(self.accounts.pop((namespace, name)))
         if budget:
-            account = self.accounts[namespace, name] = Account(budget)
+            account = self.accounts[namespace, name] = Account(budget, self._is_running)
             self._index.add(account, budget.selector, namespace)
 
     def covering(self, shape: Shape) -> list[Account]:
@@ -59,11 +65,11 @@ class Budgets:
     def charge(self, victim: Pod) -> None:
         """Until the controller catches up, so that a burst of preemptors cannot spend an allowance twice."""
         for account in self._charged_by(victim):
-            account.unreported.add(victim.uid)
+            account.charges[victim.uid] = False
 
     def refund(self, victim: Pod) -> None:
         for account in self.covering(victim.shape):
-            account.unreported.discard(victim.uid)
+            account.charges.pop(victim.uid, None)
 
     def _charged_by(self, pod: Pod) -> list[Account]:
         if pod.terminating:

@@ -1,9 +1,11 @@
-"""The objects that give a pod's selectors their meaning: namespaces, Services and controllers."""
+"""The objects beside pods and nodes: namespaces, Services, controllers and policies."""
 
+from collections import Counter
+from collections.abc import Mapping
 from typing import Any
 
 from cranesched.model import kinds, wire
-from cranesched.model.kinds import Kind, Ref
+from cranesched.model.kinds import Controller, Kind, Ref
 from cranesched.model.selectors import EVERYTHING, Selector
 from cranesched.model.shape import Shape
 from cranesched.state.selector_index import SelectorIndex
@@ -14,6 +16,7 @@ _CONTROLLERS = {(kind.api_version, kind.name): kind for kind in kinds.CONTROLLER
 class Catalog:
     def __init__(self) -> None:
         self._objects: dict[Kind, dict[tuple[str, str], Any]] = {kind: {} for kind in kinds.KINDS}
+        self._generations: Counter[Kind] = Counter()
         self._services: SelectorIndex[tuple[str, str]] = SelectorIndex()
         self._selected_namespaces: dict[Selector, frozenset[str]] = {}
 
@@ -22,6 +25,7 @@ class Catalog:
         objects, key = self._objects[ref.kind], (ref.namespace, ref.name)
         if objects.get(key) == value:
             return False
+        self._generations[ref.kind] += 1
         if value is None:
             del objects[key]
         else:
@@ -33,6 +37,20 @@ class Catalog:
             if value is not None and value != EVERYTHING:
                 self._services.add(key, value, ref.namespace)
         return True
+
+    def objects(self, kind: Kind) -> Mapping[tuple[str, str], Any]:
+        """By namespace and name."""
+        return self._objects[kind]
+
+    def generation(self, kind: Kind) -> int:
+        """Rises whenever an object of the kind changes."""
+        return self._generations[kind]
+
+    def controller_of(self, shape: Shape) -> Controller | None:
+        owner = shape.controller
+        if owner and (kind := _CONTROLLERS.get((owner.api_version, owner.kind))):
+            return self._objects[kind].get((shape.namespace, owner.name))
+        return None
 
     def namespace_labels(self, name: str) -> wire.Labels:
         labels: wire.Labels = self._objects[kinds.NAMESPACE].get(("", name), {})
@@ -54,7 +72,5 @@ class Catalog:
         selector = EVERYTHING
         for key in sorted(self._services.matching(shape.namespace, shape.labels)):
             selector &= self._objects[kinds.SERVICE][key]
-        owner = shape.controller
-        if owner and (kind := _CONTROLLERS.get((owner.api_version, owner.kind))):
-            selector &= self._objects[kind].get((shape.namespace, owner.name), EVERYTHING)
-        return selector
+        controller = self.controller_of(shape)
+        return selector & controller.selector if controller else selector

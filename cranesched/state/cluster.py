@@ -7,6 +7,7 @@ from typing import Any, TypeVar, cast
 from cranesched.model.kinds import BUDGET, Ref
 from cranesched.model.node import Node
 from cranesched.model.pod import Pod
+from cranesched.state.backlog import Backlog
 from cranesched.state.budgets import Budgets
 from cranesched.state.catalog import Catalog
 from cranesched.state.ledger import Ledger
@@ -30,6 +31,7 @@ class Cluster:
     def __init__(self) -> None:
         self.nodes = NodeTable()
         self.catalog = Catalog()
+        self.backlog = Backlog()
         # Pods that are on a node or have one reserved, by UID.
         self.pods: dict[str, Pod] = {}
         self.budgets = Budgets(lambda uid: uid in self.pods and not self.pods[uid].terminating)
@@ -65,6 +67,10 @@ class Cluster:
         if (row := self.nodes.row_of.get(pod.node_name)) is not None:
             for ledger in self._ledgers.values():
                 ledger.add(pod, row)
+
+    def refresh_pod(self, pod: Pod) -> None:
+        """Keeps a newer version of a pod that no ledger could tell from the last."""
+        self.pods[pod.uid] = self._pods_on[pod.node_name][pod.uid] = pod
 
     def remove_pod(self, uid: str) -> Pod | None:
         pod = self.pods.pop(uid, None)
@@ -105,12 +111,17 @@ class Cluster:
         old, capacity = self.nodes.get(node.name), self.nodes.capacity
         if old == node:
             return False
+        is_relabelled = old is not None and old.labels != node.labels
+        recounting = [ledger for ledger in self._ledgers.values() if is_relabelled and ledger.follows_labels]
+        for ledger in recounting:
+            for pod in self.pods_on(node.name):
+                ledger.remove(pod, self.nodes.row_of[node.name])
         row = self.nodes.put(node)
         for ledger in self._ledgers.values():
             if self.nodes.capacity != capacity:
                 ledger.grow()
             ledger.node_changed(row, old, node)
-            if old is None:
+            if old is None or ledger in recounting:
                 for pod in self.pods_on(node.name):
                     ledger.add(pod, row)
         self.epoch += 1

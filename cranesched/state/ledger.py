@@ -1,6 +1,7 @@
 """The one way to account for a pod."""
 
 from abc import ABC, abstractmethod
+from typing import ClassVar
 
 from cranesched.model.node import Node
 from cranesched.model.pod import Pod
@@ -13,6 +14,9 @@ class Ledger(ABC):
     Watch events, reservations, trials and start-up all go through `add` and `remove`, which must be
     exact opposites.
     """
+
+    # If so, a node's pods are removed before its labels change, and added again afterwards.
+    follows_labels: ClassVar[bool] = False
 
     def __init__(self, nodes: NodeTable) -> None:
         self.nodes = nodes

@@ -10,6 +10,7 @@ from cranesched.kernels.arrays import Domains, Flags, Rows
 from cranesched.model import wire
 from cranesched.model.constraints import is_barred
 from cranesched.model.node import Node
+from cranesched.model.pools import NodeSet
 from cranesched.model.selectors import NodeTerm, Requirement
 from cranesched.state.cache import NodeSizedCache
 
@@ -104,6 +105,24 @@ class NodeTable:
             return flags
 
         return self.derived(("matching", terms), build)
+
+    def within(self, nodes: NodeSet) -> Flags:
+        def build() -> Flags:
+            flags = ~self.matching(nodes.none_of)
+            for terms in nodes.all_of:
+                flags &= self.matching(terms)
+            return flags
+
+        return self.derived(nodes, build)
+
+    def rows_within(self, nodes: NodeSet, but_not: tuple[NodeSet, ...]) -> Rows:
+        def build() -> Rows:
+            flags = self.within(nodes)
+            for other in but_not:
+                flags = flags & ~self.within(other)
+            return self.rows[flags.take(self.rows)]
+
+        return self.derived((nodes, but_not), build)
 
     def tolerated(self, tolerations: tuple[wire.Toleration, ...]) -> Flags:
         """The nodes whose taints let in a pod with these tolerations."""

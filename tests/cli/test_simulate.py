@@ -128,3 +128,15 @@ def test_a_higher_pod_preempts_a_running_one(cranesched, write):
     assert result["preempted"] == [
         {"namespace": "default", "name": "old", "node": "a", "by": {"namespace": "default", "name": "new"}}
     ]
+
+
+def test_a_terminating_pod_is_waited_for_and_so_is_a_timeout(cranesched, write):
+    cluster = [
+        pool_node("b", "2"),
+        pod("leaving", "1", on="b", priority=5, metadata=b.TERMINATING),
+        pod("low", "1", on="b"),
+    ]
+    policy = resource_policy(unit("a", max=1), unit("b"), when="TimeoutOrExceedMax")
+    result = cranesched("simulate", write(*cluster, policy, pod("new", "1", priority=9)), "-o", "json")
+    assert (json.loads(result.out)["pods"][0]["node"], json.loads(result.out)["preempted"]) == ("b", [])
+    assert result.err == "note: ResourcePolicy policy: ecs-1 matches no node\n"

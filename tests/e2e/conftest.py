@@ -1,6 +1,9 @@
 """Each test gets a real control plane of its own. If it cannot be installed, the tests fail."""
 
+from pathlib import Path
+
 import pytest
+import yaml
 
 from cranesched.sandbox.control_plane import control_plane
 from cranesched.sandbox.kubelet import Kubelet
@@ -34,3 +37,9 @@ def kubelet(plane):
 def proxy(plane):
     with Proxy(plane).running() as running:
         yield running
+
+
+@pytest.fixture
+def crds(api):
+    for path in sorted(Path("crds").iterdir()):
+        api.create_crd(yaml.safe_load(path.read_text()))

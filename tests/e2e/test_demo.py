@@ -14,6 +14,8 @@ DEMO = [sys.executable, "-m", "cranesched", "demo"]
 def test_the_demo_says_what_went_where_and_why_one_pod_waits():
     out = subprocess.run(DEMO, capture_output=True, text=True, check=True, timeout=300).stdout
     assert ["trainer", "gpu-c1"] in [line.split() for line in out.splitlines()]
+    assert "trainer preempted experiment" in out
+    assert "put 3 on prepaid, then 2 on pay-as-you-go nodes" in out
     assert "report is waiting: 0/5 nodes are available: 1 node(s) had untolerated taint(s)" in out
 
 

@@ -1,42 +1,80 @@
 """Installs the chart, and runs what it rendered with the ServiceAccount's own token."""
 
+import base64
+import json
 import os
+import shutil
 import sys
+from pathlib import Path
 
+import pytest
+import yaml
+
+from cranesched.sandbox.api import object_path
 from cranesched.sandbox.processes import free_ports
 from tests.support import builders as b
 from tests.support.builders import node, pod
 from tests.support.helm import CHART, helm
-from tests.support.live import await_bound, await_condition, await_event, await_log, fetch, token_of
+from tests.support.live import (
+    PODS,
+    await_bound,
+    await_condition,
+    await_event,
+    await_log,
+    condition_of,
+    fetch,
+    token_of,
+)
+from tests.support.policies import COST, group, placement_policy, resource_policy
 from tests.support.waiting import eventually
 
 NAMESPACE = "scheduling"
 DEPLOYMENT = f"/apis/apps/v1/namespaces/{NAMESPACE}/deployments/cranesched"
+SECRET = f"/api/v1/namespaces/{NAMESPACE}/secrets/cranesched-webhook"
+CRDS = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions"
 
 
-def release(plane, command, **values):
-    helm(command, "cranesched", CHART, f"--namespace={NAMESPACE}", values=values, kubeconfig=plane.kubeconfig)
+@pytest.fixture
+def release(plane):
+    plane.api.create(b.namespace(NAMESPACE, **{"pod-security.kubernetes.io/enforce": "restricted"}))
+
+    def run(command, chart=CHART, **values):
+        common = ("cranesched", f"--namespace={NAMESPACE}")
+        if command == "uninstall":
+            return helm(command, *common, kubeconfig=plane.kubeconfig)
+        return helm(command, *common, chart, values=values, kubeconfig=plane.kubeconfig)
+
+    return run
 
 
-def start_as_installed(plane):
-    api, config = plane.api, plane.folder / "installed.yaml"
+def start_as_installed(plane, *flags):
+    """Each ConfigMap and Secret that the pod mounts becomes a folder."""
+    api = plane.api
     spec = api.get(DEPLOYMENT)["spec"]["template"]["spec"]
-    config.write_text(api.get(f"/api/v1/namespaces/{NAMESPACE}/configmaps/cranesched")["data"]["config.yaml"])
     (container,) = spec["containers"]
-    arguments = [part.replace("/etc/cranesched/config.yaml", str(config)) for part in container["args"]]
+    contents = {"config": api.get(f"/api/v1/namespaces/{NAMESPACE}/configmaps/cranesched")["data"]}
+    if any("secret" in volume for volume in spec["volumes"]):
+        contents["webhook"] = {
+            key: base64.b64decode(text).decode() for key, text in api.get(SECRET)["data"].items()
+        }
+    for mount in container["volumeMounts"]:
+        folder = plane.folder / mount["mountPath"].lstrip("/")
+        folder.mkdir(parents=True, exist_ok=True)
+        for name, text in contents.get(mount["name"], {}).items():
+            (folder / name).write_text(text)
+    arguments = [part.replace("=/etc/", f"={plane.folder}/etc/") for part in container["args"]]
     kubeconfig = plane.write_kubeconfig(
         "account", {"token": token_of(api, spec["serviceAccountName"], NAMESPACE)}
     )
-    command = [sys.executable, "-m", *container["command"], *arguments, "--bind-address=127.0.0.1"]
+    command = [sys.executable, "-m", *container["command"], *arguments, "--bind-address=127.0.0.1", *flags]
     process = plane.group.start("cranesched", command, os.environ | {"KUBECONFIG": str(kubeconfig)})
-    await_log(process, "scheduling")
+    await_log(process, "starting")
     return process
 
 
-def test_install_upgrade_and_uninstall(plane, api, kubelet):
+def test_the_rendered_scheduler_has_every_right_that_it_needs(plane, api, kubelet, release):
     (port,) = free_ports(1)
-    api.create(b.namespace(NAMESPACE, **{"pod-security.kubernetes.io/enforce": "restricted"}))
-    release(plane, "install", securePort=port)
+    release("install", securePort=port)
     template = api.get(DEPLOYMENT)["spec"]["template"]
     replica = template | {"metadata": {"name": "replica"}}
     admitted = api.request("POST", f"/api/v1/namespaces/{NAMESPACE}/pods?dryRun=All", replica)
@@ -50,6 +88,17 @@ def test_install_upgrade_and_uninstall(plane, api, kubelet):
     assert await_bound(api, "urgent") == {"big": None, "urgent": "a"}
     await_event(api, "victim", "Preempted")
     await_event(api, "urgent", "Scheduled")
+
+    for policy in (
+        placement_policy({"name": "all"}),
+        resource_policy({"podLabels": {"x": "y"}}, selector={"app": "web"}),
+    ):
+        api.create(policy)
+        eventually(lambda policy=policy: condition_of({"status": {}} | api.get(object_path(policy)), "Ready"))
+    api.create(pod("labelled", labels={"app": "web"}))
+    await_bound(api, "labelled")
+    eventually(lambda: COST in api.get(f"{PODS}/urgent")["metadata"].get("annotations", {}))
+
     for probe in ("startupProbe", "livenessProbe", "readinessProbe"):
         assert fetch(port, template["spec"]["containers"][0][probe]["httpGet"]["path"]) == (200, "ok")
     status, metrics = fetch(port, "/metrics", token=plane.token)
@@ -59,15 +108,67 @@ def test_install_upgrade_and_uninstall(plane, api, kubelet):
     assert process.popen.wait(30) == 0
     assert "[warning" not in process.log()
 
-    release(plane, "upgrade", securePort=port, preemption={"enabled": False}, schedulerNames=["renamed"])
+    off = {feature: {"enabled": False} for feature in ("preemption", "placementPolicy", "resourcePolicy")}
+    release("upgrade", securePort=port, schedulerNames=["renamed"], **off)
     assert api.get(DEPLOYMENT)["spec"]["template"]["metadata"] != template["metadata"]
-    process = start_as_installed(plane)
+    start_as_installed(plane)
     api.create(pod("later", schedulerName="renamed"))
     await_bound(api, "later")
-    assert "[warning" not in process.log()
-    process.kill()
+    assert 'code="403"' not in fetch(port, "/metrics", token=plane.token)[1]
 
-    helm("uninstall", "cranesched", f"--namespace={NAMESPACE}", kubeconfig=plane.kubeconfig)
-    ours = {"labelSelector": "app.kubernetes.io/name=cranesched"}
+
+def test_our_crds_are_upgraded_and_kept_and_anothers_are_left_alone(api, release, tmp_path):
+    theirs = yaml.safe_load(Path("crds/resourcepolicies.scheduling.alibabacloud.com.yaml").read_text())
+    theirs["spec"]["names"]["shortNames"] = ["theirs"]
+    api.create_crd(theirs)
+    older = shutil.copytree(CHART, tmp_path / "older")
+    crd = older / "files/crds/placementpolicies.scheduling.crane.io.yaml"
+    crd.write_text(crd.read_text().replace("- pp", "- older"))
+
+    def short_names():
+        return [found["spec"]["names"]["shortNames"] for found in api.items(CRDS)]
+
+    release("install", older)
+    assert short_names() == [["older"], ["theirs"]]
+    release("upgrade")
+    assert short_names() == [["pp"], ["theirs"]]
+    policy = api.create(placement_policy(group("a")))
+    release("uninstall")
+    assert api.get(object_path(policy))["metadata"] == policy["metadata"]
     for path in ("/apis/apps/v1/deployments", "/apis/rbac.authorization.k8s.io/v1/clusterroles"):
-        eventually(lambda path=path: not api.items(path, **ours))
+        assert api.items(path, labelSelector="app.kubernetes.io/name=cranesched") == []
+    release("install")
+    assert short_names() == [["pp"], ["theirs"]]
+
+
+def test_the_webhook_routes_only_what_it_should_and_fails_open(plane, api, release):
+    (port,) = free_ports(1)
+    webhook = {
+        "enabled": True,
+        "namespaces": ["default"],
+        "port": port,
+        "url": f"https://127.0.0.1:{port}/route",
+    }
+    release("install", webhook=webhook)
+    certificate = api.get(SECRET)["data"]
+    release("upgrade", webhook=webhook, replicaCount=3)
+    assert api.get(SECRET)["data"] == certificate
+    await_log(plane.start_cranesched(), "scheduling")
+    standby = start_as_installed(plane, "--secure-port=0")
+
+    def routed(**fields):
+        manifest = pod(**{"schedulerName": None} | fields)
+        path = f"/api/v1/namespaces/{manifest['metadata']['namespace']}/pods?dryRun=All"
+        return json.loads(api.request("POST", path, manifest))["spec"]["schedulerName"]
+
+    eventually(lambda: routed() == "cranesched")
+    assert routed(schedulerName="volcano") == "volcano"
+    for fields in (
+        {"namespace": "kube-public"},
+        {"labels": {"app.kubernetes.io/name": "cranesched"}},
+        {"labels": {"cranesched.io/route": "false"}},
+        {"volumes": [{"name": "data", "persistentVolumeClaim": {"claimName": "data"}}]},
+    ):
+        assert routed(**fields) == "default-scheduler", fields
+    standby.kill()
+    assert routed() == "default-scheduler"

@@ -9,7 +9,6 @@ from cranesched.sandbox.processes import free_ports
 from tests.support import builders as b
 from tests.support.builders import node, pod
 from tests.support.live import account_with, await_bound, await_condition, await_log, fetch
-from tests.support.waiting import eventually
 
 
 def start(plane, *flags):
@@ -113,7 +112,7 @@ def test_kubeadms_static_pod_works_with_kube_schedulers_rights(plane, api, kubel
     api.create(pod("urgent", "1", priorityClassName="priority9", schedulerName="default-scheduler"))
     assert await_bound(api, "urgent") == {"urgent": "a"}
     assert fetch(port, "/readyz") == (200, "ok")
-    eventually(lambda: 'code="201"' in fetch(port, "/metrics", token=plane.token)[1])
-    assert 'code="403"' not in fetch(port, "/metrics", token=plane.token)[1]
+    assert fetch(port, "/metrics", token=plane.token)[0] == 200
+    assert process.log().count("we may not read it") == 3  # Both policies, and Deployments for their sake.
     warnings = [line.rpartition("flag=")[2] for line in process.log().splitlines() if "[warning" in line]
     assert warnings == ["'--profiling'", "'--feature-gates'"]

@@ -244,3 +244,33 @@ def test_the_estimates_never_hide_the_cheapest_node(seed):
         decision = core.engine.decide(core.now_s)
         if isinstance(decision, Rejection):
             assert costs.get(decision.verdict.nominated_node_name) == min(costs.values(), default=None)
+
+
+@pytest.mark.parametrize("is_budget_seen_first", [True, False])
+def test_a_victim_is_charged_once_whichever_news_comes_first(is_budget_seen_first):
+    first, second = running("a1", "a", app="db"), running("b1", "b", app="db")
+    core = Core(
+        *(node(name, "1") for name in "abc"), budget("db", 2), first, second, running("c1", "c", priority=5)
+    )
+    core.apply(urgent("u1"))
+    core.run()
+    news = [lambda: core.apply(budget("db", 1)), lambda: core.delete(first)]
+    for hear in news if is_budget_seen_first else reversed(news):
+        hear()
+    core.apply(urgent("u2"))
+    core.run()
+    assert core.evicted == ["a1", "b1"]
+
+
+@pytest.mark.parametrize("is_new_node", [True, False])
+def test_new_room_goes_to_a_higher_pod_that_is_backing_off(is_new_node):
+    blocker = running("blocker", "a", priority=99)
+    core = Core(node("a", "1"), blocker, urgent())
+    core.run()
+    if is_new_node:
+        core.apply(node("b", "1"))
+    else:
+        core.delete(blocker)
+    core.apply(pod("low", "1"))
+    core.run()
+    assert list(core.placed) == ["urgent"]

@@ -31,3 +31,12 @@ def test_only_the_pods_that_an_extender_manages_wait_for_it():
     core.run()
     assert core.placed == {"plain": "a"}
     assert "extenders" in core.messages["managed"]
+
+
+@pytest.mark.parametrize("point", ["multiPoint", "preFilter"])
+def test_disabling_every_plugin_leaves_the_guard_on(point):
+    essential = [{"name": "PrioritySort"}, {"name": "DefaultBinder"}] * (point == "multiPoint")
+    profile = {"plugins": {point: {"disabled": [{"name": "*"}], "enabled": essential}}}
+    core = Core(node("a"), pod(labels={"scheduling.x-k8s.io/pod-group": "g"}), profile=profile)
+    core.run()
+    assert "gang scheduling" in core.messages["pod"]

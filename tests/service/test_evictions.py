@@ -1,5 +1,7 @@
 from asyncio import sleep
 
+import pytest
+
 from tests.support.builders import node, pod
 from tests.support.fake_api import FakeApi, reply
 from tests.support.live import condition_of
@@ -75,3 +77,16 @@ async def test_a_nomination_that_is_lost_leaves_the_status():
     api.put(node("a", "1", unschedulable=True))
     await sleep(11)
     assert "nominatedNodeName" not in api.pod("urgent")["status"]
+
+
+@pytest.mark.parametrize("status", [409, 422])
+@in_virtual_time
+async def test_a_refusal_is_not_mistaken_for_a_victim_that_has_gone(status):
+    api = full_node()
+    refusal = reply(status, {"message": 'pods "druid" is forbidden'})
+    api.intercept = lambda request: sleep(0, refusal if request.method == "DELETE" else None)
+    start_scheduler(api)
+    await sleep(3)
+    api.intercept = None
+    await sleep(11)
+    assert is_evicted(api)

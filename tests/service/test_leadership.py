@@ -156,3 +156,25 @@ async def test_with_delay_cache_until_active_a_standby_watches_nothing():
     assert all(replica.scheduler.checks("readyz").values())
     await sleep(12)
     assert api.node_of("pod") == "a"
+
+
+@in_virtual_time
+async def test_a_low_client_rate_does_not_drag_out_a_handover():
+    api = FakeApi(node("a"), *(pod(f"p{index}") for index in range(100)))
+    replica = start_replica(api, clientConnection={"qps": 1})
+    await sleep(1)
+    replica.stop.set()
+    await sleep(5)
+    assert lease(api)["spec"]["holderIdentity"] == ""
+
+
+@in_virtual_time
+async def test_the_holder_of_a_deleted_lease_is_waited_out():
+    api = FakeApi(node("a"), pod(), held_by_another())
+    start_replica(api)
+    await sleep(1)
+    api.delete(held_by_another())
+    await sleep(38)
+    assert api.node_of("pod") is None
+    await sleep(5)
+    assert api.node_of("pod") == "a"

@@ -6,6 +6,7 @@ import json
 from urllib.parse import parse_qsl, urlsplit
 
 from cranesched.kube.transport import NoAnswerError, Response, StatusError
+from cranesched.sandbox.api import plural_of
 
 LATENCY_S = 0.01
 
@@ -81,7 +82,10 @@ class FakeApi:
         if any(
             expected.get(f, found["metadata"][f]) != found["metadata"][f] for f in ("uid", "resourceVersion")
         ):
-            return reply(409)
+            is_successor = expected.get("uid", found["metadata"]["uid"]) != found["metadata"]["uid"]
+            return reply(
+                409, {"message": "Precondition failed: UID in precondition"} if is_successor else None
+            )
         if part == "binding":
             if found["spec"].get("nodeName"):
                 return reply(409)
@@ -149,7 +153,7 @@ class FakeApi:
 
 def _key(manifest):
     metadata = manifest["metadata"]
-    return f"{manifest['kind'].lower()}s", metadata.get("namespace", ""), metadata["name"]
+    return plural_of(manifest["kind"]), metadata.get("namespace", ""), metadata["name"]
 
 
 def _parse(path):

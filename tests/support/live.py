@@ -12,7 +12,12 @@ PODS = "/api/v1/namespaces/default/pods"
 
 
 def stored_objects(api):
-    return [item | {"kind": kind.name} for kind in KINDS for item in api.items(kind.path())]
+    return [
+        item | {"kind": kind.name}
+        for kind in KINDS
+        if not kind.is_optional
+        for item in api.items(kind.path())
+    ]
 
 
 def token_of(api, account, namespace="default"):

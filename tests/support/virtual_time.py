@@ -14,7 +14,7 @@ class _Selector(selectors.SelectSelector):
 
     def select(self, timeout=None):
         assert timeout is not None, "every task is waiting, and no timer is set"
-        self.now_s += timeout
+        self.now_s += timeout and max(timeout, 1e-7)  # A smaller step can be lost to rounding.
         return []
 
 

@@ -7,6 +7,12 @@
   {{- /* The built-in spreading of replicas would scatter pods that are too small for Binpack's score to see. */ -}}
   {{- $_ := set $args "PodTopologySpread" (dict "defaultingType" "List") -}}
 {{- end -}}
+{{- with $values.placementPolicy.nodeTypes -}}
+  {{- $_ := set $args "PlacementPolicy" (dict "nodeTypes" .) -}}
+{{- end -}}
+{{- if ne $values.scaleInOrder.withinPool "None" -}}
+  {{- $_ := set $args "ScaleInOrder" $values.scaleInOrder -}}
+{{- end -}}
 {{- range $values.pluginConfig -}}
   {{- $_ := set $args .name (.args | default dict) -}}
 {{- end -}}
@@ -16,8 +22,12 @@
 {{- end -}}
 
 {{- $plugins := deepCopy ($values.plugins | default dict) -}}
-{{- if not ($values.preemption).enabled -}}
-  {{- $_ := set $plugins "postFilter" (dict "disabled" (list (dict "name" "DefaultPreemption"))) -}}
+{{- range $name, $feature := dict "DefaultPreemption" $values.preemption "PlacementPolicy" $values.placementPolicy "ResourcePolicy" $values.resourcePolicy -}}
+  {{- if not ($feature).enabled -}}
+    {{- $everywhere := $plugins.multiPoint | default dict -}}
+    {{- $_ := set $everywhere "disabled" (append ($everywhere.disabled | default list) (dict "name" $name)) -}}
+    {{- $_ := set $plugins "multiPoint" $everywhere -}}
+  {{- end -}}
 {{- end -}}
 {{- $profiles := list -}}
 {{- range $values.schedulerNames -}}

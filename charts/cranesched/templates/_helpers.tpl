@@ -36,3 +36,12 @@ subjects:
   name: {{ include "cranesched.name" . | quote }}
   namespace: {{ .Release.Namespace | quote }}
 {{- end }}
+
+{{/* The names of the CRDs whose features are on, as JSON. */}}
+{{- define "cranesched.crds" -}}
+{{- $names := list -}}
+{{- range $name, $feature := dict "placementpolicies.scheduling.crane.io" .Values.placementPolicy "resourcepolicies.scheduling.alibabacloud.com" .Values.resourcePolicy -}}
+  {{- if $feature.enabled }}{{ $names = append $names $name }}{{ end -}}
+{{- end -}}
+{{- toJson $names -}}
+{{- end }}

@@ -46,7 +46,7 @@ spec:
         seccompProfile: {type: RuntimeDefault}
       containers:
       - name: cranesched
-        image: {{ printf "%s:%s" .Values.image.repository (.Values.image.tag | default .Chart.AppVersion) | quote }}
+        image: {{ printf "%s:%s" .Values.image.repository (.Values.image.tag | default .Chart.AppVersion | toJson | trimAll "\"") | quote }}
         imagePullPolicy: {{ .Values.image.pullPolicy }}
         command: [cranesched, run]
         args:
@@ -54,11 +54,18 @@ spec:
         - --secure-port={{ .Values.securePort }}
         - --logging-format={{ .Values.logging.format }}
         - -v={{ .Values.logging.verbosity }}
+        {{- if .Values.webhook.enabled }}
+        - --webhook-port={{ .Values.webhook.port }}
+        - --webhook-cert-dir=/etc/cranesched-webhook
+        {{- end }}
         {{- range .Values.extraArgs }}
         - {{ quote . }}
         {{- end }}
         ports:
         - {name: https, containerPort: {{ .Values.securePort }}}
+        {{- if .Values.webhook.enabled }}
+        - {name: webhook, containerPort: {{ .Values.webhook.port }}}
+        {{- end }}
         startupProbe:
           httpGet: {path: /livez, port: https, scheme: HTTPS}
           periodSeconds: 2
@@ -83,7 +90,15 @@ spec:
         volumeMounts:
         - {name: config, mountPath: /etc/cranesched, readOnly: true}
         - {name: tmp, mountPath: /tmp}
+        {{- if .Values.webhook.enabled }}
+        - {name: webhook, mountPath: /etc/cranesched-webhook, readOnly: true}
+        {{- end }}
       volumes:
+      {{- if .Values.webhook.enabled }}
+      - name: webhook
+        secret:
+          secretName: {{ include "cranesched.name" . }}-webhook
+      {{- end }}
       - name: config
         configMap:
           name: {{ include "cranesched.name" . | quote }}

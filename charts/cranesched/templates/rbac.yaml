@@ -44,6 +44,26 @@ rules:
   resources: [poddisruptionbudgets]
   verbs: [list, watch]
 {{- end }}
+{{- if or .Values.placementPolicy.enabled .Values.resourcePolicy.enabled (ne .Values.scaleInOrder.withinPool "None") }}
+# For deletion costs, and a unit's podLabels.
+- apiGroups: [""]
+  resources: [pods]
+  verbs: [patch]
+{{- end }}
+{{- if .Values.placementPolicy.enabled }}
+- apiGroups: [apps]
+  resources: [deployments]
+  verbs: [list, watch]
+{{- end }}
+{{- range include "cranesched.crds" . | fromJsonArray }}
+{{- $parts := splitn "." 2 . }}
+- apiGroups: [{{ $parts._1 }}]
+  resources: [{{ $parts._0 }}]
+  verbs: [list, watch]
+- apiGroups: [{{ $parts._1 }}]
+  resources: [{{ $parts._0 }}/status]
+  verbs: [patch]
+{{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

@@ -29,15 +29,21 @@ class Nominations:
     def on(self, node_name: str) -> Collection[Pod]:
         return self._on.get(node_name, {}).values()
 
-    def put(self, pod: Pod, node_name: str) -> bool:
-        """An empty name ends the nomination. Returns whether room that was held may have come free."""
-        known = self._nominees.get(pod.uid)
-        if known and known.occupies_like(pod.on_node(node_name)):
+    @property
+    def nominees(self) -> Collection[Pod]:
+        return self._nominees.values()
+
+    def get(self, uid: str) -> Pod | None:
+        return self._nominees.get(uid)
+
+    def put(self, nominee: Pod) -> bool:
+        """For the pod as it would be on its node. Returns whether room that was held may have come free."""
+        known = self._nominees.get(nominee.uid)
+        if known and known.occupies_like(nominee):
             return False
-        self.drop(pod.uid)
-        if node_name:
-            self._nominees[pod.uid] = self._on.setdefault(node_name, {})[pod.uid] = pod.on_node(node_name)
-            self._touch(node_name)
+        self.drop(nominee.uid)
+        self._nominees[nominee.uid] = self._on.setdefault(nominee.node_name, {})[nominee.uid] = nominee
+        self._touch(nominee.node_name)
         return known is not None
 
     def drop(self, uid: str) -> bool:

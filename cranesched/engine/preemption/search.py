@@ -47,8 +47,13 @@ class Search:
         nodes, nominations = self._cluster.nodes, self._nominations
         trials = NodeTrials(self._cluster, nominations, plan, pod, now_s)
         rows = screening.resolvable()
-        nominated = nominations.node_of(pod.uid)
-        if (row := nodes.row_of.get(nominated)) is not None and row in rows and trials.waiting_suffices(row):
+        nominee = nominations.get(pod.uid)
+        if (
+            nominee
+            and (row := nodes.row_of.get(nominee.node_name)) is not None
+            and row in rows
+            and trials.waiting_suffices(row)
+        ):
             return NoPreemption("not eligible due to a terminating pod on the nominated node.", True)
 
         reasons = Counter({_NOT_HELPFUL: len(nodes) - len(rows)})
@@ -56,7 +61,8 @@ class Search:
         try:
             ranking = self._shortlist.rank(plan, pod.shape.priority, rows, int(now_s), reasons)
         finally:
-            nominations.put(pod, nominated)
+            if nominee:
+                nominations.put(nominee)
         best = ranking and _cheapest(ranking, trials, settings.candidates(len(rows)), attempt, reasons)
         return best or NoPreemption(unavailable(len(nodes), tally(+reasons)))
 

@@ -57,6 +57,7 @@ class Inventory:
     def __init__(self) -> None:
         self._manifests: dict[tuple[str, str, str], Manifest] = {}
         self.ignored: Counter[str] = Counter()
+        self.empty_sources: list[str] = []
 
     def __iter__(self) -> Iterator[Manifest]:
         return iter(self._manifests.values())
@@ -80,6 +81,8 @@ class Inventory:
             self.add_documents(documents.read_file(file), source=str(file))
 
     def add_documents(self, found: list[Any], *, source: str) -> None:
+        if not found:
+            self.empty_sources.append(source)
         with blaming(source):
             for number, document in enumerate(found, 1):
                 self._add(document, source, f"document {number}", _Header())
@@ -98,6 +101,8 @@ class Inventory:
             )
             if not kind:
                 raise InputError("kind is required")
+            if not (kind.isascii() and kind.isalnum()):
+                raise InputError(f"kind: must hold only ASCII letters and digits, not {quote(kind)}")
             if kind not in schema.KINDS and kind.lower() in _SPELLINGS:
                 raise InputError(f"kind: {quote(kind)} is unknown; did you mean {_SPELLINGS[kind.lower()]}?")
         group = api_version.rpartition("/")[0]

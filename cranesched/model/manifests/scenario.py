@@ -1,6 +1,7 @@
 """Puts an inventory together as the stream of objects that the informers would deliver."""
 
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
 from typing import Any
 
 from msgspec.structs import replace
@@ -14,6 +15,7 @@ from cranesched.model.manifests.workloads import WORKLOAD_KINDS, Workloads, is_f
 from cranesched.model.quantity import PODS
 
 _KUBELET_MAX_PODS = wire.Quantity("110")
+_LAST_SECOND = datetime(9999, 1, 1, tzinfo=UTC).timestamp()
 _NAME_LABEL = "kubernetes.io/metadata.name"
 _WATCHED = {kind.name: kind for kind in kinds.KINDS}
 
@@ -21,6 +23,8 @@ _WATCHED = {kind.name: kind for kind in kinds.KINDS}
 @dataclass(slots=True)
 class Scenario:
     objects: list[tuple[Ref, Any]] = field(default_factory=list)
+    # Just after the newest creation time among the inputs. What has none is created then.
+    now_s: float = 0.0
     # What was assumed or left out, for the user to check.
     notes: list[str] = field(default_factory=list)
 
@@ -34,7 +38,8 @@ class _Builder:
         self._inventory = inventory
         self._admission = Admission(inventory)
         self._workloads = Workloads(inventory)
-        self._scenario = Scenario()
+        self._scenario = Scenario(now_s=1 + max((m.body.metadata.created_at_s for m in inventory), default=0))
+        self._now = datetime.fromtimestamp(min(self._scenario.now_s, _LAST_SECOND), UTC)
         self._nodes_without_pods: list[str] = []
 
     def build(self) -> Scenario:
@@ -50,6 +55,7 @@ class _Builder:
 
         nodes = {manifest.name for manifest in self._inventory.of_kind("Node")}
         placed_on = {value.node_name for ref, value in self._scenario.objects if ref.kind is kinds.POD}
+        self._note("found no objects in", self._inventory.empty_sources)
         self._note("ignored", [f"{count} {kind}" for kind, count in self._inventory.ignored.items()])
         self._note(f"assumed {_KUBELET_MAX_PODS} pods where a node does not say", self._nodes_without_pods)
         self._note("some pods are on nodes that are not among the inputs", sorted(placed_on - nodes - {""}))
@@ -63,6 +69,8 @@ class _Builder:
             with blaming("spec.selector"):
                 if controller := self._workloads.controller(manifest):
                     self._scenario.objects.append(controller)
+            if manifest.kind == "Deployment":
+                self._add(kinds.DEPLOYMENT, manifest.body)
             for pod in self._workloads.new_pods(manifest):
                 with blaming("spec.template"):
                     self._add_pod(pod)
@@ -72,7 +80,12 @@ class _Builder:
         elif manifest.kind == "Node":
             self._add_node(manifest.body)
         elif manifest.kind in _WATCHED:
-            self._add(_WATCHED[manifest.kind], manifest.body)
+            self._add(
+                _WATCHED[manifest.kind], replace(manifest.body, metadata=self._dated(manifest.body.metadata))
+            )
+
+    def _dated(self, metadata: wire.Metadata) -> wire.Metadata:
+        return metadata if metadata.creation_timestamp else replace(metadata, creation_timestamp=self._now)
 
     def _add_node(self, node: wire.Node) -> None:
         allocatable = node.status.allocatable or node.status.capacity
@@ -85,7 +98,12 @@ class _Builder:
         metadata, spec = pod.metadata, self._admission.admit(pod.metadata, pod.spec)
         # Copied manifests repeat UIDs, and typed ones have none.
         uid = f"{metadata.namespace}/{metadata.name}"
-        fault = self._add(kinds.POD, replace(pod, metadata=replace(metadata, uid=uid), spec=spec)).shape.fault
+        stored = replace(metadata if spec.node_name else self._dated(metadata), uid=uid)
+        if (
+            metadata.deletion_timestamp
+        ):  # There is no clock to say how far off that is, so it is about to leave.
+            stored = replace(stored, deletion_timestamp=self._now)
+        fault = self._add(kinds.POD, replace(pod, metadata=stored, spec=spec)).shape.fault
         if not metadata.uid:  # It has not been through the API server's validation.
             if fault:
                 raise InputError(fault)

@@ -3,6 +3,7 @@
 from typing import Literal
 
 from cranesched.model import wire
+from cranesched.model.kinds import DEFINITIONS
 from cranesched.model.wire import Wire
 
 
@@ -98,5 +99,8 @@ KINDS: dict[str, tuple[str, type[wire.Object]]] = {
     "PodDisruptionBudget": ("policy", wire.Budget),
     "PriorityClass": ("scheduling.k8s.io", PriorityClass),
     "RuntimeClass": ("node.k8s.io", RuntimeClass),
+    **{crd.kind: (crd.group, wire.Custom) for crd in DEFINITIONS.values()},
 }
-CLUSTER_SCOPED = frozenset({"Node", "Namespace", "PriorityClass", "RuntimeClass"})
+CLUSTER_SCOPED = {"Node", "Namespace", "PriorityClass", "RuntimeClass"} | {
+    crd.kind for crd in DEFINITIONS.values() if not crd.namespaced
+}

@@ -10,11 +10,10 @@ from msgspec.structs import replace
 
 from cranesched.model import constraints, kinds, selectors, wire
 from cranesched.model.errors import InputError
-from cranesched.model.kinds import Ref
+from cranesched.model.kinds import Controller, Ref
 from cranesched.model.manifests import schema
 from cranesched.model.manifests.admission import DEFAULT_TOLERATIONS
 from cranesched.model.manifests.inventory import Inventory, Manifest
-from cranesched.model.selectors import Selector
 from cranesched.model.shape import controller_of
 
 MAX_PODS = 500_000
@@ -58,7 +57,7 @@ class Workloads:
                 if owner[1] == "ReplicaSet" and (suffix := pod.metadata.labels.get(_HASH_LABEL)):
                     self._pods_of[owner[0], "Deployment", owner[2].removesuffix(f"-{suffix}")].append(pod)
 
-    def controller(self, workload: Manifest) -> tuple[Ref, Selector] | None:
+    def controller(self, workload: Manifest) -> tuple[Ref, Controller] | None:
         """The object whose selector says which pods to spread by default, if the workload has one."""
         spec, name = workload.body.spec, workload.name
         kind = next((kind for kind in kinds.CONTROLLER_KINDS if kind.name == workload.kind), None)
@@ -70,7 +69,9 @@ class Workloads:
             suffix = self._template_hash(workload)
             kind, name = kinds.REPLICA_SET, f"{name}-{suffix}"
             selector &= selectors.from_labels({_HASH_LABEL: suffix})
-        return (Ref(kind, workload.namespace, name, ""), selector) if kind else None
+        return (
+            (Ref(kind, workload.namespace, name, ""), Controller(selector, spec.replicas)) if kind else None
+        )
 
     def new_pods(self, workload: Manifest) -> Iterator[wire.Pod]:
         owner = _owner(workload)

@@ -1,4 +1,4 @@
-"""How the secure port is set up. The fields are named after kube-scheduler's flags."""
+"""How the ports are set up. The fields are named after the flags."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -22,3 +22,5 @@ class ServingOptions:
     authorization_always_allow_paths: tuple[str, ...] = ("/healthz", "/readyz", "/livez")
     authorization_webhook_cache_authorized_ttl: float = 10.0
     authorization_webhook_cache_unauthorized_ttl: float = 10.0
+    webhook_port: int = 0
+    webhook_cert_dir: Path | None = None

@@ -97,7 +97,9 @@ async def listening(
     await runner.setup()
     try:
         try:
-            await web.TCPSite(runner, address, port, ssl_context=tls.context, reuse_port=shares_port).start()
+            # As in Go, this address takes in IPv6 too.
+            host = None if address == "0.0.0.0" else address
+            await web.TCPSite(runner, host, port, ssl_context=tls.context, reuse_port=shares_port).start()
         except OSError as error:
             raise InputError(
                 f"cannot listen on {address} port {port}: {os.strerror(error.errno or 0)}"

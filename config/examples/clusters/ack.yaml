@@ -1,0 +1,38 @@
+# A real and a virtual node as ACK has them, and a workload.
+apiVersion: v1
+kind: Node
+metadata:
+  name: real
+  labels:
+    kubernetes.io/os: linux
+status:
+  allocatable: {cpu: "4", memory: 16Gi, pods: "110"}
+---
+apiVersion: v1
+kind: Node
+metadata:
+  name: virtual-kubelet-a
+  labels:
+    type: virtual-kubelet
+spec:
+  taints: [{key: virtual-kubelet.io/provider, value: alibabacloud, effect: NoSchedule}]
+status:
+  allocatable: {cpu: "1000", memory: 4000Gi, pods: "110"}
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata: {name: web}
+spec:
+  replicas: 7
+  selector:
+    matchLabels: {app: web}
+  template:
+    metadata:
+      labels: {app: web}
+    spec:
+      schedulerName: cranesched
+      containers:
+      - name: web
+        image: nginx
+        resources:
+          requests: {cpu: "1", memory: 1Gi}

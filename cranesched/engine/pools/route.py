@@ -1,0 +1,141 @@
+"""The pools that one pod may try just now, in order."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from itertools import groupby
+from typing import NamedTuple
+
+import numpy as np
+
+from cranesched.kernels.arrays import Rows
+from cranesched.model.pod import Pod
+from cranesched.model.pools import NodeSet, Patience, Pool, PoolOrder
+from cranesched.model.quantity import PODS
+from cranesched.state.cluster import Cluster
+from cranesched.state.nodes import NodeTable
+from cranesched.state.pools import PoolLedger
+
+
+class Tier(NamedTuple):
+    """Nodes that are tried together."""
+
+    rows: Rows
+    pools: tuple[tuple[Pool, Rows], ...] = ()
+
+
+@dataclass(slots=True)
+class Route:
+    tiers: list[Tier] = field(default_factory=list)
+    order: PoolOrder | None = None
+    # The pools that are full, each with why.
+    closed: list[tuple[Rows, str]] = field(default_factory=list)
+    # Why the pod does not go on past the last tier, if there is anywhere to go on to.
+    waiting: str = ""
+    retry_at_s: float | None = None
+
+    def objections(self, nodes: NodeTable, tiers_tried: int) -> Counter[str]:
+        """A reason for each node that was not tried."""
+        reasons: Counter[str] = Counter()
+        if self.order is None:
+            return reasons
+        is_left = np.zeros(nodes.capacity, np.bool_)
+        is_left[nodes.rows] = True
+        for tier in self.tiers[:tiers_tried]:
+            is_left[tier.rows] = False
+        rest = "preempting in an earlier pool" if tiers_tried < len(self.tiers) else self.waiting
+        for rows, why in (*self.closed, (nodes.rows, rest or "outside its pools")):
+            reasons[f"node(s) {self.order.objection} ({why})"] += int(is_left[rows].sum())
+            is_left[rows] = False
+        return +reasons
+
+
+class Router:
+    def __init__(self, cluster: Cluster) -> None:
+        self._cluster = cluster
+        self._ledger = cluster.ledger(PoolLedger)
+
+    def route(self, pod: Pod, order: PoolOrder | None, nominees: Iterable[Pod], now_s: float) -> Route:
+        nodes = self._cluster.nodes
+        if order is None:
+            return Route([Tier(nodes.rows)])
+        route = Route(order=order)
+        promised = self._promised(pod, order, nominees)
+        tried: list[NodeSet] = []
+        for _, group in groupby(enumerate(order.pools), key=lambda entry: entry[1].rank):
+            open_pools = []
+            for index, pool in group:
+                rivals = order.rivals_of(index, pod.shape.labels)
+                rows = nodes.rows_within(pool.nodes, tuple(dict.fromkeys(rivals + tried)))
+                if why := self._why_full(pod, order, index, promised):
+                    route.closed.append((rows, why))
+                else:
+                    open_pools.append((pool, rows))
+                    tried.append(pool.nodes)
+                if index < len(order.pools) - 1:
+                    self._consider_waiting(route, pod, index, is_full=bool(why), now_s=now_s)
+            if open_pools:
+                parts = [rows for _, rows in open_pools]
+                route.tiers.append(
+                    Tier(parts[0] if len(parts) == 1 else np.concatenate(parts), tuple(open_pools))
+                )
+            if route.waiting:
+                return route
+        if order.allows_outside:
+            route.tiers.append(Tier(nodes.rows_within(NodeSet(), tuple(pool.nodes for pool in order.pools))))
+        return route
+
+    def _consider_waiting(self, route: Route, pod: Pod, index: int, *, is_full: bool, now_s: float) -> None:
+        assert route.order
+        pool, until_s = route.order.pools[index], pod.created_at_s + route.order.timeout_s
+        if pool.patience is Patience.WHILE_PODS_TERMINATE and self._ledger.terminating[route.order, index]:
+            route.waiting = f"waiting for the terminating pods of {pool.name}"
+        elif pool.patience is Patience.UNTIL_FULL and not is_full:
+            route.waiting = f"waiting for room in {pool.name}"
+        elif pool.patience is Patience.UNTIL_FULL_OR_TIMEOUT and not is_full and now_s < until_s:
+            route.waiting = f"waiting up to {route.order.timeout_s:g}s for room in {pool.name}"
+            route.retry_at_s = until_s
+
+    def _why_full(self, pod: Pod, order: PoolOrder, index: int, promised: Counter[tuple[int, str]]) -> str:
+        pool, key = order.pools[index], order.limit_key(pod.shape)
+
+        def exceeds(resource: str, limit: int) -> bool:
+            used = self._ledger.used[order, index, key, resource] + promised[index, resource]
+            return resource in pod.footprint and used + pod.footprint[resource] > limit
+
+        limit = pool.max_pods
+        if pool.max_percent is not None:
+            limit = -(-pool.max_percent * self._replicas(pod, order) // 100)
+        if limit is not None and exceeds(PODS, limit):
+            return f"{pool.name} is at its max of {limit}"
+        for resource, amount in pool.max_resources.items():
+            if exceeds(resource, amount):
+                return f"{pool.name} is at its max of {resource}"
+        return ""
+
+    def _replicas(self, pod: Pod, order: PoolOrder) -> int:
+        """Pods can be seen before the update of their controller, and some controllers are not watched."""
+        workload, used = pod.shape.workload, self._ledger.used
+        placed = sum(used[order, index, workload, PODS] for index in range(-1, len(order.pools)))
+        controller = self._cluster.catalog.controller_of(pod.shape)
+        return max(
+            placed + max(self._cluster.backlog.by_workload[workload], 1),
+            controller.replicas if controller else 0,
+        )
+
+    def _promised(self, pod: Pod, order: PoolOrder, nominees: Iterable[Pod]) -> Counter[tuple[int, str]]:
+        """What nominees will take of each pool's limits, or a pod could evict and then find no place."""
+        promised: Counter[tuple[int, str]] = Counter()
+        key = order.limit_key(pod.shape)
+        for nominee in nominees:
+            if nominee.uid == pod.uid or nominee.shape.priority < pod.shape.priority:
+                continue
+            node = self._cluster.nodes.get(nominee.node_name)
+            if (
+                node
+                and order.limit_key(nominee.shape) == key
+                and self._ledger.order_for(nominee.shape) is order
+            ):
+                index = order.index_of(nominee, node)
+                promised.update({(index, resource): amount for resource, amount in nominee.footprint.items()})
+        return promised

@@ -1,0 +1,95 @@
+"""Merge patches that nothing waits for: statuses and deletion costs."""
+
+from collections.abc import Callable
+from typing import Any
+from urllib.parse import quote
+
+import msgspec
+import structlog
+
+from cranesched.kube.client import pod_path
+from cranesched.kube.lanes import Lane, Lanes
+from cranesched.kube.outbox import Outbox
+from cranesched.kube.transport import MERGE_PATCH, Request, Response
+from cranesched.model.kinds import Ref
+from cranesched.model.pod import DELETION_COST, DELETION_COST_MARK, Pod
+
+_log = structlog.get_logger()
+
+
+class StatusWriter:
+    """Several sources each own some fields of a status. It is written only when one of them changes."""
+
+    def __init__(self, lanes: Lanes) -> None:
+        self._wanted: dict[Ref, dict[str, Any]] = {}
+        self._is_refused: set[Ref] = set()
+        self.outbox: Outbox[Ref] = Outbox(
+            lanes, Lane.STATUSES, build=self._request, answered=self._answered, max_tries=None
+        )
+
+    def put(self, ref: Ref, fields: dict[str, Any], *, even_if_unchanged: bool = False) -> None:
+        wanted = self._wanted.setdefault(ref, {})
+        if even_if_unchanged or any(wanted.get(name) != value for name, value in fields.items()):
+            wanted |= fields
+            self.outbox.put(ref)
+
+    def forget(self, ref: Ref) -> None:
+        self._wanted.pop(ref, None)
+        self._is_refused.discard(ref)
+
+    def _request(self, ref: Ref) -> Request | None:
+        if ref not in self._wanted:
+            return None
+        path = f"{ref.kind.path(quote(ref.namespace, safe=''))}/{quote(ref.name, safe='')}/status"
+        patch = {"metadata": {"uid": ref.uid}, "status": self._wanted[ref]}
+        # Another project's CRD may not have these fields.
+        return Request("PATCH", f"{path}?fieldValidation=Ignore", msgspec.json.encode(patch), MERGE_PATCH)
+
+    def _answered(self, ref: Ref, response: Response) -> None:
+        if not response.ok and ref in self._wanted and ref not in self._is_refused:
+            self._is_refused.add(ref)
+            _log.warning(
+                "could not write a status", kind=ref.kind.name, name=ref.name, error=response.problem
+            )
+
+
+class CostWriter:
+    """Each patch names the version of the pod that it was made for, so it cannot overwrite a user's cost."""
+
+    def __init__(self, lanes: Lanes, placed_pod: Callable[[str], Pod | None]) -> None:
+        self._placed_pod = placed_pod
+        # By UID, until the watch shows it. None removes the cost.
+        self._wanted: dict[str, int | None] = {}
+        self._has_complained = False
+        self.outbox: Outbox[str] = Outbox(
+            lanes, Lane.STATUSES, build=self._request, answered=self._answered, max_tries=None
+        )
+
+    def put(self, uids: list[str], costs: dict[str, int | None]) -> None:
+        """Of these pods, just those in `costs` need a change."""
+        for uid in uids if self._wanted else ():
+            self._wanted.pop(uid, None)
+        for uid, cost in costs.items():
+            self._wanted[uid] = cost
+            self.outbox.put(uid)
+
+    def pod_changed(self, uid: str) -> None:
+        if uid in self._wanted:
+            self.outbox.put(uid)
+
+    def _request(self, uid: str) -> Request | None:
+        pod = self._placed_pod(uid)
+        if uid not in self._wanted:
+            return None
+        cost = self._wanted[uid]
+        if pod is None or pod.has_foreign_cost or pod.deletion_cost == cost:
+            del self._wanted[uid]
+            return None
+        annotations = dict.fromkeys((DELETION_COST, DELETION_COST_MARK), None if cost is None else str(cost))
+        metadata = {"uid": uid, "resourceVersion": pod.resource_version, "annotations": annotations}
+        return Request("PATCH", pod_path(pod), msgspec.json.encode({"metadata": metadata}), MERGE_PATCH)
+
+    def _answered(self, uid: str, response: Response) -> None:
+        if not response.ok and response.status not in (404, 409) and not self._has_complained:
+            self._has_complained = True
+            _log.warning("could not correct a deletion cost; this is logged once", error=response.problem)

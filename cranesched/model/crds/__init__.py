@@ -1,0 +1,1 @@
+"""Custom resources, as pydantic models. `crds/` is generated from them."""

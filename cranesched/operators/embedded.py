@@ -1,0 +1,65 @@
+"""Runs a kopf operator for one kind, on a thread and loop of its own.
+
+On our loop, kopf would take over SIGTERM and, when it stops, cancel every task begun after it. It only reads:
+its handler passes the status to our own writer, which retries and obeys the Lease.
+"""
+
+import asyncio
+import logging
+import threading
+from collections.abc import Callable
+from typing import Any
+
+import kopf
+import structlog
+
+from cranesched.kube.clock import Clock
+from cranesched.kube.credentials import Credentials
+from cranesched.kube.http import session_for
+from cranesched.kube.timestamps import rfc3339
+from cranesched.model.kinds import DEFINITIONS, Kind, Ref
+from cranesched.operators.readiness import readiness
+
+_RESTART_S = 5.0
+_log = structlog.get_logger()
+# The informer of the same kind already reports trouble with the API server, and more briefly.
+logging.getLogger("kopf").setLevel(logging.CRITICAL)
+
+# Called on the operator's thread, with the fields that its status should have but does not.
+Report = Callable[[Ref, dict[str, Any]], None]
+
+
+def operate(
+    kind: Kind, credentials: Callable[[], Credentials], clock: Clock, report: Report, stop: threading.Event
+) -> None:
+    """Blocks until `stop` is set."""
+    definition, registry = DEFINITIONS[kind], kopf.OperatorRegistry()
+
+    @kopf.on.login(registry=registry)
+    async def log_in(**_: Any) -> kopf.AiohttpSession:
+        access = await credentials().access()
+        return kopf.AiohttpSession(server=access.server, aiohttp_session=session_for(access))
+
+    @kopf.on.event(definition.group, definition.version, definition.plural, registry=registry)
+    async def judge(event: kopf.RawEvent, **_: Any) -> None:
+        body: Any = event["object"]
+        fields = readiness(definition, body, rfc3339(clock.unix_ns()))
+        shown, metadata = body.get("status") or {}, body["metadata"]
+        if event["type"] != "DELETED" and any(shown.get(name) != value for name, value in fields.items()):
+            report(Ref(kind, metadata.get("namespace", ""), metadata["name"], metadata["uid"]), fields)
+
+    while not stop.is_set():
+        settings = kopf.OperatorSettings()
+        settings.scanning.disabled = True  # It would need the right to watch CRDs.
+        settings.posting.enabled = False
+        settings.process.ultimate_exiting_timeout = None  # It would kill the whole process.
+        settings.watching.server_timeout, settings.watching.client_timeout = 60, 70
+        try:
+            asyncio.run(
+                kopf.operator(
+                    registry=registry, settings=settings, standalone=True, clusterwide=True, stop_flag=stop
+                )
+            )
+        except Exception as error:  # Scheduling does not depend on it.
+            _log.warning("an operator failed; restarting it", kind=kind.name, error=type(error).__name__)
+        stop.wait(_RESTART_S)

@@ -1,0 +1,79 @@
+"""What the plugins of both kinds of policy share: each policy is compiled once, and found by an index."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Hashable, Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Generic, TypeVar
+
+from cranesched.model.crds.base import Resource, Spec
+from cranesched.model.kinds import Ref
+from cranesched.model.pools import PoolOrder
+from cranesched.model.selectors import Selector
+from cranesched.model.settings import Settings
+from cranesched.model.shape import Shape
+from cranesched.plugins.base import Plugin
+from cranesched.state.selector_index import SelectorIndex
+
+_Args = TypeVar("_Args", bound=Settings)
+_Spec = TypeVar("_Spec", bound=Spec)
+
+
+@dataclass(frozen=True, eq=False)
+class Compiled(Generic[_Spec]):
+    policy: Resource[_Spec]
+    order: PoolOrder
+    # Each selector of pods, with its namespace or None for any.
+    selectors: tuple[tuple[Selector, str | None], ...]
+
+
+class PolicyPlugin(Plugin[_Args], ABC, Generic[_Args, _Spec]):
+    """The policies are the first of the kinds that it `reads`."""
+
+    _generation = -1
+
+    @abstractmethod
+    def compile(self, policy: Resource[_Spec], source: Ref) -> PoolOrder: ...
+
+    @abstractmethod
+    def selectors(self, policy: Resource[_Spec]) -> Iterable[tuple[Selector, str | None]]: ...
+
+    def pools_version(self) -> Hashable:
+        return self.cluster.catalog.generation(self.reads[0])
+
+    def all_pools(self) -> list[PoolOrder]:
+        return [compiled.order for compiled in self.compiled()]
+
+    def compiled(self) -> Iterable[Compiled[_Spec]]:
+        """A policy that has not changed keeps its order, so its pods need not be counted again."""
+        kind, catalog = self.reads[0], self.cluster.catalog
+        if self._generation != catalog.generation(kind):
+            self._generation = catalog.generation(kind)
+            policies = catalog.objects(kind)
+            for key, known in list(self._compiled.items()):
+                if policies.get(key) is not known.policy:
+                    del self._compiled[key]
+                    for number in range(len(known.selectors)):
+                        self._index.discard((known, number))
+            for key in policies.keys() - self._compiled.keys():
+                self._add(key, policies[key])
+        return self._compiled.values()
+
+    def selecting(self, shape: Shape) -> list[Compiled[_Spec]]:
+        """In no particular order."""
+        self.compiled()
+        return list({compiled for compiled, _ in self._index.matching(shape.namespace, shape.labels)})
+
+    @cached_property
+    def _compiled(self) -> dict[tuple[str, str], Compiled[_Spec]]:
+        return {}
+
+    @cached_property
+    def _index(self) -> SelectorIndex[tuple[Compiled[_Spec], int]]:
+        return SelectorIndex()
+
+    def _add(self, key: tuple[str, str], policy: Resource[Any]) -> None:
+        order = self.compile(policy, Ref(self.reads[0], *key, policy.uid))
+        compiled = self._compiled[key] = Compiled(policy, order, tuple(self.selectors(policy)))
+        for number, (selector, namespace) in enumerate(compiled.selectors):
+            self._index.add((compiled, number), selector, namespace)

@@ -1,0 +1,66 @@
+"""Keeps pods that need an address off nodes that have none left, going by what Terway writes on the node."""
+
+import numpy as np
+
+from cranesched.kernels.arrays import Ints, Mask, Rows
+from cranesched.model.node import Node
+from cranesched.model.pod import Pod
+from cranesched.model.pools import VIRTUAL_NODES
+from cranesched.model.shape import Shape
+from cranesched.plugins.base import Filter, NoArgs, Plugin, Point, Reason
+from cranesched.state.ledger import Ledger
+from cranesched.state.nodes import NodeTable
+
+_REASONS = (
+    Reason("node(s) had no free pod IPs", resolvable=True),
+    Reason("node(s) could not obtain more pod IPs"),
+)
+_NO_LIMIT = 2**62
+_EXHAUSTED = -1
+
+
+class AddressLedger(Ledger):
+    def __init__(self, nodes: NodeTable) -> None:
+        super().__init__(nodes)
+        self.used: Ints = np.zeros(nodes.capacity, np.int64)
+        self.limits: Ints = np.full(nodes.capacity, _NO_LIMIT)
+        self.limited_rows: set[int] = set()
+
+    def add(self, pod: Pod, row: int) -> None:
+        if not pod.shape.spec.host_network:
+            self.used[row] += 1
+
+    def remove(self, pod: Pod, row: int) -> None:
+        if not pod.shape.spec.host_network:
+            self.used[row] -= 1
+
+    def node_changed(self, row: int, old: Node | None, new: Node | None) -> None:
+        self.limits[row] = _NO_LIMIT
+        self.limited_rows.discard(row)
+        if new and (new.lacks_ips or new.max_ips is not None) and not VIRTUAL_NODES.contains(new):
+            self.limits[row] = _EXHAUSTED if new.lacks_ips else new.max_ips or 0
+            self.limited_rows.add(row)
+
+    def grow(self) -> None:
+        added = (0, self.nodes.capacity - len(self.used))
+        self.used, self.limits = (
+            np.pad(self.used, added),
+            np.pad(self.limits, added, constant_values=_NO_LIMIT),
+        )
+
+
+class RemainingIPs(Plugin[NoArgs]):
+    name = "RemainingIPs"
+    points = frozenset({Point.FILTER})
+
+    def filter(self, shape: Shape) -> Filter | None:
+        ledger = self.cluster.ledger(AddressLedger)
+        if shape.spec.host_network or not ledger.limited_rows:
+            return None
+
+        def check(rows: Rows) -> Mask:
+            limits = ledger.limits.take(rows)
+            mask: Mask = (ledger.used.take(rows) >= limits).astype(np.uint32) << (limits == _EXHAUSTED)
+            return mask
+
+        return Filter(_REASONS, check, lambda other: not other.spec.host_network)

@@ -1,0 +1,133 @@
+"""The one place that works out `pod-deletion-cost`. A ReplicaSet deletes its cheapest pods first."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+from typing import Literal
+
+from cranesched.model.node import ZONE_LABEL
+from cranesched.model.pod import DELETION_COST, DELETION_COST_MARK, Pod
+from cranesched.model.pools import PoolOrder
+from cranesched.model.quantity import CPU, MEMORY, PODS
+from cranesched.model.settings import Settings
+from cranesched.plugins.base import Plugin, Point, Reservation
+from cranesched.state.pools import PoolLedger
+
+# A rank is worth this much, and what orders pods within a pool is worth less.
+_RANK = 1000
+# Each correction is a write, so one for packing waits until the node is this many thousandths off.
+PACKING_SLACK = 50
+_GPUS = ("nvidia.com/gpu", "amd.com/gpu")
+_LAST_PLACE = 20_000_000
+
+
+class ScaleInOrderArgs(Settings):
+    within_pool: Literal["None", "LightlyPackedFirst", "ZoneBalance"] = "None"
+
+
+class ScaleInOrder(Plugin[ScaleInOrderArgs]):
+    name = "ScaleInOrder"
+    points = frozenset({Point.RESERVE})
+    args_type = ScaleInOrderArgs
+
+    @cached_property
+    def _ledger(self) -> PoolLedger:
+        return self.cluster.ledger(PoolLedger)
+
+    def reserve(self, pod: Pod, now_s: float) -> Reservation | None:
+        """The newcomer takes the last place in its pool, so that no other pod's cost has to change."""
+        ledger = self._ledger
+        order = ledger.order_of(pod)
+        if pod.has_foreign_cost or not self._gets_cost(pod, order):
+            return None
+        index, zone = self._seat(pod, order)
+        place = ledger.used[order, index, pod.shape.workload, PODS] if order else 0
+        term = self._term(pod, ledger.in_zone[order, index, pod.shape.workload, zone])
+        cost = str(_cost(order, index, term, place + self._ahead(pod, order, index)))
+        return Reservation(annotations={DELETION_COST: cost, DELETION_COST_MARK: cost})
+
+    def corrections(self, pods: Iterable[Pod]) -> Iterator[tuple[Pod, int | None]]:
+        """Each of one workload's running pods whose cost is to change, or with None, to go."""
+        pools: dict[tuple[PoolOrder | None, int], list[tuple[Pod, str]]] = defaultdict(list)
+        for pod in pods:
+            order = self._ledger.order_of(pod)
+            if self._gets_cost(pod, order):
+                index, zone = self._seat(pod, order)
+                pools[order, index].append((pod, zone))
+            elif pod.deletion_cost is not None:
+                yield pod, None
+        for (order, index), members in pools.items():
+            # Pods keep the places that they have, as far as they can.
+            members.sort(
+                key=lambda member: (member[0].deletion_cost is None, -(member[0].deletion_cost or 0))
+            )
+            in_zone: Counter[str] = Counter()
+            terms = []
+            for pod, zone in members:
+                in_zone[zone] += 1
+                terms.append((self._term(pod, in_zone[zone]), pod))
+            terms.sort(key=lambda entry: -entry[0])
+            for place, (term, pod) in enumerate(terms, 1 + self._ahead(members[0][0], order, index)):
+                cost = _cost(order, index, term, place)
+                if not pod.has_foreign_cost and not self._is_close(pod.deletion_cost, cost, order):
+                    yield pod, cost
+
+    def packing(self, row: int) -> int:
+        """In thousandths: of the node's GPUs if it has any, and otherwise of its CPU and memory."""
+        ledger = self.cluster.resources
+        for resources in (_GPUS, (CPU, MEMORY)):
+            columns = [column for column in map(ledger.column, resources) if ledger.allocatable[column, row]]
+            if columns:
+                shares = [min(ledger.requested[c, row] / ledger.allocatable[c, row], 1.0) for c in columns]
+                return int((_RANK - 1) * sum(shares) / len(shares))
+        return 0
+
+    def _gets_cost(self, pod: Pod, order: PoolOrder | None) -> bool:
+        return order is not None or (
+            self.args.within_pool != "None" and pod.shape.workload[1] == "ReplicaSet"
+        )
+
+    def _seat(self, pod: Pod, order: PoolOrder | None) -> tuple[int, str]:
+        nodes = self.cluster.nodes
+        node = nodes[nodes.row_of[pod.node_name]]
+        return order.index_of(pod, node) if order else -1, node.labels.get(ZONE_LABEL, "")
+
+    def _term(self, pod: Pod, place_in_zone: int) -> int:
+        if self.args.within_pool == "LightlyPackedFirst":
+            return self.packing(self.cluster.nodes.row_of[pod.node_name])
+        return max(_RANK - place_in_zone, 0) if self.args.within_pool == "ZoneBalance" else 0
+
+    def _ahead(self, pod: Pod, order: PoolOrder | None, index: int) -> int:
+        """The pools that share what the percentages leave over number their pods in one run."""
+        if order is None or index not in (rest := _remainder(order)):
+            return 0
+        return sum(
+            self._ledger.used[order, other, pod.shape.workload, PODS] for other in rest[: rest.index(index)]
+        )
+
+    def _is_close(self, current: int | None, cost: int, order: PoolOrder | None) -> bool:
+        if current is None or self.args.within_pool != "LightlyPackedFirst" or (order and _remainder(order)):
+            return current == cost
+        return current // _RANK == cost // _RANK and abs(current - cost) < PACKING_SLACK
+
+
+def _remainder(order: PoolOrder) -> list[int]:
+    """Where pools have percentages: those after the first that have none, and the outside."""
+    shares = [index for index, pool in enumerate(order.pools) if pool.max_percent is not None]
+    return [*(i for i in range(shares[0], len(order.pools)) if i not in shares), -1] if shares else []
+
+
+def _cost(order: PoolOrder | None, index: int, term: int, place: int) -> int:
+    if order is None:
+        return term
+    percent = order.pools[index].max_percent if index >= 0 else None
+    if percent is not None:
+        # The smallest workload whose share has room for a pod in this place.
+        size = (place - 1) * 100 // percent + 1 if percent else _LAST_PLACE
+    elif index in _remainder(order):
+        percent = 100 - sum(pool.max_percent or 0 for pool in order.pools)
+        size = -(-place * 100 // percent) if percent > 0 else _LAST_PLACE
+    else:
+        return _RANK * (order.pools[index].rank if index >= 0 else order.outside_rank) + term
+    # Going by rank alone, scaling in would empty one pool and leave another far above its share.
+    return -100 * min(size, _LAST_PLACE) - (index if index >= 0 else len(order.pools))

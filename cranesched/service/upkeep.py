@@ -1,0 +1,95 @@
+"""The leader's background work: policies' statuses and pods' deletion costs."""
+
+import asyncio
+from collections.abc import Sequence
+from typing import Any
+
+from cranesched.engine.engine import Engine
+from cranesched.engine.pools.cost_upkeep import CostUpkeep
+from cranesched.engine.pools.summaries import PolicySummary, summarise
+from cranesched.kube.clock import Clock
+from cranesched.kube.events import POLICY_WARNING, EventRecorder, Subject
+from cranesched.kube.informer import Informer
+from cranesched.kube.lanes import Lanes
+from cranesched.kube.patches import CostWriter, StatusWriter
+from cranesched.model import kinds
+from cranesched.model.kinds import Ref
+from cranesched.service.operators import Operators
+
+_PERIOD_S = 0.5
+_SLICE_S = 0.005
+# On a large cluster the rounds space out, so that they take no more than this share of the time.
+_MAX_LOAD = 0.05
+
+
+class Upkeep:
+    def __init__(
+        self, engine: Engine, lanes: Lanes, clock: Clock, events: EventRecorder, operators: Operators | None
+    ) -> None:
+        self._engine = engine
+        self._clock = clock
+        self._events = events
+        self._operators = operators
+        self._statuses = StatusWriter(lanes)
+        self._costs = CostWriter(lanes, engine.cluster.pods.get)
+        self._cost_upkeep = CostUpkeep(engine)
+        self._warnings: dict[Ref, tuple[str, ...]] = {}
+        self._has_news = True
+
+    def observed(self, ref: Ref, value: Any | None) -> None:
+        self._has_news = True
+        if ref.kind is kinds.POD:
+            self._costs.pod_changed(ref.uid)
+        elif value is None:
+            self._statuses.forget(ref)
+            self._warnings.pop(ref, None)
+
+    async def run(self, informers: Sequence[Informer]) -> None:
+        custom = [informer for informer in informers if informer.kind in kinds.DEFINITIONS]
+        async with asyncio.TaskGroup() as tasks:
+            tasks.create_task(self._statuses.outbox.run())
+            tasks.create_task(self._costs.outbox.run())
+            while True:
+                if self._operators:
+                    self._operators.run_for({i.kind for i in custom if i.is_in_use}, self._report_readiness)
+                busy_s = 0.0
+                if self._has_news:
+                    self._has_news = False
+                    busy_s = await self._round()
+                await self._clock.sleep(max(_PERIOD_S, busy_s / _MAX_LOAD))
+
+    async def _round(self) -> float:
+        """Returns the time that it took."""
+        busy_s, began_at_s = 0.0, self._clock.now_s()
+        for ref, summary in summarise(self._engine).items():
+            self._report_summary(ref, summary)
+        for uids, costs in self._cost_upkeep.workloads():
+            self._costs.put(uids, costs)
+            if (taken_s := self._clock.now_s() - began_at_s) > _SLICE_S:
+                busy_s += taken_s
+                await self._clock.sleep(0)
+                began_at_s = self._clock.now_s()
+        return min(busy_s + self._clock.now_s() - began_at_s, 0.25)
+
+    def _report_readiness(self, ref: Ref, fields: dict[str, Any]) -> None:
+        self._statuses.put(ref, fields, even_if_unchanged=True)
+        if (ready := fields["conditions"][0])["status"] != "True":
+            self._warn(ref, ready["message"])
+
+    def _report_summary(self, ref: Ref, summary: PolicySummary) -> None:
+        fields = {
+            "groups": [group._asdict() for group in summary.groups],
+            "podsOutsideGroups": summary.pods_outside_groups,
+            "podsOfOtherSchedulers": summary.pods_of_other_schedulers,
+            "summary": " ".join(f"{group.name}={group.pods}" for group in summary.groups),
+            "warnings": summary.warnings,
+        }
+        self._statuses.put(ref, fields)
+        for warning in summary.warnings:
+            if warning not in self._warnings.get(ref, ()):
+                self._warn(ref, warning)
+        self._warnings[ref] = summary.warnings
+
+    def _warn(self, ref: Ref, note: str) -> None:
+        subject = Subject(ref.kind.api_version, ref.kind.name, ref.namespace, ref.name, ref.uid)
+        self._events.record(subject, next(iter(self._engine.profiles)), POLICY_WARNING, note)
