@@ -10,6 +10,8 @@ from cranesched.kube.clock import Clock
 from cranesched.kube.credentials import Credentials
 from cranesched.model.kinds import Kind, Ref
 
+_STOP_S = 3.0
+
 
 class Operators:
     """kopf takes time and memory to load, so a cluster without policies never does."""
@@ -18,6 +20,14 @@ class Operators:
         self._credentials = credentials
         self._clock = clock
         self._stops: dict[Kind, threading.Event] = {}
+        self._threads: list[threading.Thread] = []
+
+    def close(self) -> None:
+        """The interpreter would otherwise wait for kopf's own threads for ever."""
+        while self._stops:
+            self._stops.popitem()[1].set()
+        for thread in self._threads:
+            thread.join(_STOP_S)
 
     def run_for(self, kinds: set[Kind], report: Callable[[Ref, dict[str, Any]], None]) -> None:
         """Starts and stops operators to match. `report` is called on this loop."""
@@ -36,6 +46,8 @@ class Operators:
             self._stops.pop(kind).set()
         for kind in kinds - self._stops.keys():
             self._stops[kind] = threading.Event()
-            threading.Thread(
+            thread = threading.Thread(
                 target=operate, args=(kind, self._stops[kind]), name=kind.plural, daemon=True
-            ).start()
+            )
+            thread.start()
+            self._threads = [*(other for other in self._threads if other.is_alive()), thread]

@@ -3,7 +3,7 @@
 import asyncio
 import gc
 import signal
-from contextlib import AsyncExitStack, aclosing
+from contextlib import AsyncExitStack, aclosing, closing
 from dataclasses import dataclass
 from functools import partial
 
@@ -72,7 +72,8 @@ class _Process:
             )
             client = await self._connect(credentials())
             await _check_access(client)
-            scheduler = Scheduler(self._engine, client, options.config, Operators(credentials, self._clock))
+            operators = self._stack.enter_context(closing(Operators(credentials, self._clock)))
+            scheduler = Scheduler(self._engine, client, options.config, operators)
             served = [await self._serve(scheduler, client)] if options.serving.secure_port else []
             served += [await self._serve_webhook()] if options.serving.webhook_port else []
             upkeep = [tasks.create_task(tls.keep_current()) for tls in served]

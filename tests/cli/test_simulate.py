@@ -5,6 +5,7 @@ import pytest
 
 from tests.support import builders as b
 from tests.support.builders import node, pod, workload
+from tests.support.policies import pool_node, resource_policy, unit
 
 ACK = Path(__file__).parents[2] / "config" / "ack.yaml"
 

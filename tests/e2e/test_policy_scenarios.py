@@ -20,7 +20,7 @@ CHARGE = "node.tke.cloud.tencent.com/instance-charge-type"
 SUPER_POOL, PREPAID_SUPER = "tke.cloud.tencent.com/nodepool-id", "eks.tke.cloud.tencent.com/pre-paid"
 NATIVE, SUPER = {"cloud.tencent.com/provider": "tencentcloud"}, {"node.kubernetes.io/instance-type": "eklet"}
 EKLET = b.taint("eks.tke.cloud.tencent.com/eklet")
-# p: prepaid native, h: hourly native, r: reserved super, s: pay-as-you-go super, g: general. A pod takes 2 CPUs.
+# p: prepaid native, h: hourly native, r: prepaid super, s: hourly super, g: general. A pod takes 2 CPUs.
 NODES = [
     *(b.node(f"p{n}", "2", labels=NATIVE | {MACHINESET: "np-1", CHARGE: "PrepaidCharge"}) for n in range(2)),
     *(b.node(f"h{n}", "2", labels=NATIVE | {MACHINESET: "np-2", CHARGE: "PostpaidByHour"}) for n in range(3)),

@@ -54,7 +54,7 @@ def simulated(*manifests):
 
 @contextmanager
 def most_on_pool_a(api):
-    """Follows every change, and keeps the highest count of live pods on pool a: in all, and for each owner."""
+    """The highest count of live pods on pool a at any moment: in all, and for each owner."""
     highest, live, stop = Counter(), {}, threading.Event()
 
     def follow(version):

@@ -148,7 +148,8 @@ def test_a_blocked_pod_says_why():
     core = Core(*map(pool_node, "abc"), policy, pod(cpu="5"))
     core.run()
     assert core.messages["pod"].startswith(
-        "0/3 nodes are available: 1 Insufficient cpu, 1 node(s) Violate placementpolicy shop (a is at its max of 0), "
+        "0/3 nodes are available: 1 Insufficient cpu, "
+        "1 node(s) Violate placementpolicy shop (a is at its max of 0), "
         "1 node(s) Violate placementpolicy shop (outside its pools)."
     )
 

@@ -6,12 +6,26 @@ from hypothesis import strategies as st
 from cranesched.model import kinds
 from cranesched.model.quantity import CPU, EPHEMERAL_STORAGE, MEMORY, PODS
 from cranesched.model.requests import PADDED
+from cranesched.state.pools import PoolLedger
 from tests.support import builders as b
 from tests.support.core import Core, convert
+from tests.support.policies import placement_policy, resource_policy
 from tests.support.random_cluster import APPS, GPU, HUGE_PAGES, NAMESPACES, RandomCluster
 
 RESOURCES = (CPU, MEMORY, PODS, EPHEMERAL_STORAGE, GPU, HUGE_PAGES, *PADDED.values())
-ACTIONS = ("node", "node", "pod", "pod", "pod", "terminate", "delete", "surroundings", "trial", "look")
+ACTIONS = (
+    "node",
+    "node",
+    "pod",
+    "pod",
+    "pod",
+    "terminate",
+    "delete",
+    "surroundings",
+    "policy",
+    "trial",
+    "look",
+)
 
 
 class History:
@@ -50,6 +64,21 @@ class History:
         self.put(b.namespace(name, team=self.random.choice("ab")))
         self.put(b.service("front", {"app": self.random.choice(APPS)}, name))
 
+    def policy(self):
+        def zone(name, priority):
+            term = {"matchExpressions": [b.expression(b.ZONE, "In", name)]}
+            return {"name": name, "priority": priority, "nodeSelectorTerms": [term]}
+
+        groups = [zone(name, self.random.randrange(3)) for name in self.random.sample("abc", 2)]
+        self.put(placement_policy(*groups, name=self.random.choice("pq")))
+        units = [
+            {"nodeSelector": {"disk": "ssd"}, "maxResources": {"cpu": "9"}},
+            {"podLabels": {"tier": "1"}},
+        ]
+        self.put(
+            resource_policy(*units, selector={"app": self.random.choice(APPS)}, metadata={"namespace": "red"})
+        )
+
     def trial(self, depth=0):
         state = self.core.cluster
         with state.trial() as trial:
@@ -82,7 +111,13 @@ def view(core, probes):
         for column in [ledger.column(resource)]
     }
     verdicts = [(core.reasons(probe), core.feasible(probe) and core.scores(probe)) for probe in probes]
-    return state.pods, amounts, verdicts
+    core.engine.orders.refresh()
+    pools = state.ledger(PoolLedger)
+    counts = [
+        {(order and order.source, *rest): count for (order, *rest), count in counter.items()}
+        for counter in (pools.running, pools.terminating, pools.used, pools.in_zone)
+    ]
+    return state.pods, amounts, verdicts, counts
 
 
 @settings(max_examples=80, derandomize=True, deadline=None, database=None)
