@@ -45,8 +45,11 @@ class Simulation:
             if ref.kind is kinds.POD and not value.node_name:
                 self.outcomes[ref.uid] = Outcome(value)
         # A pod may be waiting for one that comes later, so go round until a round changes nothing.
-        while (progressed := self._round()) or self._now_s < self._quiet_at_s:
+        is_first = True
+        while (progressed := self._round() or is_first) or self._now_s < self._quiet_at_s:
+            is_first = False
             self._now_s = self._now_s + RETRY_EVERYTHING_S if progressed else self._quiet_at_s
+            self._let_leave(self._engine.cluster.pods.values())
 
     def _round(self) -> bool:
         progressed = False
@@ -75,16 +78,17 @@ class Simulation:
 
     def _make_room(self, nomination: Rejection) -> None:
         """Victims leave at once, as do the node's terminating pods. Nothing takes their place."""
-        preemptor, neighbours = (
-            nomination.pods[0],
-            self._engine.cluster.pods_on(nomination.verdict.nominated_node_name),
-        )
-        for pod in (*nomination.victims, *(pod for pod in neighbours if pod.terminating)):
-            self._engine.observe(_ref(pod), None, self._now_s)
+        preemptor = nomination.pods[0]
+        self._let_leave(self._engine.cluster.pods_on(nomination.verdict.nominated_node_name))
         for victim in nomination.victims:
+            self._engine.observe(_ref(victim), None, self._now_s)
             self.evictions.append(Eviction(victim, preemptor))
             if victim.uid in self.outcomes:
                 self.outcomes[victim.uid] = Outcome(victim, reason=f"Preempted by {preemptor.key}")
+
+    def _let_leave(self, pods: Iterable[Pod]) -> None:
+        for pod in [pod for pod in pods if pod.terminating]:
+            self._engine.observe(_ref(pod), None, self._now_s)
 
 
 def _ref(pod: Pod) -> Ref:
