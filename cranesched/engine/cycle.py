@@ -78,7 +78,7 @@ class Cycle:
             is_nominated_here = nominated is not None and nominated in tier.rows
             choice = self._choose(pod, plan, tier, nominated if is_nominated_here else None)
             if not isinstance(choice, Screening):
-                outcome = self._reserve(*self._seated(pod, route, choice), profile, now_s)
+                outcome = self._reserve(*self._seated(pod, [tier], choice), profile, now_s)
                 self.on_stage(Point.RESERVE, profile.name, isinstance(outcome, Reserved))
                 return outcome
             failed.rejections.extend(choice.rejections)
@@ -116,9 +116,10 @@ class Cycle:
         screening = nominations.without_held(plan, pod, screening)
         return self._ranker.best(plan, tier, screening.feasible) if len(screening.feasible) else screening
 
-    def _seated(self, pod: Pod, route: Route, row: int) -> tuple[Pod, Pool | None]:
+    def _seated(self, pod: Pod, tiers: list[Tier], row: int) -> tuple[Pod, Pool | None]:
         placed = pod.on_node(self._cluster.nodes[row].name)
-        pool = next((pool for tier in route.tiers for pool, rows in tier.pools if row in rows), None)
+        is_plain = len(tiers) == 1 and len(tiers[0].pools) == 1
+        pool = next((pool for tier in tiers for pool, rows in tier.pools if is_plain or row in rows), None)
         return msgspec.structs.replace(
             placed, pool_name=pool.name
         ) if pool and pool.has_marks else placed, pool
@@ -150,7 +151,7 @@ class Cycle:
             node_name, victims = self._nominations.node_of(pod.uid), tuple[Pod, ...]()
         else:
             node_name, victims = found.node_name, found.victims
-        nominee, _ = self._seated(pod, route, self._cluster.nodes.row_of[node_name])
+        nominee, _ = self._seated(pod, route.tiers, self._cluster.nodes.row_of[node_name])
         return Nominated(nominee, victims, refusal.message)
 
     def _reserve(self, pod: Pod, pool: Pool | None, profile: Profile, now_s: float) -> Reserved | Refusal:

@@ -78,6 +78,9 @@ class Lanes:
         self.has_room = asyncio.Event()
         self.has_room.set()
 
+    def is_quiet(self) -> bool:
+        return not self._lanes[Lane.BINDINGS].waiting
+
     async def send(self, lane: Lane, request: Request) -> Response:
         async with self.turn(lane):
             return await self.send_in_turn(request)

@@ -17,6 +17,7 @@ from cranesched.model.kinds import Ref
 from cranesched.service.operators import Operators
 
 _PERIOD_S = 0.5
+_OPERATORS_DELAY_S = 15.0
 _SLICE_S = 0.005
 # On a large cluster the rounds space out, so that they take no more than this share of the time.
 _MAX_LOAD = 0.05
@@ -28,6 +29,7 @@ class Upkeep:
     ) -> None:
         self._engine = engine
         self._clock = clock
+        self._lanes = lanes
         self._events = events
         self._operators = operators
         self._statuses = StatusWriter(lanes)
@@ -46,17 +48,20 @@ class Upkeep:
 
     async def run(self, informers: Sequence[Informer]) -> None:
         custom = [informer for informer in informers if informer.kind in kinds.DEFINITIONS]
+        busy_s = 0.0
+        unhurried_until_s = self._clock.now_s() + _OPERATORS_DELAY_S
         async with asyncio.TaskGroup() as tasks:
             tasks.create_task(self._statuses.outbox.run())
             tasks.create_task(self._costs.outbox.run())
             while True:
-                if self._operators:
+                await self._clock.sleep(max(_PERIOD_S, busy_s / _MAX_LOAD))
+                # Loading kopf takes most of a second, which a backlog of bindings needs more.
+                if self._operators and (self._lanes.is_quiet() or self._clock.now_s() > unhurried_until_s):
                     self._operators.run_for({i.kind for i in custom if i.is_in_use}, self._report_readiness)
                 busy_s = 0.0
                 if self._has_news:
                     self._has_news = False
                     busy_s = await self._round()
-                await self._clock.sleep(max(_PERIOD_S, busy_s / _MAX_LOAD))
 
     async def _round(self) -> float:
         """Returns the time that it took."""
