@@ -7,7 +7,7 @@ from itertools import product
 
 from benchmarks import core, live
 from benchmarks.live import BARE_BINDER, CRANESCHED, KUBE_SCHEDULER, Result
-from benchmarks.workloads import WORKLOADS
+from benchmarks.workloads import ONE_LARGE_GANG, THOUSAND_PLAIN, WORKLOADS
 
 SCHEDULERS = (CRANESCHED, KUBE_SCHEDULER, BARE_BINDER)
 
@@ -27,6 +27,7 @@ def main() -> None:
         _print_shares_of_plain(results)
     if "core" in options.only:
         _print_core()
+        _print_large_gang()
 
 
 def _measure(names: Sequence[str], schedulers: Sequence[str], runs: int) -> dict[str, dict[str, Result]]:
@@ -91,7 +92,7 @@ def _print_ratios(results: dict[str, dict[str, Result]]) -> None:
 def _print_shares_of_plain(results: dict[str, dict[str, Result]]) -> None:
     rates = {name: runs[CRANESCHED].pods_per_s for name, runs in results.items() if CRANESCHED in runs}
     if "plain" in rates:
-        names = [name for name in ("policies", "blocked", "churn") if name in rates]
+        names = [name for name in ("policies", "gangs", "blocked", "churn") if name in rates]
         rows = ([WORKLOADS[name].title, f"{rates[name] / rates['plain']:.0%}"] for name in names)
         _print_table(["Against our own plain rate", "Rate"], rows)
 
@@ -105,6 +106,17 @@ def _print_core() -> None:
             for name in core.WORKLOAD_NAMES
         ),
     )
+
+
+def _print_large_gang() -> None:
+    rows = (
+        [
+            workload.title,
+            f"{min(1e3 * workload.pods / core.decisions_per_s(workload, 5000) for _ in range(3)):.0f}",
+        ]
+        for workload in (THOUSAND_PLAIN, ONE_LARGE_GANG)
+    )
+    _print_table(["On 5,000 nodes", "Decided in, ms (best of 3)"], rows)
 
 
 def _print_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:

@@ -6,11 +6,11 @@ import msgspec
 
 from benchmarks import workloads
 from benchmarks.workloads import Json, Workload
-from cranesched.engine.decisions import Placement
+from cranesched.engine.decisions import Placement, parts_of
 from cranesched.engine.engine import Engine
 from cranesched.model import kinds
 from cranesched.model.config import default_config
-from cranesched.model.kinds import Kind, Ref
+from cranesched.model.kinds import Ref
 
 NODE_COUNTS = (500, 5_000, 50_000)
 WORKLOAD_NAMES = ("plain", "unique", "spread", "affinity")
@@ -19,20 +19,22 @@ WORKLOAD_NAMES = ("plain", "unique", "spread", "affinity")
 def decisions_per_s(workload: Workload, node_count: int) -> float:
     engine = Engine(default_config(), serves_any_name=True)
     for index in range(node_count):
-        _observe(engine, kinds.NODE, workloads.node(index))
-    for pod in workload.backlog():
-        _observe(engine, kinds.POD, pod)
+        _observe(engine, workloads.node(index))
+    for manifest in (*workload.objects, *workload.backlog()):
+        _observe(engine, manifest)
     placed = 0
     started_at_s = time.perf_counter()
     while decision := engine.decide(0.0):
-        placed += isinstance(decision, Placement)
+        placed += sum(isinstance(part, Placement) for part in parts_of(decision))
     elapsed_s = time.perf_counter() - started_at_s
     if placed != workload.pods:
         raise RuntimeError(f"only {placed} of {workload.pods} pods were placed")
     return placed / elapsed_s
 
 
-def _observe(engine: Engine, kind: Kind, manifest: Json) -> None:
+def _observe(engine: Engine, manifest: Json) -> None:
+    kind = kinds.kind_of(manifest["kind"], manifest["apiVersion"])
+    assert kind
     metadata = manifest["metadata"]
     metadata["uid"] = metadata["name"]
     ref = Ref(kind, metadata.get("namespace", ""), metadata["name"], metadata["uid"])

@@ -9,6 +9,7 @@ Json = dict[str, Any]
 ZONE = "topology.kubernetes.io/zone"
 HOSTNAME = "kubernetes.io/hostname"
 APP_SIZE = 50
+GANG_SIZE = 8
 BLOCKED_SHAPES = 500
 URGENT: Json = {
     "apiVersion": "scheduling.k8s.io/v1",
@@ -109,6 +110,40 @@ def _policy(index: int) -> Json:
     }
 
 
+def _member(index: int, size: int = GANG_SIZE) -> Json:
+    manifest, gang = _plain(index), index // size
+    manifest["metadata"]["labels"] |= {"scheduling.x-k8s.io/pod-group": f"gang-{gang}"}
+    if size == GANG_SIZE:
+        manifest["metadata"]["labels"] |= {"quota.scheduling.alibabacloud.com/name": f"leaf-{gang % 100}"}
+    return manifest
+
+
+def _pod_group(index: int, size: int = GANG_SIZE) -> Json:
+    return {
+        "apiVersion": "scheduling.x-k8s.io/v1alpha1",
+        "kind": "PodGroup",
+        "metadata": {"name": f"gang-{index}", "namespace": "default"},
+        "spec": {"minMember": size},
+    }
+
+
+def _tree() -> Json:
+    def quota(name: str, share: int, children: list[Json]) -> Json:
+        floor = {"cpu": str(100 * share), "memory": f"{400 * share}Gi"}
+        ceiling = floor if name == "root" else {"cpu": str(200 * share), "memory": f"{800 * share}Gi"}
+        return {"name": name, "min": floor, "max": ceiling, "children": children}
+
+    teams = [
+        quota(f"team-{t}", 10, [quota(f"leaf-{10 * t + n}", 1, []) for n in range(10)]) for t in range(10)
+    ]
+    return {
+        "apiVersion": "scheduling.sigs.k8s.io/v1beta1",
+        "kind": "ElasticQuotaTree",
+        "metadata": {"name": "tree", "namespace": "kube-system"},
+        "spec": {"root": quota("root", 100, teams)},
+    }
+
+
 def _selector(app: str) -> Json:
     return {"matchLabels": {"app": app}}
 
@@ -138,6 +173,12 @@ WORKLOADS = {
     "policies": Workload(
         "Plain pods under 200 policies", _plain, objects=tuple(map(_policy, range(200))), is_ours_only=True
     ),
+    "gangs": Workload(
+        "Gangs of 8 under a tree of 100 leaves",
+        _member,
+        objects=(_tree(), *map(_pod_group, range(5000 // GANG_SIZE))),
+        is_ours_only=True,
+    ),
     "unique": Workload("No two pods alike", _unique),
     "spread": Workload("Apps of 50, spread over zones and hosts", _spread),
     "affinity": Workload("Apps of 50, host anti-affinity and zone affinity", _affinity),
@@ -155,3 +196,10 @@ WORKLOADS = {
         objects=(URGENT,),
     ),
 }
+
+
+# For the core alone.
+THOUSAND_PLAIN = Workload("1,000 plain pods", _plain, pods=1000)
+ONE_LARGE_GANG = Workload(
+    "One gang of 1,000", lambda index: _member(index, 1000), pods=1000, objects=(_pod_group(0, 1000),)
+)

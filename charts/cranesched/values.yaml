@@ -37,6 +37,17 @@ placementPolicy:
   nodeTypes: {}
 resourcePolicy:
   enabled: true
+gangScheduling:
+  enabled: true
+  # The timeout of a gang that does not give its own.
+  permitWaitingTimeSeconds: 60
+  # How long a gang waits before nodes are held for it.
+  holdAfterSeconds: 300
+elasticQuota:
+  enabled: true
+  onlyKubeQueuePods: false
+  # Stops a pod's label from naming a quota that does not list its namespace.
+  restrictLabelToNamespace: false
 scaleInOrder:
   # None, LightlyPackedFirst or ZoneBalance.
   withinPool: None

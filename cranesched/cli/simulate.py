@@ -7,6 +7,7 @@ from pathlib import Path
 from cranesched.cli import output
 from cranesched.cli.configuration import build_engine, read_config
 from cranesched.engine.pools.summaries import summarise
+from cranesched.engine.quotas.usage import tree_statuses
 from cranesched.engine.simulation import Eviction, Outcome, Simulation
 from cranesched.model import documents
 from cranesched.model.manifests.inventory import Inventory
@@ -21,6 +22,8 @@ def run_simulate(paths: list[Path], config_path: Path | None, *, as_json: bool) 
     outcomes, evictions = list(simulation.outcomes.values()), simulation.evictions
     for ref, policy in summarise(engine).items():
         warnings += [f"{ref.kind.name} {ref.name}: {warning}" for warning in policy.warnings]
+    for ref, status in tree_statuses(engine).items():
+        warnings += [f"{ref.kind.name} {ref.name}: {warning}" for warning in status["warnings"]]
     for note in warnings + scenario.notes:
         output.say(f"note: {note}")
     placed = sum(outcome.node is not None for outcome in outcomes)

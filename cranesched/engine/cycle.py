@@ -1,4 +1,4 @@
-"""One pod's way through its pools: filter, score, reserve and permit, or else preemption."""
+"""One pod's way through its quota and its pools: filter, score, reserve and permit, or else preemption."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -6,11 +6,14 @@ from typing import NamedTuple
 
 import msgspec
 
-from cranesched.engine.plan import Plan, Screening, tally, unavailable
+from cranesched.engine.attempt import Attempt
+from cranesched.engine.plan import Plan, Screening, fenced, tally, unavailable
 from cranesched.engine.pools.route import Route, Router, Tier
 from cranesched.engine.preemption.nominations import Nominations
 from cranesched.engine.preemption.search import NoPreemption, Search
 from cranesched.engine.profile import Profile
+from cranesched.engine.quotas.accounts import Accounts
+from cranesched.engine.quotas.reclaim import Reclaim
 from cranesched.engine.ranking import Ranker
 from cranesched.model import kinds
 from cranesched.model.pod import Pod
@@ -20,6 +23,7 @@ from cranesched.model.steps import Bind, Step, Write
 from cranesched.plugins.base import Point, Refusal
 from cranesched.state.cache import NodeSizedCache
 from cranesched.state.cluster import Cluster
+from cranesched.state.residents import Residents
 
 # Told of each stage as it ends, with the profile's name and whether it went well.
 StageObserver = Callable[[Point, str, bool], None]
@@ -33,21 +37,29 @@ class Reserved(NamedTuple):
 
 
 class Nominated(NamedTuple):
-    """The pod is to wait for room on this node, once the victims have been evicted."""
+    """The pod is to wait for room on a node, once the victims have been evicted and those leaving have
+    left.
+    """
 
-    nominee: Pod
-    victims: tuple[Pod, ...]
-    message: str
+    pod: Pod
+    victims: tuple[Pod, ...] = ()
+    leaving: tuple[Pod, ...] = ()
+    # Why it does not fit now.
+    refusal: Refusal = Refusal("")
+
+
+Outcome = Reserved | Nominated | Refusal
 
 
 class Cycle:
-    def __init__(self, cluster: Cluster, nominations: Nominations) -> None:
+    def __init__(self, cluster: Cluster, nominations: Nominations, accounts: Accounts) -> None:
         self.on_stage: StageObserver = lambda point, profile, went_well: None
         self._cluster = cluster
         self._nominations = nominations
+        self._accounts = accounts
         self._router = Router(cluster)
         self._ranker = Ranker(cluster)
-        self._preemption = Search(cluster, nominations)
+        self._preemption = Search(cluster, nominations, accounts)
         self._plans: NodeSizedCache[Shape, Plan] = NodeSizedCache(lambda: cluster.nodes.capacity)
         self._plans_epoch = cluster.epoch
 
@@ -57,47 +69,61 @@ class Cycle:
             self._plans_epoch = self._cluster.epoch
         return self._plans.get(shape, lambda _: Plan(profile, shape))
 
-    def run(
-        self, pod: Pod, profile: Profile, now_s: float, attempt: int = 1
-    ) -> Reserved | Nominated | Refusal:
+    def run(self, pod: Pod, profile: Profile, attempt: Attempt) -> Outcome:
         """If it is reserved, the pod is accounted for on its node. Otherwise nothing has changed."""
-        nodes, nominations = self._cluster.nodes, self._nominations
         plan = self.plan(pod.shape, profile)
         self.on_stage(Point.PRE_FILTER, profile.name, plan.refusal is None)
         if plan.refusal and plan.refusal.is_error:
             return plan.refusal
-        if not nodes:
-            return Refusal("no nodes available to schedule pods")
-        failed = Screening(nodes.rows[:0], [])
-        if plan.refusal:
-            return self._preempt(pod, plan, Route(), failed, self._worded(plan.refusal), now_s, attempt)
-
-        route = self._router.route(pod, plan.order, nominations.nominees, now_s)
-        nominated = nodes.row_of.get(nominations.node_of(pod.uid))
-        for tried, tier in enumerate(route.tiers, 1):
-            is_nominated_here = nominated is not None and nominated in tier.rows
-            choice = self._choose(pod, plan, tier, nominated if is_nominated_here else None)
-            if not isinstance(choice, Screening):
-                outcome = self._reserve(*self._seated(pod, [tier], choice), profile, now_s)
-                self.on_stage(Point.RESERVE, profile.name, isinstance(outcome, Reserved))
-                return outcome
-            failed.rejections.extend(choice.rejections)
-            # A pod that has had victims evicted elsewhere does not start over here.
-            if any(pool.preempts_first for pool, _ in tier.pools) and (
-                nominated is None or is_nominated_here
-            ):
-                found = self._preempt(
-                    pod, plan, route, choice, self._refusal(route, tried, failed), now_s, attempt
-                )
-                if isinstance(found, Nominated):
-                    return found
-        refusal = self._refusal(route, len(route.tiers), failed)
-        return refusal if route.waiting else self._preempt(pod, plan, route, failed, refusal, now_s, attempt)
+        is_charged = self._accounts.tree and profile.quotas and not attempt.imagines_empty
+        if is_charged and (overdrafts := self._accounts.overdrafts(pod, pod.footprint)):
+            refusal = self._accounts.refusal(overdrafts[0], pod.footprint)
+            may_reclaim = attempt.may_preempt and profile.preemption and self.could_preempt(pod)
+            return (may_reclaim and self._reclaim(pod, plan, attempt, refusal)) or refusal
+        return self._place(pod, plan, attempt)
 
     def may_fit(self, pod: Pod, profile: Profile, row: int) -> bool:
         """Whether the pod passes the filters on this one node."""
         plan = self.plan(pod.shape, profile)
         return plan.refusal is None and not self._nominations.screen(plan, pod, row).rejections
+
+    def could_preempt(self, pod: Pod) -> bool:
+        """False where that is plain without a search."""
+        has_prey = self._accounts.tree is not None or self._cluster.ledger(Residents).any_below(
+            pod.shape.priority
+        )
+        return has_prey and pod.shape.spec.preemption_policy != "Never"
+
+    def _place(self, pod: Pod, plan: Plan, attempt: Attempt) -> Outcome:
+        nodes, nominations = self._cluster.nodes, self._nominations
+        if not nodes:
+            return Refusal("no nodes available to schedule pods")
+        failed = Screening(nodes.rows[:0], [])
+        if plan.refusal:
+            return self._preempt(pod, plan, Route(), failed, self._worded(plan.refusal), attempt)
+
+        route = self._router.route(pod, plan.order, nominations, attempt.now_s)
+        nominated = nodes.row_of.get(nominations.node_of(pod.uid))
+        for tried, tier in enumerate(route.tiers, 1):
+            inside = fenced(tier.rows, attempt.fences)
+            failed.rejections.extend(inside.rejections)
+            is_nominated_here = nominated is not None and nominated in inside.feasible
+            choice = self._choose(
+                pod, plan, tier._replace(rows=inside.feasible), nominated if is_nominated_here else None
+            )
+            if not isinstance(choice, Screening):
+                outcome = self._reserve(*self._seated(pod, [tier], choice), plan.profile, attempt.now_s)
+                self.on_stage(Point.RESERVE, plan.profile.name, isinstance(outcome, Reserved))
+                return outcome
+            failed.rejections.extend(choice.rejections)
+            # A pod that has had victims evicted elsewhere does not start over here.
+            may_start = nominated is None or is_nominated_here
+            if may_start and any(pool.preempts_first for pool, _ in tier.pools):
+                found = self._preempt(pod, plan, route, choice, self._refusal(route, tried, failed), attempt)
+                if isinstance(found, Nominated):
+                    return found
+        refusal = self._refusal(route, len(route.tiers), failed)
+        return refusal if route.waiting else self._preempt(pod, plan, route, failed, refusal, attempt)
 
     def _choose(self, pod: Pod, plan: Plan, tier: Tier, nominated: int | None) -> int | Screening:
         """The best row of the tier, or how they all rejected the pod."""
@@ -120,9 +146,9 @@ class Cycle:
         placed = pod.on_node(self._cluster.nodes[row].name)
         is_plain = len(tiers) == 1 and len(tiers[0].pools) == 1
         pool = next((pool for tier in tiers for pool, rows in tier.pools if is_plain or row in rows), None)
-        return msgspec.structs.replace(
-            placed, pool_name=pool.name
-        ) if pool and pool.has_marks else placed, pool
+        if pool and pool.has_marks:
+            placed = msgspec.structs.replace(placed, pool_name=pool.name)
+        return placed, pool
 
     def _refusal(self, route: Route, tiers_tried: int, failed: Screening) -> Refusal:
         reasons = failed.reason_counts() + route.objections(self._cluster.nodes, tiers_tried)
@@ -131,28 +157,47 @@ class Cycle:
         return self._worded(Refusal(tally(reasons), particular=is_timed, retry_at_s=route.retry_at_s))
 
     def _preempt(
-        self,
-        pod: Pod,
-        plan: Plan,
-        route: Route,
-        failed: Screening,
-        refusal: Refusal,
-        now_s: float,
-        attempt: int,
+        self, pod: Pod, plan: Plan, route: Route, failed: Screening, refusal: Refusal, attempt: Attempt
     ) -> Nominated | Refusal:
-        if (settings := plan.profile.preemption) is None:
+        if not attempt.may_preempt or not (plan.profile.preemption or attempt.imagines_empty):
             return refusal
-        found = self._preemption.run(pod, plan, failed, settings, now_s, attempt)
+        found = self._preemption.run(pod, plan, failed, attempt)
         self.on_stage(Point.POST_FILTER, plan.profile.name, not isinstance(found, NoPreemption))
         if isinstance(found, NoPreemption):
             refusal = replace(refusal, message=f"{refusal.message} preemption: {found.why}")
-            if not found.keeps_nomination:
+            if not found.awaited:
                 return refusal
-            node_name, victims = self._nominations.node_of(pod.uid), tuple[Pod, ...]()
+            node_name, victims, leaving = self._nominations.node_of(pod.uid), tuple[Pod, ...](), found.awaited
         else:
-            node_name, victims = found.node_name, found.victims
+            node_name, victims, leaving = found.node_name, found.victims, found.leaving
         nominee, _ = self._seated(pod, route.tiers, self._cluster.nodes.row_of[node_name])
-        return Nominated(nominee, victims, refusal.message)
+        return Nominated(nominee, victims, leaving, refusal)
+
+    def _reclaim(self, pod: Pod, plan: Plan, attempt: Attempt, refusal: Refusal) -> Nominated | None:
+        """First room under the max, then on a node, and then back with the victims that the two made
+        needless.
+        """
+        cluster = self._cluster
+        reclaim = Reclaim(cluster, self._accounts, self._nominations, pod, attempt.demand or pod.footprint)
+        with cluster.trial():
+            if not reclaim.make_room(attempt.now_s) or isinstance(
+                seat := self._place(pod, plan, attempt), Refusal
+            ):
+                return None
+            cluster.remove_pod(pod.uid)
+            victims, leaving = (seat.victims, seat.leaving) if isinstance(seat, Nominated) else ((), ())
+            for gone in (*victims, *leaving):
+                cluster.remove_pod(gone.uid)
+            row = cluster.nodes.row_of[seat.pod.node_name]
+            for unit in reversed(reclaim.victims):
+                with cluster.trial() as reprieve:
+                    for victim in unit:
+                        cluster.add_pod(victim)
+                    if reclaim.overdrafts() or not self.may_fit(pod, plan.profile, row):
+                        victims += tuple(unit)
+                    else:
+                        reprieve.keep()
+        return Nominated(seat.pod, victims, (*leaving, *reclaim.leaving), refusal)
 
     def _reserve(self, pod: Pod, pool: Pool | None, profile: Profile, now_s: float) -> Reserved | Refusal:
         steps: list[Step] = []

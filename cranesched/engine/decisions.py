@@ -60,4 +60,15 @@ class Skip:
     profile: str
 
 
-Decision = Placement | Rejection | Skip
+@dataclass(frozen=True, slots=True)
+class Together:
+    """A gang's decisions. Its placements are all to be started at once."""
+
+    parts: tuple[Placement | Rejection, ...]
+
+
+Decision = Placement | Rejection | Skip | Together
+
+
+def parts_of(decision: Decision) -> tuple[Placement | Rejection | Skip, ...]:
+    return decision.parts if isinstance(decision, Together) else (decision,)

@@ -6,11 +6,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from cranesched.engine.attempt import Fence
 from cranesched.engine.profile import Profile
 from cranesched.kernels import selection
 from cranesched.kernels.arrays import Ints, Mask, Rows
 from cranesched.model.shape import Shape
-from cranesched.plugins.base import Filter, Point, Refusal, Scorer, Uniform
+from cranesched.plugins.base import Filter, Point, Reason, Refusal, Scorer, Uniform
+from cranesched.plugins.elastic_quota import label_of
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,6 +35,15 @@ class Screening:
             selection.resolvable(rows, mask, rule.hopeless_bits()) for rule, rows, mask in self.rejections
         ]
         return np.concatenate(parts) if parts else self.feasible[:0]
+
+
+def fenced(rows: Rows, fences: tuple[Fence, ...]) -> Screening:
+    rejections = []
+    for allowed, reason in fences:
+        mask = selection.mask_unless(allowed, rows)
+        rejections.append((Filter((Reason(reason),), lambda _: None), rows, mask))
+        rows = selection.passing(rows, mask)
+    return Screening(rows, rejections)
 
 
 def count_reasons(rule: Filter, mask: Mask) -> Counter[str]:
@@ -123,6 +134,10 @@ class Plan:
 def _rules(profile: Profile, shape: Shape) -> Iterator[Filter | Refusal | None]:
     if shape.fault:
         yield Refusal(shape.fault, is_error=True)
+    if shape.gang and not profile.gangs:
+        yield Refusal("the pod is in a gang, and the Coscheduling plugin is switched off", is_error=True)
+    if not profile.quotas and label_of(shape):
+        yield Refusal("the pod names a quota, and the ElasticQuotaTree plugin is switched off", is_error=True)
     for plugin in profile.at[Point.PRE_FILTER]:
         yield plugin.pre_filter(shape)
     for plugin in profile.at[Point.FILTER]:

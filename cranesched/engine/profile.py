@@ -12,7 +12,9 @@ from cranesched.model.pools import PoolOrder
 from cranesched.model.settings import Settings, read_settings
 from cranesched.model.shape import Shape
 from cranesched.plugins.base import AnyPlugin, Plugin, Point
+from cranesched.plugins.coscheduling import Coscheduling
 from cranesched.plugins.default_preemption import DefaultPreemption
+from cranesched.plugins.elastic_quota import ElasticQuota
 from cranesched.state.cluster import Cluster
 
 _Registry = Mapping[str, type[AnyPlugin]]
@@ -39,6 +41,14 @@ class Profile:
         if any(plugin.overrides_pools(shape) for plugin in self.pooling):
             return []
         return [order for plugin in self.pooling for order in plugin.pools(shape)]
+
+    @cached_property
+    def gangs(self) -> Coscheduling | None:
+        return next((p for p in self.at[Point.PERMIT] if isinstance(p, Coscheduling)), None)
+
+    @cached_property
+    def quotas(self) -> ElasticQuota | None:
+        return next((p for p in self.at[Point.PRE_FILTER] if isinstance(p, ElasticQuota)), None)
 
     @cached_property
     def preemption(self) -> DefaultPreemption | None:

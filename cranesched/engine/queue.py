@@ -5,16 +5,18 @@ do. So rejected pods are parked together by shape, and a change costs one try pe
 """
 
 from collections import Counter, OrderedDict
+from collections.abc import Collection, Hashable, Iterable
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from itertools import count
 
 from cranesched.engine.decisions import Verdict
 from cranesched.engine.heap import Heap
+from cranesched.model.gang import GangKey
 from cranesched.model.pod import Pod
-from cranesched.model.shape import Shape
 
 RETRY_EVERYTHING_S = 300.0
+_HEAD_START = 2**62
 
 
 class _Stage(Enum):
@@ -38,8 +40,8 @@ class Entry:
 class _Lot:
     """Pods that were rejected for the same reason, oldest first."""
 
-    # None for a pod that parks alone.
-    shape: Shape | None
+    # Their shape or their gang. None for a pod that parks alone.
+    key: Hashable
     priority: int
     overdue_at_s: float
     entries: OrderedDict[str, Entry] = field(default_factory=OrderedDict)
@@ -58,7 +60,8 @@ class Queue:
         self._initial_backoff_s = initial_backoff_s
         self._max_backoff_s = max_backoff_s
         self._entries: dict[str, Entry] = {}
-        self._lots: dict[Shape, _Lot] = {}
+        self._lots: dict[Hashable, _Lot] = {}
+        self._members: dict[GangKey, dict[str, Entry]] = {}
         self._asleep: dict[_Lot, None] = {}
         self._backing_off: dict[int, dict[_Lot, None]] = {}
         self._due: Heap[Entry | _Lot] = Heap()
@@ -69,6 +72,10 @@ class Queue:
 
     def get(self, uid: str) -> Entry | None:
         return self._entries.get(uid)
+
+    def members(self, gang: GangKey) -> Collection[Entry]:
+        """Those that could be placed: not gated, and not being deleted."""
+        return self._members.get(gang, {}).values()
 
     def sizes(self) -> dict[str, int]:
         """Pods by the names of kube-scheduler's queues."""
@@ -88,18 +95,30 @@ class Queue:
         self.incoming[
             "gated" if gated else "active", "UnschedulablePodUpdate" if entry else "UnschedulablePodAdd"
         ] += 1
+        if entry:
+            self._unlist(entry)
         if entry is None or entry.gated:
             entry = self._entries[pod.uid] = Entry(pod, next(self._arrivals), now_s)
         self._detach(entry)
         entry.pod, entry.gated = pod, gated
+        self._list(entry)
         if not gated:
             self._due.put(entry, (-pod.shape.priority, False, entry.arrival))
 
     def remove(self, uid: str) -> Entry | None:
         entry = self._entries.pop(uid, None)
         if entry:
+            self._unlist(entry)
             self._detach(entry)
         return entry
+
+    def put_first(self, gang: GangKey) -> None:
+        """Its members go before all other pods of their priority."""
+        for entry in self.members(gang):
+            if entry.arrival >= 0:
+                entry.arrival -= _HEAD_START
+                if entry.lot is None:
+                    self._due.put(entry, (-entry.pod.shape.priority, False, entry.arrival))
 
     def wake(self) -> None:
         """Something that scheduling reads has changed."""
@@ -160,17 +179,29 @@ class Queue:
         self._let_follow(lot)
 
     def park(
-        self, entry: Entry, verdict: Verdict, now_s: float, *, alone: bool, retry_at_s: float | None = None
+        self,
+        entry: Entry,
+        verdict: Verdict,
+        now_s: float,
+        *,
+        key: Hashable,
+        retry_at_s: float | None = None,
+        along: Iterable[Entry] = (),
     ) -> tuple[Pod, ...]:
-        """Parks the pod until something changes. Returns the pods that need to be told the verdict."""
-        shape = None if alone else entry.pod.shape
-        lot = entry.lot
-        if lot is None or lot.shape is not shape:
-            siblings, lot = lot, self._lots.get(shape) if shape else None
-            lot = lot or _Lot(shape, entry.pod.shape.priority, now_s + RETRY_EVERYTHING_S)
-            self._move(entry, lot)
+        """Parks the pod with the others of that key, or with None alone.
+
+        Returns those to be told the verdict.
+        """
+        lot = entry.lot if key is None and entry.lot and entry.lot.key is None else self._lots.get(key)
+        lot = lot or _Lot(key, entry.pod.shape.priority, now_s + RETRY_EVERYTHING_S)
+        newcomers = [one for one in dict.fromkeys((entry, *along)) if one.lot is not lot]
+        former = {one.lot: None for one in newcomers}
+        for one in newcomers:
+            self._move(one, lot)
+        for siblings in former:
             self._let_follow(siblings)
         self._entries[entry.pod.uid] = entry
+        self._list(entry)
         self.incoming["unschedulable", "ScheduleAttemptFailure"] += 1
         # Events expire, so everyone is told again now and then even if the verdict stands.
         tell_all = lot.verdict != verdict or lot.overdue_at_s <= now_s
@@ -178,13 +209,15 @@ class Queue:
             lot.overdue_at_s = now_s + RETRY_EVERYTHING_S
         lot.verdict = verdict
         lot.failures += 1
-        lot.backoff_ends_at_s = now_s + self._backoff_s(entry.attempts if alone else lot.failures)
+        lot.backoff_ends_at_s = now_s + self._backoff_s(entry.attempts if key is None else lot.failures)
         self._leave_stage(lot)
         lot.stage = _Stage.ASLEEP
         self._asleep[lot] = None
         self._due.discard(lot)
         self._timers.put(lot, lot.overdue_at_s if retry_at_s is None else min(retry_at_s, lot.overdue_at_s))
-        return tuple(other.pod for other in lot.entries.values()) if tell_all else (entry.pod,)
+        return tuple(
+            one.pod for one in (lot.entries.values() if tell_all else dict.fromkeys((entry, *newcomers)))
+        )
 
     def _backoff_s(self, failures: int) -> float:
         return min(self._initial_backoff_s * 2.0 ** min(failures - 1, 40), self._max_backoff_s)
@@ -200,13 +233,22 @@ class Queue:
             cause = "UnschedulableTimeout" if lot.stage is _Stage.ASLEEP else "BackoffComplete"
             self.incoming["active", cause] += len(lot.entries)
         oldest = lot.oldest
-        self._due.put(lot, (-oldest.pod.shape.priority, not overdue, oldest.arrival))
+        self._due.put(lot, (-oldest.pod.shape.priority, not overdue and oldest.arrival >= 0, oldest.arrival))
         if overdue:
             lot.stage = _Stage.OVERDUE
             self._timers.discard(lot)
         else:
             lot.stage = _Stage.WOKEN
             self._timers.put(lot, lot.overdue_at_s)
+
+    def _list(self, entry: Entry) -> None:
+        if entry.pod.shape.gang and not entry.gated and not entry.pod.terminating:
+            self._members.setdefault(entry.pod.shape.gang.key, {})[entry.pod.uid] = entry
+
+    def _unlist(self, entry: Entry) -> None:
+        gang = entry.pod.shape.gang
+        if gang and self._members.get(gang.key, {}).pop(entry.pod.uid, None) and not self._members[gang.key]:
+            del self._members[gang.key]
 
     def _leave_stage(self, lot: _Lot) -> None:
         self._asleep.pop(lot, None)
@@ -219,8 +261,8 @@ class Queue:
         self._detach(entry)
         entry.lot = lot
         lot.entries[entry.pod.uid] = entry
-        if lot.shape:
-            self._lots[lot.shape] = lot
+        if lot.key:
+            self._lots[lot.key] = lot
 
     def _detach(self, entry: Entry) -> None:
         self._due.discard(entry)
@@ -232,5 +274,5 @@ class Queue:
             self._leave_stage(lot)
             self._due.discard(lot)
             self._timers.discard(lot)
-            if lot.shape:
-                del self._lots[lot.shape]
+            if lot.key:
+                del self._lots[lot.key]

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from cranesched.engine.decisions import Placement, Rejection
+from cranesched.engine.decisions import Placement, Rejection, parts_of
 from cranesched.engine.engine import Engine
 from cranesched.engine.queue import RETRY_EVERYTHING_S
 from cranesched.model import kinds
@@ -35,6 +35,7 @@ class Simulation:
         self.outcomes: dict[str, Outcome] = {}
         self.evictions: list[Eviction] = []
         self._engine = engine
+        engine.gangs.holds.is_enabled = False  # No pod ever finishes here, so held nodes would not drain.
         self._now_s = now_s
         # When the last of the timeouts that pods are waiting out ends.
         self._quiet_at_s = now_s
@@ -53,7 +54,9 @@ class Simulation:
 
     def _round(self) -> bool:
         progressed = False
-        while decision := self._engine.decide(self._now_s):
+        for decision in (
+            part for found in iter(lambda: self._engine.decide(self._now_s), None) for part in parts_of(found)
+        ):
             if isinstance(decision, Placement):
                 self._place(decision)
                 progressed = True

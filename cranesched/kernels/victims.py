@@ -1,7 +1,7 @@
 """What preemption would cost on each node if only resources counted. It says which nodes deserve a trial.
 
 `slots` has a line for each pod. A node's lines run from `starts[row]` to `ends[row]`, the most important
-pod first, and the pod's amounts follow the columns below.
+pod first, and the pod's amounts follow the columns below. `traits` has a line for each shape.
 """
 
 from __future__ import annotations
@@ -12,23 +12,23 @@ from cranesched.kernels.arrays import Flags, Ints, Mask, Rows, Table
 from cranesched.kernels.jit import kernel
 
 PRIORITY, STARTED_AT, FREE_FROM, STUCK_FROM, IS_NOMINEE, SHAPE, AMOUNTS = range(7)
+STANDING, BUDGET, IS_IN_GANG, EXCESS = range(4)
+# A shape's standing: whether the preemptor may have its pods' room.
+FIXED, ONCE_LEAVING, MOVABLE = range(3)
 NEVER = 2**62
 # Added to each victim's priority, so that one more victim never lowers the sum.
 PRIORITY_OFFSET = 2**31
 
 
 @kernel
-def hosts_movable(
-    slots: Table, starts: Ints, ends: Ints, shapes: Flags, priority: int, now_s: int, rows: Rows
-) -> Flags:
-    """Whether each node has a pod of one of these shapes that a pod of this priority can displace."""
+def hosts_movable(slots: Table, starts: Ints, ends: Ints, standings: Ints, now_s: int, rows: Rows) -> Flags:
+    """Whether each node has a pod whose room can be had."""
     found = np.zeros(len(rows), np.bool_)
     for i in range(len(rows)):
         for slot in range(ends[rows[i]] - 1, starts[rows[i]] - 1, -1):
-            pod = slots[slot]
-            if pod[PRIORITY] >= priority:
-                break
-            if shapes[pod[SHAPE]] and not pod[IS_NOMINEE] and now_s < pod[STUCK_FROM]:
+            needed = ONCE_LEAVING if now_s >= slots[slot, FREE_FROM] else MOVABLE
+            is_there = not slots[slot, IS_NOMINEE] and now_s < slots[slot, STUCK_FROM]
+            if is_there and standings[slots[slot, SHAPE]] >= needed:
                 found[i] = True
                 break
     return found
@@ -42,7 +42,7 @@ def estimate(
     allocatable: Table,
     requested: Table,
     demand: Table,
-    budget_of_shape: Ints,
+    traits: Table,
     allowed: Ints,
     priority: int,
     now_s: int,
@@ -56,8 +56,9 @@ def estimate(
     mask = np.zeros(len(rows), np.uint32)
     spare = np.empty(len(demand), np.int64)
     spent = np.zeros(len(allowed), np.int64)
-    # 0 for a pod that is no candidate, 1 for one that is, and 2 if it would overdraw its budget.
-    standing = np.zeros((ends - starts).max(), np.int64)
+    # -1 for a pod that is no candidate. Otherwise 2 if it would overdraw its budget, plus 1 if it is in a
+    # gang.
+    claims = np.zeros((ends - starts).max(), np.int64)
     for i in range(len(rows)):
         row = rows[i]
         first, last = starts[row], ends[row]
@@ -65,31 +66,36 @@ def estimate(
             spare[term] = (
                 allocatable[demand[term, 0], row] - requested[demand[term, 0], row] - demand[term, 1]
             )
+        strongest = 0
         for slot in range(first, last):
-            is_lower = slots[slot, PRIORITY] < priority
-            sign, standing[slot - first] = 0, 0
+            shape, sign, claims[slot - first] = slots[slot, SHAPE], 0, -1
             if slots[slot, IS_NOMINEE]:
-                sign = 0 if is_lower else -1
-            elif is_lower and now_s < slots[slot, STUCK_FROM]:
-                sign = 1
-                if now_s < slots[slot, FREE_FROM]:
-                    budget = budget_of_shape[slots[slot, SHAPE]] if slots[slot, STUCK_FROM] == NEVER else 0
-                    spent[budget] += 1
-                    standing[slot - first] = 2 if budget and spent[budget] > allowed[budget] else 1
+                sign = -1 if slots[slot, PRIORITY] >= priority else 0
+            elif now_s >= slots[slot, STUCK_FROM]:
+                continue
+            elif now_s >= slots[slot, FREE_FROM]:
+                sign = 1 if traits[shape, STANDING] != FIXED else 0
+            elif traits[shape, STANDING] == MOVABLE:
+                sign, budget = 1, traits[shape, BUDGET] if slots[slot, STUCK_FROM] == NEVER else 0
+                spent[budget] += 1
+                claims[slot - first] = (
+                    2 * (budget > 0 and spent[budget] > allowed[budget]) + traits[shape, IS_IN_GANG]
+                )
+                strongest = max(strongest, claims[slot - first])
             for term in range(len(demand) if sign else 0):
                 spare[term] += sign * slots[slot, AMOUNTS + demand[term, 0]]
         for slot in range(first, last):
-            spent[budget_of_shape[slots[slot, SHAPE]]] = 0
+            spent[traits[slots[slot, SHAPE], BUDGET]] = 0
         for term in range(len(demand)):
             if spare[term] < 0:
                 mask[i] |= demand[term, 2]
         if mask[i]:
             continue
 
-        violations, top, total, count, started_at = 0, -NEVER, 0, 0, NEVER
-        for wanted in (2, 1):
+        violations, gangs, excess, top, total, count, started_at = 0, 0, NEVER, -NEVER, 0, 0, NEVER
+        for claim in range(strongest, -1, -1):
             for slot in range(first, last):
-                if standing[slot - first] != wanted:
+                if claims[slot - first] != claim:
                     continue
                 stays = True
                 for term in range(len(demand)):
@@ -98,11 +104,11 @@ def estimate(
                     for term in range(len(demand)):
                         spare[term] -= slots[slot, AMOUNTS + demand[term, 0]]
                     continue
-                violations += wanted == 2
-                total += slots[slot, PRIORITY] + PRIORITY_OFFSET
-                count += 1
+                violations, gangs = violations + claim // 2, gangs | claim % 2
+                excess = min(excess, traits[slots[slot, SHAPE], EXCESS])
+                total, count = total + slots[slot, PRIORITY] + PRIORITY_OFFSET, count + 1
                 if (slots[slot, PRIORITY], -slots[slot, STARTED_AT]) > (top, -started_at):
                     top, started_at = slots[slot, PRIORITY], slots[slot, STARTED_AT]
-        costs[i, 0], costs[i, 1], costs[i, 2], costs[i, 3] = violations, top, total, count
-        costs[i, 4] = -started_at
+        costs[i, 0], costs[i, 1], costs[i, 2], costs[i, 3] = violations, gangs, -excess, top
+        costs[i, 4], costs[i, 5], costs[i, 6] = total, count, -started_at
     return mask

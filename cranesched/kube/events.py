@@ -37,7 +37,7 @@ SCHEDULED = Occasion("Normal", "Scheduled", "Binding")
 FAILED_SCHEDULING = Occasion("Warning", "FailedScheduling", "Scheduling")
 PREEMPTED = Occasion("Normal", "Preempted", "Preempting")
 POLICY_CONFLICT = Occasion("Warning", "PolicyConflict", "Scheduling")
-POLICY_WARNING = Occasion("Warning", "PolicyWarning", "Validating")
+SPEC_WARNING = Occasion("Warning", "SpecWarning", "Validating")
 LEADER_ELECTION = Occasion("Normal", "LeaderElection", "Leading")
 
 

@@ -143,7 +143,7 @@ class Informer:
         if self._absent_since_s is None:
             self._absent_since_s = self._heard_at_s
             why = "its CRD is not installed" if status == 404 else "we may not read it"
-            _log.info("this kind is left out until it can be read", resource=self.kind.plural, cause=why)
+            _log.info("this kind is left out until it can be read", resource=self.kind.label, cause=why)
         if self._heard_at_s - self._absent_since_s > _ABSENT_GRACE_S:
             for key in list(self._uids):
                 self._delete(key)
@@ -156,10 +156,10 @@ class Informer:
         if status in (401, 403, 404) and not self.synced.is_set():
             raise KubeError(f"cannot list {self.kind.plural}: {error}")
         if status == 410 or "too large resource version" in str(error).lower():
-            _log.info("the watch has expired; listing again", resource=self.kind.plural)
+            _log.info("the watch has expired; listing again", resource=self.kind.label)
             self._version = ""
             return
-        _log.warning("the watch failed; trying again", resource=self.kind.plural, error=str(error))
+        _log.warning("the watch failed; trying again", resource=self.kind.label, error=str(error))
         if isinstance(error, msgspec.DecodeError):
             self._version = ""  # Resuming would only meet the same bytes.
         if response and response.retry_after_s:
@@ -187,7 +187,7 @@ class Informer:
         self._version = page.metadata.resource_version
         if self._absent_since_s is not None:
             self._absent_since_s = None
-            _log.info("this kind can be read now", resource=self.kind.plural)
+            _log.info("this kind can be read now", resource=self.kind.label)
         self._heard_at_s = self._clock.now_s()
 
     async def _watch(self, duration_s: int = WATCH_S, until: Callable[[], bool] = lambda: False) -> None:
@@ -229,7 +229,7 @@ class Informer:
             metadata, value = _decode_metadata(raw).metadata, None
             _log.error(
                 "cannot read an object; its last readable version stays in force",
-                resource=self.kind.plural,
+                resource=self.kind.label,
                 namespace=metadata.namespace,
                 name=metadata.name,
                 error=str(error),

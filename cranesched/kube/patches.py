@@ -11,7 +11,7 @@ from cranesched.kube.client import pod_path
 from cranesched.kube.lanes import Lane, Lanes
 from cranesched.kube.outbox import Outbox
 from cranesched.kube.transport import MERGE_PATCH, Request, Response
-from cranesched.model.kinds import Ref
+from cranesched.model.kinds import DEFINITIONS, Ref
 from cranesched.model.pod import DELETION_COST, DELETION_COST_MARK, Pod
 
 _log = structlog.get_logger()
@@ -23,34 +23,65 @@ class StatusWriter:
     def __init__(self, lanes: Lanes) -> None:
         self._wanted: dict[Ref, dict[str, Any]] = {}
         self._is_refused: set[Ref] = set()
+        # Objects whose CRD keeps the status in the object itself.
+        self._is_inline: set[Ref] = set()
         self.outbox: Outbox[Ref] = Outbox(
             lanes, Lane.STATUSES, build=self._request, answered=self._answered, max_tries=None
         )
 
     def put(self, ref: Ref, fields: dict[str, Any], *, even_if_unchanged: bool = False) -> None:
         wanted = self._wanted.setdefault(ref, {})
-        if even_if_unchanged or any(wanted.get(name) != value for name, value in fields.items()):
+        fields = {name: _replacing(wanted.get(name), value) for name, value in fields.items()}
+        if even_if_unchanged or not fields.items() <= wanted.items():
             wanted |= fields
             self.outbox.put(ref)
 
     def forget(self, ref: Ref) -> None:
         self._wanted.pop(ref, None)
         self._is_refused.discard(ref)
+        self._is_inline.discard(ref)
 
     def _request(self, ref: Ref) -> Request | None:
         if ref not in self._wanted:
             return None
-        path = f"{ref.kind.path(quote(ref.namespace, safe=''))}/{quote(ref.name, safe='')}/status"
-        patch = {"metadata": {"uid": ref.uid}, "status": self._wanted[ref]}
+        path = f"{ref.kind.path(quote(ref.namespace, safe=''))}/{quote(ref.name, safe='')}"
+        status = self._wanted[ref]
+        if (
+            ref in self._is_inline
+        ):  # There, each write is a new generation, which could never be caught up with.
+            status = {
+                name: value
+                for name, value in status.items()
+                if name not in ("observedGeneration", "conditions")
+            }
+        else:
+            path += "/status"
+        patch = {"metadata": {"uid": ref.uid}, "status": status}
         # Another project's CRD may not have these fields.
         return Request("PATCH", f"{path}?fieldValidation=Ignore", msgspec.json.encode(patch), MERGE_PATCH)
 
     def _answered(self, ref: Ref, response: Response) -> None:
-        if not response.ok and ref in self._wanted and ref not in self._is_refused:
+        if response.ok or ref not in self._wanted:
+            return
+        if (
+            response.status == 404
+            and DEFINITIONS[ref.kind].may_lack_subresource
+            and ref not in self._is_inline
+        ):
+            self._is_inline.add(ref)
+            self.outbox.put(ref)
+        elif ref not in self._is_refused:
             self._is_refused.add(ref)
             _log.warning(
                 "could not write a status", kind=ref.kind.name, name=ref.name, error=response.problem
             )
+
+
+def _replacing(old: Any, new: Any) -> Any:
+    """A merge patch keeps the keys that it does not mention, so those that have gone are set to null."""
+    if not (isinstance(old, dict) and isinstance(new, dict)):
+        return new
+    return dict.fromkeys(old) | {key: _replacing(old.get(key), value) for key, value in new.items()}
 
 
 class CostWriter:

@@ -4,9 +4,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from cranesched.model import selectors, wire
+from cranesched.model import gang, selectors, wire
 from cranesched.model.budget import budget_from_wire
-from cranesched.model.crds import placement_policy, resource_policy
+from cranesched.model.crds import placement_policy, pod_group, quota_tree, resource_policy
 from cranesched.model.crds.base import Definition
 from cranesched.model.node import node_from_wire
 from cranesched.model.pod import pod_from_wire
@@ -24,6 +24,15 @@ class Kind:
     field_selector: str = ""
     # If the cluster lacks it or we may not read it, its feature is off.
     is_optional: bool = False
+
+    @property
+    def label(self) -> str:
+        """Tells its watch from every other."""
+        if self.name == "FinishedPod":
+            return "finishedpods"
+        return (
+            f"{self.plural}.{self.api_version.partition('/')[0]}" if self.name == "PodGroup" else self.plural
+        )
 
     def path(self, namespace: str = "") -> str:
         root = f"/apis/{self.api_version}" if "/" in self.api_version else f"/api/{self.api_version}"
@@ -58,6 +67,10 @@ def _controller(owner: wire.Selecting) -> Controller:
     return Controller(selectors.from_label_selector(owner.spec.selector), owner.spec.replicas)
 
 
+def _consumer(unit: wire.QueueUnit) -> tuple[str, str, str]:
+    return unit.metadata.namespace, unit.spec.consumer_ref.kind, unit.spec.consumer_ref.name
+
+
 DEFINITIONS: dict[Kind, Definition[Any]] = {}
 
 
@@ -88,8 +101,27 @@ BUDGET = Kind("PodDisruptionBudget", "policy/v1", "poddisruptionbudgets", wire.B
 DEPLOYMENT = Kind("Deployment", "apps/v1", "deployments", wire.Object, _labels, is_optional=True)
 PLACEMENT_POLICY = _custom(placement_policy.PLACEMENT_POLICY)
 RESOURCE_POLICY = _custom(resource_policy.RESOURCE_POLICY)
+POD_GROUP, OLD_POD_GROUP = POD_GROUPS = _custom(pod_group.POD_GROUP), _custom(pod_group.OLD_POD_GROUP)
+QUOTA_TREE = _custom(quota_tree.QUOTA_TREE)
+QUEUE_UNIT = Kind(
+    "QueueUnit", "scheduling.x-k8s.io/v1alpha1", "queueunits", wire.QueueUnit, _consumer, is_optional=True
+)
+FINISHED_POD = Kind(
+    "FinishedPod",
+    "v1",
+    "pods",
+    wire.PodOutcome,
+    gang.finished_member,
+    field_selector="status.phase!=Pending,status.phase!=Running,status.phase!=Unknown",
+)
 
 CONTROLLER_KINDS = (REPLICATION_CONTROLLER, REPLICA_SET, STATEFUL_SET)
 # The rest are watched only for a plugin that reads them.
 ALWAYS_WATCHED = (NODE, NAMESPACE, SERVICE, *CONTROLLER_KINDS, POD)
-KINDS = (*ALWAYS_WATCHED, BUDGET, DEPLOYMENT, *DEFINITIONS)
+KINDS = (*ALWAYS_WATCHED, BUDGET, DEPLOYMENT, QUEUE_UNIT, FINISHED_POD, *DEFINITIONS)
+
+
+def kind_of(name: str, api_version: str) -> Kind | None:
+    """The version matters only where two API groups have a kind of that name."""
+    named = [kind for kind in KINDS if kind.name == name]
+    return next((kind for kind in named if kind.api_version == api_version), named[0] if named else None)

@@ -25,6 +25,7 @@ class Pod(msgspec.Struct, frozen=True, gc=False):
     footprint: Amounts
     node_name: str = ""
     terminating: bool = False
+    is_running: bool = False
     resource_version: str = ""
     generation: int = 0
     created_at_s: float = 0.0
@@ -96,6 +97,7 @@ def pod_from_wire(pod: wire.Pod) -> Pod:
         started_at_s=status.start_time.timestamp() if status.start_time else math.inf,
         gone_by_s=metadata.deletion_timestamp.timestamp() if metadata.deletion_timestamp else math.inf,
         condition=condition,
+        is_running=status.phase == "Running",
         created_at_s=metadata.created_at_s,
         annotation_digests=annotation_digests(metadata.annotations) if spec.node_name else (),
         deletion_cost=int(cost) if cost and is_ours else None,

@@ -6,7 +6,7 @@ from weakref import WeakValueDictionary
 
 import msgspec
 
-from cranesched.model import constraints, requests, wire
+from cranesched.model import constraints, gang, requests, wire
 from cranesched.model.errors import InputError
 
 _Part = TypeVar("_Part")
@@ -18,6 +18,9 @@ _SCHEDULING_ANNOTATIONS = (
     "alibabacloud.com/burst-resource",
     "alibabacloud.com/topology-aware-constraint",
     "cpuset-scheduler",
+    gang.BATCH,
+    gang.ACK,
+    "koord-queue/related-queueunit",
     "gang.scheduling.koordinator.sh/",
     "scheduling.alibabacloud.com/numa-topology-spec",
     "scheduling.koordinator.sh/numa-topology-spec",
@@ -34,6 +37,7 @@ class Shape:
         "controller",
         "fault",
         "footprint",
+        "gang",
         "labels",
         "namespace",
         "node_affinity",
@@ -64,6 +68,7 @@ class Shape:
         # Why such a pod cannot be scheduled at all. Its sound parts still count once it is on a node.
         self.fault: str | None = None
         self.footprint: requests.Amounts = self._part(lambda: requests.footprint(spec), {})
+        self.gang = self._part(lambda: gang.membership(namespace, labels, annotations), None)
         self.node_affinity = self._part(
             lambda: constraints.node_affinity(
                 spec.affinity.node_affinity, spec.node_selector, path="spec.affinity.nodeAffinity"

@@ -236,6 +236,14 @@ class Pod(Object):
     status: PodStatus = PodStatus()
 
 
+class Phase(Wire):
+    phase: str = ""
+
+
+class PodOutcome(Object):
+    status: Phase = Phase()
+
+
 class NodeSpec(Wire):
     unschedulable: bool = False
     taints: tuple[Taint, ...] = ()
@@ -292,3 +300,16 @@ class BudgetStatus(Wire):
 
 class Budget(Selecting):
     status: BudgetStatus = BudgetStatus()
+
+
+class Consumer(Wire):
+    kind: str = ""
+    name: str = ""
+
+
+class QueueUnitSpec(Wire):
+    consumer_ref: Consumer = Consumer()
+
+
+class QueueUnit(Object):
+    spec: QueueUnitSpec = QueueUnitSpec()

@@ -86,6 +86,8 @@ class Refusal:
     particular: bool = False
     # Try again then, even if nothing has changed.
     retry_at_s: float | None = None
+    # The condition's reason, for a wait that is no error and that more nodes would not end either.
+    reason: str = ""
 
 
 @dataclass(frozen=True, slots=True)
@@ -136,6 +138,9 @@ class Plugin(Generic[_Args]):
     def weight(self, configured: int | None) -> int:
         """`configured` is None if the profile does not list the plugin, and 0 if it gives no weight."""
         return self.default_weight if configured is None else configured or 1
+
+    def watches(self) -> tuple[Kind, ...]:
+        return self.reads
 
     def packs(self) -> bool:
         """Whether ties should go to the node with the most pods, not the fewest."""

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from cranesched.model import kinds, selectors
-from cranesched.model.crds.base import Resource, selector_of
+from cranesched.model.crds.base import Resource, amounts_of, selector_of
 from cranesched.model.crds.resource_policy import ResourcePolicySpec, Unit, WhenTryNextUnits
 from cranesched.model.kinds import Ref
 from cranesched.model.pools import (
@@ -16,7 +16,6 @@ from cranesched.model.pools import (
     PoolOrder,
     labelled,
 )
-from cranesched.model.quantity import parse_nanos, to_amount
 from cranesched.model.selectors import Selector
 from cranesched.model.shape import Shape
 from cranesched.plugins.base import NoArgs, Point, Refusal
@@ -79,7 +78,7 @@ def _pool(spec: ResourcePolicySpec, index: int, unit: Unit) -> Pool:
         & NodeSet((labelled(unit.node_selector),)),
         rank=len(spec.units) - index,
         max_pods=unit.max,
-        max_resources={name: to_amount(name, parse_nanos(text)) for name, text in unit.max_resources.items()},
+        max_resources=amounts_of(unit.max_resources),
         labels=labels,
         annotations=unit.pod_annotations,
         patience=_patience((spec.when_try_next_units or WhenTryNextUnits()).policy, unit),

@@ -12,16 +12,10 @@ from cranesched.model.settings import Duration, Settings
 from cranesched.model.shape import Shape
 from cranesched.plugins.base import FILTERING, SCORING, NoArgs, Plugin, Point, Refusal
 
-_GANGS, _GPU_SHARING, _GPU_TOPOLOGY = "gang scheduling", "GPU sharing", "GPU topology"
+_GPU_SHARING, _GPU_TOPOLOGY = "GPU sharing", "GPU topology"
 _PINNING = "CPU pinning and NUMA placement"
 _BY_LABEL_OR_ANNOTATION = {
-    "scheduling.x-k8s.io/pod-group": _GANGS,
-    "pod-group.scheduling.sigs.k8s.io": _GANGS,
-    "pod-group.scheduling.sigs.k8s.io/name": _GANGS,
-    "gang.scheduling.koordinator.sh/name": _GANGS,
-    "alibabacloud.com/topology-aware-constraint": _GANGS,
-    "quota.scheduling.alibabacloud.com/name": "elastic quotas",
-    "quota.scheduling.koordinator.sh/name": "elastic quotas",
+    "gang.scheduling.koordinator.sh/network-topology-spec": "Koordinator's network topology",
     "cpuset-scheduler": _PINNING,
     "scheduling.alibabacloud.com/numa-topology-spec": _PINNING,
     "scheduling.koordinator.sh/numa-topology-spec": _PINNING,

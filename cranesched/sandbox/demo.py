@@ -52,7 +52,7 @@ def run_demo(
             report.node or _saw_all_nodes(report, nodes) for report in reports
         ):
             notes = _notes(plane.api, reports)
-            if len(notes) == 2:
+            if len(notes) == 3:
                 return reports, notes
         time.sleep(0.2)
     raise SandboxError(f"the sample cluster was not scheduled within {_TIMEOUT_S:g} s")
@@ -71,6 +71,12 @@ def _notes(api: Api, reports: list[PodReport]) -> list[str]:
         ):
             counts = ", then ".join(f"{group['pods']} on {group['name']}" for group in groups)
             notes.append(f"The PlacementPolicy for {name} put {counts} nodes.")
+    for tree in api.items("/apis/scheduling.sigs.k8s.io/v1beta1/elasticquotatrees"):
+        for quota in tree.get("status", {}).get("root", {}).get("children", []):
+            if quota["used"] == quota["request"] and (cpu := quota["used"]["cpu"]) != "0":
+                notes.append(
+                    f"The workers started together, as a gang, and use {cpu} CPU of quota {quota['name']}."
+                )
     return notes
 
 

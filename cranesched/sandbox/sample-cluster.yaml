@@ -4,6 +4,15 @@ kind: PriorityClass
 metadata: {name: production}
 value: 1000
 ---
+apiVersion: scheduling.sigs.k8s.io/v1beta1
+kind: ElasticQuotaTree
+metadata: {name: teams, namespace: kube-system}
+spec:
+  root:
+    name: root
+    children:
+    - {name: research, min: {cpu: 1}, max: {cpu: 2}}
+---
 # Three replicas of api on prepaid nodes, and the rest on pay-as-you-go ones, which also leave first.
 apiVersion: scheduling.crane.io/v1alpha1
 kind: PlacementPolicy
@@ -130,6 +139,29 @@ spec:
         image: api
         resources:
           requests: {cpu: 250m, memory: 256Mi}
+---
+# A gang starts whole or not at all. These three are charged to the quota research.
+apiVersion: apps/v1
+kind: Deployment
+metadata: {name: workers}
+spec:
+  replicas: 3
+  selector:
+    matchLabels: {app: workers}
+  template:
+    metadata:
+      labels:
+        app: workers
+        pod-group.scheduling.sigs.k8s.io/name: workers
+        pod-group.scheduling.sigs.k8s.io/min-available: "3"
+        quota.scheduling.alibabacloud.com/name: research
+    spec:
+      schedulerName: cranesched
+      containers:
+      - name: worker
+        image: trainer
+        resources:
+          requests: {cpu: 500m, memory: 512Mi}
 ---
 # Already running, with both GPUs.
 apiVersion: v1

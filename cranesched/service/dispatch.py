@@ -6,7 +6,7 @@ from typing import Any
 
 import structlog
 
-from cranesched.engine.decisions import Decision, Placement, Rejection, Skip
+from cranesched.engine.decisions import Placement, Rejection, Skip, parts_of
 from cranesched.engine.engine import Engine
 from cranesched.kube.client import Client
 from cranesched.kube.conditions import ConditionWriter
@@ -73,7 +73,7 @@ class Dispatcher:
                     await self._clock.sleep(0)
                 else:
                     self._has_news.clear()
-                    await self._clock.wait(self._has_news, until_s=self._engine.queue.next_due_s())
+                    await self._clock.wait(self._has_news, until_s=self._engine.next_due_s())
 
     async def drain(self, *, timeout_s: float, reports_s: float) -> bool:
         """Stops deciding. Returns whether the fate of every binding and eviction is known."""
@@ -96,12 +96,14 @@ class Dispatcher:
             if decision is None:
                 return False
             self._metrics.decided(self._clock.now_s() - now_s)
-            for work in self._act(decision, now_s):
+            for work in (work for part in parts_of(decision) for work in self._act(part, now_s)):
                 start(work)
                 writes += 1
         return True
 
-    def _act(self, decision: Decision, began_at_s: float) -> list[Coroutine[Any, Any, None]]:
+    def _act(
+        self, decision: Placement | Rejection | Skip, began_at_s: float
+    ) -> list[Coroutine[Any, Any, None]]:
         if not isinstance(decision, Skip) and decision.conflict:
             pod = decision.pod if isinstance(decision, Placement) else decision.pods[0]
             self.events.record(subject_of(pod), decision.profile, POLICY_CONFLICT, decision.conflict)
@@ -140,7 +142,9 @@ class Dispatcher:
 
         def is_needed() -> bool:
             nonlocal is_called_off
-            is_called_off = self._engine.nominations.node_of(preemptor.uid) != node_name
+            is_called_off = (
+                self._engine.nominations.node_of(preemptor.uid) != nomination.verdict.nominated_node_name
+            )
             return not is_called_off
 
         try:

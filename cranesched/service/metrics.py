@@ -151,7 +151,7 @@ class StateCollector(Collector):
             "cranesched_watch_staleness_seconds",
             "Time since the API server last showed that the watch is alive.",
             "resource",
-            {informer.kind.plural: informer.staleness_s() for informer in self._informers},
+            {informer.kind.label: informer.staleness_s() for informer in self._informers},
         )
         if elector := self._elector:
             leading = {elector.name: elector.is_leading}

@@ -1,14 +1,16 @@
-"""The leader's background work: policies' statuses and pods' deletion costs."""
+"""The leader's background work: custom resources' statuses and pods' deletion costs."""
 
 import asyncio
 from collections.abc import Sequence
 from typing import Any
 
 from cranesched.engine.engine import Engine
+from cranesched.engine.gangs.phases import pod_group_statuses
 from cranesched.engine.pools.cost_upkeep import CostUpkeep
 from cranesched.engine.pools.summaries import PolicySummary, summarise
+from cranesched.engine.quotas.usage import tree_statuses
 from cranesched.kube.clock import Clock
-from cranesched.kube.events import POLICY_WARNING, EventRecorder, Subject
+from cranesched.kube.events import SPEC_WARNING, EventRecorder, Subject
 from cranesched.kube.informer import Informer
 from cranesched.kube.lanes import Lanes
 from cranesched.kube.patches import CostWriter, StatusWriter
@@ -68,6 +70,10 @@ class Upkeep:
         busy_s, began_at_s = 0.0, self._clock.now_s()
         for ref, summary in summarise(self._engine).items():
             self._report_summary(ref, summary)
+        for ref, fields in tree_statuses(self._engine).items():
+            self._report(ref, fields)
+        for ref, fields in pod_group_statuses(self._engine.cluster).items():
+            self._statuses.put(ref, fields)
         for uids, costs in self._cost_upkeep.workloads():
             self._costs.put(uids, costs)
             if (taken_s := self._clock.now_s() - began_at_s) > _SLICE_S:
@@ -89,12 +95,15 @@ class Upkeep:
             "summary": " ".join(f"{group.name}={group.pods}" for group in summary.groups),
             "warnings": summary.warnings,
         }
+        self._report(ref, fields)
+
+    def _report(self, ref: Ref, fields: dict[str, Any]) -> None:
         self._statuses.put(ref, fields)
-        for warning in summary.warnings:
+        for warning in fields["warnings"]:
             if warning not in self._warnings.get(ref, ()):
                 self._warn(ref, warning)
-        self._warnings[ref] = summary.warnings
+        self._warnings[ref] = tuple(fields["warnings"])
 
     def _warn(self, ref: Ref, note: str) -> None:
         subject = Subject(ref.kind.api_version, ref.kind.name, ref.namespace, ref.name, ref.uid)
-        self._events.record(subject, next(iter(self._engine.profiles)), POLICY_WARNING, note)
+        self._events.record(subject, next(iter(self._engine.profiles)), SPEC_WARNING, note)

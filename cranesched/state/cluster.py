@@ -10,6 +10,7 @@ from cranesched.model.pod import Pod
 from cranesched.state.backlog import Backlog
 from cranesched.state.budgets import Budgets
 from cranesched.state.catalog import Catalog
+from cranesched.state.gangs import GangLedger, Roster
 from cranesched.state.ledger import Ledger
 from cranesched.state.nodes import NodeTable
 from cranesched.state.resources import ResourceLedger
@@ -43,6 +44,7 @@ class Cluster:
         # In a trial: each UID that was touched, with the pod that it had before.
         self._undo: list[tuple[str, Pod | None]] | None = None
         self.resources = self.ledger(ResourceLedger)
+        self.gangs = Roster(self.catalog, self.ledger(GangLedger))
 
     def ledger(self, kind: type[_Ledger]) -> _Ledger:
         """The cluster's one ledger of this kind, built from the present state when first asked for."""

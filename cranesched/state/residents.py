@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cranesched.kernels.arrays import Flags, Ints, Table
+from cranesched.kernels.arrays import Ints, Table
 from cranesched.kernels.victims import AMOUNTS, NEVER
 from cranesched.model.node import Node
 from cranesched.model.pod import Pod
@@ -64,9 +64,6 @@ class Residents(Ledger):
 
     def any_below(self, priority: int) -> bool:
         return min(self._priorities, default=priority) < priority
-
-    def shapes_where(self, test: Callable[[Shape], bool], *, below: int) -> Flags:
-        return np.array([shape.priority < below and test(shape) for shape in self.shape_ids], np.bool_)
 
     def refresh(self, resources: ResourceLedger, residents_of: Callable[[str], Iterable[Resident]]) -> None:
         width = AMOUNTS + len(resources.requested)

@@ -16,6 +16,7 @@ def test_the_demo_says_what_went_where_and_why_one_pod_waits():
     assert ["trainer", "gpu-c1"] in [line.split() for line in out.splitlines()]
     assert "trainer preempted experiment" in out
     assert "put 3 on prepaid, then 2 on pay-as-you-go nodes" in out
+    assert "as a gang, and use 1500m CPU of quota research" in out
     assert "report is waiting: 0/5 nodes are available: 1 node(s) had untolerated taint(s)" in out
 
 

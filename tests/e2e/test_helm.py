@@ -14,6 +14,7 @@ from cranesched.sandbox.api import object_path
 from cranesched.sandbox.processes import free_ports
 from tests.support import builders as b
 from tests.support.builders import node, pod
+from tests.support.gangs import OLD_GROUP, pod_group
 from tests.support.helm import CHART, helm
 from tests.support.live import (
     PODS,
@@ -26,6 +27,7 @@ from tests.support.live import (
     token_of,
 )
 from tests.support.policies import COST, group, placement_policy, resource_policy
+from tests.support.quotas import quota, tree
 from tests.support.waiting import eventually
 
 NAMESPACE = "scheduling"
@@ -74,7 +76,7 @@ def start_as_installed(plane, *flags):
 
 def test_the_rendered_scheduler_has_every_right_that_it_needs(plane, api, kubelet, release):
     (port,) = free_ports(1)
-    release("install", securePort=port)
+    release("install", securePort=port, elasticQuota={"onlyKubeQueuePods": True})
     template = api.get(DEPLOYMENT)["spec"]["template"]
     replica = template | {"metadata": {"name": "replica"}}
     admitted = api.request("POST", f"/api/v1/namespaces/{NAMESPACE}/pods?dryRun=All", replica)
@@ -90,6 +92,9 @@ def test_the_rendered_scheduler_has_every_right_that_it_needs(plane, api, kubele
     await_event(api, "urgent", "Scheduled")
 
     for policy in (
+        pod_group("job", 1),
+        pod_group("job", 1, group=OLD_GROUP),
+        tree(quota("root", max={"cpu": 99}, namespaces=["default"])),
         placement_policy({"name": "all"}),
         resource_policy({"podLabels": {"x": "y"}}, selector={"app": "web"}),
     ):
@@ -108,7 +113,10 @@ def test_the_rendered_scheduler_has_every_right_that_it_needs(plane, api, kubele
     assert process.popen.wait(30) == 0
     assert "[warning" not in process.log()
 
-    off = {feature: {"enabled": False} for feature in ("preemption", "placementPolicy", "resourcePolicy")}
+    off = {
+        feature: {"enabled": False}
+        for feature in ("preemption", "placementPolicy", "resourcePolicy", "gangScheduling", "elasticQuota")
+    }
     release("upgrade", securePort=port, schedulerNames=["renamed"], **off)
     assert api.get(DEPLOYMENT)["spec"]["template"]["metadata"] != template["metadata"]
     start_as_installed(plane)
@@ -126,7 +134,11 @@ def test_our_crds_are_upgraded_and_kept_and_anothers_are_left_alone(api, release
     crd.write_text(crd.read_text().replace("- pp", "- older"))
 
     def short_names():
-        return [found["spec"]["names"]["shortNames"] for found in api.items(CRDS)]
+        return [
+            found["spec"]["names"]["shortNames"]
+            for found in api.items(CRDS)
+            if "policies" in found["metadata"]["name"]
+        ]
 
     release("install", older)
     assert short_names() == [["older"], ["theirs"]]

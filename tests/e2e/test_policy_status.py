@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 import yaml
 
+from cranesched.model.kinds import DEFINITIONS
 from cranesched.sandbox.api import ApiError, collection_path, object_path
 from tests.support import builders as b
 from tests.support.live import await_bound, await_event, await_log, condition_of
@@ -53,11 +54,11 @@ def test_the_status_of_a_policy_whose_crd_comes_after_the_scheduler(plane, api):
         "spec.namespaces is read as spec.targets.namespaces; move it there",
         "typo matches no node",
     ]
-    assert await_event(api, "policy", "PolicyWarning")["note"] in status["warnings"]
+    assert await_event(api, "policy", "SpecWarning")["note"] in status["warnings"]
     assert not {"finalizers", "annotations"} & found["metadata"].keys()
     table = subprocess.check_output([*kubectl, "get", "pp"], text=True).split()
     assert table[:-1] == ["NAME", "READY", "PODS", "MISSED", "AGE", "policy", "True", "b=1", "typo=0", "1"]
-    assert scheduler.log().count("left out until it can be read") == 2
+    assert scheduler.log().count("left out until it can be read") == len(DEFINITIONS)
     scheduler.popen.terminate()
     assert scheduler.popen.wait(10) == 0
 
@@ -88,4 +89,4 @@ def test_another_projects_crd_with_no_status_is_still_obeyed(plane, api):
     api.create_all([pool_node("a"), pool_node("b"), placement_policy(group("b", 1)), broken, b.pod()])
     plane.start_cranesched()
     assert await_bound(api) == {"pod": "b"}
-    assert "spec.nodeGroups[0].max" in await_event(api, "broken", "PolicyWarning")["note"]
+    assert "spec.nodeGroups[0].max" in await_event(api, "broken", "SpecWarning")["note"]

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 import pytest
 
+from cranesched.engine.attempt import Attempt as Circumstances
 from cranesched.plugins.base import Refusal
 from cranesched.sandbox.api import object_path
 from tests.support import builders as b
@@ -102,7 +103,7 @@ def test_we_agree_with_kube_scheduler_on_feasible_nodes_and_scores(plane, api, s
 def _compare(core, manifest, attempt):
     if attempt.message:
         _, pod = convert(manifest)
-        refusal = core.engine.cycle.run(pod, core.engine.profile_of(pod), 0.0)
+        refusal = core.engine.cycle.run(pod, core.engine.profile_of(pod), Circumstances(0.0))
         assert isinstance(refusal, Refusal), attempt
         assert refusal.message == attempt.message
     elif not attempt.scores:

@@ -5,6 +5,7 @@ from pathlib import Path
 import yaml
 from prometheus_client.parser import text_string_to_metric_families
 
+from cranesched.model.kinds import DEFINITIONS
 from cranesched.sandbox.processes import free_ports
 from tests.support import builders as b
 from tests.support.builders import node, pod
@@ -113,6 +114,6 @@ def test_kubeadms_static_pod_works_with_kube_schedulers_rights(plane, api, kubel
     assert await_bound(api, "urgent") == {"urgent": "a"}
     assert fetch(port, "/readyz") == (200, "ok")
     assert fetch(port, "/metrics", token=plane.token)[0] == 200
-    assert process.log().count("we may not read it") == 3  # Both policies, and Deployments for their sake.
+    assert process.log().count("we may not read it") == len(DEFINITIONS) + 1  # And Deployments.
     warnings = [line.rpartition("flag=")[2] for line in process.log().splitlines() if "[warning" in line]
     assert warnings == ["'--profiling'", "'--feature-gates'"]

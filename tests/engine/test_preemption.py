@@ -4,6 +4,7 @@ import pytest
 
 from cranesched.engine.decisions import Rejection
 from cranesched.engine.preemption import search
+from cranesched.engine.preemption.rights import Rights
 from cranesched.engine.preemption.trial import Candidate, NodeTrials
 from tests.support import builders as b
 from tests.support.builders import budget, node, pod
@@ -237,7 +238,9 @@ def test_the_estimates_never_hide_the_cheapest_node(seed):
         _, preemptor = convert(manifest := cluster.preemptor(f"urgent-{index}"))
         plan, nominations = core.plan(manifest), core.engine.nominations
         rows = core.cluster.nodes.rows.tolist()
-        trials = NodeTrials(core.cluster, nominations, plan, preemptor, core.now_s)
+        trials = NodeTrials(
+            core.cluster, nominations, plan, preemptor, Rights(preemptor.shape.priority), core.now_s
+        )
         outcomes = {core.cluster.nodes[row].name: trials.run(row) for row in rows}
         costs = {name: outcome.cost for name, outcome in outcomes.items() if isinstance(outcome, Candidate)}
         core.apply(manifest)

@@ -10,7 +10,6 @@ from tests.support.core import Core
         (pod(volumes=[{"persistentVolumeClaim": {"claimName": "data"}}]), "persistent volume claims"),
         (pod(volumes=[{"emptyDir": {}}, {"iscsi": {}}]), "spec.volumes[1]"),
         (pod(resourceClaims=[{"name": "gpu"}]), "resource claims"),
-        (pod(labels={"scheduling.x-k8s.io/pod-group": "job"}), "gang scheduling"),
         (pod(resources={"aliyun.com/gpu-mem": "1"}), "GPU sharing"),
     ],
 )
@@ -37,6 +36,23 @@ def test_only_the_pods_that_an_extender_manages_wait_for_it():
 def test_disabling_every_plugin_leaves_the_guard_on(point):
     essential = [{"name": "PrioritySort"}, {"name": "DefaultBinder"}] * (point == "multiPoint")
     profile = {"plugins": {point: {"disabled": [{"name": "*"}], "enabled": essential}}}
-    core = Core(node("a"), pod(labels={"scheduling.x-k8s.io/pod-group": "g"}), profile=profile)
+    core = Core(node("a"), pod(labels={"cpuset-scheduler": "true"}), profile=profile)
     core.run()
-    assert "gang scheduling" in core.messages["pod"]
+    assert "CPU pinning" in core.messages["pod"]
+
+
+@pytest.mark.parametrize(
+    ("plugin", "label"),
+    [
+        ("Coscheduling", "scheduling.x-k8s.io/pod-group"),
+        ("ElasticQuotaTree", "quota.scheduling.alibabacloud.com/name"),
+    ],
+)
+def test_a_need_that_is_switched_off_is_not_ignored_either(plugin, label):
+    core = Core(
+        node("a"),
+        pod(labels={label: "x"}),
+        profile={"plugins": {"multiPoint": {"disabled": [{"name": plugin}]}}},
+    )
+    core.run()
+    assert f"{plugin} plugin is switched off" in core.messages["pod"]

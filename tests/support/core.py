@@ -2,7 +2,7 @@
 
 import msgspec
 
-from cranesched.engine.decisions import Placement, Rejection
+from cranesched.engine.decisions import Placement, Rejection, parts_of
 from cranesched.engine.engine import Engine
 from cranesched.model import kinds
 from cranesched.model.config import config_from
@@ -10,12 +10,10 @@ from cranesched.model.kinds import Ref
 from cranesched.plugins.registry import PLUGINS
 from tests.support.builders import configuration
 
-KINDS = {kind.name: kind for kind in kinds.KINDS}
-
 
 def convert(manifest):
     """The reference and the model value. The UID defaults to the name."""
-    kind = KINDS[manifest["kind"]]
+    kind = kinds.kind_of(manifest["kind"], manifest["apiVersion"])
     metadata = {"uid": manifest["metadata"]["name"]} | manifest["metadata"]
     ref = Ref(kind, metadata.get("namespace", ""), metadata["name"], metadata["uid"])
     return ref, kind.convert(msgspec.convert(manifest | {"metadata": metadata}, kind.wire_type))
@@ -31,6 +29,7 @@ class Core:
         self.placed = {}
         self.messages = {}
         self.nominated = {}
+        self.causes = {}
         self.evicted = []
         self.apply(*manifests)
 
@@ -45,7 +44,9 @@ class Core:
     def run(self, *, after_s=0.0):
         """Every decision that is due."""
         self.now_s += after_s
-        decisions = list(iter(lambda: self.engine.decide(self.now_s), None))
+        decisions = [
+            part for found in iter(lambda: self.engine.decide(self.now_s), None) for part in parts_of(found)
+        ]
         for decision in decisions:
             if isinstance(decision, Placement):
                 self.placed[decision.pod.name] = decision.pod.node_name
@@ -53,6 +54,7 @@ class Core:
             elif isinstance(decision, Rejection):
                 self.messages |= {pod.name: decision.verdict.message for pod in decision.pods}
                 self.nominated |= {pod.name: decision.verdict.nominated_node_name for pod in decision.pods}
+                self.causes |= {pod.name: decision.verdict.reason for pod in decision.pods}
                 self.evicted += [victim.name for victim in decision.victims]
         return decisions
 

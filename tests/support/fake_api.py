@@ -98,6 +98,7 @@ class FakeApi:
     async def stream(self, path, *, silence_s):
         self._note("WATCH", path, None)
         plural, _, _, _, query = _parse(path)
+        plural += "-finished" * _wants_finished(query)
         position = int(query["resourceVersion"])
         await asyncio.sleep(LATENCY_S)
         if self.is_silent:
@@ -126,7 +127,7 @@ class FakeApi:
                 yield line[9:]
 
     def _list(self, plural, query):
-        keys = sorted(key for key in self.objects if key[0] == plural)
+        keys = sorted(key for key in self.objects if key[0] == plural and not _wants_finished(query))
         start = int(query.get("continue", 0))
         end = start + int(query.get("limit", len(keys)))
         metadata = {"resourceVersion": str(self.version), "continue": str(end) if end < len(keys) else ""}
@@ -149,6 +150,11 @@ class FakeApi:
     def _wake(self):
         self._changed.set()
         self._changed.clear()
+
+
+def _wants_finished(query):
+    """No pod ever finishes here."""
+    return "!=Running" in query.get("fieldSelector", "")
 
 
 def _key(manifest):

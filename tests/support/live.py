@@ -5,18 +5,16 @@ import ssl
 from contextlib import closing
 from http.client import HTTPSConnection
 
-from cranesched.model.kinds import KINDS
+from cranesched.model.kinds import ALWAYS_WATCHED, BUDGET
 from tests.support.waiting import eventually
 
 PODS = "/api/v1/namespaces/default/pods"
 
 
 def stored_objects(api):
+    kinds = (*ALWAYS_WATCHED, BUDGET)
     return [
-        item | {"kind": kind.name}
-        for kind in KINDS
-        if not kind.is_optional
-        for item in api.items(kind.path())
+        item | {"kind": k.name, "apiVersion": k.api_version} for k in kinds for item in api.items(k.path())
     ]
 
 

@@ -13,6 +13,8 @@
 {{- if ne $values.scaleInOrder.withinPool "None" -}}
   {{- $_ := set $args "ScaleInOrder" $values.scaleInOrder -}}
 {{- end -}}
+{{- $_ := set $args "Coscheduling" (omit $values.gangScheduling "enabled") -}}
+{{- $_ := set $args "ElasticQuotaTree" (omit $values.elasticQuota "enabled") -}}
 {{- range $values.pluginConfig -}}
   {{- $_ := set $args .name (.args | default dict) -}}
 {{- end -}}
@@ -22,7 +24,14 @@
 {{- end -}}
 
 {{- $plugins := deepCopy ($values.plugins | default dict) -}}
-{{- range $name, $feature := dict "DefaultPreemption" $values.preemption "PlacementPolicy" $values.placementPolicy "ResourcePolicy" $values.resourcePolicy -}}
+{{- $features := dict
+  "DefaultPreemption" $values.preemption
+  "PlacementPolicy" $values.placementPolicy
+  "ResourcePolicy" $values.resourcePolicy
+  "Coscheduling" $values.gangScheduling
+  "ElasticQuotaTree" $values.elasticQuota
+-}}
+{{- range $name, $feature := $features -}}
   {{- if not ($feature).enabled -}}
     {{- $everywhere := $plugins.multiPoint | default dict -}}
     {{- $_ := set $everywhere "disabled" (append ($everywhere.disabled | default list) (dict "name" $name)) -}}

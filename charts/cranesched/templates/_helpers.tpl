@@ -40,7 +40,14 @@ subjects:
 {{/* The names of the CRDs whose features are on, as JSON. */}}
 {{- define "cranesched.crds" -}}
 {{- $names := list -}}
-{{- range $name, $feature := dict "placementpolicies.scheduling.crane.io" .Values.placementPolicy "resourcepolicies.scheduling.alibabacloud.com" .Values.resourcePolicy -}}
+{{- $features := dict
+  "placementpolicies.scheduling.crane.io" .Values.placementPolicy
+  "resourcepolicies.scheduling.alibabacloud.com" .Values.resourcePolicy
+  "podgroups.scheduling.x-k8s.io" .Values.gangScheduling
+  "podgroups.scheduling.sigs.k8s.io" .Values.gangScheduling
+  "elasticquotatrees.scheduling.sigs.k8s.io" .Values.elasticQuota
+-}}
+{{- range $name, $feature := $features -}}
   {{- if $feature.enabled }}{{ $names = append $names $name }}{{ end -}}
 {{- end -}}
 {{- toJson $names -}}

@@ -6,7 +6,7 @@
 {{- $isOurs := and (eq (get $owner "meta.helm.sh/release-name") $.Release.Name) (eq (get $owner "meta.helm.sh/release-namespace") $.Release.Namespace) }}
 {{- if or (not $existing) $isOurs }}
 {{- $crd := $.Files.Get (printf "files/crds/%s.yaml" $name) | fromYaml }}
-{{- $_ := set $crd.metadata "annotations" (dict "helm.sh/resource-policy" "keep") }}
+{{- $_ := set $crd.metadata "annotations" (merge (dict "helm.sh/resource-policy" "keep") ($crd.metadata.annotations | default dict)) }}
 {{- $_ := set $crd.metadata "labels" (include "cranesched.labels" $ | fromYaml) }}
 ---
 {{ toYaml $crd }}

@@ -55,13 +55,19 @@ rules:
   resources: [deployments]
   verbs: [list, watch]
 {{- end }}
+{{- if and .Values.elasticQuota.enabled .Values.elasticQuota.onlyKubeQueuePods }}
+- apiGroups: [scheduling.x-k8s.io]
+  resources: [queueunits]
+  verbs: [list, watch]
+{{- end }}
 {{- range include "cranesched.crds" . | fromJsonArray }}
 {{- $parts := splitn "." 2 . }}
 - apiGroups: [{{ $parts._1 }}]
   resources: [{{ $parts._0 }}]
   verbs: [list, watch]
 - apiGroups: [{{ $parts._1 }}]
-  resources: [{{ $parts._0 }}/status]
+  {{- /* The original CRDs of this group keep the status in the object itself. */}}
+  resources: [{{ $parts._0 }}/status{{ if eq $parts._1 "scheduling.sigs.k8s.io" }}, {{ $parts._0 }}{{ end }}]
   verbs: [patch]
 {{- end }}
 ---

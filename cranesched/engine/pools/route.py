@@ -1,13 +1,13 @@
 """The pools that one pod may try just now, in order."""
 
 from collections import Counter
-from collections.abc import Iterable
 from dataclasses import dataclass, field
 from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
 
+from cranesched.engine.preemption.nominations import Nominations
 from cranesched.kernels.arrays import Rows
 from cranesched.model.pod import Pod
 from cranesched.model.pools import NodeSet, Patience, Pool, PoolOrder
@@ -55,12 +55,12 @@ class Router:
         self._cluster = cluster
         self._ledger = cluster.ledger(PoolLedger)
 
-    def route(self, pod: Pod, order: PoolOrder | None, nominees: Iterable[Pod], now_s: float) -> Route:
+    def route(self, pod: Pod, order: PoolOrder | None, nominations: Nominations, now_s: float) -> Route:
         nodes = self._cluster.nodes
         if order is None:
             return Route([Tier(nodes.rows)])
         route = Route(order=order)
-        promised = self._promised(pod, order, nominees)
+        promised = self._promised(pod, order, nominations)
         tried: list[NodeSet] = []
         for _, group in groupby(enumerate(order.pools), key=lambda entry: entry[1].rank):
             open_pools = []
@@ -123,12 +123,12 @@ class Router:
             controller.replicas if controller else 0,
         )
 
-    def _promised(self, pod: Pod, order: PoolOrder, nominees: Iterable[Pod]) -> Counter[tuple[int, str]]:
+    def _promised(self, pod: Pod, order: PoolOrder, nominations: Nominations) -> Counter[tuple[int, str]]:
         """What nominees will take of each pool's limits, or a pod could evict and then find no place."""
         promised: Counter[tuple[int, str]] = Counter()
         key = order.limit_key(pod.shape)
-        for nominee in nominees:
-            if nominee.uid == pod.uid or nominee.shape.priority < pod.shape.priority:
+        for nominee in nominations.nominees:
+            if not nominations.must_respect(pod, nominee):
                 continue
             node = self._cluster.nodes.get(nominee.node_name)
             if (

@@ -1,6 +1,7 @@
 """Pods that wait for room to come free on a node, and the victims on their way out."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Iterable, Iterator
+from contextlib import contextmanager
 
 import numpy as np
 
@@ -13,6 +14,8 @@ from cranesched.state.residents import Resident, Residents
 
 # A terminating pod is worth waiting for from this long before its grace period ends until this long after.
 PATIENCE_S = 60
+# Begins the UID of a nominee that holds the room of a gang's lost member.
+STAND_IN = "stand-in for "
 
 
 class Nominations:
@@ -20,8 +23,10 @@ class Nominations:
         self._cluster = cluster
         self._nominees: dict[str, Pod] = {}
         self._on: dict[str, dict[str, Pod]] = {}
-        # UIDs of the pods that we have chosen to evict, until they are gone.
-        self._doomed: set[str] = set()
+        # The UID of each pod that we have chosen to evict, until it is gone, with its preemptor's.
+        self.doomed: dict[str, str] = {}
+        # Whether a nominee's room is to be respected by a pod of higher priority too.
+        self.is_owed: Callable[[Pod, Pod], bool] = lambda nominee, pod: False
 
     def node_of(self, uid: str) -> str:
         return self._nominees[uid].node_name if uid in self._nominees else ""
@@ -56,23 +61,54 @@ class Nominations:
         self._touch(nominee.node_name)
         return True
 
-    def doom(self, victim: Pod) -> None:
-        self._doomed.add(victim.uid)
+    @contextmanager
+    def suspended(self, uids: Iterable[str]) -> Iterator[None]:
+        nominees = [nominee for uid in uids if (nominee := self._nominees.get(uid)) and self.drop(uid)]
+        try:
+            yield
+        finally:
+            for nominee in nominees:
+                self.put(nominee)
+
+    def awaiting(self, pod: Pod) -> list[Pod]:
+        """The nominees that are others, as this pod sees it."""
+        return [nominee for nominee in self._nominees.values() if self._is_another(nominee, pod)]
+
+    def must_respect(self, pod: Pod, nominee: Pod) -> bool:
+        return self._is_another(nominee, pod) and (
+            nominee.shape.priority >= pod.shape.priority or self.is_owed(nominee, pod)
+        )
+
+    def leaving(self, nominees: Iterable[Pod], now_s: float) -> list[Pod]:
+        """All our victims, and what else is terminating on these nominees' nodes, except those that are
+        stuck.
+        """
+        cluster, node_names = self._cluster, {nominee.node_name for nominee in nominees}
+        pods = [cluster.pods[uid] for uid in self.doomed if uid in cluster.pods]
+        pods += [pod for name in sorted(node_names) for pod in cluster.pods_on(name) if pod.terminating]
+        return [pod for pod in pods if now_s < pod.gone_by_s + PATIENCE_S]
+
+    def doom(self, victim: Pod, preemptor: Pod) -> None:
+        self.doomed[victim.uid] = preemptor.uid
         self._cluster.budgets.charge(victim)
         self._touch(victim.node_name)
 
     def spare(self, victim: Pod) -> None:
-        self._doomed.discard(victim.uid)
+        self.doomed.pop(victim.uid, None)
         self._cluster.budgets.refund(victim)
         self._touch(victim.node_name)
 
     def forget(self, uid: str) -> bool:
-        self._doomed.discard(uid)
+        self.doomed.pop(uid, None)
         return self.drop(uid)
 
     def residents_of(self, node_name: str) -> list[Resident]:
         residents = [self._resident(pod) for pod in self._cluster.pods_on(node_name)]
-        residents += [self._resident(pod)._replace(is_nominee=True) for pod in self.on(node_name)]
+        residents += [
+            self._resident(pod)._replace(is_nominee=True)
+            for pod in self.on(node_name)
+            if pod.uid not in self._cluster.pods
+        ]
         return sorted(residents)
 
     def screen(self, plan: Plan, pod: Pod, row: int) -> Screening:
@@ -106,16 +142,23 @@ class Nominations:
         if not self._on:
             return []
         return [
-            nominee
-            for nominee in self.on(self._cluster.nodes[row].name)
-            if nominee.shape.priority >= pod.shape.priority and nominee.uid != pod.uid
+            nominee for nominee in self.on(self._cluster.nodes[row].name) if self.must_respect(pod, nominee)
         ]
+
+    def _is_another(self, nominee: Pod, pod: Pod) -> bool:
+        """Not the pod itself, nor one that a trial has already placed, nor a stand-in for a member of its
+        gang.
+        """
+        if nominee.uid == pod.uid or nominee.uid in self._cluster.pods:
+            return False
+        theirs, own = nominee.shape.gang, pod.shape.gang
+        return not (theirs and own and theirs.key == own.key and nominee.uid.startswith(STAND_IN))
 
     def _resident(self, pod: Pod) -> Resident:
         free_from_s = stuck_from_s = NEVER
         if pod.terminating:
             free_from_s, stuck_from_s = int(pod.gone_by_s) - PATIENCE_S, int(pod.gone_by_s) + PATIENCE_S
-        if pod.uid in self._doomed:
+        if pod.uid in self.doomed:
             free_from_s = -NEVER
         started_at_s = int(min(pod.started_at_s, NEVER))
         return Resident(-pod.shape.priority, started_at_s, pod.uid, pod, free_from_s, stuck_from_s)

@@ -9,62 +9,69 @@ from typing import NamedTuple
 
 import numpy as np
 
+from cranesched.engine.attempt import Attempt
 from cranesched.engine.plan import Plan, Screening, tally, unavailable
 from cranesched.engine.preemption.nominations import Nominations
+from cranesched.engine.preemption.rights import Rights
 from cranesched.engine.preemption.shortlist import Ranking, Shortlist
 from cranesched.engine.preemption.trial import Candidate, NodeTrials
+from cranesched.engine.quotas.accounts import SYSTEM_PRIORITY, Accounts
+from cranesched.engine.quotas.rights import QuotaRights
+from cranesched.kernels.arrays import Rows
+from cranesched.kernels.victims import NEVER
 from cranesched.model.pod import Pod
-from cranesched.plugins.default_preemption import DefaultPreemption
 from cranesched.state.cluster import Cluster
 
 _NOT_HELPFUL = "Preemption is not helpful for scheduling"
 MAX_TRIALS = 500
+# A gang runs a search for each member, so each one settles sooner.
+_ENOUGH_FOR_A_MEMBER = 8
 
 
 class NoPreemption(NamedTuple):
     why: str
-    keeps_nomination: bool = False
+    # The terminating pods on its nominated node, if it only has to wait for them.
+    awaited: tuple[Pod, ...] = ()
 
 
 class Search:
-    def __init__(self, cluster: Cluster, nominations: Nominations) -> None:
+    def __init__(self, cluster: Cluster, nominations: Nominations, accounts: Accounts) -> None:
         self._cluster = cluster
         self._nominations = nominations
+        self._accounts = accounts
         self._shortlist = Shortlist(cluster, nominations)
 
-    def run(
-        self,
-        pod: Pod,
-        plan: Plan,
-        screening: Screening,
-        settings: DefaultPreemption,
-        now_s: float,
-        attempt: int,
-    ) -> Candidate | NoPreemption:
+    def run(self, pod: Pod, plan: Plan, screening: Screening, attempt: Attempt) -> Candidate | NoPreemption:
         """Changes nothing. `screening` is how the nodes in question rejected the pod."""
-        if pod.shape.spec.preemption_policy == "Never":
+        if pod.shape.spec.preemption_policy == "Never" and not attempt.imagines_empty:
             return NoPreemption("not eligible due to preemptionPolicy=Never.")
-        nodes, nominations = self._cluster.nodes, self._nominations
-        trials = NodeTrials(self._cluster, nominations, plan, pod, now_s)
-        rows = screening.resolvable()
-        nominee = nominations.get(pod.uid)
-        if (
-            nominee
-            and (row := nodes.row_of.get(nominee.node_name)) is not None
-            and row in rows
-            and trials.waiting_suffices(row)
-        ):
-            return NoPreemption("not eligible due to a terminating pod on the nominated node.", True)
+        nodes, nominations, rows = self._cluster.nodes, self._nominations, screening.resolvable()
+        rights = self._rights(pod, rows, attempt)
+        trials = NodeTrials(self._cluster, nominations, plan, pod, rights, attempt.now_s)
+        row = nodes.row_of.get(nominations.node_of(pod.uid))
+        if row is not None and row in rows and (awaited := trials.awaited(row)):
+            return NoPreemption("not eligible due to a terminating pod on the nominated node.", awaited)
 
         reasons = Counter({_NOT_HELPFUL: len(nodes) - len(rows)})
-        nominations.drop(pod.uid)  # The estimates must not hold the pod's own room against it.
-        try:
-            ranking = self._shortlist.rank(plan, pod.shape.priority, rows, int(now_s), reasons)
-        finally:
-            if nominee:
-                nominations.put(nominee)
-        best = ranking and _cheapest(ranking, trials, settings.candidates(len(rows)), attempt, reasons)
+        with nominations.suspended([pod.uid]):  # The estimates must not hold the pod's own room against it.
+            ranking = self._shortlist.rank(plan, rights, rows, int(attempt.now_s), reasons)
+        settings = plan.profile.preemption
+        enough = (
+            settings.candidates(len(rows)) if settings and attempt.demand is None else _ENOUGH_FOR_A_MEMBER
+        )
+        best = ranking and _cheapest(ranking, trials, enough, attempt.number, reasons)
         return best or NoPreemption(unavailable(len(nodes), tally(+reasons)))
+
+    def _rights(self, pod: Pod, rows: Rows, attempt: Attempt) -> Rights:
+        if attempt.imagines_empty:
+            return Rights(NEVER)
+        if self._accounts.tree is None or pod.shape.priority >= SYSTEM_PRIORITY or not len(rows):
+            return Rights(pod.shape.priority)
+        rights = QuotaRights(
+            self._cluster, self._accounts, self._nominations, pod, attempt.demand or pod.footprint
+        )
+        rights.narrow_to(rows)
+        return rights
 
 
 def _cheapest(

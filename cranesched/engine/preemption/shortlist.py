@@ -1,6 +1,6 @@
 """Rules out the nodes that no eviction can clear, and ranks the rest by what they would cost."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from itertools import islice
 from typing import NamedTuple
 
@@ -8,9 +8,11 @@ import numpy as np
 
 from cranesched.engine.plan import Plan, count_reasons
 from cranesched.engine.preemption.nominations import Nominations
+from cranesched.engine.preemption.rights import Rights
 from cranesched.engine.preemption.trial import Cost
 from cranesched.kernels import victims
 from cranesched.kernels.arrays import Flags, Ints, Mask, Rows, Table
+from cranesched.model.gang import GangKey
 from cranesched.model.shape import Shape
 from cranesched.plugins.base import Filter
 from cranesched.state.budgets import Account
@@ -33,44 +35,55 @@ class Shortlist:
     def __init__(self, cluster: Cluster, nominations: Nominations) -> None:
         self._cluster = cluster
         self._nominations = nominations
-        # For each shape in the table: the number of its first budget, and whether it has several.
-        self._budget_of: Ints = np.zeros(0, np.int64)
-        self._has_several: Flags = np.zeros(0, np.bool_)
+        # For each shape in the table: its priority, its first budget's number, whether it has several
+        # budgets,
+        # and whether it is in a gang.
+        self._facts: Table = np.zeros((0, 4), np.int64)
+        self._shapes_of: dict[GangKey, list[int]] = {}
         self._numbers: dict[Account, int] = {}
         self._numbered_shapes: dict[Shape, int] = {}
         self._numbered_generation = -1
 
-    @property
-    def _residents(self) -> Residents:
-        return self._cluster.ledger(Residents)
-
     def rank(
-        self, plan: Plan, priority: int, rows: Rows, now_s: int, reasons: Counter[str]
+        self, plan: Plan, rights: Rights, rows: Rows, now_s: int, reasons: Counter[str]
     ) -> Ranking | None:
         """Adds to `reasons` for each node that it rules out."""
-        residents = self._residents
-        if not len(rows) or not residents.any_below(priority):
+        residents, ledger = self._cluster.ledger(Residents), self._cluster.resources
+        if not len(rows) or (rights.go_by_priority and not residents.any_below(rights.priority)):
             reasons[NO_VICTIMS] += len(rows)
             return None
-        residents.refresh(self._cluster.resources, self._nominations.residents_of)
-        self._number_budgets()
+        residents.refresh(ledger, self._nominations.residents_of)
+        self._learn(residents.shape_ids)
+        table = (residents.slots, residents.starts, residents.ends)
+        priorities, budgets, has_several, is_in_gang = self._facts.T
+        standings, excesses = rights.standings(residents.shape_ids, priorities)
+        if plan.shape.gang:
+            standings[self._shapes_of.get(plan.shape.gang.key, [])] = victims.FIXED
 
-        def hosts(shapes: Flags) -> Flags:
-            return victims.hosts_movable(*self._table(), shapes, priority, now_s, rows)
+        def hosts(among: Ints | Flags | int) -> Flags:
+            return victims.hosts_movable(*table, standings * among, now_s, rows)
 
-        has_movable = hosts(np.ones(len(residents.shape_ids), np.bool_))
+        has_movable = hosts(1)
         reasons[NO_VICTIMS] += len(rows) - int(has_movable.sum())
         rows = rows[has_movable]
         costs = np.zeros((len(rows), len(Cost._fields)), np.int64)
-        is_rough = hosts(self._has_several) | all(rule.demand is None for rule in plan.filters)
+        is_rough = hosts(has_several | is_in_gang) | all(rule.demand is None for rule in plan.filters)
         for rule in plan.filters:
             if not len(rows):
                 return None
             mask: Mask | None
             if rule.demand is not None:
-                mask = self._estimate(rule.demand, priority, now_s, rows, costs)
+                traits = np.column_stack((standings, budgets, is_in_gang, excesses))
+                allowed = np.array([0, *(account.allowed for account in self._numbers)], np.int64)
+                amounts = (ledger.allocatable, ledger.requested, rule.demand)
+                mask = victims.estimate(
+                    *table, *amounts, traits, allowed, plan.shape.priority, now_s, rows, costs
+                )
             elif (mask := rule.check(rows)) is not None and (is_open := _resolvable(rule, mask)).any():
-                is_open &= hosts(residents.shapes_where(rule.concerns, below=priority))
+                pairs = zip(residents.shape_ids, standings.tolist(), strict=True)
+                is_open &= hosts(
+                    np.array([bool(standing) and rule.concerns(shape) for shape, standing in pairs])
+                )
                 is_rough |= is_open
                 mask = mask * ~is_open
             if mask is not None and mask.any():
@@ -79,36 +92,24 @@ class Shortlist:
         order = np.lexsort(costs.T[::-1])
         return Ranking(rows[order], costs[order], is_rough[order])
 
-    def _table(self) -> tuple[Table, Ints, Ints]:
-        residents = self._residents
-        return residents.slots, residents.starts, residents.ends
-
-    def _estimate(self, demand: Table, priority: int, now_s: int, rows: Rows, costs: Table) -> Mask:
-        ledger = self._cluster.resources
-        allowed = np.array([0, *(account.allowed for account in self._numbers)], np.int64)
-        return victims.estimate(
-            *self._table(),
-            ledger.allocatable,
-            ledger.requested,
-            demand,
-            self._budget_of,
-            allowed,
-            priority,
-            now_s,
-            rows,
-            costs,
-        )
-
-    def _number_budgets(self) -> None:
-        budgets, shapes = self._cluster.budgets, self._residents.shape_ids
+    def _learn(self, shapes: dict[Shape, int]) -> None:
+        budgets = self._cluster.budgets
         if shapes is not self._numbered_shapes or budgets.generation != self._numbered_generation:
             self._numbered_shapes, self._numbered_generation = shapes, budgets.generation
             self._numbers = {account: number for number, account in enumerate(budgets.accounts.values(), 1)}
-            self._budget_of, self._has_several = self._budget_of[:0], self._has_several[:0]
-        if len(shapes) > len(self._budget_of):
-            covers = [budgets.covering(shape) for shape in islice(shapes, len(self._budget_of), None)]
-            self._budget_of = np.append(self._budget_of, [self._numbers[c[0]] if c else 0 for c in covers])
-            self._has_several = np.append(self._has_several, [len(accounts) > 1 for accounts in covers])
+            self._facts, self._shapes_of = self._facts[:0], defaultdict(list)
+        lines = []
+        for shape, number in (
+            islice(shapes.items(), len(self._facts), None) if len(shapes) > len(self._facts) else ()
+        ):
+            covers = budgets.covering(shape)
+            lines.append(
+                (shape.priority, self._numbers[covers[0]] if covers else 0, len(covers) > 1, bool(shape.gang))
+            )
+            if shape.gang:
+                self._shapes_of[shape.gang.key].append(number)
+        if lines:
+            self._facts = np.vstack((self._facts, lines))
 
 
 def _resolvable(rule: Filter, mask: Mask) -> Flags:

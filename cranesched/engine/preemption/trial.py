@@ -3,8 +3,10 @@
 from typing import NamedTuple
 
 from cranesched.engine.plan import Plan, Screening
+from cranesched.engine.preemption.casualties import Casualties
 from cranesched.engine.preemption.nominations import Nominations
-from cranesched.kernels.victims import NEVER, PRIORITY_OFFSET
+from cranesched.engine.preemption.rights import Rights
+from cranesched.kernels.victims import FIXED, MOVABLE, NEVER, PRIORITY_OFFSET
 from cranesched.model.pod import Pod
 from cranesched.state.cluster import Cluster
 from cranesched.state.residents import Resident
@@ -14,6 +16,9 @@ class Cost(NamedTuple):
     """Lower is better. The kernel's estimates have the same columns."""
 
     violations: int
+    broken_gangs: int
+    # Of the victim whose quota is least above its min.
+    negated_excess: int
     top_priority: int
     priority_sum: int
     victims: int
@@ -24,64 +29,101 @@ class Cost(NamedTuple):
 class Candidate(NamedTuple):
     cost: Cost
     node_name: str
-    # Empty if pods that are already leaving make enough room.
+    # Empty if pods that are already leaving make enough room. A broken gang's may be on other nodes too.
     victims: tuple[Pod, ...]
+    # The node's pods that are already leaving, and whose room is counted on.
+    leaving: tuple[Pod, ...]
 
 
 class NodeTrials:
     """For one pod at one moment."""
 
     def __init__(
-        self, cluster: Cluster, nominations: Nominations, plan: Plan, pod: Pod, now_s: float
+        self, cluster: Cluster, nominations: Nominations, plan: Plan, pod: Pod, rights: Rights, now_s: float
     ) -> None:
         self._cluster = cluster
         self._nominations = nominations
         self._plan = plan
         self._pod = pod
+        self._rights = rights
         self._now_s = int(now_s)
+        self._casualties = Casualties(cluster, nominations, pod)
 
-    def waiting_suffices(self, row: int) -> bool:
-        """Whether the pod will fit once the node's terminating pods of lower priority have gone."""
-        leaving = [resident for resident in self._movable(row) if resident.free_from_s != NEVER]
+    def awaited(self, row: int) -> tuple[Pod, ...]:
+        """The node's terminating pods, if the pod will fit once they have gone."""
+        leaving = tuple(resident.pod for resident in self._reachable(row) if resident.free_from_s != NEVER)
         with self._cluster.trial():
-            for resident in leaving:
-                self._cluster.remove_pod(resident.uid)
-            return bool(leaving) and not self._screen(row).rejections
+            for pod in leaving:
+                self._cluster.remove_pod(pod.uid)
+            return () if self._screen(row).rejections else leaving
 
     def run(self, row: int) -> Candidate | Screening:
-        """Takes every lower pod off, then puts back all it can: the protected first, then by importance."""
-        cluster, movable = self._cluster, self._movable(row)
-        staying = [resident for resident in movable if self._now_s < resident.free_from_s]
-        violating = cluster.budgets.violating(resident.pod for resident in staying)
-        victims = []
+        reachable, rights = self._reachable(row), self._rights
+        leaving = tuple(resident.pod for resident in reachable if self._now_s >= resident.free_from_s)
+        movable = [
+            pod
+            for pod in (resident.pod for resident in reachable if self._now_s < resident.free_from_s)
+            if rights.standing(pod.shape) == MOVABLE and not self._casualties.is_comrade(pod)
+        ]
+        # A gang that must go whole, and may not, is no candidate at all.
+        whole = {pod.uid: self._casualties.gang_broken_by(pod, []) for pod in movable}
+        movable = [pod for pod in movable if not whole[pod.uid] or rights.allows(whole[pod.uid], row)]
+        violating = self._cluster.budgets.violating(movable)
+        outcome: list[Pod] | Screening = self._screen(row)
+        for selection in rights.selections(movable, row):
+            order = sorted(selection, key=lambda pod: (pod.uid not in violating, not whole[pod.uid]))
+            outcome = self._victims(row, leaving, order)
+            if not isinstance(outcome, Screening) and rights.allows(outcome, row):
+                return Candidate(
+                    self._cost(outcome, violating), self._cluster.nodes[row].name, tuple(outcome), leaving
+                )
+        return outcome if isinstance(outcome, Screening) else self._screen(row)
+
+    def _victims(self, row: int, leaving: tuple[Pod, ...], candidates: list[Pod]) -> list[Pod] | Screening:
+        """Takes them all off, then puts back all that it can, in order."""
+        cluster, victims = self._cluster, dict[str, Pod]()
         with cluster.trial():
-            for resident in movable:
-                cluster.remove_pod(resident.uid)
+            for pod in (*leaving, *candidates):
+                cluster.remove_pod(pod.uid)
             if (screening := self._screen(row)).rejections:
                 return screening
-            for resident in sorted(staying, key=lambda resident: resident.uid not in violating):
-                cluster.add_pod(resident.pod)
+            for pod in candidates:
+                if pod.uid in victims:
+                    continue
+                cluster.add_pod(pod)
                 if self._screen(row).rejections:
-                    cluster.remove_pod(resident.uid)
-                    victims.append(resident)
-        victims.sort()
-        cost = Cost(
+                    for victim in self._casualties.gang_broken_by(pod, list(victims.values())) or [pod]:
+                        victims[victim.uid] = cluster.remove_pod(victim.uid) or victim
+            # The pod may have needed to be near a member of a gang that went.
+            screening = self._screen(row)
+        return screening if screening.rejections else sorted(victims.values(), key=_importance)
+
+    def _cost(self, victims: list[Pod], violating: set[str]) -> Cost:
+        broken = self._casualties.broken(victims)
+        if broken:
+            violating = self._cluster.budgets.violating(victims)
+        return Cost(
             violations=sum(victim.uid in violating for victim in victims),
-            top_priority=victims[0].pod.shape.priority if victims else -NEVER,
-            priority_sum=sum(victim.pod.shape.priority + PRIORITY_OFFSET for victim in victims),
+            broken_gangs=broken,
+            negated_excess=-min((self._rights.excess(victim.shape) for victim in victims), default=NEVER),
+            top_priority=victims[0].shape.priority if victims else -NEVER,
+            priority_sum=sum(victim.shape.priority + PRIORITY_OFFSET for victim in victims),
             victims=len(victims),
-            negated_start_s=-victims[0].started_at_s if victims else -NEVER,
+            negated_start_s=-_importance(victims[0])[1] if victims else -NEVER,
         )
-        return Candidate(cost, cluster.nodes[row].name, tuple(victim.pod for victim in victims))
 
     def _screen(self, row: int) -> Screening:
         return self._nominations.screen(self._plan, self._pod, row)
 
-    def _movable(self, row: int) -> list[Resident]:
+    def _reachable(self, row: int) -> list[Resident]:
         return [
             resident
             for resident in self._nominations.residents_of(self._cluster.nodes[row].name)
-            if resident.pod.shape.priority < self._pod.shape.priority
+            if self._rights.standing(resident.pod.shape) != FIXED
             and not resident.is_nominee
             and self._now_s < resident.stuck_from_s
         ]
+
+
+def _importance(pod: Pod) -> tuple[int, int, str]:
+    return -pod.shape.priority, int(min(pod.started_at_s, NEVER)), pod.uid

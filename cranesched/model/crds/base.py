@@ -1,19 +1,41 @@
 """What every custom resource shares: its definition, its status, and falling back on the last good spec."""
 
 import json
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Annotated, Any, ClassVar, Generic, Literal, Self, TypeVar
 
-from pydantic import Field, model_validator
+from pydantic import Field, PlainValidator, WithJsonSchema, model_validator
 
 from cranesched.model import selectors, wire
 from cranesched.model.errors import InputError, quote
+from cranesched.model.quantity import parse_nanos, to_amount
 from cranesched.model.selectors import Selector
 from cranesched.model.settings import Settings, read_settings
 
 # The API server needs a bound on every list to price its validation rules.
 MAX_ITEMS = 64
 LabelValue = Annotated[str, Field(max_length=63, pattern=r"^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$")]
+
+
+def _read_quantity(value: Any) -> str:
+    try:
+        parse_nanos(str(value))
+    except InputError as error:
+        raise ValueError(str(error)) from None
+    return str(value)
+
+
+_QUANTITY = r"^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,3})?$"
+Quantity = Annotated[
+    str,
+    PlainValidator(_read_quantity),
+    WithJsonSchema({"x-kubernetes-int-or-string": True, "minimum": 0, "pattern": _QUANTITY}),
+]
+
+
+def amounts_of(quantities: Mapping[str, str]) -> dict[str, int]:
+    return {name: to_amount(name, parse_nanos(text)) for name, text in quantities.items()}
 
 
 class Block(Settings):
@@ -89,6 +111,8 @@ class Resource(Generic[_Spec]):
     uid: str
     created_at_s: float
     spec: _Spec
+    # Whatever else its definition takes from the object.
+    facts: Any = None
 
 
 @dataclass(frozen=True)
@@ -104,6 +128,9 @@ class Definition(Generic[_Spec]):
     short_names: tuple[str, ...] = ()
     # Name, type and JSON path of each column that `kubectl get` prints between Ready and Age.
     columns: tuple[tuple[str, str, str], ...] = ()
+    facts: Callable[[wire.Custom], Any] = lambda found: None
+    # Its original CRD keeps the status in the object itself.
+    may_lack_subresource: bool = False
 
     def read_spec(self, spec: Any) -> _Spec:
         return read_settings(self.spec, {} if spec is None else spec, path="spec")
@@ -117,7 +144,9 @@ class Definition(Generic[_Spec]):
             except (InputError, KeyError, TypeError, ValueError, RecursionError):
                 raise error from None
         metadata = found.metadata
-        return Resource(metadata.namespace, metadata.name, metadata.uid, metadata.created_at_s, spec)
+        return Resource(
+            metadata.namespace, metadata.name, metadata.uid, metadata.created_at_s, spec, self.facts(found)
+        )
 
 
 def check_keys(mapping: dict[str, str]) -> dict[str, str]:

@@ -8,6 +8,10 @@ from pydantic.json_schema import GenerateJsonSchema
 from cranesched.model.crds.base import Block, Definition
 
 _HEADER = "# Generated from cranesched/model/crds by `make crds`.\n"
+# A schema cannot refer to itself, so a tree is spelled out this far, and only the operator checks what is
+# below.
+_LEVELS = 4
+_ANY_OBJECT = {"type": "object", "x-kubernetes-preserve-unknown-fields": True}
 
 
 class _Generator(GenerateJsonSchema):
@@ -35,13 +39,15 @@ def _schema(block: type[Block], description: str) -> dict[str, Any]:
     root = block.model_json_schema(schema_generator=_Generator)
     shared = root.pop("$defs", {})
 
-    def inlined(part: Any) -> Any:
+    def inlined(part: Any, within: tuple[str, ...] = ()) -> Any:
         if isinstance(part, list):
-            return [inlined(item) for item in part]
+            return [inlined(item, within) for item in part]
         if not isinstance(part, dict):
             return part
-        target = shared[part["$ref"].rpartition("/")[2]] if "$ref" in part else {}
-        return {key: inlined(value) for key, value in (part | target).items() if key != "$ref"}
+        if name := part.get("$ref", "").rpartition("/")[2]:
+            is_spelled_out = within.count(name) < _LEVELS
+            part, within = part | (shared[name] if is_spelled_out else _ANY_OBJECT), (*within, name)
+        return {key: inlined(value, within) for key, value in part.items() if key != "$ref"}
 
     return {"description": description, **inlined(root)}
 
@@ -72,10 +78,14 @@ def manifest_of(definition: Definition[Any]) -> str:
         ],
         "schema": {"openAPIV3Schema": schema},
     }
+    is_reserved = definition.group.endswith(".k8s.io")
+    approval = {
+        "annotations": {"api-approved.kubernetes.io": "unapproved, for compatibility with existing manifests"}
+    }
     manifest = {
         "apiVersion": "apiextensions.k8s.io/v1",
         "kind": "CustomResourceDefinition",
-        "metadata": {"name": f"{definition.plural}.{definition.group}"},
+        "metadata": {"name": f"{definition.plural}.{definition.group}", **(approval if is_reserved else {})},
         "spec": {
             "group": definition.group,
             "names": names | ({"shortNames": list(definition.short_names)} if definition.short_names else {}),

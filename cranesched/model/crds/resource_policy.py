@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, Field, PlainValidator, WithJsonSchema, model_validator
+from pydantic import AfterValidator, Field, WithJsonSchema, model_validator
 
 from cranesched.model.crds import pool_status
 from cranesched.model.crds.base import (
@@ -11,28 +11,13 @@ from cranesched.model.crds.base import (
     Definition,
     LabelExpression,
     LabelValue,
+    Quantity,
     Spec,
     check_keys,
 )
-from cranesched.model.errors import InputError, quote
-from cranesched.model.quantity import parse_nanos
+from cranesched.model.errors import quote
 from cranesched.model.settings import Duration
 
-
-def _read_quantity(value: Any) -> str:
-    try:
-        parse_nanos(str(value))
-    except InputError as error:
-        raise ValueError(str(error)) from None
-    return str(value)
-
-
-_QUANTITY = r"^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,3})?$"
-_Quantity = Annotated[
-    str,
-    PlainValidator(_read_quantity),
-    WithJsonSchema({"x-kubernetes-int-or-string": True, "minimum": 0, "pattern": _QUANTITY}),
-]
 _Timeout = Annotated[
     Duration,
     WithJsonSchema(
@@ -51,7 +36,7 @@ class Unit(Block):
     )
     node_selector: _Labels = Field({}, description="Labels that the unit's nodes have.")
     max: int | None = Field(None, ge=0, le=2**31 - 1, description="The most pods in the unit. 0 closes it.")
-    max_resources: dict[str, _Quantity] = Field({}, description="The most that the unit's pods may request.")
+    max_resources: dict[str, Quantity] = Field({}, description="The most that the unit's pods may request.")
     pod_labels: _Labels = Field(
         {}, description="Written on the unit's pods. Only pods with them count in it."
     )

@@ -21,6 +21,7 @@ _SPELLINGS = {kind.lower(): kind for kind in schema.KINDS}
 class Manifest:
     source: str
     kind: str
+    api_version: str
     body: Any
 
     @property
@@ -109,12 +110,15 @@ class Inventory:
         if kind.endswith("List") and "items" in document:
             self._add(document["items"] or [], source, place, _Header(kind.removesuffix("List"), api_version))
         # Another project's Job or Service is not Kubernetes' own. Built-in groups in use have no dot.
-        elif kind in schema.KINDS and (group == schema.KINDS[kind][0] or "." not in group):
-            self._add_object(document, kind, source, place)
+        elif kind in schema.KINDS and (
+            group == schema.KINDS[kind][0] or "." not in group or (kind, group) in schema.CUSTOM
+        ):
+            self._add_object(document, _Header(kind, api_version), source, place)
         else:
             self.ignored[f"{kind}.{group}" if kind in schema.KINDS else kind] += 1
 
-    def _add_object(self, document: dict[str, Any], kind: str, source: str, place: str) -> None:
+    def _add_object(self, document: dict[str, Any], header: _Header, source: str, place: str) -> None:
+        kind = header.kind
         with blaming(f"{place} ({kind})"):
             naming = typed.read(_Naming, document.get("metadata") or {}, path="metadata")
             if not naming.name and not naming.generate_name:
@@ -124,6 +128,8 @@ class Inventory:
             body = typed.read(schema.KINDS[kind][1], document)
             namespace = "" if kind in schema.CLUSTER_SCOPED else body.metadata.namespace or "default"
             body = replace(body, metadata=replace(body.metadata, name=name, namespace=namespace))
-            earlier = self._manifests.setdefault((kind, namespace, name), Manifest(source, kind, body))
+            earlier = self._manifests.setdefault(
+                (kind, namespace, name), Manifest(source, kind, header.api_version, body)
+            )
             if earlier.body != body:
                 raise InputError(f"differs from the {kind} of the same name in {earlier.source}")

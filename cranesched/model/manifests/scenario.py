@@ -17,7 +17,6 @@ from cranesched.model.quantity import PODS
 _KUBELET_MAX_PODS = wire.Quantity("110")
 _LAST_SECOND = datetime(9999, 1, 1, tzinfo=UTC).timestamp()
 _NAME_LABEL = "kubernetes.io/metadata.name"
-_WATCHED = {kind.name: kind for kind in kinds.KINDS}
 
 
 @dataclass(slots=True)
@@ -75,14 +74,15 @@ class _Builder:
                 with blaming("spec.template"):
                     self._add_pod(pod)
         elif manifest.kind == "Pod":
-            if not is_finished(manifest.body):
+            if is_finished(manifest.body):
+                metadata = replace(manifest.body.metadata, uid=f"{manifest.namespace}/{manifest.name}")
+                self._add(kinds.FINISHED_POD, replace(manifest.body, metadata=metadata))
+            else:
                 self._add_pod(manifest.body)
         elif manifest.kind == "Node":
             self._add_node(manifest.body)
-        elif manifest.kind in _WATCHED:
-            self._add(
-                _WATCHED[manifest.kind], replace(manifest.body, metadata=self._dated(manifest.body.metadata))
-            )
+        elif kind := kinds.kind_of(manifest.kind, manifest.api_version):
+            self._add(kind, replace(manifest.body, metadata=self._dated(manifest.body.metadata)))
 
     def _dated(self, metadata: wire.Metadata) -> wire.Metadata:
         return metadata if metadata.creation_timestamp else replace(metadata, creation_timestamp=self._now)

@@ -99,8 +99,11 @@ KINDS: dict[str, tuple[str, type[wire.Object]]] = {
     "PodDisruptionBudget": ("policy", wire.Budget),
     "PriorityClass": ("scheduling.k8s.io", PriorityClass),
     "RuntimeClass": ("node.k8s.io", RuntimeClass),
+    "QueueUnit": ("scheduling.x-k8s.io", wire.QueueUnit),
     **{crd.kind: (crd.group, wire.Custom) for crd in DEFINITIONS.values()},
 }
+# Kinds and groups beyond those above: a PodGroup has two.
+CUSTOM = {(crd.kind, crd.group) for crd in DEFINITIONS.values()}
 CLUSTER_SCOPED = {"Node", "Namespace", "PriorityClass", "RuntimeClass"} | {
     crd.kind for crd in DEFINITIONS.values() if not crd.namespaced
 }

@@ -1,0 +1,26 @@
+"""The circumstances of one try at placing a pod."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from cranesched.kernels.arrays import Flags
+from cranesched.model.requests import Amounts
+
+
+class Fence(NamedTuple):
+    """Keeps one pod to some nodes, for a reason that its shape does not show."""
+
+    allowed: Flags
+    reason: str
+
+
+@dataclass(frozen=True, slots=True)
+class Attempt:
+    now_s: float
+    number: int = 1
+    fences: tuple[Fence, ...] = ()
+    may_preempt: bool = True
+    # For a gang: what this pod and the members after it request together.
+    demand: Amounts | None = None
+    # Asks where the pod would go if every other pod could be evicted, whatever its priority or quota.
+    imagines_empty: bool = False

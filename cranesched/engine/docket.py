@@ -1,0 +1,139 @@
+"""The engine's books: who waits, who has a node reserved, and who has room held.
+
+Decisions are entered here.
+"""
+
+import math
+from collections.abc import Hashable, Sequence
+
+from cranesched.engine.cycle import Cycle, Nominated, Reserved
+from cranesched.engine.decisions import SCHEDULER_ERROR, UNSCHEDULABLE, Placement, Rejection, Verdict
+from cranesched.engine.plan import Plan
+from cranesched.engine.preemption.nominations import PATIENCE_S, Nominations
+from cranesched.engine.profile import Profile, build_profiles
+from cranesched.engine.queue import Entry, Queue
+from cranesched.engine.quotas.accounts import Accounts
+from cranesched.model.config import Config
+from cranesched.model.pod import Pod
+from cranesched.plugins.base import AnyPlugin, Refusal
+from cranesched.state.cluster import Cluster
+
+
+class Docket:
+    def __init__(self, config: Config, plugins: Sequence[type[AnyPlugin]], serves_any_name: bool) -> None:
+        self.cluster = Cluster()
+        self.profiles = build_profiles(config, self.cluster, plugins)
+        self.fallback = next(iter(self.profiles.values())) if serves_any_name else None
+        self.nominations = Nominations(self.cluster)
+        self.accounts = Accounts(self.cluster, self.profiles, self.nominations)
+        self.cycle = Cycle(self.cluster, self.nominations, self.accounts)
+        self.queue = Queue(
+            initial_backoff_s=config.pod_initial_backoff_seconds, max_backoff_s=config.pod_max_backoff_seconds
+        )
+        # Pods with a node reserved that have not been seen bound, as last seen.
+        self.assumed: dict[str, Entry] = {}
+        # For each node that gained room: the priority above which waiting pods have been offered it since.
+        self.unoffered: dict[str, float] = {}
+
+    def profile_of(self, pod: Pod) -> Profile | None:
+        return self.profiles.get(pod.shape.spec.scheduler_name, self.fallback)
+
+    def profile_for(self, ours: Pod) -> Profile:
+        profile = self.profile_of(ours)
+        assert profile
+        return profile
+
+    def place(self, entry: Entry, reserved: Reserved) -> Placement:
+        pod = entry.pod
+        plan = self.cycle.plan(pod.shape, self.profile_for(pod))
+        self.nominations.drop(pod.uid)
+        self.cluster.backlog.discard(pod.uid)
+        self.queue.placed(entry)
+        self.assumed[pod.uid] = entry
+        self.queue.wake()
+        return Placement(
+            reserved.pod,
+            plan.profile.name,
+            reserved.steps,
+            reserved.serialised,
+            entry.attempts,
+            entry.queued_at_s,
+            policy=plan.order.source if plan.order else None,
+            pool_name=reserved.pool.name if reserved.pool else "",
+            conflict=conflict_of(plan, entry),
+        )
+
+    def reject(self, entry: Entry, refusal: Refusal, now_s: float, lot_key: Hashable = None) -> Rejection:
+        self.claim(entry.pod, None, ())
+        verdict = verdict_of(refusal)
+        key = None if refusal.particular else lot_key or entry.pod.shape
+        pods = self.queue.park(entry, verdict, now_s, key=key, retry_at_s=refusal.retry_at_s)
+        return Rejection(pods, self.profile_for(entry.pod).name, verdict, retry_at_s=refusal.retry_at_s)
+
+    def nominate(self, entry: Entry, outcome: Nominated, now_s: float) -> Rejection:
+        self.claim(entry.pod, outcome.pod, outcome.victims)
+        verdict = verdict_of(outcome.refusal, outcome.pod.node_name)
+        # By then a victim that will not go counts as stuck, and another node can be chosen.
+        pods = self.queue.park(entry, verdict, now_s, key=None, retry_at_s=now_s + PATIENCE_S)
+        victims = tuple(victim for victim in outcome.victims if not victim.terminating)
+        return Rejection(pods, self.profile_for(entry.pod).name, verdict, victims)
+
+    def claim(self, pod: Pod, nominee: Pod | None, victims: tuple[Pod, ...]) -> None:
+        """Holds room for the pod as the nominee, or with None, gives up any that it held."""
+        nominations = self.nominations
+        if nominee is None:
+            if nominations.drop(pod.uid):
+                self.queue.wake()
+            return
+        if nominations.node_of(pod.uid) != nominee.node_name or victims:
+            for rival in nominations.on(nominee.node_name):
+                if rival.shape.priority < pod.shape.priority:
+                    self.queue.hurry(rival.uid)
+            nominations.put(nominee)
+            self.queue.wake()
+        self.accounts.note_reclaim(pod, victims)
+        for victim in victims:
+            nominations.doom(victim, pod)
+
+    def vacate(self, uid: str) -> Pod | None:
+        if (pod := self.cluster.remove_pod(uid)) is None:
+            return None
+        if pod.node_name in self.cluster.nodes.row_of:
+            self.unoffered[pod.node_name] = math.inf
+        for nominee in self.nominations.on(pod.node_name):
+            self.queue.hurry(nominee.uid)
+        return pod
+
+    def gives_way(self, placed: Pod) -> bool:
+        """A higher pod that is backing off gets new room first. Otherwise it would soon evict this one."""
+        priority, up_to = placed.shape.priority, self.unoffered.get(placed.node_name, -math.inf)
+        if priority >= up_to:
+            return False
+        self.unoffered[placed.node_name] = priority
+        if not (higher := self.queue.backing_off(above=priority, up_to=up_to)):
+            return False
+        row, gives_way = self.cluster.nodes.row_of[placed.node_name], False
+        with self.cluster.trial() as trial:
+            self.cluster.remove_pod(placed.uid)
+            for pod in higher:
+                if self.cycle.may_fit(pod, self.profile_for(pod), row):
+                    self.queue.hurry(pod.uid)
+                    trial.keep()
+                    gives_way = True
+        return gives_way
+
+
+def verdict_of(refusal: Refusal, nominated_node_name: str = "") -> Verdict:
+    reason = refusal.reason or (SCHEDULER_ERROR if refusal.is_error else UNSCHEDULABLE)
+    return Verdict(reason, refusal.message, nominated_node_name)
+
+
+def conflict_of(plan: Plan, entry: Entry) -> str:
+    """Said once, at the pod's first attempt."""
+    if plan.order is None or not plan.overruled or entry.attempts != 1:
+        return ""
+    first, *rest = (
+        f"{order.source.kind.name} {order.source.name}" if order.source else "burst-resource"
+        for order in (plan.order, *plan.overruled)
+    )
+    return f"{first} applies to this pod, and {', '.join(rest)} {'does' if len(rest) == 1 else 'do'} not"

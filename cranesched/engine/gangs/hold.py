@@ -1,0 +1,119 @@
+"""Keeps a stream of small pods from starving a gang, by holding nodes for it while they drain."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from cranesched.engine.attempt import Fence
+from cranesched.engine.docket import Docket
+from cranesched.engine.gangs.muster import Muster
+from cranesched.model.gang import GangKey
+from cranesched.model.pod import Pod
+from cranesched.model.quantity import PODS, is_accounted
+
+_MAX_BACKOFF_S = 1800.0
+
+
+@dataclass(slots=True)
+class _Hold:
+    key: frozenset[GangKey]
+    name: str
+    priority: int
+    since_created_s: float
+    node_names: frozenset[str]
+    resources: frozenset[str]
+    duration_s: float
+    until_s: float = 0.0
+    load: float = 0.0
+
+
+class Holds:
+    """One at a time, so that at most one gang's worth of nodes stands idle."""
+
+    def __init__(self, docket: Docket) -> None:
+        self.is_enabled = True
+        self._docket = docket
+        self._hold: _Hold | None = None
+        # For gangs whose holds got nowhere: how many, and when the next may begin.
+        self._failures: dict[frozenset[GangKey], tuple[int, float]] = {}
+
+    def next_due_s(self) -> float | None:
+        return self._hold.until_s if self._hold else None
+
+    def is_for(self, muster: Muster) -> bool:
+        return self._hold is not None and self._hold.key == muster.key
+
+    def fences(self, pod: Pod) -> tuple[Fence, ...]:
+        hold, shape, docket = self._hold, pod.shape, self._docket
+        if hold is None or shape.priority > hold.priority or pod.created_at_s < hold.since_created_s:
+            return ()
+        # These have a claim of their own: to their one node, to their victims' room, or to a running gang's.
+        is_pinned = shape.controller is not None and shape.controller.kind == "DaemonSet"
+        is_member = shape.gang and (shape.gang.key in hold.key or docket.cluster.gangs.placed(shape.gang.key))
+        if is_pinned or is_member or docket.nominations.get(pod.uid):
+            return ()
+        nodes = docket.cluster.nodes
+        allowed = nodes.derived(
+            hold.node_names, lambda: nodes.flags(lambda node: node.name not in hold.node_names)
+        )
+        return (Fence(allowed, f"node(s) were held for {hold.name}"),)
+
+    def available_at_s(self, muster: Muster, after_s: float) -> float | None:
+        """When this gang may have a hold. None while there is one."""
+        if self._hold or not self.is_enabled:
+            return None
+        complete_s = max(
+            sorted(e.pod.created_at_s for e in squad.entries)[squad.need - 1] for squad in muster.squads
+        )
+        return max(complete_s + after_s, self._failures.get(muster.key, (0, 0.0))[1])
+
+    def begin(self, muster: Muster, node_names: frozenset[str], duration_s: float, now_s: float) -> None:
+        """With no nodes, the gang would not fit on an empty cluster either, and is not asked again soon."""
+        if not node_names:
+            return self._back_off(muster.key, duration_s, now_s)
+        pods = [entry.pod for entry in muster.entries]
+        self._hold = _Hold(
+            muster.key,
+            muster.name,
+            min(pod.shape.priority for pod in pods),
+            min(pod.created_at_s for pod in pods),
+            node_names,
+            frozenset(name for pod in pods for name in pod.footprint if name == PODS or is_accounted(name)),
+            duration_s,
+        )
+        self._hold.until_s, self._hold.load = now_s + duration_s, self._load(self._hold)
+        return self._docket.queue.wake()
+
+    def end(self, key: GangKey) -> None:
+        """The gang has started, or has too few pods to."""
+        if self._hold and key in self._hold.key:
+            self._hold = None
+            self._docket.queue.wake()
+
+    def settle(self, now_s: float) -> None:
+        if (hold := self._hold) is None:
+            return
+        if not all(self._docket.queue.members(key) for key in hold.key):
+            self.end(next(iter(hold.key)))
+        elif now_s >= hold.until_s and (load := self._load(hold)) < hold.load:
+            hold.until_s, hold.load = now_s + hold.duration_s, load
+        elif now_s >= hold.until_s:
+            self._back_off(hold.key, hold.duration_s, now_s)
+            self.end(next(iter(hold.key)))
+
+    def _back_off(self, key: frozenset[GangKey], duration_s: float, now_s: float) -> None:
+        members = self._docket.queue.members
+        self._failures = {other: found for other, found in self._failures.items() if all(map(members, other))}
+        failures = self._failures.get(key, (0, 0.0))[0] + 1
+        self._failures[key] = (
+            failures,
+            now_s + min(duration_s * 2.0 ** min(failures, 20), max(_MAX_BACKOFF_S, duration_s)),
+        )
+
+    def _load(self, hold: _Hold) -> float:
+        cluster, ledger = self._docket.cluster, self._docket.cluster.resources
+        rows = [
+            cluster.nodes.row_of[name] for name in sorted(hold.node_names) if name in cluster.nodes.row_of
+        ]
+        cells = np.ix_(sorted(map(ledger.column, hold.resources)), rows)
+        return float((ledger.requested[cells] / ledger.allocatable[cells].clip(1)).sum())

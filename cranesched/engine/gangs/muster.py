@@ -1,0 +1,88 @@
+"""Which pods have to be placed together with a given one."""
+
+from typing import NamedTuple
+
+from cranesched.engine.docket import Docket
+from cranesched.engine.queue import Entry
+from cranesched.model.gang import BATCH, MAX_GROUP_SIZE, GangKey, MatchPolicy, batch_of
+from cranesched.model.pod import Pod
+from cranesched.plugins.base import Refusal
+from cranesched.state.gangs import GangSettings
+
+WAITING_FOR_GANG = "WaitingForGang"
+
+
+class Squad(NamedTuple):
+    """One gang's waiting pods, of which it needs so many."""
+
+    key: GangKey
+    settings: GangSettings
+    need: int
+    entries: list[Entry]
+
+
+class Muster(NamedTuple):
+    """The gangs of a group that have yet to reach their minimum."""
+
+    squads: list[Squad]
+
+    @property
+    def name(self) -> str:
+        return " and ".join(f"gang {'/'.join(squad.key)}" for squad in self.squads)
+
+    @property
+    def need(self) -> int:
+        return sum(squad.need for squad in self.squads)
+
+    @property
+    def entries(self) -> list[Entry]:
+        return [entry for squad in self.squads for entry in squad.entries]
+
+    @property
+    def key(self) -> frozenset[GangKey]:
+        return frozenset(squad.key for squad in self.squads)
+
+
+def muster(docket: Docket, pod: Pod) -> Muster | Refusal | None:
+    """None if its gang no longer constrains the pod."""
+    assert pod.shape.gang
+    roster, own = docket.cluster.gangs, pod.shape.gang.key
+    keys, needs = [own], []
+    for key in keys:
+        name, settings = "/".join(key), roster.settings(key)
+        if settings is None:
+            why = pod.shape.gang.lack if key == own else "it is in this gang's group, and does not exist yet"
+            return Refusal(f"waiting for gang {name}: {why}", reason=WAITING_FOR_GANG)
+        need = _need(docket, key, settings)
+        if key == own and need <= 0:
+            return None
+        if len(docket.queue.members(key)) < need:
+            # With no count of those that exist, or each arrival would rewrite every member.
+            message = f"waiting for gang {name} to have {settings.minimum} pods ({settings.match_policy})"
+            return Refusal(message, reason=WAITING_FOR_GANG)
+        needs.append((key, settings, need))
+        keys += [other for other in dict.fromkeys(settings.group) if other not in keys]
+        if len(keys) > MAX_GROUP_SIZE:
+            return Refusal(
+                f"the gang's group has more than the limit of {MAX_GROUP_SIZE} gangs", is_error=True
+            )
+    return Muster(
+        [Squad(key, s, need, list(docket.queue.members(key))) for key, s, need in sorted(needs) if need > 0]
+    )
+
+
+def _need(docket: Docket, key: GangKey, settings: GangSettings) -> int:
+    roster, policy = docket.cluster.gangs, settings.match_policy
+    placed = roster.placed(key)
+    if policy is MatchPolicy.ONCE_SATISFIED and roster.was_satisfied(key):
+        return 0
+    if policy is MatchPolicy.ONLY_WAITING:
+        # Pods that were released together stay a batch, however far their binding got.
+        batches = {text for text in {pod.shape.annotations.get(BATCH) for pod in placed} if text}
+        waiting = {batch_of([entry.pod.uid]) for entry in docket.queue.members(key)} if batches else set()
+        open_batches = {text for text in batches if not waiting.isdisjoint(text.split(","))}
+        return settings.minimum - sum(
+            pod.uid in docket.assumed or pod.shape.annotations.get(BATCH) in open_batches for pod in placed
+        )
+    succeeded = 0 if policy is MatchPolicy.WAITING_AND_RUNNING else len(roster.members(key).succeeded)
+    return settings.minimum - len(placed) - succeeded

@@ -1,0 +1,232 @@
+"""Decides for a whole gang, or group of gangs, at once."""
+
+from collections import Counter
+from dataclasses import replace
+
+from cranesched.engine.attempt import Attempt, Fence
+from cranesched.engine.cycle import Nominated, Reserved
+from cranesched.engine.decisions import Decision, Rejection, Together, Verdict
+from cranesched.engine.docket import Docket, verdict_of
+from cranesched.engine.gangs import domains
+from cranesched.engine.gangs.hold import Holds
+from cranesched.engine.gangs.muster import WAITING_FOR_GANG, Muster, muster
+from cranesched.engine.gangs.trial import GangTrial, Result, total_demand, victims_of
+from cranesched.engine.gangs.vacancies import Vacancies
+from cranesched.engine.preemption.nominations import PATIENCE_S
+from cranesched.engine.queue import Entry
+from cranesched.model.gang import BATCH, MatchPolicy, batch_of
+from cranesched.model.pod import Pod
+from cranesched.model.steps import Bind
+from cranesched.plugins.base import Refusal
+from cranesched.plugins.coscheduling import CoschedulingArgs
+
+# An annotation has room for about this many members' digests.
+_MAX_BATCH = 10_000
+
+
+class GangScheduler:
+    def __init__(self, docket: Docket) -> None:
+        self.holds = Holds(docket)
+        self.vacancies = Vacancies(docket)
+        self._docket = docket
+        self._cluster = docket.cluster
+
+    def fences(self, pod: Pod) -> tuple[Fence, ...]:
+        """For a pod that is placed on its own."""
+        gang, fences = pod.shape.gang, self.holds.fences(pod)
+        if gang and gang.topology:
+            return (
+                *fences,
+                domains.fence_of(self._cluster, gang.topology, self._cluster.gangs.placed(gang.key)),
+            )
+        return fences
+
+    def decide(self, head: Entry, args: CoschedulingArgs, now_s: float) -> Decision | bool:
+        """False if the pod is to be placed on its own, and True if the queue has changed and is to be asked
+        again.
+        """
+        assert head.pod.shape.gang
+        docket, own = self._docket, head.pod.shape.gang.key
+        found = muster(docket, head.pod)
+        if not isinstance(found, Muster):
+            self.holds.end(own)
+            return found is not None and docket.reject(head, found, now_s, lot_key=own)
+        for entry in found.entries:
+            entry.attempts += entry is not head
+        if refusal := self._hopeless(found):
+            self.holds.end(own)
+            return self._park(found, head, refusal, Result(), now_s)
+
+        attempt = Attempt(now_s, head.attempts, self.holds.fences(head.pod), may_preempt=False)
+        over_quota = self._over_quota(found)
+        result = Result(refusal=over_quota)
+        if not over_quota:
+            with self._cluster.trial() as trial:
+                result = GangTrial(docket, found, attempt).run()
+                if result.refusal is None:
+                    if any(docket.gives_way(seat.pod) for _, seat in result.seats):
+                        return True
+                    trial.keep()
+        if result.refusal is None:
+            return self._release(found, result)
+
+        fit = "" if over_quota else f"{min(len(result.seats), found.need)} of {found.need} pods fit; "
+        refusal = replace(
+            result.refusal, message=f"{found.name}: {fit}{result.refusal.message}", particular=False
+        )
+        room = self._make_room(found, replace(attempt, may_preempt=True))
+        if room.seats:
+            refusal = replace(
+                refusal, message=f"{refusal.message} Room is being made.", retry_at_s=now_s + PATIENCE_S
+            )
+        elif refusal.reason or refusal.is_error:  # More nodes, or emptier ones, would not help.
+            self.holds.end(own)
+        else:
+            refusal = self._consider_hold(found, args, refusal, attempt)
+        return self._park(found, head, refusal, room, now_s)
+
+    def _hopeless(self, found: Muster) -> Refusal | None:
+        """An autoscaler would add nodes for the other members, and the gang would still not start."""
+        nodes, docket = self._cluster.nodes, self._docket
+        for squad in found.squads:
+            why = {}
+            for pod in {entry.pod.shape: entry.pod for entry in squad.entries}.values():
+                terms, refusal = (
+                    pod.shape.node_affinity.required,
+                    docket.cycle.plan(pod.shape, docket.profile_for(pod)).refusal,
+                )
+                if refusal:
+                    why[pod.shape] = f"pod {pod.name}: {refusal.message}"
+                elif terms is not None and not nodes.matching(terms).take(nodes.rows).any():
+                    why[pod.shape] = f"no node matches the node selector or affinity of pod {pod.name}"
+            if why and sum(entry.pod.shape not in why for entry in squad.entries) < squad.need:
+                return Refusal(
+                    f"{found.name} cannot start: {next(iter(why.values()))}", reason=WAITING_FOR_GANG
+                )
+        return None
+
+    def _over_quota(self, found: Muster) -> Refusal | None:
+        accounts = self._docket.accounts
+        demands: dict[object, tuple[Pod, Counter[str]]] = {}
+        for squad in found.squads if accounts.tree else ():
+            pod, running = squad.entries[0].pod, Counter[str]()
+            for member in self._cluster.gangs.placed(squad.key) if squad.settings.min_resources else ():
+                running.update(member.footprint)
+            if self._docket.profile_for(pod).quotas:
+                total = demands.setdefault(accounts.leaf_of(pod.shape), (pod, Counter()))[1]
+                total += total_demand(squad) | Counter(squad.settings.min_resources) - running
+        with self._docket.nominations.suspended(entry.pod.uid for entry in found.entries):
+            for pod, total in demands.values():
+                if overdrafts := accounts.overdrafts(pod, total):
+                    return accounts.refusal(overdrafts[0], total)
+        return None
+
+    def _release(self, found: Muster, result: Result) -> Together:
+        """The permit stage of a gang: no member's steps begin until all of them have a node."""
+        batched = {s.key for s in found.squads if s.settings.match_policy is MatchPolicy.ONLY_WAITING}
+        batch = batch_of(entry.pod.uid for entry, _ in result.seats[:_MAX_BATCH]) if batched else ""
+        placements = []
+        for entry, seat in result.seats:
+            assert isinstance(seat, Reserved)
+            *steps, bind = seat.steps
+            if entry.pod.shape.gang and entry.pod.shape.gang.key in batched and isinstance(bind, Bind):
+                seat = seat._replace(steps=(*steps, Bind({**bind.annotations, BATCH: batch})))
+            placements.append(self._docket.place(entry, seat))
+        for squad in found.squads:
+            self.holds.end(squad.key)
+            self.vacancies.changed(squad.key)
+        return Together(tuple(placements))
+
+    def _make_room(self, found: Muster, attempt: Attempt) -> Result:
+        """Seats for the whole gang once victims have gone, or none."""
+        docket = self._docket
+        pod = found.entries[0].pod
+        if docket.profile_for(pod).preemption is None or not docket.cycle.could_preempt(pod):
+            return Result()
+        if (waiting := self._still_waiting(found, attempt.now_s)).seats:
+            return waiting
+        # Evicting a whole gang for one member may free enough for those before it, so then start over
+        # without it.
+        gone: list[Pod] = []
+        with docket.nominations.suspended(entry.pod.uid for entry in found.entries):
+            while True:
+                with self._cluster.trial():
+                    for victim in gone:
+                        self._cluster.remove_pod(victim.uid)
+                    result = GangTrial(docket, found, attempt).run()
+                    if result.refusal or self._exceeds_quota(found):
+                        return Result()
+                victims = result.victims
+                gangs = Counter(victim.shape.gang.key for victim in victims if victim.shape.gang)
+                broken = [v for v in victims if v.shape.gang and gangs[v.shape.gang.key] > 1]
+                if gone or not broken or len(broken) == len(victims):
+                    break
+                gone = broken
+        entry, first = result.seats[0]
+        result.seats[0] = entry, Nominated(first.pod, (*gone, *victims_of(first)))
+        return result
+
+    def _exceeds_quota(self, found: Muster) -> bool:
+        """With its members placed, a gang's minResources may still be past a max."""
+        return self._over_quota(Muster([squad._replace(need=0) for squad in found.squads])) is not None
+
+    def _still_waiting(self, found: Muster, now_s: float) -> Result:
+        """The nominations that the gang has, if they will do once the terminating pods have gone."""
+        docket, cluster = self._docket, self._cluster
+        seats = [
+            (entry, nominee) for entry in found.entries if (nominee := docket.nominations.get(entry.pod.uid))
+        ]
+        if len(seats) < found.need:
+            return Result()
+        with cluster.trial():
+            for pod in (leaving := docket.nominations.leaving([nominee for _, nominee in seats], now_s)):
+                cluster.remove_pod(pod.uid)
+            if not leaving or GangTrial(docket, found, Attempt(now_s, may_preempt=False)).run().refusal:
+                return Result()
+        return Result([(entry, Nominated(nominee)) for entry, nominee in seats])
+
+    def _consider_hold(
+        self, found: Muster, args: CoschedulingArgs, refusal: Refusal, attempt: Attempt
+    ) -> Refusal:
+        at_s = self.holds.available_at_s(found, args.hold_after_seconds)
+        if at_s is not None and at_s <= attempt.now_s:
+            with self._cluster.trial():
+                result = GangTrial(
+                    self._docket, found, replace(attempt, may_preempt=True, imagines_empty=True)
+                ).run()
+            nodes = frozenset(seat.pod.node_name for _, seat in result.seats if not result.refusal)
+            timeout_s = max(
+                squad.settings.timeout_s or args.permit_waiting_time_seconds for squad in found.squads
+            )
+            self.holds.begin(found, nodes, timeout_s, attempt.now_s)
+            at_s = self.holds.available_at_s(found, args.hold_after_seconds)
+        held = " Nodes are held for it." if self.holds.is_for(found) else ""
+        times = [time_s for time_s in (at_s, refusal.retry_at_s) if time_s is not None]
+        return replace(refusal, message=refusal.message + held, retry_at_s=min(times, default=None))
+
+    def _park(self, found: Muster, head: Entry, refusal: Refusal, room: Result, now_s: float) -> Together:
+        """Every member hears, so that an autoscaler adds nodes for all of them."""
+        docket, seats = self._docket, dict(room.seats)
+        moved: set[str] = set()
+        for entry in found.entries:
+            before = docket.nominations.node_of(entry.pod.uid)
+            seat = seats.get(entry)
+            docket.claim(entry.pod, seat.pod if seat else None, victims_of(seat))
+            if docket.nominations.node_of(entry.pod.uid) != before or victims_of(seat):
+                moved.add(entry.pod.uid)
+        verdict = verdict_of(refusal)
+        told = docket.queue.park(
+            head, verdict, now_s, key=found.key, retry_at_s=refusal.retry_at_s, along=found.entries
+        )
+        moved.update(pod.uid for pod in told)
+        profile = docket.profile_for(head.pod).name
+        unseated = tuple(
+            entry.pod for entry in found.entries if entry not in seats and entry.pod.uid in moved
+        )
+        decisions = [Rejection(unseated, profile, verdict)] if unseated else []
+        for entry, seat in seats.items():
+            if entry.pod.uid in moved:
+                victims = tuple(v for v in victims_of(seat) if not v.terminating)
+                nominated = Verdict(verdict.reason, verdict.message, seat.pod.node_name)
+                decisions.append(Rejection((entry.pod,), profile, nominated, victims))
+        return Together(tuple(decisions))

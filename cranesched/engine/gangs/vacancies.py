@@ -1,0 +1,119 @@
+"""A gang that falls below its minimum keeps each lost member's room for its timeout."""
+
+from dataclasses import dataclass
+
+import msgspec
+
+from cranesched.engine.attempt import Attempt
+from cranesched.engine.cycle import Reserved
+from cranesched.engine.docket import Docket
+from cranesched.engine.gangs import domains
+from cranesched.engine.heap import Heap
+from cranesched.engine.preemption.nominations import STAND_IN
+from cranesched.model.gang import GangKey
+from cranesched.model.pod import Pod
+
+
+@dataclass(slots=True, eq=False)
+class _Vacancy:
+    key: GangKey
+    lost: Pod
+
+    @property
+    def stand_in(self) -> Pod:
+        """A nominee that no pod stands behind. The gang's own members do not have to respect it."""
+        return msgspec.structs.replace(self.lost, uid=STAND_IN + self.lost.uid, terminating=False)
+
+
+class Vacancies:
+    def __init__(self, docket: Docket) -> None:
+        self._docket = docket
+        self._vacancies: dict[GangKey, dict[str, _Vacancy]] = {}
+        self._expiry: Heap[_Vacancy] = Heap()
+        self._unsettled: dict[GangKey, None] = {}
+
+    def next_due_s(self) -> float | None:
+        first = self._expiry.first()
+        return first[0] if first else None
+
+    def lost(self, pod: Pod, now_s: float) -> None:
+        """A placed member is being deleted, has gone, or could not be bound."""
+        assert pod.shape.gang
+        key, profile = pod.shape.gang.key, self._docket.profile_of(pod)
+        settings = self._docket.cluster.gangs.settings(key)
+        if settings and profile and profile.gangs and pod.uid not in self._vacancies.get(key, ()):
+            vacancy = self._vacancies.setdefault(key, {})[pod.uid] = _Vacancy(key, pod)
+            self._expiry.put(
+                vacancy, now_s + (settings.timeout_s or profile.gangs.args.permit_waiting_time_seconds)
+            )
+        self.changed(key)
+
+    def changed(self, key: GangKey) -> None:
+        """Gives up what the gang no longer needs."""
+        roster, vacancies = self._docket.cluster.gangs, self._vacancies.get(key, {})
+        placed, settings = (
+            roster.placed(key),
+            roster.settings(key) if vacancies or self._docket.queue.members(key) else None,
+        )
+        shortfall = (
+            settings.minimum - len(placed) - len(roster.members(key).succeeded) if settings and placed else 0
+        )
+        if len(vacancies) > shortfall and vacancies:
+            taken = {pod.node_name for pod in placed} if shortfall > 0 else set()
+            ranked = sorted(vacancies.values(), key=lambda vacancy: vacancy.lost.node_name in taken)
+            for vacancy in ranked[max(shortfall, 0) :]:
+                self._give_up(vacancy)
+        if shortfall > 0:
+            self._unsettled[key] = None
+        else:
+            self._unsettled.pop(key, None)
+
+    def settle(self, now_s: float) -> None:
+        """Runs before each decision, so that no other pod gets to the room first."""
+        while (first := self._expiry.first()) and first[0] <= now_s:
+            self._give_up(first[1])
+        while self._unsettled:
+            key, _ = self._unsettled.popitem()
+            self._docket.queue.put_first(key)
+            for vacancy in self._vacancies.get(key, {}).values():
+                if not self._docket.nominations.get(STAND_IN + vacancy.lost.uid):
+                    self._find_room(vacancy, now_s)
+
+    def _find_room(self, vacancy: _Vacancy, now_s: float) -> None:
+        """Its own, or if that node is being drained, any."""
+        docket, cluster, stand_in = self._docket, self._docket.cluster, vacancy.stand_in
+        profile, row = docket.profile_for(stand_in), cluster.nodes.row_of.get(stand_in.node_name)
+        is_still_there = vacancy.lost.uid in cluster.pods
+        with cluster.trial():
+            cluster.remove_pod(vacancy.lost.uid)
+            for other in self._vacancies[vacancy.key].values():
+                if held := docket.nominations.get(STAND_IN + other.lost.uid):
+                    cluster.add_pod(held)
+            if row is not None and docket.cycle.may_fit(stand_in, profile, row):
+                if is_still_there:
+                    return
+            else:
+                topology = stand_in.shape.gang and stand_in.shape.gang.topology
+                fences = (
+                    (domains.fence_of(cluster, topology, cluster.gangs.placed(vacancy.key)),)
+                    if topology
+                    else ()
+                )
+                found = docket.cycle.run(stand_in, profile, Attempt(now_s, fences=fences, may_preempt=False))
+                if not isinstance(found, Reserved):
+                    return
+                stand_in = found.pod
+        docket.nominations.put(stand_in)
+        for entry in docket.queue.members(vacancy.key):
+            if (
+                entry.pod.uid not in self._vacancies[vacancy.key]
+            ):  # One whose binding failed keeps its backoff.
+                docket.queue.hurry(entry.pod.uid)
+
+    def _give_up(self, vacancy: _Vacancy) -> None:
+        self._expiry.discard(vacancy)
+        del self._vacancies[vacancy.key][vacancy.lost.uid]
+        if not self._vacancies[vacancy.key]:
+            del self._vacancies[vacancy.key]
+        if self._docket.nominations.drop(STAND_IN + vacancy.lost.uid):
+            self._docket.queue.wake()

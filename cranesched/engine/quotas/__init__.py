@@ -1,0 +1,1 @@
+"""The elastic quota tree: admission against max, and reclaim up to min."""

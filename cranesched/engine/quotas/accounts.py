@@ -1,0 +1,119 @@
+"""Holds pods to every max above them."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+from weakref import WeakKeyDictionary
+
+from cranesched.engine.preemption.nominations import Nominations
+from cranesched.engine.profile import Profile
+from cranesched.model.pod import Pod
+from cranesched.model.quantity import format_amount
+from cranesched.model.quota import Quota, QuotaTree
+from cranesched.model.requests import Amounts
+from cranesched.model.shape import Shape
+from cranesched.plugins.base import Refusal
+from cranesched.plugins.elastic_quota import Charging, ElasticQuota
+from cranesched.state.cluster import Cluster
+from cranesched.state.quotas import QuotaLedger
+
+QUOTA_EXCEEDED = "QuotaExceeded"
+# Pods of the two system priority classes answer to no quota's min.
+SYSTEM_PRIORITY = 2_000_000_000
+
+
+class Overdraft(NamedTuple):
+    quota: Quota
+    resource: str
+
+
+class Accounts:
+    """A cluster has one tree, so the first profile that has quotas on says how pods are charged."""
+
+    def __init__(self, cluster: Cluster, profiles: Mapping[str, Profile], nominations: Nominations) -> None:
+        self.plugin: ElasticQuota | None = next((p.quotas for p in profiles.values() if p.quotas), None)
+        self.tree: QuotaTree | None = None
+        self.ledger = cluster.ledger(QuotaLedger)
+        # By UID: the leaves that a pod took its room from, and the resources that it was owed.
+        self.reclaimers: dict[str, tuple[set[str], frozenset[str]]] = {}
+        self._cluster = cluster
+        self._nominations = nominations
+        self._charging: Charging | None = None
+        self._leaves: WeakKeyDictionary[Shape, Quota | None] = WeakKeyDictionary()
+        nominations.is_owed = self._is_owed
+
+    def refresh(self) -> None:
+        """Call it before reading anything else. A burst of changes then costs one recount."""
+        if self.plugin is None or (charging := self.plugin.charging()) is self._charging:
+            return
+        self._charging, self.tree = charging, charging.tree
+        self._leaves.clear()
+        self.ledger.reset(self.leaf_of, self.tree.resources if self.tree else [])
+        for name, row in self._cluster.nodes.row_of.items() if self.tree else ():
+            for pod in self._cluster.pods_on(name):
+                self.ledger.add(pod, row)
+
+    def leaf_of(self, shape: Shape) -> Quota | None:
+        if self.tree is None or self._charging is None:
+            return None
+        if shape not in self._leaves:
+            self._leaves[shape] = self._charging.leaf_of(shape)
+        return self._leaves[shape]
+
+    def overdrafts(self, pod: Pod, demand: Amounts) -> list[Overdraft]:
+        """Each max that the demand would pass, the leaf's first.
+
+        Terminating pods count until they have gone.
+        """
+        if (leaf := self.leaf_of(pod.shape)) is None:
+            return []
+        nominees = [
+            (nominee, other.path)
+            for nominee in self._nominations.nominees
+            if self._nominations.must_respect(pod, nominee) and (other := self.leaf_of(nominee.shape))
+        ]
+        return [
+            Overdraft(quota, resource)
+            for quota in leaf.path
+            for resource, ceiling in quota.max.items()
+            if demand.get(resource)
+            and self.ledger.used[quota, resource]
+            + sum(nominee.footprint.get(resource, 0) for nominee, path in nominees if quota in path)
+            + demand[resource]
+            > ceiling
+        ]
+
+    def refusal(self, overdraft: Overdraft, demand: Amounts) -> Refusal:
+        """It leaves out the amount in use, or every change to that would rewrite every waiting pod."""
+        quota, resource = overdraft
+        wanted, ceiling = (
+            format_amount(resource, amount) for amount in (demand[resource], quota.max[resource])
+        )
+        message = f"{wanted} more {resource} would take quota {quota.name} past its max of {ceiling}"
+        return Refusal(message, reason=QUOTA_EXCEEDED)
+
+    def note_reclaim(self, pod: Pod, victims: tuple[Pod, ...]) -> None:
+        """Without this memory, two quotas that each borrow what the other is owed could evict back and
+        forth.
+        """
+        leaf = self.leaf_of(pod.shape)
+        others = {
+            other.name for victim in victims if (other := self.leaf_of(victim.shape)) and other is not leaf
+        }
+        if leaf and others:
+            earlier, _ = self.reclaimers.get(pod.uid, (set(), None))
+            self.reclaimers[pod.uid] = earlier | others, frozenset(self._within_min(pod, leaf))
+
+    def _within_min(self, pod: Pod, leaf: Quota) -> list[str]:
+        used, leaving = self.ledger.used, self.ledger.leaving
+        return [
+            resource
+            for resource, floor in leaf.min.items()
+            if 0 < pod.footprint.get(resource, 0) <= floor - used[leaf, resource] + leaving[leaf, resource]
+        ]
+
+    def _is_owed(self, nominee: Pod, rival: Pod) -> bool:
+        """A borrower of any priority keeps off reclaimed room, or it would only be evicted again."""
+        leaf = self.leaf_of(nominee.shape)
+        if leaf is None or self.leaf_of(rival.shape) is leaf or rival.shape.priority >= SYSTEM_PRIORITY:
+            return False
+        return bool(self._within_min(nominee, leaf))

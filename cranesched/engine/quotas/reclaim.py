@@ -1,0 +1,94 @@
+"""Makes room under a max. The victims may be on any node, and the nodes may have room to spare."""
+
+from itertools import chain
+
+from cranesched.engine.preemption.casualties import Casualties
+from cranesched.engine.preemption.nominations import PATIENCE_S, Nominations
+from cranesched.engine.quotas.accounts import Accounts, Overdraft
+from cranesched.engine.quotas.rights import QuotaRights
+from cranesched.kernels.victims import FIXED, MOVABLE
+from cranesched.model.pod import Pod
+from cranesched.model.requests import Amounts
+from cranesched.state.cluster import Cluster
+
+
+class Reclaim:
+    """For one pod. It takes pods off the cluster, so use it inside a trial."""
+
+    def __init__(
+        self, cluster: Cluster, accounts: Accounts, nominations: Nominations, pod: Pod, demand: Amounts
+    ) -> None:
+        # Each entry is one pod, or a whole gang.
+        self.victims: list[list[Pod]] = []
+        self.leaving: list[Pod] = []
+        self._cluster = cluster
+        self._accounts = accounts
+        self._nominations = nominations
+        self._pod = pod
+        self._demand = demand
+
+    def overdrafts(self) -> list[Overdraft]:
+        return self._accounts.overdrafts(self._pod, self._pod.footprint)
+
+    def make_room(self, now_s: float) -> bool:
+        rights, cluster = self._rights(), self._cluster
+        if any(self._pod.footprint[resource] > quota.max[resource] for quota, resource in self.overdrafts()):
+            return False
+        doomed = (cluster.pods[uid] for uid in self._nominations.doomed if uid in cluster.pods)
+        about_to_go = (
+            pod for pod in self._accounts.ledger.terminating.values() if now_s >= pod.gone_by_s - PATIENCE_S
+        )
+        for pod in list({pod.uid: pod for pod in (*doomed, *about_to_go)}.values()):
+            if rights.standing(pod.shape) != FIXED and now_s < pod.gone_by_s + PATIENCE_S:
+                self.leaving.append(pod)
+                cluster.remove_pod(pod.uid)
+        while overdrafts := self.overdrafts():
+            if not (unit := self._next_victim(overdrafts, rights)):
+                return False
+            self.victims.append(unit)
+            for pod in unit:
+                cluster.remove_pod(pod.uid)
+            rights = self._rights()
+        return True
+
+    def _rights(self) -> QuotaRights:
+        return QuotaRights(self._cluster, self._accounts, self._nominations, self._pod, self._demand)
+
+    def _next_victim(self, overdrafts: list[Overdraft], rights: QuotaRights) -> list[Pod]:
+        """From the quota furthest above its min, and last from the pod's own, unless that harms a budget or
+        gang.
+        """
+        (blocked, resource), short = overdrafts[0], {overdraft.resource for overdraft in overdrafts}
+        casualties, ledger = Casualties(self._cluster, self._nominations, self._pod), self._accounts.ledger
+        leaves = [
+            leaf
+            for leaf in blocked.walk()
+            if leaf is rights.leaf or (ledger.pods.get(leaf) and short <= {*rights.owed_by(leaf)})
+        ]
+        leaves.sort(key=lambda leaf: (leaf is rights.leaf, -rights.above_min(leaf, resource)))
+        best: tuple[tuple[int, int], list[Pod]] | None = None
+        for leaf in leaves:
+            if leaf is not rights.leaf and rights.above_min(leaf, resource) <= 0:
+                continue
+            standings = {
+                shape: rights.standing(shape) for shape in {pod.shape for pod in ledger.pods[leaf].values()}
+            }
+            pods = [
+                pod
+                for pod in ledger.pods[leaf].values()
+                if standings[pod.shape] == MOVABLE and resource in pod.footprint
+            ]
+            pods.sort(key=lambda pod: (pod.shape.priority, -pod.started_at_s, -pod.created_at_s, pod.uid))
+            judged: set[str] = set()
+            for pod in pods:
+                if pod.uid in judged or pod.uid in self._nominations.doomed or casualties.is_comrade(pod):
+                    continue
+                unit = casualties.gang_broken_by(pod, []) or [pod]
+                judged.update(member.uid for member in unit)
+                violating = self._cluster.budgets.violating([*chain(*self.victims), *unit])
+                harm = sum(member.uid in violating for member in unit), len(unit) - 1
+                if (best is None or harm < best[0]) and rights.may_evict(unit, short):
+                    best = harm, unit
+                    if harm == (0, 0):
+                        return unit
+        return best[1] if best else []

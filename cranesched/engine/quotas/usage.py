@@ -1,0 +1,58 @@
+"""What goes into the tree's status."""
+
+from collections import Counter
+from typing import Any
+
+from cranesched.engine.engine import Engine
+from cranesched.model import kinds
+from cranesched.model.kinds import Ref
+from cranesched.model.quantity import format_amount, is_accounted
+from cranesched.model.quota import Quota
+from cranesched.plugins.elastic_quota import TREE_NAMESPACE
+
+
+def tree_statuses(engine: Engine) -> dict[Ref, dict[str, Any]]:
+    accounts, cluster = engine.accounts, engine.cluster
+    accounts.refresh()
+    if accounts.plugin is None:
+        return {}
+    in_force: object = accounts.plugin.in_force()
+    statuses = {}
+    for found in cluster.catalog.objects(kinds.QUOTA_TREE).values():
+        ignored = f"it has no effect: only the oldest tree in {TREE_NAMESPACE} does"
+        status = (
+            _status(engine, list(found.spec.warnings()))
+            if found is in_force
+            else {"root": None, "warnings": [ignored]}
+        )
+        statuses[Ref(kinds.QUOTA_TREE, found.namespace, found.name, found.uid)] = status
+    return statuses
+
+
+def _status(engine: Engine, warnings: list[str]) -> dict[str, Any]:
+    accounts, ledger = engine.accounts, engine.cluster.resources
+    tree, used = accounts.tree, accounts.ledger.used
+    assert tree
+    pending: Counter[tuple[Quota, str]] = Counter()
+    for shape, count in engine.cluster.backlog.by_shape.items():
+        leaf = accounts.leaf_of(shape)
+        for quota in leaf.path if leaf else ():
+            for resource in tree.resources:
+                pending[quota, resource] += count * shape.footprint.get(resource, 0)
+
+    def usage(quota: Quota) -> dict[str, Any]:
+        return {
+            "name": quota.name,
+            "namespaces": list(quota.namespaces),
+            "used": {name: format_amount(name, used[quota, name]) for name in tree.resources},
+            "request": {
+                name: format_amount(name, used[quota, name] + pending[quota, name]) for name in tree.resources
+            },
+            "children": [usage(child) for child in quota.children],
+        }
+
+    for resource, floor in tree.root.min.items():
+        is_real = is_accounted(resource) and not resource.startswith("kube-queue/")
+        if is_real and floor > ledger.allocatable[ledger.column(resource)].sum(dtype=float):
+            warnings.append(f"{tree.root.name}: its min of {resource} is more than the cluster has")
+    return {"root": usage(tree.root), "warnings": warnings}

@@ -1,0 +1,26 @@
+"""The switch and the arguments of gang scheduling, which the engine carries out."""
+
+from pydantic import Field
+
+from cranesched.model import kinds
+from cranesched.model.settings import Settings
+from cranesched.plugins.base import Plugin, Point
+
+
+class CoschedulingArgs(Settings):
+    # The timeout of a gang that does not give its own.
+    permit_waiting_time_seconds: int = Field(default=60, ge=1, le=2**31 - 1)
+    hold_after_seconds: int = Field(default=300, ge=0, le=2**31 - 1)
+    # scheduler-plugins' other arguments, which mean nothing where a gang is placed in one trial.
+    pod_group_backoff_seconds: int = Field(default=0, ge=0)
+    pod_group_reject_percentage: int = Field(default=10, ge=0, le=100)
+
+
+class Coscheduling(Plugin[CoschedulingArgs]):
+    name = "Coscheduling"
+    # Its switch is permit. The rest are here so that scheduler-plugins' configurations load.
+    points = frozenset(
+        {Point.QUEUE_SORT, Point.PRE_FILTER, Point.POST_FILTER, Point.RESERVE, Point.PERMIT, Point.POST_BIND}
+    )
+    args_type = CoschedulingArgs
+    reads = (*kinds.POD_GROUPS, kinds.FINISHED_POD)

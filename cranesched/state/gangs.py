@@ -1,0 +1,148 @@
+"""Each gang's settings and members."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from cranesched.model import kinds
+from cranesched.model.crds.base import Resource, amounts_of
+from cranesched.model.crds.pod_group import PodGroupSpec
+from cranesched.model.gang import Declaration, FinishedMember, GangKey, MatchPolicy
+from cranesched.model.kinds import Kind
+from cranesched.model.pod import Pod
+from cranesched.model.requests import Amounts
+from cranesched.state.catalog import Catalog
+from cranesched.state.ledger import Ledger
+from cranesched.state.nodes import NodeTable
+
+
+class GangSettings(NamedTuple):
+    minimum: int
+    match_policy: MatchPolicy
+    group: tuple[GangKey, ...]
+    timeout_s: float | None
+    min_resources: Amounts
+
+
+class GangLedger(Ledger):
+    """The members that are on a node, or have one reserved, and are not being deleted."""
+
+    def __init__(self, nodes: NodeTable) -> None:
+        super().__init__(nodes)
+        self.placed: dict[GangKey, dict[str, Pod]] = {}
+
+    def add(self, pod: Pod, row: int) -> None:
+        if pod.shape.gang and not pod.terminating:
+            self.placed.setdefault(pod.shape.gang.key, {})[pod.uid] = pod
+
+    def remove(self, pod: Pod, row: int) -> None:
+        if pod.shape.gang and not pod.terminating:
+            del self.placed[pod.shape.gang.key][pod.uid]
+            if not self.placed[pod.shape.gang.key]:
+                del self.placed[pod.shape.gang.key]
+
+
+@dataclass(slots=True)
+class Members:
+    """As last seen. Trials do not change it."""
+
+    # Not finished, and not being deleted.
+    active: dict[str, Pod] = field(default_factory=dict)
+    bound: set[str] = field(default_factory=set)
+    succeeded: set[str] = field(default_factory=set)
+    failed: set[str] = field(default_factory=set)
+    # By the pod that was last added or edited.
+    declaration: Declaration = field(default_factory=Declaration)
+    was_satisfied: bool = False
+
+
+class Roster:
+    def __init__(self, catalog: Catalog, ledger: GangLedger) -> None:
+        self._catalog = catalog
+        self._ledger = ledger
+        self._members: dict[GangKey, Members] = {}
+        self._active_in: dict[str, GangKey] = {}
+        self._finished_in: dict[str, GangKey] = {}
+
+    def members(self, key: GangKey) -> Members:
+        return self._members.get(key) or Members()
+
+    def placed(self, key: GangKey) -> Collection[Pod]:
+        return self._ledger.placed.get(key, {}).values()
+
+    def pod_group(self, key: GangKey) -> tuple[Kind, Resource[PodGroupSpec]] | None:
+        for kind in kinds.POD_GROUPS:
+            if found := self._catalog.objects(kind).get(key):
+                return kind, found
+        return None
+
+    def settings(self, key: GangKey) -> GangSettings | None:
+        """None if nothing gives the gang a minimum. A PodGroup overrides its pods."""
+        own = self.members(key).declaration
+        if (found := self.pod_group(key)) is None:
+            policy = own.match_policy or MatchPolicy.ONCE_SATISFIED
+            return GangSettings(own.minimum, policy, own.group, own.timeout_s, {}) if own.minimum else None
+        kind, group = found
+        declared: Declaration = group.facts.declaration
+        default = MatchPolicy.WAITING_AND_RUNNING if kind is kinds.POD_GROUP else MatchPolicy.ONCE_SATISFIED
+        return GangSettings(
+            group.spec.min_member,
+            declared.match_policy or own.match_policy or default,
+            declared.group or own.group,
+            group.spec.schedule_timeout_seconds or declared.timeout_s or own.timeout_s,
+            amounts_of(group.spec.min_resources),
+        )
+
+    def was_satisfied(self, key: GangKey) -> bool:
+        members, found = self.members(key), self.pod_group(key)
+        if not members.was_satisfied and members.bound and (settings := self.settings(key)):
+            members.was_satisfied = len(members.bound) + len(members.succeeded) >= settings.minimum
+        return members.was_satisfied or bool(found and found[1].facts.was_satisfied)
+
+    def put(self, pod: Pod) -> None:
+        gang = None if pod.terminating else pod.shape.gang
+        if self._active_in.get(pod.uid) != (gang and gang.key):
+            self.discard(pod.uid)
+        if gang is None:
+            return
+        members = self._members.setdefault(gang.key, Members())
+        known = members.active.get(pod.uid)
+        is_news = (
+            known is None or known.shape.gang is None or known.shape.gang.declaration != gang.declaration
+        )
+        if is_news and (gang.declaration.minimum or not members.declaration.minimum):
+            members.declaration = gang.declaration
+        members.active[pod.uid], self._active_in[pod.uid] = pod, gang.key
+        if pod.node_name and pod.uid not in members.bound:
+            members.bound.add(pod.uid)
+            self.was_satisfied(gang.key)
+
+    def discard(self, uid: str) -> None:
+        if key := self._active_in.pop(uid, None):
+            self.was_satisfied(key)
+            del self._members[key].active[uid]
+            self._members[key].bound.discard(uid)
+            self._tidy(key)
+
+    def put_finished(self, uid: str, outcome: FinishedMember | None) -> GangKey | None:
+        """None means that it has been deleted. Returns its gang."""
+        if key := self._finished_in.pop(uid, None):
+            self._members[key].succeeded.discard(uid)
+            self._members[key].failed.discard(uid)
+        if outcome and outcome.gang:
+            members = self._members.setdefault(outcome.gang, Members())
+            (members.succeeded if outcome.succeeded else members.failed).add(uid)
+            self._finished_in[uid] = outcome.gang
+        if key:
+            self._tidy(key)
+        return outcome.gang if outcome else key
+
+    def _tidy(self, key: GangKey) -> None:
+        """With nothing left running, the next pods under that name are a new job, unless a PodGroup
+        remembers.
+        """
+        members = self._members[key]
+        if not members.bound and not members.succeeded:
+            members.was_satisfied = False
+            if not members.active and not members.failed:
+                del self._members[key]
