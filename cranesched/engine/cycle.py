@@ -16,7 +16,7 @@ from cranesched.engine.quotas.accounts import Accounts
 from cranesched.engine.quotas.reclaim import Reclaim
 from cranesched.engine.ranking import Ranker
 from cranesched.model import kinds
-from cranesched.model.pod import Pod
+from cranesched.model.pod import POOL, Pod
 from cranesched.model.pools import Pool
 from cranesched.model.shape import Shape
 from cranesched.model.steps import Bind, Step, Write
@@ -67,7 +67,7 @@ class Cycle:
         if self._plans_epoch != self._cluster.epoch:
             self._plans.clear()
             self._plans_epoch = self._cluster.epoch
-        return self._plans.get(shape, lambda _: Plan(profile, shape))
+        return self._plans.get(shape, lambda _: Plan(profile, shape, self._cluster.catalog))
 
     def run(self, pod: Pod, profile: Profile, attempt: Attempt) -> Outcome:
         """If it is reserved, the pod is accounted for on its node. Otherwise nothing has changed."""
@@ -102,7 +102,7 @@ class Cycle:
         if plan.refusal:
             return self._preempt(pod, plan, Route(), failed, self._worded(plan.refusal), attempt)
 
-        route = self._router.route(pod, plan.order, nominations, attempt.now_s)
+        route = self._router.route(pod, plan, nominations, attempt.now_s)
         nominated = nodes.row_of.get(nominations.node_of(pod.uid))
         for tried, tier in enumerate(route.tiers, 1):
             inside = fenced(tier.rows, attempt.fences)
@@ -112,7 +112,7 @@ class Cycle:
                 pod, plan, tier._replace(rows=inside.feasible), nominated if is_nominated_here else None
             )
             if not isinstance(choice, Screening):
-                outcome = self._reserve(*self._seated(pod, [tier], choice), plan.profile, attempt.now_s)
+                outcome = self._reserve(*self._seated(pod, plan, [tier], choice), plan.profile, attempt.now_s)
                 self.on_stage(Point.RESERVE, plan.profile.name, isinstance(outcome, Reserved))
                 return outcome
             failed.rejections.extend(choice.rejections)
@@ -123,7 +123,9 @@ class Cycle:
                 if isinstance(found, Nominated):
                     return found
         refusal = self._refusal(route, len(route.tiers), failed)
-        return refusal if route.waiting else self._preempt(pod, plan, route, failed, refusal, attempt)
+        if route.waiting and nominated is None:
+            return refusal
+        return self._preempt(pod, plan, route, failed, refusal, attempt)
 
     def _choose(self, pod: Pod, plan: Plan, tier: Tier, nominated: int | None) -> int | Screening:
         """The best row of the tier, or how they all rejected the pod."""
@@ -142,11 +144,11 @@ class Cycle:
         screening = nominations.without_held(plan, pod, screening)
         return self._ranker.best(plan, tier, screening.feasible) if len(screening.feasible) else screening
 
-    def _seated(self, pod: Pod, tiers: list[Tier], row: int) -> tuple[Pod, Pool | None]:
+    def _seated(self, pod: Pod, plan: Plan, tiers: list[Tier], row: int) -> tuple[Pod, Pool | None]:
         placed = pod.on_node(self._cluster.nodes[row].name)
         is_plain = len(tiers) == 1 and len(tiers[0].pools) == 1
         pool = next((pool for tier in tiers for pool, rows in tier.pools if is_plain or row in rows), None)
-        if pool and pool.has_marks:
+        if pool and plan.order and plan.order.has_marks:
             placed = msgspec.structs.replace(placed, pool_name=pool.name)
         return placed, pool
 
@@ -170,7 +172,7 @@ class Cycle:
             node_name, victims, leaving = self._nominations.node_of(pod.uid), tuple[Pod, ...](), found.awaited
         else:
             node_name, victims, leaving = found.node_name, found.victims, found.leaving
-        nominee, _ = self._seated(pod, route.tiers, self._cluster.nodes.row_of[node_name])
+        nominee, _ = self._seated(pod, plan, route.tiers, self._cluster.nodes.row_of[node_name])
         return Nominated(nominee, victims, leaving, refusal)
 
     def _reclaim(self, pod: Pod, plan: Plan, attempt: Attempt, refusal: Refusal) -> Nominated | None:
@@ -189,19 +191,14 @@ class Cycle:
             for gone in (*victims, *leaving):
                 cluster.remove_pod(gone.uid)
             row = cluster.nodes.row_of[seat.pod.node_name]
-            for unit in reversed(reclaim.victims):
-                with cluster.trial() as reprieve:
-                    for victim in unit:
-                        cluster.add_pod(victim)
-                    if reclaim.overdrafts() or not self.may_fit(pod, plan.profile, row):
-                        victims += tuple(unit)
-                    else:
-                        reprieve.keep()
+            victims = reclaim.reprieve(victims, lambda: self.may_fit(pod, plan.profile, row))
         return Nominated(seat.pod, victims, (*leaving, *reclaim.leaving), refusal)
 
     def _reserve(self, pod: Pod, pool: Pool | None, profile: Profile, now_s: float) -> Reserved | Refusal:
         steps: list[Step] = []
         annotations = dict(pool.annotations) if pool else {}
+        if pod.pool_name:
+            annotations[POOL] = pod.pool_name
         if pool and not pool.labels.items() <= pod.shape.labels.items():  # A Binding cannot carry labels.
             patch = {"metadata": {"uid": pod.uid, "labels": pool.labels}}
             steps.append(Write(f"{kinds.POD.path(pod.namespace)}/{pod.name}", patch))

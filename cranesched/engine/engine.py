@@ -84,6 +84,7 @@ class Engine:
             self._gang_changed((ref.namespace, ref.name))
         if changed:
             self.queue.wake()
+            self.gangs.vacancies.room_changed()
 
     def decide(self, now_s: float) -> Decision | None:
         """None means that no pod is due before `next_due_s()` or the next change."""

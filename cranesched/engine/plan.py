@@ -7,12 +7,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from cranesched.engine.attempt import Fence
+from cranesched.engine.pools.relabelling import barred_pools
 from cranesched.engine.profile import Profile
 from cranesched.kernels import selection
 from cranesched.kernels.arrays import Ints, Mask, Rows
 from cranesched.model.shape import Shape
 from cranesched.plugins.base import Filter, Point, Reason, Refusal, Scorer, Uniform
 from cranesched.plugins.elastic_quota import label_of
+from cranesched.state.catalog import Catalog
 
 
 @dataclass(frozen=True, slots=True)
@@ -69,6 +71,7 @@ class Plan:
         "_deciding_scorers",
         "_preferences",
         "_scorers",
+        "barred_pools",
         "filters",
         "order",
         "overruled",
@@ -77,12 +80,17 @@ class Plan:
         "shape",
     )
 
-    def __init__(self, profile: Profile, shape: Shape) -> None:
+    def __init__(self, profile: Profile, shape: Shape, catalog: Catalog) -> None:
         self.profile = profile
         orders = profile.pool_orders(shape)
         self.order, self.overruled = orders[0] if orders else None, orders[1:]
         waived = tuple(one for plugin in profile.pooling for one in plugin.tolerations(shape))
-        shape = self.shape = shape.tolerating(waived + (self.order.tolerations if self.order else ()))
+        self.barred_pools = barred_pools(profile, shape, self.order, catalog)
+        if self.order or waived:
+            shape = shape.copy(tolerations=waived + (self.order.tolerations if self.order else ()))
+        if self.order and not self.order.allows_outside:
+            shape.confines = tuple(pool.nodes for pool in self.order.pools)
+        self.shape = shape
         self._preferences: list[tuple[str, Scorer, int]] = []
         self.refusal: Refusal | None = None
         self.filters: list[Filter] = []

@@ -6,7 +6,8 @@ from cranesched.engine.plan import Plan
 from cranesched.engine.pools.route import Tier
 from cranesched.kernels import resources, selection
 from cranesched.kernels.arrays import Rows
-from cranesched.model.pools import REAL_NODES, Fit
+from cranesched.model.node_set import REAL_NODES
+from cranesched.model.pools import Fit
 from cranesched.plugins.allocation import padded_terms
 from cranesched.state.cluster import Cluster
 

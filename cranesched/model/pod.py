@@ -14,6 +14,8 @@ from cranesched.model.shape import Shape, shape_of
 DELETION_COST = "controller.kubernetes.io/pod-deletion-cost"
 # Repeats a cost that we wrote. Any other cost is its owner's, and is left alone.
 DELETION_COST_MARK = "cranesched.io/deletion-cost"
+# Where units can share nodes, the one that the pod was placed through.
+POOL = "cranesched.io/pool"
 _INTEGER = re.compile(r"-?[0-9]{1,10}")
 
 
@@ -36,7 +38,7 @@ class Pod(msgspec.Struct, frozen=True, gc=False):
     # The PodScheduled condition and the nomination in its status, kept only while the pod has no node.
     condition: wire.Condition | None = None
     nominated_node_name: str = ""
-    # The pool that it was given to, for as long as that pool's labels and annotations are yet to be written.
+    # The pool that it was given to, if its order has pools with labels or annotations.
     pool_name: str = ""
     # Kept for pods on a node. They tell whether it has a pool's annotations, at a fraction of the memory.
     annotation_digests: tuple[int, ...] = ()
@@ -97,6 +99,7 @@ def pod_from_wire(pod: wire.Pod) -> Pod:
         started_at_s=status.start_time.timestamp() if status.start_time else math.inf,
         gone_by_s=metadata.deletion_timestamp.timestamp() if metadata.deletion_timestamp else math.inf,
         condition=condition,
+        pool_name=sys.intern(metadata.annotations.get(POOL, "")) if spec.node_name else "",
         is_running=status.phase == "Running",
         created_at_s=metadata.created_at_s,
         annotation_digests=annotation_digests(metadata.annotations) if spec.node_name else (),

@@ -3,42 +3,16 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import Enum, auto
+from functools import cached_property
 
-from cranesched.model import selectors, wire
+from cranesched.model import wire
 from cranesched.model.kinds import Ref
 from cranesched.model.node import Node
+from cranesched.model.node_set import NodeSet
 from cranesched.model.pod import Pod, annotation_digests
 from cranesched.model.requests import Amounts
-from cranesched.model.selectors import NodeTerm, Value
+from cranesched.model.selectors import Value
 from cranesched.model.shape import Shape
-
-Terms = tuple[NodeTerm, ...]
-
-
-class NodeSet(Value):
-    """The nodes that match a term of each list in `all_of`, and no term in `none_of`."""
-
-    all_of: tuple[Terms, ...] = ()
-    none_of: Terms = ()
-
-    def __and__(self, other: "NodeSet") -> "NodeSet":
-        return NodeSet(self.all_of + other.all_of, self.none_of + other.none_of)
-
-    def contains(self, node: Node) -> bool:
-        def matches(terms: Terms) -> bool:
-            return any(term.labels.matches(node.labels) for term in terms)
-
-        return all(map(matches, self.all_of)) and not matches(self.none_of)
-
-
-def labelled(labels: Mapping[str, str]) -> Terms:
-    return (NodeTerm(selectors.from_labels(labels)),)
-
-
-_VIRTUAL = labelled({"type": "virtual-kubelet"})
-VIRTUAL_NODES = NodeSet(all_of=(_VIRTUAL,))
-REAL_NODES = NodeSet(none_of=_VIRTUAL)
-VIRTUAL_NODE_TOLERATION = wire.Toleration("virtual-kubelet.io/provider", "Exists", effect="NoSchedule")
 
 
 class Patience(Enum):
@@ -107,14 +81,20 @@ class PoolOrder:
     # Added to the pod's own, inside the scheduler only.
     tolerations: tuple[wire.Toleration, ...] = ()
 
+    @cached_property
+    def has_marks(self) -> bool:
+        return any(pool.has_marks for pool in self.pools)
+
     def limit_key(self, shape: Shape) -> tuple[str | None, ...]:
         return shape.workload if self.limit_keys is None else tuple(map(shape.labels.get, self.limit_keys))
 
     def index_of(self, pod: Pod, node: Node) -> int:
-        """The first pool that the pod matches, unless a later one's marks say more. -1 if there is none."""
+        """The pool that it was given to, else the first that it matches most closely, else -1."""
         found = -1
         for index, pool in enumerate(self.pools):
-            if pod.pool_name == pool.name:
+            # Until it is seen bound, it has no digests and its marks are yet to be written.
+            is_named = pod.pool_name == pool.name and (not pod.annotation_digests or pool.marked(pod))
+            if is_named and pool.nodes.contains(node):
                 return index
             if found >= 0 and self.pools[found].has_marks_of(pool):
                 continue

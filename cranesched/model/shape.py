@@ -1,6 +1,6 @@
 """A shape is all that scheduling reads from a pod. Pods of one shape share one Shape object."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import TypeVar
 from weakref import WeakValueDictionary
 
@@ -8,6 +8,7 @@ import msgspec
 
 from cranesched.model import constraints, gang, requests, wire
 from cranesched.model.errors import InputError
+from cranesched.model.node_set import NodeSet
 
 _Part = TypeVar("_Part")
 # The namespace, and the kind and name of the controller. Pods with none count as one workload.
@@ -34,6 +35,7 @@ class Shape:
     __slots__ = (
         "__weakref__",
         "annotations",
+        "confines",
         "controller",
         "fault",
         "footprint",
@@ -64,6 +66,8 @@ class Shape:
             (namespace, controller.kind, controller.name) if controller else (namespace, "", "")
         )
         self.spec = spec
+        # Set on a copy: the only nodes that a policy lets such a pod use.
+        self.confines: tuple[NodeSet, ...] = ()
         self.priority = spec.priority or 0
         # Why such a pod cannot be scheduled at all. Its sound parts still count once it is on a node.
         self.fault: str | None = None
@@ -85,11 +89,14 @@ class Shape:
             (),
         )
 
-    def tolerating(self, tolerations: tuple[wire.Toleration, ...]) -> "Shape":
-        if not tolerations:
-            return self
+    def copy(
+        self, *, tolerations: tuple[wire.Toleration, ...] = (), labels: Mapping[str, str] | None = None
+    ) -> "Shape":
+        """With these added. No pod has the copy, and it is not shared."""
         spec = msgspec.structs.replace(self.spec, tolerations=self.spec.tolerations + tolerations)
-        return Shape(self.namespace, self.labels, self.annotations, self.controller, spec)
+        return Shape(
+            self.namespace, {**self.labels, **(labels or {})}, self.annotations, self.controller, spec
+        )
 
     def _part(self, build: Callable[[], _Part], fallback: _Part) -> _Part:
         try:

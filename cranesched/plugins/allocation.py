@@ -7,7 +7,7 @@ from pydantic import Field
 
 from cranesched.kernels import resources
 from cranesched.kernels.arrays import Ints, Rows, Table
-from cranesched.model.pools import REAL_NODES
+from cranesched.model.node_set import REAL_NODES
 from cranesched.model.quantity import CPU, MEMORY, is_accounted, is_scalar
 from cranesched.model.requests import PADDED, Amounts, scoring_footprint
 from cranesched.model.settings import Settings

@@ -10,8 +10,9 @@ from cranesched.model import kinds
 from cranesched.model.crds.base import LabelValue, Resource, selector_of
 from cranesched.model.crds.placement_policy import NodeGroup, PlacementPolicySpec, Targets, WorkloadRef
 from cranesched.model.kinds import Ref
+from cranesched.model.node_set import NodeSet, Terms, labelled
 from cranesched.model.pod import Pod
-from cranesched.model.pools import Fit, NodeSet, Pool, PoolOrder, Terms, labelled
+from cranesched.model.pools import Fit, Pool, PoolOrder
 from cranesched.model.selectors import EVERYTHING, NodeTerm, Selector
 from cranesched.model.settings import Settings
 from cranesched.model.shape import Shape

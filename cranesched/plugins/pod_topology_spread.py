@@ -160,12 +160,15 @@ class PodTopologySpread(Plugin[PodTopologySpreadArgs]):
     def _layout(self, shape: Shape, spread: Spread, required_keys: frozenset[str]) -> _Layout:
         nodes = self.cluster.nodes
         terms = shape.node_affinity.required if spread.honors_affinity else None
+        confines = shape.confines if spread.honors_affinity else ()
         tolerations = shape.spec.tolerations if spread.honors_taints else None
 
         def build() -> _Layout:
             counts = self._having(required_keys)
             if terms is not None:
                 counts = counts & nodes.matching(terms)
+            if confines:
+                counts = counts & np.logical_or.reduce([nodes.within(pool) for pool in confines])
             if tolerations is not None:
                 counts = counts & nodes.tolerated(tolerations)
             column = nodes.label(spread.topology_key)
@@ -173,7 +176,9 @@ class PodTopologySpread(Plugin[PodTopologySpreadArgs]):
             eligible = np.flatnonzero(np.bincount(counted, minlength=1)[1:]) + 1
             return _Layout(column.ids, column.size, counted, eligible.astype(np.uint32))
 
-        return nodes.derived((self.name, spread.topology_key, required_keys, terms, tolerations), build)
+        return nodes.derived(
+            (self.name, spread.topology_key, required_keys, terms, confines, tolerations), build
+        )
 
     def _hosts(self) -> _Layout:
         """For the score, every node with a hostname is a domain of its own, whatever the label says."""

@@ -4,8 +4,8 @@ import numpy as np
 
 from cranesched.kernels.arrays import Ints, Mask, Rows
 from cranesched.model.node import Node
+from cranesched.model.node_set import VIRTUAL_NODES
 from cranesched.model.pod import Pod
-from cranesched.model.pools import VIRTUAL_NODES
 from cranesched.model.shape import Shape
 from cranesched.plugins.base import Filter, NoArgs, Plugin, Point, Reason
 from cranesched.state.ledger import Ledger

@@ -6,16 +6,8 @@ from cranesched.model import kinds, selectors
 from cranesched.model.crds.base import Resource, amounts_of, selector_of
 from cranesched.model.crds.resource_policy import ResourcePolicySpec, Unit, WhenTryNextUnits
 from cranesched.model.kinds import Ref
-from cranesched.model.pools import (
-    REAL_NODES,
-    VIRTUAL_NODE_TOLERATION,
-    VIRTUAL_NODES,
-    NodeSet,
-    Patience,
-    Pool,
-    PoolOrder,
-    labelled,
-)
+from cranesched.model.node_set import REAL_NODES, VIRTUAL_NODE_TOLERATION, VIRTUAL_NODES, NodeSet, labelled
+from cranesched.model.pools import Patience, Pool, PoolOrder
 from cranesched.model.selectors import Selector
 from cranesched.model.shape import Shape
 from cranesched.plugins.base import NoArgs, Point, Refusal

@@ -43,7 +43,7 @@ class ScaleInOrder(Plugin[ScaleInOrderArgs]):
         index, zone = self._seat(pod, order)
         place = ledger.used[order, index, pod.shape.workload, PODS] if order else 0
         term = self._term(pod, ledger.in_zone[order, index, pod.shape.workload, zone])
-        cost = str(_cost(order, index, term, place + self._ahead(pod, order, index)))
+        cost = str(_cost(pod, order, index, term, place + self._ahead(pod, order, index)))
         return Reservation(annotations={DELETION_COST: cost, DELETION_COST_MARK: cost})
 
     def corrections(self, pods: Iterable[Pod]) -> Iterator[tuple[Pod, int | None]]:
@@ -67,10 +67,35 @@ class ScaleInOrder(Plugin[ScaleInOrderArgs]):
                 in_zone[zone] += 1
                 terms.append((self._term(pod, in_zone[zone]), pod))
             terms.sort(key=lambda entry: -entry[0])
-            for place, (term, pod) in enumerate(terms, 1 + self._ahead(members[0][0], order, index)):
-                cost = _cost(order, index, term, place)
+            first = 1 + self._ahead(members[0][0], order, index)
+            costs = [
+                (pod, _cost(pod, order, index, term, place)) for place, (term, pod) in enumerate(terms, first)
+            ]
+            for pod, cost in self._with_fewest_moves(costs, order, {p.uid: zone for p, zone in members}):
                 if not pod.has_foreign_cost and not self._is_close(pod.deletion_cost, cost, order):
                     yield pod, cost
+
+    def _with_fewest_moves(
+        self, costs: list[tuple[Pod, int]], order: PoolOrder | None, zones: dict[str, str]
+    ) -> Iterable[tuple[Pod, int]]:
+        """Where pods are alike, the last one fills a gap, so that one loss is one write and not one for
+        each.
+        """
+        option = self.args.within_pool
+        if option == "LightlyPackedFirst" or (option == "ZoneBalance" and order and _remainder(order)):
+            return costs
+        unclaimed: dict[str, Counter[int]] = defaultdict(Counter)
+        peers = {pod.uid: zones[pod.uid] if option == "ZoneBalance" else "" for pod, _ in costs}
+        for pod, cost in costs:
+            unclaimed[peers[pod.uid]][cost] += 1
+        movers = []
+        for pod, _ in costs:
+            if pod.deletion_cost is not None and unclaimed[peers[pod.uid]][pod.deletion_cost]:
+                unclaimed[peers[pod.uid]][pod.deletion_cost] -= 1
+            else:
+                movers.append(pod)
+        left = {name: counts.elements() for name, counts in unclaimed.items()}
+        return [(pod, next(left[peers[pod.uid]])) for pod in movers]
 
     def packing(self, row: int) -> int:
         """In thousandths: of the node's GPUs if it has any, and otherwise of its CPU and memory."""
@@ -117,14 +142,16 @@ def _remainder(order: PoolOrder) -> list[int]:
     return [*(i for i in range(shares[0], len(order.pools)) if i not in shares), -1] if shares else []
 
 
-def _cost(order: PoolOrder | None, index: int, term: int, place: int) -> int:
+def _cost(pod: Pod, order: PoolOrder | None, index: int, term: int, place: int) -> int:
     if order is None:
         return term
     percent = order.pools[index].max_percent if index >= 0 else None
-    if percent is not None:
+    # Other controllers ignore costs, so theirs are not worth keeping in a running order.
+    goes_by_place = pod.shape.workload[1] == "ReplicaSet"
+    if goes_by_place and percent is not None:
         # The smallest workload whose share has room for a pod in this place.
         size = (place - 1) * 100 // percent + 1 if percent else _LAST_PLACE
-    elif index in _remainder(order):
+    elif goes_by_place and index in _remainder(order):
         percent = 100 - sum(pool.max_percent or 0 for pool in order.pools)
         size = -(-place * 100 // percent) if percent > 0 else _LAST_PLACE
     else:

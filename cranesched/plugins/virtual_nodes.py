@@ -3,7 +3,8 @@
 from collections.abc import Hashable
 
 from cranesched.model import kinds, wire
-from cranesched.model.pools import REAL_NODES, VIRTUAL_NODE_TOLERATION, VIRTUAL_NODES, Pool, PoolOrder
+from cranesched.model.node_set import REAL_NODES, VIRTUAL_NODE_TOLERATION, VIRTUAL_NODES
+from cranesched.model.pools import Pool, PoolOrder
 from cranesched.model.shape import Shape
 from cranesched.plugins.base import FILTERING, Filter, NoArgs, Plugin, Reason
 

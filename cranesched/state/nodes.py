@@ -10,7 +10,7 @@ from cranesched.kernels.arrays import Domains, Flags, Rows
 from cranesched.model import wire
 from cranesched.model.constraints import is_barred
 from cranesched.model.node import Node
-from cranesched.model.pools import NodeSet
+from cranesched.model.node_set import NodeSet
 from cranesched.model.selectors import NodeTerm, Requirement
 from cranesched.state.cache import NodeSizedCache
 

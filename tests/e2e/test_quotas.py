@@ -39,9 +39,15 @@ def test_acks_worked_example(plane, api, crds, kubelet, memory):
         last = Deployment(api, 5, b.pod(cpu="5", memory=memory), namespace=name)
         eventually(lambda expected=expected: running(api, *LEAVES[: len(expected)]) == expected)
     assert last.settle(5, pending=3)
-    eventually(lambda: status_of(api, worked_tree())["root"]["request"] == {"cpu": "100"})
-    root = status_of(api, worked_tree())["root"]
-    assert [child["used"]["cpu"] for parent in root["children"] for child in parent["children"]] == ["10"] * 4
+
+    def used_and_requested():
+        root = status_of(api, worked_tree()).get("root", {})
+        leaves = [child for parent in root.get("children", ()) for child in parent["children"]]
+        return [(child["used"]["cpu"], child["request"]["cpu"]) for child in leaves]
+
+    eventually(
+        lambda: used_and_requested() == [("10", "25")] * 4 and "conditions" in status_of(api, worked_tree())
+    )
     version = api.get(object_path(worked_tree()))["metadata"]["resourceVersion"]
     time.sleep(3)
     waiting = api.items("/api/v1/pods", fieldSelector="spec.nodeName=")

@@ -252,7 +252,7 @@ def _random_quota(rng, name, floor, paths, path=()):
     return found
 
 
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("seed", [*range(40), 208, 266, 325])
 def test_no_max_is_passed_and_no_min_is_broken(seed):
     """The sums here are the test's own.
 

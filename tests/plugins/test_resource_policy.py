@@ -18,6 +18,7 @@ from tests.support.policies import (
     virtual_node,
 )
 from tests.support.unit_cases import NEXT_UNIT_CASES
+from tests.support.world import World
 
 
 def run(*manifests):
@@ -123,7 +124,7 @@ def test_labels_are_written_first_and_count_before_they_are_seen():
     (placement,) = core.run()
     assert placement.steps == (
         Write("/api/v1/namespaces/default/pods/one", {"metadata": {"uid": "one", "labels": {"x": "y"}}}),
-        Bind({COST: "2000", MARK: "2000", "n": "1"}),
+        Bind({COST: "2000", MARK: "2000", "n": "1", "cranesched.io/pool": "ecs-1"}),
     )
     core.apply(pod("one", labels={"unrelated": "edit"}), pod("two"))
     core.run()
@@ -185,3 +186,58 @@ def test_the_oldest_resource_policy_applies_and_the_decision_says_so():
         placement.conflict
         == "ResourcePolicy z-old applies to this pod, and ResourcePolicy a-new, PlacementPolicy pp do not"
     )
+
+
+UNPLACED = {"matchExpressions": [b.expression("tier", "DoesNotExist")]}
+
+
+@pytest.mark.parametrize(
+    ("written", "spec", "why"),
+    [
+        ({"app": "other"}, {}, "take the pod from its controller"),
+        ({"pod-template-hash": "2"}, {}, "change the pod's own label pod-template-hash"),
+        ({"tier": "x"}, UNPLACED, "take the pod out of this policy's count"),
+    ],
+)
+def test_a_unit_whose_labels_would_make_it_another_pod_is_closed_to_it(written, spec, why):
+    owner = b.workload("ReplicaSet", "web-1", selector={"matchLabels": {"app": "web"}})
+    core = run(pool_node("a"), owner, resource_policy(unit("a", podLabels=written), **spec), *replicas(1))
+    assert f"(the podLabels of ecs-1 would {why})" in core.messages["web-1-000"]
+
+
+@pytest.mark.parametrize(
+    ("units", "own"),
+    [
+        ([unit("a", max=2), unit("a", max=2, podLabels={"x": "y"})], {"labels": {"x": "y"}}),
+        (
+            [unit("a", max=2, podAnnotations={"x": "y"}), unit("a", max=2)],
+            {"metadata": {"annotations": {"x": "y"}}},
+        ),
+    ],
+)
+def test_a_pod_that_comes_with_a_units_marks_counts_where_it_was_placed(units, own):
+    world = World(pool_node("a", "16"), pool_node("b"), resource_policy(*units, unit("b")))
+    for replica in replicas(8, **own):
+        world.apply(replica)
+        world.step()
+    assert by_pool(world.running.values()) == {"a": 4, "b": 4}
+
+
+def test_a_nominee_keeps_its_room_while_its_own_victims_terminate():
+    policy = resource_policy(unit("a"), unit("b"), when="LackResourceAndNoTerminating")
+    core = run(
+        pool_node("a"),
+        pool_node("b", "1"),
+        policy,
+        *replicas(2, cpu="2", on="a"),
+        pod("high", "4", priority=9),
+    )
+    core.apply(*replicas(2, cpu="2", on="a", metadata=b.TERMINATING))
+    core.run(after_s=10)
+    assert (len(core.evicted), core.nominated["high"]) == (2, "a")
+
+
+def test_spreading_counts_only_the_zones_that_the_units_reach():
+    nodes = [pool_node("a1", zone="1"), pool_node("a2", zone="2"), pool_node("c", zone="3")]
+    pods = replicas(6, topologySpreadConstraints=[b.spread(b.ZONE, "web")])
+    assert placed(*nodes, resource_policy(unit("a")), *pods) == {"a": 6}

@@ -153,3 +153,16 @@ async def test_a_kind_that_cannot_be_read_is_off_until_it_can(status):
     api.put(b.pod("after"))
     await sleep(1)
     assert (api.node_of("before"), api.node_of("after")) == ("a", "b")
+
+
+@pytest.mark.parametrize(
+    ("option", "policies"), [("None", [placement_policy(group("a", max="100%"))]), ("ZoneBalance", [])]
+)
+@in_virtual_time
+async def test_losing_one_pod_rewrites_one_cost(option, policies):
+    api = FakeApi(pool_node("a", "64"), *policies, *replicas(40))
+    start_scheduler(api, **within_pool(option))
+    await sleep(5)
+    api.delete(replicas(1)[0])
+    await sleep(5)
+    assert len(api.sent("PATCH", "/pods/")) == 1

@@ -31,6 +31,12 @@ class Vacancies:
         self._vacancies: dict[GangKey, dict[str, _Vacancy]] = {}
         self._expiry: Heap[_Vacancy] = Heap()
         self._unsettled: dict[GangKey, None] = {}
+        # Gangs with a vacancy for which no room could be found.
+        self._homeless: dict[GangKey, None] = {}
+
+    def room_changed(self) -> None:
+        self._unsettled |= self._homeless
+        self._homeless.clear()
 
     def next_due_s(self) -> float | None:
         first = self._expiry.first()
@@ -75,11 +81,18 @@ class Vacancies:
         while self._unsettled:
             key, _ = self._unsettled.popitem()
             self._docket.queue.put_first(key)
+            homeless = set()
             for vacancy in self._vacancies.get(key, {}).values():
-                if not self._docket.nominations.get(STAND_IN + vacancy.lost.uid):
-                    self._find_room(vacancy, now_s)
+                if (
+                    self._docket.nominations.get(STAND_IN + vacancy.lost.uid)
+                    or vacancy.lost.shape in homeless
+                ):
+                    continue
+                if not self._find_room(vacancy, now_s):
+                    homeless.add(vacancy.lost.shape)
+                    self._homeless[key] = None
 
-    def _find_room(self, vacancy: _Vacancy, now_s: float) -> None:
+    def _find_room(self, vacancy: _Vacancy, now_s: float) -> bool:
         """Its own, or if that node is being drained, any."""
         docket, cluster, stand_in = self._docket, self._docket.cluster, vacancy.stand_in
         profile, row = docket.profile_for(stand_in), cluster.nodes.row_of.get(stand_in.node_name)
@@ -91,7 +104,7 @@ class Vacancies:
                     cluster.add_pod(held)
             if row is not None and docket.cycle.may_fit(stand_in, profile, row):
                 if is_still_there:
-                    return
+                    return True
             else:
                 topology = stand_in.shape.gang and stand_in.shape.gang.topology
                 fences = (
@@ -101,7 +114,7 @@ class Vacancies:
                 )
                 found = docket.cycle.run(stand_in, profile, Attempt(now_s, fences=fences, may_preempt=False))
                 if not isinstance(found, Reserved):
-                    return
+                    return False
                 stand_in = found.pod
         docket.nominations.put(stand_in)
         for entry in docket.queue.members(vacancy.key):
@@ -109,11 +122,13 @@ class Vacancies:
                 entry.pod.uid not in self._vacancies[vacancy.key]
             ):  # One whose binding failed keeps its backoff.
                 docket.queue.hurry(entry.pod.uid)
+        return True
 
     def _give_up(self, vacancy: _Vacancy) -> None:
         self._expiry.discard(vacancy)
         del self._vacancies[vacancy.key][vacancy.lost.uid]
         if not self._vacancies[vacancy.key]:
             del self._vacancies[vacancy.key]
+            self._homeless.pop(vacancy.key, None)
         if self._docket.nominations.drop(STAND_IN + vacancy.lost.uid):
             self._docket.queue.wake()

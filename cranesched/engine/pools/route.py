@@ -7,10 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from cranesched.engine.plan import Plan
 from cranesched.engine.preemption.nominations import Nominations
 from cranesched.kernels.arrays import Rows
+from cranesched.model.node_set import NodeSet
 from cranesched.model.pod import Pod
-from cranesched.model.pools import NodeSet, Patience, Pool, PoolOrder
+from cranesched.model.pools import Patience, Pool, PoolOrder
 from cranesched.model.quantity import PODS
 from cranesched.state.cluster import Cluster
 from cranesched.state.nodes import NodeTable
@@ -28,7 +30,7 @@ class Tier(NamedTuple):
 class Route:
     tiers: list[Tier] = field(default_factory=list)
     order: PoolOrder | None = None
-    # The pools that are full, each with why.
+    # The pools that are full or barred, each with why.
     closed: list[tuple[Rows, str]] = field(default_factory=list)
     # Why the pod does not go on past the last tier, if there is anywhere to go on to.
     waiting: str = ""
@@ -55,24 +57,27 @@ class Router:
         self._cluster = cluster
         self._ledger = cluster.ledger(PoolLedger)
 
-    def route(self, pod: Pod, order: PoolOrder | None, nominations: Nominations, now_s: float) -> Route:
-        nodes = self._cluster.nodes
+    def route(self, pod: Pod, plan: Plan, nominations: Nominations, now_s: float) -> Route:
+        nodes, order = self._cluster.nodes, plan.order
         if order is None:
             return Route([Tier(nodes.rows)])
         route = Route(order=order)
         promised = self._promised(pod, order, nominations)
         tried: list[NodeSet] = []
+        # Once victims have been evicted for it in a later pool, a pod no longer waits for an earlier one.
+        bound_for = nodes.row_of.get(nominations.node_of(pod.uid))
         for _, group in groupby(enumerate(order.pools), key=lambda entry: entry[1].rank):
             open_pools = []
             for index, pool in group:
                 rivals = order.rivals_of(index, pod.shape.labels)
                 rows = nodes.rows_within(pool.nodes, tuple(dict.fromkeys(rivals + tried)))
-                if why := self._why_full(pod, order, index, promised):
+                if why := plan.barred_pools.get(index) or self._why_full(pod, order, index, promised):
                     route.closed.append((rows, why))
                 else:
                     open_pools.append((pool, rows))
                     tried.append(pool.nodes)
-                if index < len(order.pools) - 1:
+                bound_for = None if bound_for is None or bound_for in rows else bound_for
+                if index < len(order.pools) - 1 and bound_for is None:
                     self._consider_waiting(route, pod, index, is_full=bool(why), now_s=now_s)
             if open_pools:
                 parts = [rows for _, rows in open_pools]

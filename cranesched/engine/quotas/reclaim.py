@@ -1,5 +1,6 @@
 """Makes room under a max. The victims may be on any node, and the nodes may have room to spare."""
 
+from collections.abc import Callable
 from itertools import chain
 
 from cranesched.engine.preemption.casualties import Casualties
@@ -50,6 +51,26 @@ class Reclaim:
                 cluster.remove_pod(pod.uid)
             rights = self._rights()
         return True
+
+    def reprieve(self, for_node: tuple[Pod, ...], still_fits: Callable[[], bool]) -> tuple[Pod, ...]:
+        """Puts back what can stay now that those have gone too. Returns all the victims."""
+        victims = [*chain(*self.victims), *for_node]
+        for unit in reversed(self.victims):
+            uids = {pod.uid for pod in unit}
+            rest = [victim for victim in victims if victim.uid not in uids]
+            owed = self._owed(rest)
+            with self._cluster.trial() as trial:
+                for pod in unit:
+                    self._cluster.add_pod(pod)
+                # Its eviction may be what brought the preemptor within its min.
+                if not self.overdrafts() and still_fits() and self._owed(rest) >= owed:
+                    trial.keep()
+                    victims = rest
+        return tuple(victims)
+
+    def _owed(self, victims: list[Pod]) -> set[tuple[str, str]]:
+        rights, leaves = self._rights(), {self._accounts.leaf_of(victim.shape) for victim in victims}
+        return {(leaf.name, resource) for leaf in leaves if leaf for resource in rights.owed_by(leaf)}
 
     def _rights(self) -> QuotaRights:
         return QuotaRights(self._cluster, self._accounts, self._nominations, self._pod, self._demand)

@@ -16,15 +16,12 @@ def tree_statuses(engine: Engine) -> dict[Ref, dict[str, Any]]:
     accounts.refresh()
     if accounts.plugin is None:
         return {}
-    in_force: object = accounts.plugin.in_force()
+    in_force = accounts.plugin.in_force()
     statuses = {}
     for found in cluster.catalog.objects(kinds.QUOTA_TREE).values():
+        warnings = found.spec.warnings()
         ignored = f"it has no effect: only the oldest tree in {TREE_NAMESPACE} does"
-        status = (
-            _status(engine, list(found.spec.warnings()))
-            if found is in_force
-            else {"root": None, "warnings": [ignored]}
-        )
+        status = _status(engine, warnings) if found is in_force else {"root": None, "warnings": [ignored]}
         statuses[Ref(kinds.QUOTA_TREE, found.namespace, found.name, found.uid)] = status
     return statuses
 

@@ -16,6 +16,9 @@ from cranesched.model.crds.base import (
     check_keys,
 )
 from cranesched.model.errors import quote
+from cranesched.model.pod import DELETION_COST, DELETION_COST_MARK, POOL
+from cranesched.model.quantity import PODS, is_accounted
+from cranesched.model.selectors import is_label_key
 from cranesched.model.settings import Duration
 
 _Timeout = Annotated[
@@ -93,7 +96,12 @@ class ResourcePolicySpec(Spec):
 
     @model_validator(mode="after")
     def _check_labels(self) -> Self:
+        for key in self.match_label_keys:
+            if not is_label_key(key):
+                raise ValueError(f"matchLabelKeys: {quote(key)} is not a valid key")
         for index, unit in enumerate(self.units):
+            for key in unit.pod_annotations.keys() & {DELETION_COST, DELETION_COST_MARK, POOL}:
+                raise ValueError(f"units[{index}].podAnnotations: {key} is the scheduler's to write")
             for key, value in unit.pod_labels.items():
                 if self.selector.get(key, value) != value:
                     raise ValueError(
@@ -106,6 +114,12 @@ class ResourcePolicySpec(Spec):
         for index, unit in enumerate(self.units):
             unused[f"units[{index}].spotInstance"] = unit.spot_instance
             unused[f"units[{index}].scaleInWeight"] = unit.scale_in_weight
+            for name in unit.max_resources:
+                if name != PODS and not is_accounted(name):
+                    unused[f"units[{index}].maxResources.{name}"] = True
+        when = self.when_try_next_units
+        if when and "timeout" in when.model_fields_set and not when.policy.startswith("Timeout"):
+            unused["whenTryNextUnits.timeout"] = True
         return [f"spec.{field} has no effect" for field, value in unused.items() if value is not None]
 
 
