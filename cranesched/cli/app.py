@@ -1,5 +1,6 @@
 """The command line."""
 
+import gc
 import os
 import signal
 import sys
@@ -47,8 +48,11 @@ def run(context: typer.Context) -> None:
     flags = parse_flags(context.args)
     # Until the scheduler takes over. As a container's first process, we would otherwise ignore it.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
+    gc.disable()  # Imports make no garbage, and looking for it takes a tenth of start-up.
     from cranesched.cli.run import run_scheduler
 
+    gc.freeze()
+    gc.enable()
     run_scheduler(flags)
 
 

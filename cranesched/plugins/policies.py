@@ -1,7 +1,7 @@
 """What the plugins of both kinds of policy share: each policy is compiled once, and found by an index."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Hashable, Iterable
+from collections.abc import Collection, Hashable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Generic, TypeVar
@@ -44,7 +44,7 @@ class PolicyPlugin(Plugin[_Args], ABC, Generic[_Args, _Spec]):
     def all_pools(self) -> list[PoolOrder]:
         return [compiled.order for compiled in self.compiled()]
 
-    def compiled(self) -> Iterable[Compiled[_Spec]]:
+    def compiled(self) -> Collection[Compiled[_Spec]]:
         """A policy that has not changed keeps its order, so its pods need not be counted again."""
         kind, catalog = self.reads[0], self.cluster.catalog
         if self._generation != catalog.generation(kind):
@@ -61,7 +61,8 @@ class PolicyPlugin(Plugin[_Args], ABC, Generic[_Args, _Spec]):
 
     def selecting(self, shape: Shape) -> list[Compiled[_Spec]]:
         """In no particular order."""
-        self.compiled()
+        if not self.compiled():
+            return []
         return list({compiled for compiled, _ in self._index.matching(shape.namespace, shape.labels)})
 
     @cached_property

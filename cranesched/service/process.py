@@ -39,8 +39,7 @@ class Options:
 
 def run(engine: Engine, options: Options) -> None:
     """Returns after SIGTERM or SIGINT. Raises KubeError if it cannot connect, or loses the Lease."""
-    # The libraries' objects live for ever, and almost nothing that we make has a cycle.
-    gc.freeze()
+    # Almost nothing that we make has a cycle.
     gc.set_threshold(50_000, 20, 100)
     try:
         uvloop.run(_Process(engine, options).run())

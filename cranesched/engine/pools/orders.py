@@ -4,6 +4,7 @@ from collections.abc import Hashable, Mapping
 from weakref import WeakKeyDictionary
 
 from cranesched.engine.profile import Profile
+from cranesched.model import kinds
 from cranesched.model.pools import PoolOrder
 from cranesched.model.shape import Shape
 from cranesched.state.cluster import Cluster
@@ -30,6 +31,8 @@ class Orders:
         return self._known[shape]
 
     def has_shares(self, shape: Shape) -> bool:
+        if not self._cluster.catalog.objects(kinds.PLACEMENT_POLICY):
+            return False
         self.refresh()
         order = self.of(shape)
         return order is not None and any(pool.max_percent is not None for pool in order.pools)
