@@ -77,7 +77,7 @@ class Cycle:
             return plan.refusal
         is_charged = self._accounts.tree and profile.quotas and not attempt.imagines_empty
         if is_charged and (overdrafts := self._accounts.overdrafts(pod, pod.footprint)):
-            refusal = self._accounts.refusal(overdrafts[0], pod.footprint)
+            refusal = self._accounts.refusal(pod, overdrafts[0], pod.footprint)
             may_reclaim = attempt.may_preempt and profile.preemption and self.could_preempt(pod)
             return (may_reclaim and self._reclaim(pod, plan, attempt, refusal)) or refusal
         return self._place(pod, plan, attempt)

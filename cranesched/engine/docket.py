@@ -94,6 +94,9 @@ class Docket:
         self.accounts.note_reclaim(pod, victims)
         for victim in victims:
             nominations.doom(victim, pod)
+        for key in {victim.shape.gang.key for victim in victims if victim.shape.gang}:
+            if all(member.uid in nominations.doomed for member in self.cluster.gangs.placed(key)):
+                self.cluster.gangs.broke(key)
 
     def vacate(self, uid: str) -> Pod | None:
         if (pod := self.cluster.remove_pod(uid)) is None:

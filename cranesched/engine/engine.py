@@ -85,6 +85,8 @@ class Engine:
         if changed:
             self.queue.wake()
             self.gangs.vacancies.room_changed()
+            if ref.kind is kinds.NODE:
+                self.gangs.vacancies.node_changed(ref.name)
 
     def decide(self, now_s: float) -> Decision | None:
         """None means that no pod is due before `next_due_s()` or the next change."""

@@ -49,6 +49,7 @@ class Members:
     # Not finished, and not being deleted.
     active: dict[str, Pod] = field(default_factory=dict)
     bound: set[str] = field(default_factory=set)
+    evicted: set[str] = field(default_factory=set)
     succeeded: set[str] = field(default_factory=set)
     failed: set[str] = field(default_factory=set)
     # By the pod that was last added or edited.
@@ -63,6 +64,8 @@ class Roster:
         self._members: dict[GangKey, Members] = {}
         self._active_in: dict[str, GangKey] = {}
         self._finished_in: dict[str, GangKey] = {}
+        # Gangs that we evicted whole, for as long as a PodGroup's status still says that they were satisfied.
+        self._broken: set[GangKey] = set()
 
     def members(self, key: GangKey) -> Members:
         return self._members.get(key) or Members()
@@ -97,7 +100,19 @@ class Roster:
         members, found = self.members(key), self.pod_group(key)
         if not members.was_satisfied and members.bound and (settings := self.settings(key)):
             members.was_satisfied = len(members.bound) + len(members.succeeded) >= settings.minimum
-        return members.was_satisfied or bool(found and found[1].facts.was_satisfied)
+        is_remembered = bool(found and found[1].facts.was_satisfied)
+        if members.was_satisfied or not is_remembered:
+            self._broken.discard(key)
+        return members.was_satisfied or (is_remembered and key not in self._broken)
+
+    def broke(self, key: GangKey) -> None:
+        """All its placed members are being evicted, so it has to start whole again."""
+        if members := self._members.get(key):
+            members.evicted |= {pod.uid for pod in self.placed(key)}
+            members.bound -= members.evicted
+            members.was_satisfied = False
+            if self.pod_group(key):
+                self._broken.add(key)
 
     def put(self, pod: Pod) -> None:
         gang = None if pod.terminating else pod.shape.gang
@@ -113,7 +128,7 @@ class Roster:
         if is_news and (gang.declaration.minimum or not members.declaration.minimum):
             members.declaration = gang.declaration
         members.active[pod.uid], self._active_in[pod.uid] = pod, gang.key
-        if pod.node_name and pod.uid not in members.bound:
+        if pod.node_name and pod.uid not in members.bound and pod.uid not in members.evicted:
             members.bound.add(pod.uid)
             self.was_satisfied(gang.key)
 
@@ -122,6 +137,7 @@ class Roster:
             self.was_satisfied(key)
             del self._members[key].active[uid]
             self._members[key].bound.discard(uid)
+            self._members[key].evicted.discard(uid)
             self._tidy(key)
 
     def put_finished(self, uid: str, outcome: FinishedMember | None) -> GangKey | None:

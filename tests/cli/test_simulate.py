@@ -6,6 +6,7 @@ import pytest
 from tests.support import builders as b
 from tests.support.builders import node, pod, workload
 from tests.support.policies import pool_node, resource_policy, unit
+from tests.support.quotas import quota, tree
 
 ACK = Path(__file__).parents[2] / "config" / "ack.yaml"
 
@@ -141,3 +142,13 @@ def test_a_terminating_pod_is_waited_for_and_so_is_a_timeout(cranesched, write):
     result = cranesched("simulate", write(*cluster, policy, pod("new", "1", priority=9)), "-o", "json")
     assert (json.loads(result.out)["pods"][0]["node"], json.loads(result.out)["preempted"]) == ("b", [])
     assert result.err == "note: ResourcePolicy policy: ecs-1 matches no node\n"
+
+
+def test_a_tree_that_limits_nothing_is_pointed_out(cranesched, write):
+    trees = [
+        tree(quota("root", max={"requests.cpu": 1})),
+        tree(quota("root"), name="astray", metadata={"namespace": "default"}),
+    ]
+    notes = cranesched("simulate", write(node("a"), *trees)).err
+    assert "requests.cpu is not a resource that pods request" in notes
+    assert "astray: it has no effect" in notes

@@ -277,7 +277,7 @@ def test_nodes_are_held_for_a_gang_that_a_stream_of_small_jobs_starves():
     stream(world, 270)
     assert world.counts() == {"job": 8}
     stream(world, 50)
-    assert "Nodes are held for it." in world.messages["g-0"]
+    assert "Room is held for it." in world.messages["g-0"]
     assert any("1 node(s) were held for gang default/g" in message for message in world.messages.values())
     world.apply(pod("urgent", "100m", priority=1))
     world.step()
@@ -350,3 +350,34 @@ def test_placed_members_fix_the_domain_and_preemption_keeps_to_one():
     residents = [pod(f"low-{n}", "1", on=where) for n, where in enumerate(("a0", "b0", "b1"))]
     world = settled(*chain(nodes, residents), *gang("g", 3, annotations=in_one("rack"), priority=9))
     assert sorted(world.evicted) == ["low-1", "low-2"]
+
+
+@pytest.mark.parametrize("change", ["deleted", "cordoned"])
+def test_held_room_moves_off_a_node_that_goes(change):
+    world = settled(*slots(3), *gang("g", 2))
+    home = world.running["g-0"]
+    world.remove("g-0")
+    world.step()
+    if change == "deleted":
+        world.delete(node(home))
+    else:
+        world.apply(node(home, "1", unschedulable=True))
+    world.apply(pod("newcomer", "1"))
+    world.step()
+    world.apply(*gang("g", 1, 2, first=9))
+    assert world.settle().counts() == {"g": 2}
+
+
+@pytest.mark.parametrize(
+    "declared_by",
+    [[], [pod_group("g", 4)], [pod_group("g", 4, group=OLD_GROUP) | {"status": {"wasSatisfied": True}}]],
+)
+def test_a_gang_that_was_evicted_whole_does_not_come_back_in_part(declared_by):
+    world = settled(*slots(4), *declared_by, *gang("g", 4))
+    world.apply(pod("urgent", "1", priority=9, nodeSelector={b.HOST: "n0"}))
+    world.run()
+    for index, name in enumerate(reversed(world.evicted)):
+        world.remove(name)
+        world.apply(*gang("g", 1, 4, first=10 + index))
+        world.step(10)
+    assert world.settle().counts() == {"urgent": 1}

@@ -7,7 +7,7 @@ from cranesched.engine.decisions import Placement
 from cranesched.engine.quotas.usage import tree_statuses
 from cranesched.model.errors import InputError
 from tests.support import builders as b
-from tests.support.builders import node
+from tests.support.builders import node, pod
 from tests.support.core import convert
 from tests.support.gangs import gang, pod_group, slots
 from tests.support.policies import created
@@ -231,6 +231,37 @@ def test_a_gang_is_admitted_against_its_total(manifests):
     world = settled(*slots(1), flat(leaf("a", 0, 2)), *manifests)
     assert (world.running, set(world.causes.values())) == ({}, {"QuotaExceeded"})
     assert world.messages["g-0"] == "gang a/g: 3 more cpu would take quota a past its max of 2"
+
+
+@pytest.mark.parametrize("node_cpus", ["8", "64"])
+def test_a_gang_that_small_jobs_keep_over_its_max_has_quota_held(node_cpus):
+    world = settled(
+        node("n", node_cpus), flat(leaf("a", 0, 8)), *jobs("a", 8), *gang("g", 2, cpu="4", namespace="a")
+    )
+    messages = set()
+    for tick in range(40):
+        world.remove(*[name for name in world.running if name.startswith("a-")][:1])
+        world.apply(*jobs("a", 2, first=10 + 2 * tick, metadata=created(int(world.now_s))))
+        world.step(10)
+        messages.update(world.messages.values())
+    assert (world.counts(), world.evicted) == ({"g": 2}, [])
+    assert any("of which 8 were held for gang a/g" in message for message in messages)
+
+
+def test_a_hold_does_not_keep_another_quota_from_its_min():
+    cluster = [*slots(2, "2"), flat(leaf("a", 1), leaf("b")), pod("stays", "1", on="n0")]
+    world = settled(*cluster, *gang("g", 2, cpu="2", namespace="b"))
+    world.step(300)
+    world.apply(*jobs("a", 2, metadata=created(400)))
+    world.step()
+    assert (world.counts(), "held for gang" in world.messages["a-1"]) == ({"stays": 1, "a": 1}, True)
+
+
+def test_a_gang_with_members_to_choose_from_reclaims_only_up_to_its_min():
+    members = gang("g", 1, 2, "2", namespace="b") + gang("g", 2, 2, first=1, namespace="b")
+    world = settled(node("n", "6"), flat(leaf("a", 2), leaf("b", 2)), *jobs("a", 6))
+    world.apply(*members)
+    assert sorted(name for name in world.settle().running if name.startswith("g")) == ["g-1", "g-2"]
 
 
 def _random_quota(rng, name, floor, paths, path=()):

@@ -1,5 +1,6 @@
 """Keeps a stream of small pods from starving a gang, by holding nodes for it while they drain."""
 
+from collections import Counter
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,11 +8,14 @@ import numpy as np
 from cranesched.engine.attempt import Fence
 from cranesched.engine.docket import Docket
 from cranesched.engine.gangs.muster import Muster
+from cranesched.engine.gangs.trial import total_demand
 from cranesched.model.gang import GangKey
 from cranesched.model.pod import Pod
 from cranesched.model.quantity import PODS, is_accounted
+from cranesched.model.quota import Quota
 
-_MAX_BACKOFF_S = 1800.0
+# Bounds on one hold, since a gang's owner chooses its timeout, and on the wait between two.
+_SHORTEST_S, _LONGEST_S = 1.0, 1800.0
 
 
 @dataclass(slots=True)
@@ -20,6 +24,9 @@ class _Hold:
     name: str
     priority: int
     since_created_s: float
+    member: Pod
+    # What it needs of each quota with a max.
+    headroom: Counter[tuple[Quota, str]]
     node_names: frozenset[str]
     resources: frozenset[str]
     duration_s: float
@@ -34,6 +41,7 @@ class Holds:
         self.is_enabled = True
         self._docket = docket
         self._hold: _Hold | None = None
+        docket.accounts.held_against = self._headroom_held_against
         # For gangs whose holds got nowhere: how many, and when the next may begin.
         self._failures: dict[frozenset[GangKey], tuple[int, float]] = {}
 
@@ -44,19 +52,34 @@ class Holds:
         return self._hold is not None and self._hold.key == muster.key
 
     def fences(self, pod: Pod) -> tuple[Fence, ...]:
-        hold, shape, docket = self._hold, pod.shape, self._docket
-        if hold is None or shape.priority > hold.priority or pod.created_at_s < hold.since_created_s:
+        if (hold := self._against(pod)) is None or not hold.node_names:
             return ()
-        # These have a claim of their own: to their one node, to their victims' room, or to a running gang's.
-        is_pinned = shape.controller is not None and shape.controller.kind == "DaemonSet"
-        is_member = shape.gang and (shape.gang.key in hold.key or docket.cluster.gangs.placed(shape.gang.key))
-        if is_pinned or is_member or docket.nominations.get(pod.uid):
-            return ()
-        nodes = docket.cluster.nodes
+        nodes = self._docket.cluster.nodes
         allowed = nodes.derived(
             hold.node_names, lambda: nodes.flags(lambda node: node.name not in hold.node_names)
         )
         return (Fence(allowed, f"node(s) were held for {hold.name}"),)
+
+    def _headroom_held_against(self, pod: Pod) -> tuple[Counter[tuple[Quota, str]], str] | None:
+        hold = self._against(pod)
+        return (hold.headroom, hold.name) if hold else None
+
+    def _against(self, pod: Pod) -> _Hold | None:
+        hold, shape, docket = self._hold, pod.shape, self._docket
+        if hold is None or shape.priority > hold.priority or pod.created_at_s < hold.since_created_s:
+            return None
+        # These have a claim of their own: to one node, to a running gang's room, to victims', or to a
+        # quota's min.
+        is_pinned = shape.controller is not None and shape.controller.kind == "DaemonSet"
+        is_member = shape.gang and (shape.gang.key in hold.key or docket.cluster.gangs.placed(shape.gang.key))
+        if (
+            is_pinned
+            or is_member
+            or docket.nominations.get(pod.uid)
+            or docket.accounts.is_owed(pod, hold.member)
+        ):
+            return None
+        return hold
 
     def available_at_s(self, muster: Muster, after_s: float) -> float | None:
         """When this gang may have a hold. None while there is one."""
@@ -67,9 +90,19 @@ class Holds:
         )
         return max(complete_s + after_s, self._failures.get(muster.key, (0, 0.0))[1])
 
-    def begin(self, muster: Muster, node_names: frozenset[str], duration_s: float, now_s: float) -> None:
-        """With no nodes, the gang would not fit on an empty cluster either, and is not asked again soon."""
-        if not node_names:
+    def begin(
+        self, muster: Muster, node_names: frozenset[str] | None, timeout_s: float, now_s: float
+    ) -> None:
+        """With None, the gang would not fit on an empty cluster either, and is not asked again soon."""
+        duration_s, headroom = min(max(timeout_s, _SHORTEST_S), _LONGEST_S), Counter[tuple[Quota, str]]()
+        for squad in muster.squads:
+            leaf, demand = self._docket.accounts.leaf_of(squad.entries[0].pod.shape), total_demand(squad)
+            for quota in leaf.path if leaf else ():
+                headroom.update(
+                    {(quota, resource): demand[resource] for resource in quota.max if demand[resource]}
+                )
+        is_too_large = any(amount > quota.max[resource] for (quota, resource), amount in headroom.items())
+        if node_names is None or is_too_large or not (node_names or headroom):
             return self._back_off(muster.key, duration_s, now_s)
         pods = [entry.pod for entry in muster.entries]
         self._hold = _Hold(
@@ -77,6 +110,8 @@ class Holds:
             muster.name,
             min(pod.shape.priority for pod in pods),
             min(pod.created_at_s for pod in pods),
+            pods[0],
+            headroom,
             node_names,
             frozenset(name for pod in pods for name in pod.footprint if name == PODS or is_accounted(name)),
             duration_s,
@@ -107,7 +142,7 @@ class Holds:
         failures = self._failures.get(key, (0, 0.0))[0] + 1
         self._failures[key] = (
             failures,
-            now_s + min(duration_s * 2.0 ** min(failures, 20), max(_MAX_BACKOFF_S, duration_s)),
+            now_s + min(duration_s * 2.0 ** min(failures, 20), _LONGEST_S),
         )
 
     def _load(self, hold: _Hold) -> float:
@@ -116,4 +151,9 @@ class Holds:
             cluster.nodes.row_of[name] for name in sorted(hold.node_names) if name in cluster.nodes.row_of
         ]
         cells = np.ix_(sorted(map(ledger.column, hold.resources)), rows)
-        return float((ledger.requested[cells] / ledger.allocatable[cells].clip(1)).sum())
+        used = self._docket.accounts.ledger.used
+        # Only what is in the gang's way counts.
+        overdrawn = sum(
+            max((used[key] + amount) / key[0].max[key[1]], 1) for key, amount in hold.headroom.items()
+        )
+        return float((ledger.requested[cells] / ledger.allocatable[cells].clip(1)).sum()) + overdrawn

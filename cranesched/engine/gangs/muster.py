@@ -73,7 +73,9 @@ def muster(docket: Docket, pod: Pod) -> Muster | Refusal | None:
 
 def _need(docket: Docket, key: GangKey, settings: GangSettings) -> int:
     roster, policy = docket.cluster.gangs, settings.match_policy
-    placed = roster.placed(key)
+    placed, doomed = roster.placed(key), docket.nominations.doomed
+    if doomed:
+        placed = [pod for pod in placed if pod.uid not in doomed]
     if policy is MatchPolicy.ONCE_SATISFIED and roster.was_satisfied(key):
         return 0
     if policy is MatchPolicy.ONLY_WAITING:

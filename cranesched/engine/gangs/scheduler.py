@@ -77,9 +77,11 @@ class GangScheduler:
         room = self._make_room(found, replace(attempt, may_preempt=True))
         if room.seats:
             refusal = replace(
-                refusal, message=f"{refusal.message} Room is being made.", retry_at_s=now_s + PATIENCE_S
+                refusal,
+                message=_followed_by(refusal.message, "Room is being made."),
+                retry_at_s=now_s + PATIENCE_S,
             )
-        elif refusal.reason or refusal.is_error:  # More nodes, or emptier ones, would not help.
+        elif refusal.is_error:
             self.holds.end(own)
         else:
             refusal = self._consider_hold(found, args, refusal, attempt)
@@ -118,7 +120,7 @@ class GangScheduler:
         with self._docket.nominations.suspended(entry.pod.uid for entry in found.entries):
             for pod, total in demands.values():
                 if overdrafts := accounts.overdrafts(pod, total):
-                    return accounts.refusal(overdrafts[0], total)
+                    return accounts.refusal(pod, overdrafts[0], total)
         return None
 
     def _release(self, found: Muster, result: Result) -> Together:
@@ -181,7 +183,11 @@ class GangScheduler:
         with cluster.trial():
             for pod in (leaving := docket.nominations.leaving([nominee for _, nominee in seats], now_s)):
                 cluster.remove_pod(pod.uid)
-            if not leaving or GangTrial(docket, found, Attempt(now_s, may_preempt=False)).run().refusal:
+            is_open = all(nominee.node_name in cluster.nodes.row_of for _, nominee in seats)
+            if (
+                not (leaving and is_open)
+                or GangTrial(docket, found, Attempt(now_s, may_preempt=False)).run().refusal
+            ):
                 return Result()
         return Result([(entry, Nominated(nominee)) for entry, nominee in seats])
 
@@ -194,15 +200,21 @@ class GangScheduler:
                 result = GangTrial(
                     self._docket, found, replace(attempt, may_preempt=True, imagines_empty=True)
                 ).run()
-            nodes = frozenset(seat.pod.node_name for _, seat in result.seats if not result.refusal)
+            # A gang that only its quota holds back needs no nodes held.
+            lacks_room = any(isinstance(seat, Nominated) for _, seat in result.seats)
+            nodes = (
+                None if result.refusal else frozenset(s.pod.node_name for _, s in result.seats if lacks_room)
+            )
             timeout_s = max(
                 squad.settings.timeout_s or args.permit_waiting_time_seconds for squad in found.squads
             )
             self.holds.begin(found, nodes, timeout_s, attempt.now_s)
             at_s = self.holds.available_at_s(found, args.hold_after_seconds)
-        held = " Nodes are held for it." if self.holds.is_for(found) else ""
+        held = "Room is held for it." if self.holds.is_for(found) else ""
         times = [time_s for time_s in (at_s, refusal.retry_at_s) if time_s is not None]
-        return replace(refusal, message=refusal.message + held, retry_at_s=min(times, default=None))
+        return replace(
+            refusal, message=_followed_by(refusal.message, held), retry_at_s=min(times, default=None)
+        )
 
     def _park(self, found: Muster, head: Entry, refusal: Refusal, room: Result, now_s: float) -> Together:
         """Every member hears, so that an autoscaler adds nodes for all of them."""
@@ -230,3 +242,7 @@ class GangScheduler:
                 nominated = Verdict(verdict.reason, verdict.message, seat.pod.node_name)
                 decisions.append(Rejection((entry.pod,), profile, nominated, victims))
         return Together(tuple(decisions))
+
+
+def _followed_by(message: str, sentence: str) -> str:
+    return f"{message.removesuffix('.')}. {sentence}" if sentence else message

@@ -1,6 +1,7 @@
 """Places a muster's pods one after another. Run it inside a trial, which is kept only if they all fit."""
 
 from collections import Counter
+from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from itertools import islice
 
@@ -103,16 +104,28 @@ class GangTrial:
         waiting.sort(
             key=lambda item: (not self._docket.nominations.get(item[1].pod.uid), sizes[item[1].pod.shape])
         )
-        demand = _demand([entry for squad in squads for entry in smallest(squad)])
+
+        def outstanding(refused: Collection[Shape]) -> Counter[str]:
+            """What the members that are next in this order request. Only reclaim needs to know."""
+            seated = {entry for entry, _ in result.seats}
+            entries: list[Entry] = []
+            for number, squad in enumerate(squads if attempt.may_preempt else ()):
+                ahead = (
+                    e for i, e in waiting if i == number and e not in seated and e.pod.shape not in refused
+                )
+                entries += islice(ahead, squad.need - placed[number])
+            return _demand(entries)
+
         # A member may have to be near another, so go round while that gets somewhere.
         while True:
             refused: dict[Shape, Refusal] = {}
-            left = []
+            left, demand = [], outstanding(refused)
             for index, entry in waiting:
                 if placed[index] >= squads[index].need or entry.pod.shape in refused:
                     left.append((index, entry))
                 elif isinstance(seat := self._seat(entry, attempt, demand), Refusal):
                     refused[entry.pod.shape] = seat
+                    demand = outstanding(refused)
                     left.append((index, entry))
                 else:
                     result.seats.append((entry, seat))
@@ -159,7 +172,7 @@ class GangTrial:
         return None
 
 
-def smallest(squad: Squad) -> list[Entry]:
+def _smallest(squad: Squad) -> list[Entry]:
     """The least that could make up the squad's need."""
     if len(squad.entries) == squad.need:
         return squad.entries
@@ -174,7 +187,7 @@ def _demand(entries: list[Entry]) -> Counter[str]:
 
 
 def total_demand(squad: Squad) -> Counter[str]:
-    return _demand(smallest(squad))
+    return _demand(_smallest(squad))
 
 
 def _size(shape: Shape, sign: int) -> tuple[int, ...]:

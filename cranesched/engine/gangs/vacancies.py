@@ -38,6 +38,13 @@ class Vacancies:
         self._unsettled |= self._homeless
         self._homeless.clear()
 
+    def node_changed(self, name: str) -> None:
+        """Room that is held there may no longer be of use, so it is looked for afresh."""
+        for nominee in list(self._docket.nominations.on(name)):
+            if nominee.shape.gang and nominee.uid.startswith(STAND_IN):
+                self._docket.nominations.drop(nominee.uid)
+                self._unsettled[nominee.shape.gang.key] = None
+
     def next_due_s(self) -> float | None:
         first = self._expiry.first()
         return first[0] if first else None

@@ -1,6 +1,7 @@
 """Holds pods to every max above them."""
 
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Callable, Mapping
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
@@ -35,11 +36,13 @@ class Accounts:
         self.ledger = cluster.ledger(QuotaLedger)
         # By UID: the leaves that a pod took its room from, and the resources that it was owed.
         self.reclaimers: dict[str, tuple[set[str], frozenset[str]]] = {}
+        # What a starving gang has held of each max against a pod, and that gang's name.
+        self.held_against: Callable[[Pod], tuple[Counter[tuple[Quota, str]], str] | None] = lambda pod: None
         self._cluster = cluster
         self._nominations = nominations
         self._charging: Charging | None = None
         self._leaves: WeakKeyDictionary[Shape, Quota | None] = WeakKeyDictionary()
-        nominations.is_owed = self._is_owed
+        nominations.is_owed = self.is_owed
 
     def refresh(self) -> None:
         """Call it before reading anything else. A burst of changes then costs one recount."""
@@ -66,6 +69,7 @@ class Accounts:
         """
         if (leaf := self.leaf_of(pod.shape)) is None:
             return []
+        held, _ = self.held_against(pod) or (Counter[tuple[Quota, str]](), "")
         nominees = [
             (nominee, other.path)
             for nominee in self._nominations.nominees
@@ -78,17 +82,20 @@ class Accounts:
             if demand.get(resource)
             and self.ledger.used[quota, resource]
             + sum(nominee.footprint.get(resource, 0) for nominee, path in nominees if quota in path)
+            + held[quota, resource]
             + demand[resource]
             > ceiling
         ]
 
-    def refusal(self, overdraft: Overdraft, demand: Amounts) -> Refusal:
+    def refusal(self, pod: Pod, overdraft: Overdraft, demand: Amounts) -> Refusal:
         """It leaves out the amount in use, or every change to that would rewrite every waiting pod."""
         quota, resource = overdraft
         wanted, ceiling = (
             format_amount(resource, amount) for amount in (demand[resource], quota.max[resource])
         )
         message = f"{wanted} more {resource} would take quota {quota.name} past its max of {ceiling}"
+        if (held := self.held_against(pod)) and held[0][overdraft]:
+            message += f", of which {format_amount(resource, held[0][overdraft])} were held for {held[1]}"
         return Refusal(message, reason=QUOTA_EXCEEDED)
 
     def note_reclaim(self, pod: Pod, victims: tuple[Pod, ...]) -> None:
@@ -111,7 +118,7 @@ class Accounts:
             if 0 < pod.footprint.get(resource, 0) <= floor - used[leaf, resource] + leaving[leaf, resource]
         ]
 
-    def _is_owed(self, nominee: Pod, rival: Pod) -> bool:
+    def is_owed(self, nominee: Pod, rival: Pod) -> bool:
         """A borrower of any priority keeps off reclaimed room, or it would only be evicted again."""
         leaf = self.leaf_of(nominee.shape)
         if leaf is None or self.leaf_of(rival.shape) is leaf or rival.shape.priority >= SYSTEM_PRIORITY:

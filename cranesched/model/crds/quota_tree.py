@@ -7,6 +7,7 @@ from pydantic import Field, field_validator, model_validator
 
 from cranesched.model.crds.base import Block, Definition, Quantity, Spec, Status, amounts_of
 from cranesched.model.errors import quote
+from cranesched.model.quantity import PODS, is_accounted
 
 MAX_DEPTH = 16
 FLAVORS = "resourceflavors"
@@ -84,6 +85,11 @@ class QuotaTreeSpec(Spec):
                     for resource, ceiling in amounts_of(child.max).items()
                     if ceiling > ceilings.get(resource, ceiling)
                 ]
+            warnings += [
+                f"{quota.name}: {name} is not a resource that pods request, so it limits nothing"
+                for name in floors | ceilings
+                if name != PODS and not is_accounted(name)
+            ]
             if quota.attributes.get(FLAVORS, "").strip():
                 warnings.append(f"{quota.name}: {FLAVORS} is not supported, so its pods stay Pending")
         return warnings
