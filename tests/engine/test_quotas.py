@@ -264,6 +264,13 @@ def test_a_gang_with_members_to_choose_from_reclaims_only_up_to_its_min():
     assert sorted(name for name in world.settle().running if name.startswith("g")) == ["g-1", "g-2"]
 
 
+def test_a_member_that_was_refused_still_counts_towards_its_gangs_min():
+    members = gang("g", 1, 2, "2", namespace="b") + gang("g", 1, 2, first=1, namespace="b")
+    world = settled(node("n"), flat(leaf("a"), leaf("b", 2)), *gang("old", 4, namespace="a"))
+    world.apply(*members)
+    assert world.settle().evicted == []
+
+
 def _random_quota(rng, name, floor, paths, path=()):
     """Fills `paths` with each leaf's quotas, from the leaf up."""
     ceiling = {

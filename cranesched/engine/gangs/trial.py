@@ -110,10 +110,9 @@ class GangTrial:
             seated = {entry for entry, _ in result.seats}
             entries: list[Entry] = []
             for number, squad in enumerate(squads if attempt.may_preempt else ()):
-                ahead = (
-                    e for i, e in waiting if i == number and e not in seated and e.pod.shape not in refused
-                )
-                entries += islice(ahead, squad.need - placed[number])
+                ahead = [entry for index, entry in waiting if index == number and entry not in seated]
+                ahead.sort(key=lambda entry: entry.pod.shape in refused)
+                entries += ahead[: squad.need - placed[number]]
             return _demand(entries)
 
         # A member may have to be near another, so go round while that gets somewhere.
