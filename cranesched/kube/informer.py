@@ -159,7 +159,9 @@ class Informer:
             _log.info("the watch has expired; listing again", resource=self.kind.label)
             self._version = ""
             return
-        _log.warning("the watch failed; trying again", resource=self.kind.label, error=str(error))
+        # A new CRD's storage answers 429 for a moment, as a matter of course.
+        log = _log.info if status == 429 else _log.warning
+        log("the watch failed; trying again", resource=self.kind.label, error=str(error))
         if isinstance(error, msgspec.DecodeError):
             self._version = ""  # Resuming would only meet the same bytes.
         if response and response.retry_after_s:

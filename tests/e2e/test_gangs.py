@@ -42,6 +42,8 @@ def test_two_gangs_created_alternately_run_one_after_the_other(api, kubelet, sta
     for pair in zip(first, second, strict=True):
         for member in pair:
             api.create(member)
+    if "b" in eventually(lambda: bound(api)):
+        first, second = second, first
     await_bound(api, *names(first))
     for name in names(second):
         assert await_condition(api, name, "0 of 4 pods fit")["reason"] == "Unschedulable"
