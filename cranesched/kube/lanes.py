@@ -26,6 +26,7 @@ WIDTH = {Lane.BINDINGS: 32, Lane.CONDITIONS: 8, Lane.STATUSES: 4, Lane.EVENTS: 8
 # A lane that is yielding still sends one request for this many of the others', and one a second.
 _SHARE = 64
 _MAX_WAIT_S = 1.0
+_QUIET_S = 0.25
 
 
 class RateLimit:
@@ -79,7 +80,8 @@ class Lanes:
         self.has_room.set()
 
     def is_quiet(self) -> bool:
-        return not self._lanes[Lane.BINDINGS].waiting
+        """Whether no binding has been sent just lately."""
+        return self._client.clock.now_s() - self._lanes[Lane.BINDINGS].served_at_s > _QUIET_S
 
     async def send(self, lane: Lane, request: Request) -> Response:
         async with self.turn(lane):
