@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from cranesched.engine.attempt import Attempt, Fence
 from cranesched.engine.cycle import Nominated, Reserved
-from cranesched.engine.decisions import Decision, Rejection, Together, Verdict
+from cranesched.engine.decisions import Decision, Rejection, Together
 from cranesched.engine.docket import Docket, verdict_of
 from cranesched.engine.gangs import domains
 from cranesched.engine.gangs.hold import Holds
@@ -239,7 +239,7 @@ class GangScheduler:
         for entry, seat in seats.items():
             if entry.pod.uid in moved:
                 victims = tuple(v for v in victims_of(seat) if not v.terminating)
-                nominated = Verdict(verdict.reason, verdict.message, seat.pod.node_name)
+                nominated = verdict_of(refusal, seat.pod.node_name)
                 decisions.append(Rejection((entry.pod,), profile, nominated, victims))
         return Together(tuple(decisions))
 
