@@ -19,8 +19,8 @@ from cranesched.model import kinds
 from cranesched.model.pod import POOL, Pod
 from cranesched.model.pools import Pool
 from cranesched.model.shape import Shape
-from cranesched.model.steps import Bind, Step, Write
-from cranesched.plugins.base import Point, Refusal
+from cranesched.model.steps import Write
+from cranesched.plugins.base import Point, Refusal, RefusedError, Reservation
 from cranesched.state.cache import NodeSizedCache
 from cranesched.state.cluster import Cluster
 from cranesched.state.residents import Residents
@@ -31,8 +31,7 @@ StageObserver = Callable[[Point, str, bool], None]
 
 class Reserved(NamedTuple):
     pod: Pod
-    steps: tuple[Step, ...]
-    serialised: bool
+    reservations: tuple[Reservation, ...]
     pool: Pool | None
 
 
@@ -71,6 +70,12 @@ class Cycle:
 
     def run(self, pod: Pod, profile: Profile, attempt: Attempt) -> Outcome:
         """If it is reserved, the pod is accounted for on its node. Otherwise nothing has changed."""
+        try:
+            return self._run(pod, profile, attempt)
+        except RefusedError as error:
+            return self._worded(error.refusal)
+
+    def _run(self, pod: Pod, profile: Profile, attempt: Attempt) -> Outcome:
         plan = self.plan(pod.shape, profile)
         self.on_stage(Point.PRE_FILTER, profile.name, plan.refusal is None)
         if plan.refusal and plan.refusal.is_error:
@@ -85,7 +90,10 @@ class Cycle:
     def may_fit(self, pod: Pod, profile: Profile, row: int) -> bool:
         """Whether the pod passes the filters on this one node."""
         plan = self.plan(pod.shape, profile)
-        return plan.refusal is None and not self._nominations.screen(plan, pod, row).rejections
+        try:
+            return plan.refusal is None and not self._nominations.screen(plan, pod, row).rejections
+        except RefusedError:
+            return False
 
     def could_preempt(self, pod: Pod) -> bool:
         """False where that is plain without a search."""
@@ -112,7 +120,8 @@ class Cycle:
                 pod, plan, tier._replace(rows=inside.feasible), nominated if is_nominated_here else None
             )
             if not isinstance(choice, Screening):
-                outcome = self._reserve(*self._seated(pod, plan, [tier], choice), plan.profile, attempt.now_s)
+                seated, pool = self._seated(pod, plan, [tier], choice)
+                outcome = self._reserve(nominations.allocate(plan, seated), pool, plan.profile, attempt.now_s)
                 self.on_stage(Point.RESERVE, plan.profile.name, isinstance(outcome, Reserved))
                 return outcome
             failed.rejections.extend(choice.rejections)
@@ -133,7 +142,7 @@ class Cycle:
         # Pods were evicted to make that room, so it is used even if another node now scores higher.
         if nominated is not None and not nominations.screen(plan, pod, nominated).rejections:
             return nominated
-        screening = plan.screen(tier.rows)
+        screening = plan.screen(tier.rows, plan.quick_filters)
         self.on_stage(Point.FILTER, plan.profile.name, True)
         if not len(screening.feasible):
             return screening
@@ -141,8 +150,13 @@ class Cycle:
         self.on_stage(Point.SCORE, plan.profile.name, True)
         if nominations.allows(plan, pod, row):
             return row
-        screening = nominations.without_held(plan, pod, screening)
-        return self._ranker.best(plan, tier, screening.feasible) if len(screening.feasible) else screening
+        feasible, rejections = screening.feasible, screening.rejections
+        for batch in self._ranker.batches(plan, tier, feasible) if plan.searches else (feasible,):
+            found = nominations.without_held(plan, pod, plan.screen(batch, plan.searches))
+            if len(found.feasible):
+                return self._ranker.best(plan, tier, found.feasible)
+            rejections += found.rejections
+        return Screening(feasible[:0], rejections)
 
     def _seated(self, pod: Pod, plan: Plan, tiers: list[Tier], row: int) -> tuple[Pod, Pool | None]:
         placed = pod.on_node(self._cluster.nodes[row].name)
@@ -153,7 +167,7 @@ class Cycle:
         return placed, pool
 
     def _refusal(self, route: Route, tiers_tried: int, failed: Screening) -> Refusal:
-        reasons = failed.reason_counts() + route.objections(self._cluster.nodes, tiers_tried)
+        reasons = failed.detailed_counts() + route.objections(self._cluster.nodes, tiers_tried)
         # A timeout runs from each pod's own creation.
         is_timed = route.retry_at_s is not None
         return self._worded(Refusal(tally(reasons), particular=is_timed, retry_at_s=route.retry_at_s))
@@ -173,7 +187,9 @@ class Cycle:
         else:
             node_name, victims, leaving = found.node_name, found.victims, found.leaving
         nominee, _ = self._seated(pod, plan, route.tiers, self._cluster.nodes.row_of[node_name])
-        return Nominated(nominee, victims, leaving, refusal)
+        return Nominated(
+            self._nominations.allocate(plan, nominee, (*victims, *leaving)), victims, leaving, refusal
+        )
 
     def _reclaim(self, pod: Pod, plan: Plan, attempt: Attempt, refusal: Refusal) -> Nominated | None:
         """First room under the max, then on a node, and then back with the victims that the two made
@@ -192,17 +208,11 @@ class Cycle:
                 cluster.remove_pod(gone.uid)
             row = cluster.nodes.row_of[seat.pod.node_name]
             victims = reclaim.reprieve(victims, lambda: self.may_fit(pod, plan.profile, row))
-        return Nominated(seat.pod, victims, (*leaving, *reclaim.leaving), refusal)
+            nominee = self._nominations.allocate(plan, msgspec.structs.replace(seat.pod, grants=()))
+        return Nominated(nominee, victims, (*leaving, *reclaim.leaving), refusal)
 
     def _reserve(self, pod: Pod, pool: Pool | None, profile: Profile, now_s: float) -> Reserved | Refusal:
-        steps: list[Step] = []
-        annotations = dict(pool.annotations) if pool else {}
-        if pod.pool_name:
-            annotations[POOL] = pod.pool_name
-        if pool and not pool.labels.items() <= pod.shape.labels.items():  # A Binding cannot carry labels.
-            patch = {"metadata": {"uid": pod.uid, "labels": pool.labels}}
-            steps.append(Write(f"{kinds.POD.path(pod.namespace)}/{pod.name}", patch))
-        serialised = False
+        reservations = []
         with self._cluster.trial() as trial:
             self._cluster.add_pod(pod)
             for plugin in profile.at[Point.RESERVE]:
@@ -210,16 +220,22 @@ class Cycle:
                 if isinstance(reservation, Refusal):
                     return self._worded(reservation)
                 if reservation:
-                    steps += reservation.steps
-                    annotations = {**reservation.annotations, **annotations}
-                    serialised |= reservation.serialised
+                    reservations.append(reservation)
             for plugin in profile.at[Point.PERMIT]:
                 if refusal := plugin.permit(pod, now_s):
                     return self._worded(refusal)
             trial.keep()
-        return Reserved(pod, (*steps, Bind(annotations)), serialised, pool)
+        return Reserved(pod, (_marks(pod, pool), *reservations) if pool else tuple(reservations), pool)
 
     def _worded(self, refusal: Refusal) -> Refusal:
         if refusal.is_error:
             return refusal
         return replace(refusal, message=unavailable(len(self._cluster.nodes), refusal.message))
+
+
+def _marks(pod: Pod, pool: Pool) -> Reservation:
+    annotations = {**pool.annotations, **({POOL: pod.pool_name} if pod.pool_name else {})}
+    if pool.labels.items() <= pod.shape.labels.items():
+        return Reservation(annotations=annotations)
+    patch = {"metadata": {"uid": pod.uid, "labels": pool.labels}}  # A Binding cannot carry labels.
+    return Reservation((Write(f"{kinds.POD.path(pod.namespace)}/{pod.name}", patch),), annotations)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from cranesched.model.kinds import Ref
 from cranesched.model.pod import Pod
-from cranesched.model.steps import Step
+from cranesched.model.steps import Step, Write
 
 UNSCHEDULABLE = "Unschedulable"
 SCHEDULER_ERROR = "SchedulerError"
@@ -26,8 +26,6 @@ class Placement:
     pod: Pod
     profile: str
     steps: tuple[Step, ...]
-    # Its steps wait for those of earlier serialised placements on the same node.
-    serialised: bool
     attempts: int
     queued_at_s: float
     # The policy that placed it, and the pool that it chose.
@@ -48,6 +46,8 @@ class Rejection:
     # When it is to be tried again even if nothing changes.
     retry_at_s: float | None = None
     conflict: str = ""
+    # Writes that may let it be placed later. Nothing waits for them.
+    remedies: tuple[Write, ...] = ()
     # Set if the cause is a defect in the scheduler.
     exception: Exception | None = None
 

@@ -4,7 +4,7 @@ Decisions are entered here.
 """
 
 import math
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 
 from cranesched.engine.cycle import Cycle, Nominated, Reserved
 from cranesched.engine.decisions import SCHEDULER_ERROR, UNSCHEDULABLE, Placement, Rejection, Verdict
@@ -15,7 +15,8 @@ from cranesched.engine.queue import Entry, Queue
 from cranesched.engine.quotas.accounts import Accounts
 from cranesched.model.config import Config
 from cranesched.model.pod import Pod
-from cranesched.plugins.base import AnyPlugin, Refusal
+from cranesched.model.steps import Bind, Step, Write
+from cranesched.plugins.base import AnyPlugin, Point, Refusal, Reservation
 from cranesched.state.cluster import Cluster
 
 
@@ -51,11 +52,11 @@ class Docket:
         self.queue.placed(entry)
         self.assumed[pod.uid] = entry
         self.queue.wake()
+        confirmed = [allocator.confirm(reserved.pod) for allocator in plan.allocators]
         return Placement(
             reserved.pod,
             plan.profile.name,
-            reserved.steps,
-            reserved.serialised,
+            _steps([*reserved.reservations, *filter(None, confirmed)]),
             entry.attempts,
             entry.queued_at_s,
             policy=plan.order.source if plan.order else None,
@@ -68,7 +69,19 @@ class Docket:
         verdict = verdict_of(refusal)
         key = None if refusal.particular else lot_key or entry.pod.shape
         pods = self.queue.park(entry, verdict, now_s, key=key, retry_at_s=refusal.retry_at_s)
-        return Rejection(pods, self.profile_for(entry.pod).name, verdict, retry_at_s=refusal.retry_at_s)
+        profile, remedies = self.profile_for(entry.pod).name, self.remedies([entry.pod], refusal)
+        return Rejection(pods, profile, verdict, retry_at_s=refusal.retry_at_s, remedies=remedies)
+
+    def remedies(self, pods: Iterable[Pod], refusal: Refusal) -> tuple[Write, ...]:
+        """For pods that only the nodes refused."""
+        if refusal.is_error or refusal.reason:
+            return ()
+        return tuple(
+            write
+            for pod in pods
+            for plugin in self.profile_for(pod).at[Point.POST_FILTER]
+            for write in plugin.post_filter(pod)
+        )
 
     def nominate(self, entry: Entry, outcome: Nominated, now_s: float) -> Rejection:
         self.claim(entry.pod, outcome.pod, outcome.victims)
@@ -85,7 +98,8 @@ class Docket:
             if nominations.drop(pod.uid):
                 self.queue.wake()
             return
-        if nominations.node_of(pod.uid) != nominee.node_name or victims:
+        held = nominations.get(pod.uid)
+        if held is None or (held.node_name, held.grants) != (nominee.node_name, nominee.grants) or victims:
             for rival in nominations.on(nominee.node_name):
                 if rival.shape.priority < pod.shape.priority:
                     self.queue.hurry(rival.uid)
@@ -124,6 +138,18 @@ class Docket:
                     trial.keep()
                     gives_way = True
         return gives_way
+
+
+def _steps(reservations: list[Reservation]) -> tuple[Step, ...]:
+    """Where two give the same annotation, the first wins."""
+    steps: list[Step] = []
+    annotations: dict[str, str] = {}
+    stamps: tuple[str, ...] = ()
+    for reservation in reservations:
+        steps += reservation.steps
+        annotations = {**reservation.annotations, **annotations}
+        stamps += reservation.stamps
+    return (*steps, Bind(annotations, stamps))
 
 
 def verdict_of(refusal: Refusal, nominated_node_name: str = "") -> Verdict:

@@ -12,8 +12,7 @@ from cranesched.engine.profile import Profile
 from cranesched.kernels import selection
 from cranesched.kernels.arrays import Ints, Mask, Rows
 from cranesched.model.shape import Shape
-from cranesched.plugins.base import Filter, Point, Reason, Refusal, Scorer, Uniform
-from cranesched.plugins.elastic_quota import label_of
+from cranesched.plugins.base import Filter, Point, Rank, Reason, Refusal, Scorer, Uniform
 from cranesched.state.catalog import Catalog
 
 
@@ -30,6 +29,21 @@ class Screening:
         for rule, _, mask in self.rejections:
             counts += count_reasons(rule, mask)
         return counts
+
+    def detailed_counts(self) -> Counter[str]:
+        """The same, in the words of a pod's message. Ask before the state changes."""
+        counts = self.reason_counts()
+        detailed: dict[Reason, list[Rows]] = {}
+        for rule, rows, mask in self.rejections:
+            for bit, reason in enumerate(rule.reasons):
+                if reason.detail and reason.text in counts:
+                    detailed.setdefault(reason, []).append(rows[mask & (1 << bit) != 0])
+        for reason, parts in detailed.items():
+            assert reason.detail
+            if len(rows := np.concatenate(parts)):
+                counts[reason.text] -= len(rows)
+                counts[reason.detail(rows)] += len(rows)
+        return +counts
 
     def resolvable(self) -> Rows:
         """The rejected nodes that evictions might cure."""
@@ -71,12 +85,16 @@ class Plan:
         "_deciding_scorers",
         "_preferences",
         "_scorers",
+        "allocators",
         "barred_pools",
         "filters",
         "order",
         "overruled",
         "profile",
+        "quick_filters",
+        "ranks",
         "refusal",
+        "searches",
         "shape",
     )
 
@@ -93,25 +111,37 @@ class Plan:
         self.shape = shape
         self._preferences: list[tuple[str, Scorer, int]] = []
         self.refusal: Refusal | None = None
-        self.filters: list[Filter] = []
+        self.quick_filters: list[Filter] = []
+        self.searches: list[Filter] = []
+        self.ranks: list[Rank] = []
         self._scorers: list[tuple[str, Scorer, int]] = []
         for rule in _rules(profile, shape):
             if isinstance(rule, Refusal):
                 self.refusal = rule
                 break
             if rule is not None:
-                self.filters.append(rule)
+                (self.searches if rule.is_search else self.quick_filters).append(rule)
         else:
             for plugin in profile.at[Point.SCORE]:
+                if (rank := plugin.rank(shape)) is not None:
+                    self.ranks.append(rank)
                 if (scorer := plugin.score(shape)) is not None:
                     self._scorers.append((plugin.name, scorer, profile.weights[plugin.name]))
                     if plugin.is_preference(shape):
                         self._preferences.append(self._scorers[-1])
+        self.filters = self.quick_filters + self.searches
+        givers: list[Rank | Filter] = [*self.ranks, *self.filters]
+        self.allocators = [giver.allocator for giver in givers if giver.allocator]
         self._deciding_scorers = [entry for entry in self._scorers if not isinstance(entry[1], Uniform)]
 
-    def screen(self, rows: Rows) -> Screening:
+    @property
+    def has_preferences(self) -> bool:
+        return bool(self._preferences)
+
+    def screen(self, rows: Rows, filters: list[Filter] | None = None) -> Screening:
+        """Through all the filters, unless some are given."""
         rejections = []
-        for rule in self.filters if len(rows) else ():
+        for rule in (self.filters if filters is None else filters) if len(rows) else ():
             mask = rule.check(rows)
             if mask is None:
                 continue
@@ -142,10 +172,9 @@ class Plan:
 def _rules(profile: Profile, shape: Shape) -> Iterator[Filter | Refusal | None]:
     if shape.fault:
         yield Refusal(shape.fault, is_error=True)
-    if shape.gang and not profile.gangs:
-        yield Refusal("the pod is in a gang, and the Coscheduling plugin is switched off", is_error=True)
-    if not profile.quotas and label_of(shape):
-        yield Refusal("the pod names a quota, and the ElasticQuotaTree plugin is switched off", is_error=True)
+    for absent in profile.switched_off:
+        if need := absent.need_of(shape, profile.config):
+            yield Refusal(f"the pod {need}, and the {absent.name} plugin is switched off", is_error=True)
     for plugin in profile.at[Point.PRE_FILTER]:
         yield plugin.pre_filter(shape)
     for plugin in profile.at[Point.FILTER]:

@@ -31,6 +31,9 @@ class Profile:
     packs: bool
     # What in the configuration has no effect, and is likely a mistake.
     warnings: tuple[str, ...]
+    # The plugins that a pod may need and that are not enabled.
+    switched_off: tuple[type[AnyPlugin], ...]
+    config: Config
 
     @cached_property
     def pooling(self) -> list[AnyPlugin]:
@@ -98,6 +101,12 @@ def _build(profile: ProfileConfig, config: Config, cluster: Cluster, registry: _
         else percentage,
         at={point: tuple(instances[name] for name in names) for point, names in selected.items()},
         weights={name: instances[name].weight(weight) for name, weight in selected[Point.SCORE].items()},
+        switched_off=tuple(
+            plugin
+            for name, plugin in registry.items()
+            if plugin.switch in plugin.points and name not in selected[plugin.switch]
+        ),
+        config=config,
         packs=any(instances[name].packs() for name in selected[Point.SCORE]),
         warnings=tuple(
             f"profile {quote(profile.scheduler_name)} mentions {quote(name)}, but there is no such plugin"

@@ -1,4 +1,6 @@
-"""Picks the best of the feasible nodes: by the pool's own fit strategy if it has one, and then by scores."""
+"""Picks the best of the feasible nodes: by the pool's fit, the pod's preferences, ranks and then scores."""
+
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -13,6 +15,8 @@ from cranesched.state.cluster import Cluster
 
 # kube-scheduler scores at least this many nodes, whatever the percentage.
 _MIN_NODES_TO_SCORE = 100
+# Ranking again costs more than a search of one node, so past this many rounds the rest are searched at once.
+_MAX_ROUNDS = 16
 
 
 class Ranker:
@@ -21,8 +25,27 @@ class Ranker:
         self._samples_taken = 0
 
     def best(self, plan: Plan, tier: Tier, feasible: Rows) -> int:
-        rows = feasible
-        if any(pool.fit for pool, _ in tier.pools):
+        rows = self._sample(self._finalists(plan, tier, feasible), plan.profile.percentage_of_nodes_to_score)
+        return selection.best(plan.totals(rows), self._cluster.resources.pod_counts, plan.profile.packs, rows)
+
+    def batches(self, plan: Plan, tier: Tier, feasible: Rows) -> Iterator[Rows]:
+        """All the rows, the best first, in batches that grow."""
+        size = 4
+        for _ in range(_MAX_ROUNDS):
+            finalists = self._finalists(plan, tier, feasible)
+            feasible = feasible[np.isin(feasible, finalists, invert=True)]
+            rows = finalists[np.argsort(-plan.totals(finalists), kind="stable")]
+            while len(rows):
+                yield rows[:size]
+                rows, size = rows[size:], min(2 * size, 256)
+            if not len(feasible):
+                return
+        yield feasible
+
+    def _finalists(self, plan: Plan, tier: Tier, feasible: Rows) -> Rows:
+        """Those that tie on all that counts before the scores."""
+        rows, has_fit = feasible, any(pool.fit for pool, _ in tier.pools)
+        if has_fit:
             parts = [
                 self._fittest(
                     plan, pool.fit, feasible if len(tier.pools) == 1 else feasible[np.isin(feasible, own)]
@@ -30,10 +53,12 @@ class Ranker:
                 for pool, own in tier.pools
             ]
             rows = np.concatenate(parts)
+        if plan.has_preferences and (has_fit or plan.ranks):
             preferences = plan.totals(rows, only_preferences=True)
             rows = rows[preferences == preferences.max()]
-        rows = self._sample(rows, plan.profile.percentage_of_nodes_to_score)
-        return selection.best(plan.totals(rows), self._cluster.resources.pod_counts, plan.profile.packs, rows)
+        for rank in plan.ranks:
+            rows = selection.lowest(rank.figures(rows), rows) if len(rows) > 1 else rows
+        return rows
 
     def _fittest(self, plan: Plan, fit: Fit | None, rows: Rows) -> Rows:
         if fit is None or not len(rows):

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from itertools import count
 from typing import Any, NamedTuple
 
 from cranesched.engine.decisions import Placement, Rejection, parts_of
@@ -35,6 +36,7 @@ class Simulation:
         self.outcomes: dict[str, Outcome] = {}
         self.evictions: list[Eviction] = []
         self._engine = engine
+        self._serial = count()
         engine.gangs.holds.is_enabled = False  # No pod ever finishes here, so held nodes would not drain.
         self._now_s = now_s
         # When the last of the timeouts that pods are waiting out ends.
@@ -77,7 +79,7 @@ class Simulation:
         outcome.node, outcome.reason = pod.node_name, None
         for step in placement.steps:
             if isinstance(step, Bind):
-                outcome.annotations |= step.annotations
+                outcome.annotations |= step.stamped(int(self._now_s) * 10**9 + next(self._serial))
 
     def _make_room(self, nomination: Rejection) -> None:
         """Victims leave at once, as do the node's terminating pods. Nothing takes their place."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from cranesched.kernels.arrays import Flags, Ints, Mask, Rows
+from cranesched.kernels.arrays import Flags, Floats, Ints, Mask, Rows
 from cranesched.kernels.jit import kernel
 
 
@@ -68,6 +68,20 @@ def add_share_of_highest(raw: Ints, reverse: bool, rows: Rows, weight: int, tota
     for i in range(len(rows)):
         score = 100 * raw[rows[i]] // highest if highest else 0
         totals[i] += weight * (100 - score if reverse else score)
+
+
+@kernel
+def lowest(figures: Floats, rows: Rows) -> Rows:
+    """The rows that tie for the lowest figure, give or take rounding."""
+    least = figures[0]
+    for i in range(len(rows)):
+        least = min(least, figures[i])
+    kept = np.empty(len(rows) + 1, np.uint32)
+    count = 0
+    for i in range(len(rows)):
+        kept[count] = rows[i]
+        count += figures[i] <= least + 1e-9
+    return kept[:count]
 
 
 @kernel

@@ -1,42 +1,17 @@
-"""The kinds of API object that scheduling reads, and how each becomes a model value."""
+"""The kinds of API object that scheduling reads."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from cranesched.model import gang, selectors, wire
 from cranesched.model.budget import budget_from_wire
 from cranesched.model.crds import placement_policy, pod_group, quota_tree, resource_policy
 from cranesched.model.crds.base import Definition
+from cranesched.model.dra import kinds as dra
+from cranesched.model.kind import Kind as Kind
 from cranesched.model.node import node_from_wire
 from cranesched.model.pod import pod_from_wire
 from cranesched.model.selectors import Selector
-
-
-@dataclass(frozen=True, eq=False)
-class Kind:
-    name: str
-    api_version: str
-    plural: str
-    wire_type: type[wire.Object]
-    convert: Callable[[Any], Any]
-    namespaced: bool = True
-    field_selector: str = ""
-    # If the cluster lacks it or we may not read it, its feature is off.
-    is_optional: bool = False
-
-    @property
-    def label(self) -> str:
-        """Tells its watch from every other."""
-        if self.name == "FinishedPod":
-            return "finishedpods"
-        return (
-            f"{self.plural}.{self.api_version.partition('/')[0]}" if self.name == "PodGroup" else self.plural
-        )
-
-    def path(self, namespace: str = "") -> str:
-        root = f"/apis/{self.api_version}" if "/" in self.api_version else f"/api/{self.api_version}"
-        return f"{root}/namespaces/{namespace}/{self.plural}" if namespace else f"{root}/{self.plural}"
+from cranesched.model.storage import kinds as storage
 
 
 class Ref(NamedTuple):
@@ -118,7 +93,16 @@ FINISHED_POD = Kind(
 CONTROLLER_KINDS = (REPLICATION_CONTROLLER, REPLICA_SET, STATEFUL_SET)
 # The rest are watched only for a plugin that reads them.
 ALWAYS_WATCHED = (NODE, NAMESPACE, SERVICE, *CONTROLLER_KINDS, POD)
-KINDS = (*ALWAYS_WATCHED, BUDGET, DEPLOYMENT, QUEUE_UNIT, FINISHED_POD, *DEFINITIONS)
+KINDS = (
+    *ALWAYS_WATCHED,
+    BUDGET,
+    DEPLOYMENT,
+    QUEUE_UNIT,
+    FINISHED_POD,
+    *DEFINITIONS,
+    *storage.KINDS,
+    *dra.KINDS,
+)
 
 
 def kind_of(name: str, api_version: str) -> Kind | None:

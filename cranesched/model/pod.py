@@ -4,10 +4,12 @@ import math
 import re
 import sys
 from collections.abc import Mapping
+from typing import TypeVar
 
 import msgspec
 
 from cranesched.model import wire
+from cranesched.model.grant import Grant
 from cranesched.model.requests import Amounts, resized_footprint
 from cranesched.model.shape import Shape, shape_of
 
@@ -17,6 +19,7 @@ DELETION_COST_MARK = "cranesched.io/deletion-cost"
 # Where units can share nodes, the one that the pod was placed through.
 POOL = "cranesched.io/pool"
 _INTEGER = re.compile(r"-?[0-9]{1,10}")
+_Grant = TypeVar("_Grant", bound=Grant)
 
 
 class Pod(msgspec.Struct, frozen=True, gc=False):
@@ -44,6 +47,8 @@ class Pod(msgspec.Struct, frozen=True, gc=False):
     annotation_digests: tuple[int, ...] = ()
     deletion_cost: int | None = None
     has_foreign_cost: bool = False
+    # As chosen with its node, or once it is seen bound, as its annotations say.
+    grants: tuple[Grant, ...] = ()
 
     @property
     def namespace(self) -> str:
@@ -53,11 +58,24 @@ class Pod(msgspec.Struct, frozen=True, gc=False):
     def key(self) -> str:
         return f"{self.shape.namespace}/{self.name}"
 
+    def grant(self, kind: type[_Grant]) -> _Grant | None:
+        for grant in self.grants:
+            if isinstance(grant, kind):
+                return grant
+        return None
+
+    def granted(self, grant: Grant) -> "Pod":
+        return msgspec.structs.replace(self, grants=(*self.grants, grant))
+
     def on_node(self, node_name: str) -> "Pod":
-        return msgspec.structs.replace(self, node_name=node_name, condition=None, nominated_node_name="")
+        return msgspec.structs.replace(
+            self, node_name=node_name, condition=None, nominated_node_name="", grants=()
+        )
 
     def seated_like(self, other: "Pod") -> "Pod":
-        return msgspec.structs.replace(self.on_node(other.node_name), pool_name=other.pool_name)
+        return msgspec.structs.replace(
+            self.on_node(other.node_name), pool_name=other.pool_name, grants=other.grants
+        )
 
     def occupies_like(self, other: "Pod") -> bool:
         """Whether no filter or score can tell the two apart."""
@@ -67,6 +85,7 @@ class Pod(msgspec.Struct, frozen=True, gc=False):
             and self.terminating == other.terminating
             and self.footprint == other.footprint
             and self.pool_name == other.pool_name
+            and self.grants == other.grants
             and self.annotation_digests == other.annotation_digests
         )
 

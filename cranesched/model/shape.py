@@ -29,12 +29,21 @@ _SCHEDULING_ANNOTATIONS = (
 )
 
 
+class Claimant(wire.Wire):
+    """A pod that owns or reserves claims has a shape of its own, which knows whose it is."""
+
+    name: str
+    uid: str
+    claim_statuses: tuple[wire.PodClaim, ...]
+
+
 class Shape:
     """Immutable, and compared by identity."""
 
     __slots__ = (
         "__weakref__",
         "annotations",
+        "claimant",
         "confines",
         "controller",
         "fault",
@@ -57,7 +66,9 @@ class Shape:
         annotations: wire.Labels,
         controller: wire.OwnerReference | None,
         spec: wire.PodSpec,
+        claimant: Claimant | None,
     ) -> None:
+        self.claimant = claimant
         self.namespace = namespace
         self.labels = labels
         self.annotations = annotations
@@ -95,7 +106,12 @@ class Shape:
         """With these added. No pod has the copy, and it is not shared."""
         spec = msgspec.structs.replace(self.spec, tolerations=self.spec.tolerations + tolerations)
         return Shape(
-            self.namespace, {**self.labels, **(labels or {})}, self.annotations, self.controller, spec
+            self.namespace,
+            {**self.labels, **(labels or {})},
+            self.annotations,
+            self.controller,
+            spec,
+            self.claimant,
         )
 
     def _part(self, build: Callable[[], _Part], fallback: _Part) -> _Part:
@@ -119,12 +135,17 @@ def controller_of(metadata: wire.Metadata) -> wire.OwnerReference | None:
 
 def shape_of(pod: wire.Pod) -> Shape:
     metadata, spec = pod.metadata, pod.spec
-    if spec.node_name:
-        spec = msgspec.structs.replace(spec, node_name="")
+    if spec.node_name or spec.volumes:
+        # The token volume's name is random, and would give every pod a shape of its own.
+        volumes = tuple([volume for volume in spec.volumes if volume.bears_on_scheduling])
+        spec = msgspec.structs.replace(spec, node_name="", volumes=volumes)
+    claimant = None
+    if spec.resource_claims or (spec.volumes and any(volume.ephemeral for volume in spec.volumes)):
+        claimant = Claimant(metadata.name, metadata.uid, pod.status.resource_claim_statuses)
     annotations = {
         key: value for key, value in metadata.annotations.items() if key.startswith(_SCHEDULING_ANNOTATIONS)
     }
-    parts = (metadata.namespace, metadata.labels, annotations, controller_of(metadata), spec)
+    parts = (metadata.namespace, metadata.labels, annotations, controller_of(metadata), spec, claimant)
     key = _encode(parts)
     shape = _shapes.get(key)
     if shape is None:

@@ -159,27 +159,52 @@ class Container(Wire):
     restart_policy: str = ""
 
 
-class Present(Wire):
-    """A block of which only the presence matters."""
-
-
 class ClaimSource(Wire):
     claim_name: str = ""
 
 
-class Volume(Wire):
-    """The name is left out: the token volume's is random, and would give every pod a shape of its own."""
+class EphemeralSource(Wire):
+    volume_claim_template: Any = None
 
+
+class DiskSource(Wire):
+    """The fields that tell one disk from another, of every kind of inline disk."""
+
+    read_only: bool = False
+    volume_id: str = msgspec.field(default="", name="volumeID")
+    pd_name: str = ""
+    disk_uri: str = msgspec.field(default="", name="diskURI")
+    volume_path: str = ""
+    iqn: str = ""
+    monitors: tuple[str, ...] = ()
+    pool: str = ""
+    image: str = ""
+
+
+class Volume(Wire):
     persistent_volume_claim: ClaimSource | None = None
-    ephemeral: Present | None = None
-    aws_elastic_block_store: Present | None = None
-    azure_disk: Present | None = None
-    cinder: Present | None = None
-    gce_persistent_disk: Present | None = None
-    iscsi: Present | None = None
-    portworx_volume: Present | None = None
-    rbd: Present | None = None
-    vsphere_volume: Present | None = None
+    ephemeral: EphemeralSource | None = None
+    aws_elastic_block_store: DiskSource | None = None
+    azure_disk: DiskSource | None = None
+    cinder: DiskSource | None = None
+    gce_persistent_disk: DiskSource | None = None
+    iscsi: DiskSource | None = None
+    portworx_volume: DiskSource | None = None
+    rbd: DiskSource | None = None
+    vsphere_volume: DiskSource | None = None
+    name: str = ""
+
+    @property
+    def bears_on_scheduling(self) -> bool:
+        return any(msgspec.structs.astuple(self)[:-1])
+
+
+class PodClaim(Wire):
+    """An entry of `resourceClaims`, or of `resourceClaimStatuses`."""
+
+    name: str
+    resource_claim_name: str = ""
+    resource_claim_template_name: str = ""
 
 
 class Named(Wire):
@@ -205,7 +230,7 @@ class PodSpec(Wire):
     tolerations: tuple[Toleration, ...] = ()
     topology_spread_constraints: tuple[SpreadConstraint, ...] = ()
     volumes: tuple[Volume, ...] = ()
-    resource_claims: tuple[Named, ...] = ()
+    resource_claims: tuple[PodClaim, ...] = ()
 
 
 class Condition(Wire):
@@ -229,6 +254,7 @@ class PodStatus(Wire):
     conditions: tuple[Condition, ...] = ()
     container_statuses: tuple[ContainerStatus, ...] = ()
     init_container_statuses: tuple[ContainerStatus, ...] = ()
+    resource_claim_statuses: tuple[PodClaim, ...] = ()
 
 
 class Pod(Object):

@@ -6,7 +6,7 @@ from enum import StrEnum
 from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
 
 from cranesched.kernels import selection
-from cranesched.kernels.arrays import Flags, Ints, Mask, Rows, Table
+from cranesched.kernels.arrays import Flags, Floats, Ints, Mask, Rows, Table
 from cranesched.model import wire
 from cranesched.model.config import Config
 from cranesched.model.kinds import Kind
@@ -45,6 +45,28 @@ class Reason(NamedTuple):
     text: str
     # Whether taking pods off the node could cure it.
     resolvable: bool = False
+    # Words it with figures for the pod's message, given the nodes that it rejected.
+    detail: Callable[[Rows], str] | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Reservation:
+    """What a plugin needs done for a pod that has been given a node."""
+
+    steps: tuple[Write | WaitUntil, ...] = ()
+    annotations: Mapping[str, str] = field(default_factory=dict)
+    # See `Bind`.
+    stamps: tuple[str, ...] = ()
+
+
+class Allocator(NamedTuple):
+    """Gives a pod particular parts of its node."""
+
+    # Returns the pod with its grant. The pod is not yet accounted for, and the row has passed every filter.
+    # It runs in trials too, so it changes nothing.
+    choose: Callable[[Pod, int], Pod]
+    # Called once, when the placement is final and all of the pod's gang is accounted for.
+    confirm: Callable[[Pod], Reservation | None] = lambda pod: None
 
 
 class Filter(NamedTuple):
@@ -56,9 +78,21 @@ class Filter(NamedTuple):
     concerns: Callable[[Shape], bool] = lambda other: True
     # Set by the filter that compares requests with allocatable: its terms, for preemption's estimates.
     demand: Table | None = None
+    # It searches each node in turn, so it runs last, and on the best nodes first until one passes.
+    is_search: bool = False
+    allocator: Allocator | None = None
 
     def hopeless_bits(self) -> int:
         return sum(1 << bit for bit, reason in enumerate(self.reasons) if not reason.resolvable)
+
+
+class Rank(NamedTuple):
+    """Counts after the pod's own preferences and before all other scores."""
+
+    # A figure for each of the rows. The lowest wins.
+    figures: Callable[[Rows], Floats]
+    # It chooses before those of the filters.
+    allocator: Allocator | None = None
 
 
 # Adds weight x score (0..100) for each of the rows to the totals.
@@ -90,14 +124,11 @@ class Refusal:
     reason: str = ""
 
 
-@dataclass(frozen=True, slots=True)
-class Reservation:
-    """What a plugin needs done for a pod that has been given a node."""
+class RefusedError(Exception):
+    """Raised by a filter that finds, on some node, that the whole attempt cannot go on."""
 
-    steps: tuple[Write | WaitUntil, ...] = ()
-    annotations: Mapping[str, str] = field(default_factory=dict)
-    # Such pods go through their steps one at a time per node, in the order decided.
-    serialised: bool = False
+    def __init__(self, refusal: Refusal) -> None:
+        self.refusal = refusal
 
 
 class NoArgs(Settings):
@@ -110,8 +141,8 @@ _Args = TypeVar("_Args", bound=Settings)
 class Plugin(Generic[_Args]):
     """A rule, with one instance for each profile that uses it.
 
-    `pre_filter`, `filter` and `score` run once per shape and return None if the rule has nothing to say
-    about it. What they return is kept until something other than a pod changes: it may hold facts about
+    `pre_filter`, `filter`, `rank` and `score` run once per shape and return None if the rule has nothing to
+    say about it. What they return is kept until something other than a pod changes: it may hold facts about
     nodes, but must read the ledgers each time that it is called.
     """
 
@@ -129,11 +160,18 @@ class Plugin(Generic[_Args]):
     guards_unsupported: ClassVar[bool] = False
     # Disabling `*` leaves it on. Only its name switches it off.
     survives_wildcard: ClassVar[bool] = False
+    # Where it must be enabled for a pod that needs it to be placed.
+    switch: ClassVar[Point] = Point.FILTER
 
     def __init__(self, cluster: Cluster, args: _Args, config: Config) -> None:
         self.cluster = cluster
         self.args = args
         self.config = config
+
+    @classmethod
+    def need_of(cls, shape: Shape, config: Config) -> str | None:
+        """What the pod asks for that only this plugin provides. It completes "the pod ..."."""
+        return None
 
     def weight(self, configured: int | None) -> int:
         """`configured` is None if the profile does not list the plugin, and 0 if it gives no weight."""
@@ -181,6 +219,14 @@ class Plugin(Generic[_Args]):
 
     def score(self, shape: Shape) -> Scorer | None:
         return None
+
+    def rank(self, shape: Shape) -> Rank | None:
+        """This is part of score."""
+        return None
+
+    def post_filter(self, pod: Pod) -> tuple[Write, ...]:
+        """Writes that may let a pod that fits nowhere be placed later. Nothing waits for them."""
+        return ()
 
     def reserve(self, pod: Pod, now_s: float) -> Reservation | Refusal | None:
         """Called with the pod already accounted for on its node. A refusal undoes that."""

@@ -3,7 +3,9 @@
 from pydantic import Field
 
 from cranesched.model import kinds
+from cranesched.model.config import Config
 from cranesched.model.settings import Settings
+from cranesched.model.shape import Shape
 from cranesched.plugins.base import Plugin, Point
 
 
@@ -24,3 +26,8 @@ class Coscheduling(Plugin[CoschedulingArgs]):
     )
     args_type = CoschedulingArgs
     reads = (*kinds.POD_GROUPS, kinds.FINISHED_POD)
+    switch = Point.PERMIT
+
+    @classmethod
+    def need_of(cls, shape: Shape, config: Config) -> str | None:
+        return "is in a gang" if shape.gang else None

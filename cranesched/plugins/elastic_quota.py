@@ -4,6 +4,7 @@ from collections.abc import Hashable
 from functools import cached_property
 
 from cranesched.model import kinds
+from cranesched.model.config import Config
 from cranesched.model.crds.base import Resource
 from cranesched.model.crds.quota_tree import FLAVORS, QuotaTreeSpec
 from cranesched.model.errors import quote
@@ -76,9 +77,14 @@ class ElasticQuota(Plugin[ElasticQuotaArgs]):
     name = "ElasticQuotaTree"
     points = frozenset({Point.PRE_FILTER})
     args_type = ElasticQuotaArgs
+    switch = Point.PRE_FILTER
 
     _version: Hashable = None
     _in_force: Resource[QuotaTreeSpec] | None = None
+
+    @classmethod
+    def need_of(cls, shape: Shape, config: Config) -> str | None:
+        return "names a quota" if label_of(shape) else None
 
     def watches(self) -> tuple[Kind, ...]:
         return (kinds.QUOTA_TREE, kinds.QUEUE_UNIT) if self.args.only_kube_queue_pods else (kinds.QUOTA_TREE,)

@@ -25,6 +25,8 @@ from cranesched.plugins import (
     virtual_nodes,
 )
 from cranesched.plugins.base import AnyPlugin
+from cranesched.plugins.dra.plugin import DynamicResources
+from cranesched.plugins.volumes import registry as volumes
 
 PLUGINS: tuple[type[AnyPlugin], ...] = (
     scheduling_gates.SchedulingGates,
@@ -43,13 +45,10 @@ PLUGINS: tuple[type[AnyPlugin], ...] = (
     node_ports.NodePorts,
     node_resources_fit.NodeResourcesFit,
     remaining_ips.RemainingIPs,
-    unsupported.VolumeRestrictions,
-    unsupported.NodeVolumeLimits,
-    unsupported.VolumeBinding,
-    unsupported.VolumeZone,
+    *volumes.PLUGINS,
     pod_topology_spread.PodTopologySpread,
     inter_pod_affinity.InterPodAffinity,
-    unsupported.DynamicResources,
+    DynamicResources,
     default_preemption.DefaultPreemption,
     balanced_allocation.BalancedAllocation,
     image_locality.ImageLocality,

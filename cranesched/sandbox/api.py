@@ -17,7 +17,20 @@ from cranesched.sandbox.errors import SandboxError
 
 Json = dict[str, Any]
 
-_CLUSTER_SCOPED = ("Node", "Namespace", "PersistentVolume", "PlacementPolicy", "MutatingWebhookConfiguration")
+_CLUSTER_SCOPED = (
+    "CSIDriver",
+    "CSINode",
+    "Device",
+    "NodeMetric",
+    "NodeResourceTopology",
+    "ResourceSlice",
+    "VolumeAttachment",
+    "Node",
+    "Namespace",
+    "PersistentVolume",
+    "PlacementPolicy",
+    "MutatingWebhookConfiguration",
+)
 
 
 class ApiError(SandboxError):

@@ -25,6 +25,7 @@ from cranesched.kube.transport import NoAnswerError, StatusError
 from cranesched.model import kinds
 from cranesched.model.kinds import Ref
 from cranesched.model.pod import Pod
+from cranesched.model.steps import Write
 from cranesched.service.metrics import Metrics
 from cranesched.service.steps import StepRunner
 
@@ -53,7 +54,6 @@ class Dispatcher:
         self._engine.observe(ref, value, self._clock.now_s())
         if ref.kind is kinds.POD:
             self._conditions.pod_changed(ref.uid)
-        self._steps.state_changed()
         self._has_news.set()
 
     async def run(self) -> None:
@@ -115,7 +115,10 @@ class Dispatcher:
             return [self._place(decision, began_at_s)]
         if isinstance(decision, Rejection):
             self._report(decision, began_at_s)
-            return [self._evict(victim, decision) for victim in decision.victims]
+            return [
+                *(self._evict(victim, decision) for victim in decision.victims),
+                *map(self._remedy, decision.remedies),
+            ]
         note = f"skip schedule deleting pod: {decision.pod.key}"
         self.events.record(subject_of(decision.pod), decision.profile, FAILED_SCHEDULING, note)
         return []
@@ -160,6 +163,10 @@ class Dispatcher:
             _log.warning("could not preempt a pod", **about, error=str(error))
         self._engine.spare(victim)
         self._has_news.set()
+
+    async def _remedy(self, write: Write) -> None:
+        if problem := await self._steps.write(write):
+            _log.warning("could not make way for a pod", error=problem)
 
     def _report(self, rejection: Rejection, began_at_s: float) -> None:
         verdict = rejection.verdict

@@ -1,6 +1,7 @@
 """Carries out a placement's steps."""
 
 import asyncio
+from collections.abc import Mapping
 from weakref import WeakValueDictionary
 
 import msgspec
@@ -14,6 +15,9 @@ from cranesched.kube.transport import MERGE_PATCH, NoAnswerError, Request
 from cranesched.model.pod import Pod
 from cranesched.model.steps import Bind, WaitUntil, Write
 
+# Waking at each change instead would cost a thousand waiting pods a thousand looks per watch event.
+_FIRST_LOOK_S, _LONGEST_LOOK_S = 0.005, 0.25
+
 
 class StepRunner:
     def __init__(self, engine: Engine, client: Client, lanes: Lanes) -> None:
@@ -22,33 +26,22 @@ class StepRunner:
         self._lanes = lanes
         self._binder = Binder(client, lanes)
         self._node_locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
-        self._state_changed = asyncio.Event()
+        self._last_stamp_ns = 0
         self._is_stopping = False
 
     def stop_waiting(self) -> None:
         """Placements that wait for something are given up, and left to the next leader."""
         self._is_stopping = True
-        self.state_changed()
-
-    def state_changed(self) -> None:
-        self._state_changed.set()
-        self._state_changed.clear()
 
     async def run(self, placement: Placement) -> str | None:
         """Returns why it failed, or None if the pod is bound or gone."""
-        if not placement.serialised:
-            return await self._run_steps(placement)
-        async with self._node_locks.setdefault(placement.pod.node_name, asyncio.Lock()):
-            return await self._run_steps(placement)
-
-    async def _run_steps(self, placement: Placement) -> str | None:
         pod = placement.pod
         for step in placement.steps:
             if not self._engine.is_assumed(pod.uid):
                 return None
             match step:
                 case Write():
-                    problem = await self._write(step)
+                    problem = await self.write(step)
                 case WaitUntil():
                     problem = await self._wait(step, pod)
                 case Bind():
@@ -57,7 +50,7 @@ class StepRunner:
                 return problem
         return None
 
-    async def _write(self, step: Write) -> str | None:
+    async def write(self, step: Write) -> str | None:
         request = Request("PATCH", step.path, msgspec.json.encode(step.patch), MERGE_PATCH)
         try:
             response = await self._lanes.send(Lane.BINDINGS, request)
@@ -66,17 +59,27 @@ class StepRunner:
         return None if response.ok else f"writing {step.path}: {response.problem}"
 
     async def _wait(self, step: WaitUntil, pod: Pod) -> str | None:
-        deadline_s = self._clock.now_s() + step.timeout_s
+        deadline_s, delay_s = self._clock.now_s() + step.timeout_s, _FIRST_LOOK_S
         while self._engine.is_assumed(pod.uid) and not step.is_met():
+            if problem := step.failure():
+                return problem
             if self._is_stopping:
                 return f"the scheduler stopped while waiting for {step.what}"
             if self._clock.now_s() >= deadline_s:
                 return f"timed out after {step.timeout_s:g}s waiting for {step.what}"
-            await self._clock.wait(self._state_changed, until_s=deadline_s)
+            await self._clock.sleep(delay_s)
+            delay_s = min(2 * delay_s, _LONGEST_LOOK_S)
         return None
 
     async def _bind(self, step: Bind, pod: Pod) -> str | None:
-        problem = await self._binder.bind(
-            pod, step.annotations, is_open=lambda: self._engine.is_assumed(pod.uid)
-        )
+        if not step.stamps:
+            return await self._send_binding(pod, step.annotations)
+        async with self._node_locks.setdefault(pod.node_name, asyncio.Lock()):
+            if not self._engine.is_assumed(pod.uid):
+                return None
+            self._last_stamp_ns = max(self._clock.unix_ns(), self._last_stamp_ns + 1)
+            return await self._send_binding(pod, step.stamped(self._last_stamp_ns))
+
+    async def _send_binding(self, pod: Pod, annotations: Mapping[str, str]) -> str | None:
+        problem = await self._binder.bind(pod, annotations, is_open=lambda: self._engine.is_assumed(pod.uid))
         return problem and f'running Bind plugin "DefaultBinder": {problem}'

@@ -10,7 +10,7 @@ from cranesched.model.kinds import Kind
 
 class Watches:
     def __init__(self, client: Client, kinds: Iterable[Kind], handler: Handler) -> None:
-        self.informers = [Informer(client, kind, handler) for kind in kinds]
+        self.informers = [Informer(client, kind, handler, namespace=kind.only_namespace) for kind in kinds]
         self._wants_catch_up = asyncio.Event()
         self._caught_up = asyncio.Barrier(len(self.informers) + 1)
 

@@ -50,6 +50,9 @@ class Cluster:
         """The cluster's one ledger of this kind, built from the present state when first asked for."""
         if kind not in self._ledgers:
             ledger = self._ledgers[kind] = kind(self.nodes)
+            for read in kind.reads:
+                for key, value in self.catalog.objects(read).items():
+                    ledger.object_changed(read, key, value)
             for name, row in self.nodes.row_of.items():
                 ledger.node_changed(row, None, self.nodes[row])
                 for pod in self.pods_on(name):
@@ -145,6 +148,10 @@ class Cluster:
         if ref.kind is BUDGET:  # It bears on who is evicted, and never on whether a pod fits.
             self.budgets.put(ref.namespace, ref.name, value)
             return False
-        changed = self.catalog.put(ref, value)
-        self.epoch += changed
-        return changed
+        if not self.catalog.put(ref, value):
+            return False
+        for ledger in self._ledgers.values():
+            if ref.kind in ledger.reads:
+                ledger.object_changed(ref.kind, (ref.namespace, ref.name), value)
+        self.epoch += 1
+        return True

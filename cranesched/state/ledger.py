@@ -1,8 +1,9 @@
 """The one way to account for a pod."""
 
 from abc import ABC, abstractmethod
-from typing import ClassVar
+from typing import Any, ClassVar
 
+from cranesched.model.kind import Kind
 from cranesched.model.node import Node
 from cranesched.model.pod import Pod
 from cranesched.state.nodes import NodeTable
@@ -17,6 +18,8 @@ class Ledger(ABC):
 
     # If so, a node's pods are removed before its labels change, and added again afterwards.
     follows_labels: ClassVar[bool] = False
+    # `object_changed` hears of these.
+    reads: ClassVar[tuple[Kind, ...]] = ()
 
     def __init__(self, nodes: NodeTable) -> None:
         self.nodes = nodes
@@ -29,6 +32,9 @@ class Ledger(ABC):
 
     def node_changed(self, row: int, old: Node | None, new: Node | None) -> None:  # noqa: B027
         """A node came, changed or went. Its pods are added after it comes and removed before it goes."""
+
+    def object_changed(self, kind: Kind, key: tuple[str, str], value: Any | None) -> None:  # noqa: B027
+        """The object of this namespace and name came or changed, or with None, went."""
 
     def grow(self) -> None:  # noqa: B027
         """`nodes.capacity` has risen, and arrays with an entry per row must follow."""

@@ -179,7 +179,7 @@ def test_the_webhook_routes_only_what_it_should_and_fails_open(plane, api, relea
         {"namespace": "kube-public"},
         {"labels": {"app.kubernetes.io/name": "cranesched"}},
         {"labels": {"cranesched.io/route": "false"}},
-        {"volumes": [{"name": "data", "persistentVolumeClaim": {"claimName": "data"}}]},
+        {"labels": {"gang.scheduling.koordinator.sh/network-topology-spec": "x"}},
     ):
         assert routed(**fields) == "default-scheduler", fields
     standby.kill()

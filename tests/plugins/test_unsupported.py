@@ -7,9 +7,6 @@ from tests.support.core import Core
 @pytest.mark.parametrize(
     ("manifest", "feature"),
     [
-        (pod(volumes=[{"persistentVolumeClaim": {"claimName": "data"}}]), "persistent volume claims"),
-        (pod(volumes=[{"emptyDir": {}}, {"iscsi": {}}]), "spec.volumes[1]"),
-        (pod(resourceClaims=[{"name": "gpu"}]), "resource claims"),
         (pod(resources={"aliyun.com/gpu-mem": "1"}), "GPU sharing"),
     ],
 )

@@ -1,4 +1,5 @@
 from asyncio import sleep
+from itertools import pairwise
 
 import pytest
 
@@ -6,7 +7,7 @@ from cranesched.kube.transport import NoAnswerError
 from cranesched.model.steps import WaitUntil, Write
 from cranesched.plugins.base import Plugin, Point, Reservation
 from tests.support.builders import node, pod
-from tests.support.fake_api import FakeApi, reply
+from tests.support.fake_api import LATENCY_S, FakeApi, reply
 from tests.support.live import condition_of
 from tests.support.service import start_scheduler
 from tests.support.virtual_time import in_virtual_time
@@ -89,7 +90,7 @@ class NeedsLabel(Plugin):
             Write(f"/api/v1/namespaces/default/pods/{pod.name}", {"metadata": {"labels": {"seen": "yes"}}}),
             WaitUntil("its sign", lambda: self.cluster.nodes.get(pod.name) is not None, timeout_s=30),
         )
-        return Reservation(steps, {"card": "0"}, serialised=True)
+        return Reservation(steps, {"card": "0"}, stamps=("at",))
 
 
 def sign(name):
@@ -97,16 +98,30 @@ def sign(name):
 
 
 @in_virtual_time
-async def test_steps_run_in_order_and_serialised_pods_take_turns():
+async def test_steps_run_in_order_and_a_pod_that_waits_delays_no_other():
     api = FakeApi(node("a"), pod("one"), pod("two"), sign("two"))
     start_scheduler(api, plugins=[NeedsLabel])
     await sleep(5)
-    assert [api.pod(name)["metadata"]["labels"] for name in ("one", "two")] == [{"seen": "yes"}, {}]
-    assert api.sent("POST", "/binding") == []
+    assert api.pod("one")["metadata"]["labels"] == {"seen": "yes"}
+    assert (api.node_of("one"), api.node_of("two")) == (None, "a")
     api.put(sign("one"))
     await sleep(1)
-    assert [body["metadata"]["name"] for _, body in api.sent("POST", "/binding")] == ["one", "two"]
-    assert api.pod("one")["metadata"]["annotations"] == {"card": "0"}
+    first, second = (api.pod(name)["metadata"]["annotations"] for name in ("two", "one"))
+    assert first["card"] == second["card"] == "0"
+    assert int(first["at"]) < int(second["at"])
+
+
+@in_virtual_time
+async def test_stamped_bindings_go_one_at_a_time_per_node():
+    names = [f"p{index}" for index in range(5)]
+    api = FakeApi(node("a"), *map(pod, names), *map(sign, names))
+    start_scheduler(api, plugins=[NeedsLabel])
+    await sleep(5)
+    sent = api.sent("POST", "/binding")
+    assert len(sent) == 5
+    for (earlier_s, earlier), (later_s, later) in pairwise(sent):
+        assert later_s - earlier_s >= LATENCY_S * 0.99
+        assert int(earlier["metadata"]["annotations"]["at"]) < int(later["metadata"]["annotations"]["at"])
 
 
 @in_virtual_time

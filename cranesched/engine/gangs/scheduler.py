@@ -16,8 +16,7 @@ from cranesched.engine.preemption.nominations import PATIENCE_S
 from cranesched.engine.queue import Entry
 from cranesched.model.gang import BATCH, MatchPolicy, batch_of
 from cranesched.model.pod import Pod
-from cranesched.model.steps import Bind
-from cranesched.plugins.base import Refusal
+from cranesched.plugins.base import Refusal, Reservation
 from cranesched.plugins.coscheduling import CoschedulingArgs
 
 # An annotation has room for about this many members' digests.
@@ -130,9 +129,10 @@ class GangScheduler:
         placements = []
         for entry, seat in result.seats:
             assert isinstance(seat, Reserved)
-            *steps, bind = seat.steps
-            if entry.pod.shape.gang and entry.pod.shape.gang.key in batched and isinstance(bind, Bind):
-                seat = seat._replace(steps=(*steps, Bind({**bind.annotations, BATCH: batch})))
+            if entry.pod.shape.gang and entry.pod.shape.gang.key in batched:
+                seat = seat._replace(
+                    reservations=(Reservation(annotations={BATCH: batch}), *seat.reservations)
+                )
             placements.append(self._docket.place(entry, seat))
         for squad in found.squads:
             self.holds.end(squad.key)
@@ -235,7 +235,8 @@ class GangScheduler:
         unseated = tuple(
             entry.pod for entry in found.entries if entry not in seats and entry.pod.uid in moved
         )
-        decisions = [Rejection(unseated, profile, verdict)] if unseated else []
+        remedies = () if seats else docket.remedies((entry.pod for entry in found.entries), refusal)
+        decisions = [Rejection(unseated, profile, verdict, remedies=remedies)] if unseated else []
         for entry, seat in seats.items():
             if entry.pod.uid in moved:
                 victims = tuple(v for v in victims_of(seat) if not v.terminating)

@@ -124,8 +124,22 @@ class Nominations:
             return plan.screen(rows)
 
     def allows(self, plan: Plan, pod: Pod, row: int) -> bool:
-        """For a node that has passed the filters."""
-        return not self._rivals(pod, row) or not self.screen(plan, pod, row).rejections
+        """For a node that has passed the quick filters."""
+        return not (plan.searches or self._rivals(pod, row)) or not self.screen(plan, pod, row).rejections
+
+    def allocate(self, plan: Plan, pod: Pod, gone: Iterable[Pod] = ()) -> Pod:
+        """The pod with its parts of its node, as they will be once these pods go and the nominees come."""
+        if not plan.allocators:
+            return pod
+        row = self._cluster.nodes.row_of[pod.node_name]
+        with self._cluster.trial():
+            for victim in gone:
+                self._cluster.remove_pod(victim.uid)
+            for rival in self._rivals(pod, row):
+                self._cluster.add_pod(rival)
+            for allocator in plan.allocators:
+                pod = allocator.choose(pod, row)
+        return pod
 
     def without_held(self, plan: Plan, pod: Pod, screening: Screening) -> Screening:
         """Takes out the feasible nodes whose room is held for a nominee."""

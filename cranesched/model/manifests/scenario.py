@@ -10,6 +10,7 @@ from cranesched.model import constraints, kinds, wire
 from cranesched.model.errors import InputError
 from cranesched.model.kinds import Kind, Ref
 from cranesched.model.manifests.admission import Admission
+from cranesched.model.manifests.device_claims import DeviceClaims
 from cranesched.model.manifests.inventory import Inventory, Manifest, blaming
 from cranesched.model.manifests.workloads import WORKLOAD_KINDS, Workloads, is_finished
 from cranesched.model.quantity import PODS
@@ -36,6 +37,7 @@ class _Builder:
     def __init__(self, inventory: Inventory) -> None:
         self._inventory = inventory
         self._admission = Admission(inventory)
+        self._device_claims = DeviceClaims(inventory)
         self._workloads = Workloads(inventory)
         self._scenario = Scenario(now_s=1 + max((m.body.metadata.created_at_s for m in inventory), default=0))
         self._now = datetime.fromtimestamp(min(self._scenario.now_s, _LAST_SECOND), UTC)
@@ -81,7 +83,10 @@ class _Builder:
                 self._add_pod(manifest.body)
         elif manifest.kind == "Node":
             self._add_node(manifest.body)
-        elif kind := kinds.kind_of(manifest.kind, manifest.api_version):
+        elif (kind := kinds.kind_of(manifest.kind, manifest.api_version)) and kind.only_namespace in (
+            "",
+            manifest.namespace,
+        ):
             self._add(kind, replace(manifest.body, metadata=self._dated(manifest.body.metadata)))
 
     def _dated(self, metadata: wire.Metadata) -> wire.Metadata:
@@ -103,7 +108,10 @@ class _Builder:
             metadata.deletion_timestamp
         ):  # There is no clock to say how far off that is, so it is about to leave.
             stored = replace(stored, deletion_timestamp=self._now)
-        fault = self._add(kinds.POD, replace(pod, metadata=stored, spec=spec)).shape.fault
+        pod, claims = self._device_claims.for_pod(replace(pod, metadata=stored, spec=spec))
+        for kind, claim in claims:
+            self._add(kind, claim)
+        fault = self._add(kinds.POD, pod).shape.fault
         if not metadata.uid:  # It has not been through the API server's validation.
             if fault:
                 raise InputError(fault)

@@ -2,8 +2,7 @@
 
 from typing import Literal
 
-from cranesched.model import wire
-from cranesched.model.kinds import DEFINITIONS
+from cranesched.model import kinds, wire
 from cranesched.model.wire import Wire
 
 
@@ -83,12 +82,14 @@ class LimitRange(wire.Object):
     spec: LimitRangeSpec = LimitRangeSpec()
 
 
+def _group(kind: kinds.Kind) -> str:
+    return kind.api_version.rpartition("/")[0]
+
+
+_WATCHED = [kind for kind in kinds.KINDS if kind is not kinds.FINISHED_POD]
 # Each kind's API group and struct.
 KINDS: dict[str, tuple[str, type[wire.Object]]] = {
-    "Node": ("", wire.Node),
-    "Pod": ("", wire.Pod),
-    "Namespace": ("", wire.Object),
-    "Service": ("", wire.MapSelecting),
+    **{kind.name: (_group(kind), kind.wire_type) for kind in _WATCHED},
     "LimitRange": ("", LimitRange),
     "ReplicationController": ("", ReplicationController),
     "Deployment": ("apps", Workload),
@@ -96,14 +97,9 @@ KINDS: dict[str, tuple[str, type[wire.Object]]] = {
     "StatefulSet": ("apps", Workload),
     "DaemonSet": ("apps", Workload),
     "Job": ("batch", Workload),
-    "PodDisruptionBudget": ("policy", wire.Budget),
     "PriorityClass": ("scheduling.k8s.io", PriorityClass),
     "RuntimeClass": ("node.k8s.io", RuntimeClass),
-    "QueueUnit": ("scheduling.x-k8s.io", wire.QueueUnit),
-    **{crd.kind: (crd.group, wire.Custom) for crd in DEFINITIONS.values()},
 }
 # Kinds and groups beyond those above: a PodGroup has two.
-CUSTOM = {(crd.kind, crd.group) for crd in DEFINITIONS.values()}
-CLUSTER_SCOPED = {"Node", "Namespace", "PriorityClass", "RuntimeClass"} | {
-    crd.kind for crd in DEFINITIONS.values() if not crd.namespaced
-}
+CUSTOM = {(kind.name, _group(kind)) for kind in _WATCHED}
+CLUSTER_SCOPED = {"PriorityClass", "RuntimeClass"} | {kind.name for kind in _WATCHED if not kind.namespaced}
