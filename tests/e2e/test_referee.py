@@ -1,19 +1,15 @@
 """The real kube-scheduler schedules random clusters, and we replay each of its attempts on the same state."""
 
-import json
-from collections import Counter, defaultdict
-from dataclasses import dataclass, field
+from collections import Counter
 
 import pytest
 
-from cranesched.engine.attempt import Attempt as Circumstances
-from cranesched.plugins.base import Refusal
 from cranesched.sandbox.api import object_path
 from tests.support import builders as b
-from tests.support.core import Core, convert
-from tests.support.live import condition_of, stored_objects
+from tests.support.core import Core
+from tests.support.live import stored_objects
 from tests.support.random_cluster import GPU, RandomCluster
-from tests.support.waiting import eventually
+from tests.support.referee import attempts_of_kube_scheduler, compare, without_preemption
 
 PODS_PER_CLUSTER = 220
 _WEIGHTED = [{"name": "cpu", "weight": 3}, {"name": "memory", "weight": 1}, {"name": GPU, "weight": 5}]
@@ -66,31 +62,20 @@ _RUNTIME = {
 }
 
 
-@dataclass
-class Attempt:
-    pod: str
-    scores: dict = field(default_factory=lambda: defaultdict(dict))
-    node: str | None = None
-    message: str | None = None
-
-
 @pytest.mark.parametrize(("seed", "name"), list(enumerate(PROFILES)))
 def test_we_agree_with_kube_scheduler_on_feasible_nodes_and_scores(plane, api, seed, name):
-    profile = PROFILES[name]
-    profile = profile | {
-        "plugins": profile.get("plugins", {}) | {"postFilter": {"disabled": [{"name": "*"}]}}
-    }
+    profile = without_preemption(PROFILES[name])
     _populate(api, RandomCluster(seed))
     stored = stored_objects(api)
     waiting = {m["metadata"]["name"]: m for m in stored if m["kind"] == "Pod" and "nodeName" not in m["spec"]}
     core = Core(*(m for m in stored if m["metadata"]["name"] not in waiting), profile=profile)
 
-    attempts = _attempts_of_kube_scheduler(plane, profile)
+    attempts = attempts_of_kube_scheduler(plane, profile)
 
     varied = Counter()
     for attempt in attempts:
         manifest = waiting[attempt.pod]
-        _compare(core, manifest, attempt)
+        compare(core, manifest, attempt)
         varied.update(plugin for plugin, scores in attempt.scores.items() if len(set(scores.values())) > 1)
         if attempt.node:
             core.apply(manifest | {"spec": manifest["spec"] | {"nodeName": attempt.node}})
@@ -98,22 +83,6 @@ def test_we_agree_with_kube_scheduler_on_feasible_nodes_and_scores(plane, api, s
     # Agreement means little unless every score told nodes apart, and some pods fitted nowhere.
     assert len(varied) == 7, varied
     assert any(attempt.message for attempt in attempts)
-
-
-def _compare(core, manifest, attempt):
-    if attempt.message:
-        _, pod = convert(manifest)
-        refusal = core.engine.cycle.run(pod, core.engine.profile_of(pod), Circumstances(0.0))
-        assert isinstance(refusal, Refusal), attempt
-        assert refusal.message == attempt.message
-    elif not attempt.scores:
-        assert core.feasible(manifest) == [attempt.node], attempt
-    else:
-        feasible = sorted(attempt.scores["NodeResourcesFit"])
-        assert core.feasible(manifest) == feasible, attempt
-        ours, skipped = core.scores(manifest), dict.fromkeys(feasible, 0)
-        for plugin in ours.keys() | attempt.scores.keys():
-            assert ours.get(plugin, skipped) == attempt.scores.get(plugin, skipped), (plugin, manifest)
 
 
 def _populate(api, cluster):
@@ -139,29 +108,3 @@ def _mid_resize(*, infeasible):
         "reason": "Infeasible" if infeasible else "Deferred",
     }
     return {"containerStatuses": [{"name": "c0", **held}], "conditions": [pending]}
-
-
-def _attempts_of_kube_scheduler(plane, profile):
-    settings = b.configuration(profile, percentageOfNodesToScore=100)
-    process = plane.start_kube_scheduler(settings, "-v=10", "--logging-format=json")
-    eventually(
-        lambda: all(map(condition_of, plane.api.items("/api/v1/pods", fieldSelector="spec.nodeName=")))
-    )
-    process.popen.terminate()
-    process.popen.wait()
-    nodes = {pod["metadata"]["name"]: pod["spec"].get("nodeName") for pod in plane.api.items("/api/v1/pods")}
-
-    attempts = []
-    for line in process.log().splitlines():
-        if '"msg":"Attempting to schedule pod"' in line:
-            attempts.append(Attempt(json.loads(line)["pod"]["name"]))
-        elif '"msg":"Plugin scored node for pod"' in line:
-            entry = json.loads(line)
-            attempts[-1].scores[entry["plugin"]][entry["node"]] = entry["score"]
-        elif '"msg":"Unable to schedule pod; no fit; waiting"' in line:
-            attempts[-1].message = json.loads(line)["err"]
-    for index, attempt in enumerate(attempts):
-        attempt.node = None if attempt.message else nodes[attempt.pod]
-        if not (attempt.node or attempt.message):  # A retry that was cut short.
-            return attempts[:index]
-    return attempts
