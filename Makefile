@@ -3,7 +3,7 @@ BIN := .venv/bin
 ENGINE ?= $(if $(shell command -v podman),podman,docker)
 IMAGE ?= cranesched:$(shell sed -n 's/^appVersion: //p' charts/cranesched/Chart.yaml)
 
-.PHONY: install demo test lint bench crds image clean
+.PHONY: install demo test lint bench bench-gpu crds image clean
 
 install: .venv/installed
 
@@ -29,6 +29,9 @@ lint: install
 
 bench: install
 	$(BIN)/python -m benchmarks $(ARGS)
+
+bench-gpu: install
+	$(BIN)/python -m benchmarks.gpu $(TRACE) $(ARGS)
 
 crds: install
 	$(BIN)/python -m cranesched.model.crds crds charts/cranesched/files/crds

@@ -2,11 +2,12 @@
 
 import argparse
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from itertools import product
 
 from benchmarks import core, live
 from benchmarks.live import BARE_BINDER, CRANESCHED, KUBE_SCHEDULER, Result
+from benchmarks.tables import print_table
 from benchmarks.workloads import ONE_LARGE_GANG, THOUSAND_PLAIN, WORKLOADS
 
 SCHEDULERS = (CRANESCHED, KUBE_SCHEDULER, BARE_BINDER)
@@ -59,7 +60,7 @@ def _cells(result: Result) -> list[str]:
 
 
 def _print_runs(results: dict[str, dict[str, Result]]) -> None:
-    _print_table(
+    print_table(
         ["Workload", "Scheduler", "Pods/s", "First, s", "Last, s", "Events, s", "CPU, ms/pod", "Memory, MiB"],
         (
             [WORKLOADS[name].title, scheduler, *_cells(result)]
@@ -84,7 +85,7 @@ def _print_ratios(results: dict[str, dict[str, Result]]) -> None:
                     f"{ours.pods_per_s / bare.pods_per_s:.0%}" if bare else "-",
                 ]
             )
-    _print_table(
+    print_table(
         ["Against kube-scheduler", "Rate", "Done sooner", "CPU", "Memory", "Of the bare binder"], rows
     )
 
@@ -94,11 +95,11 @@ def _print_shares_of_plain(results: dict[str, dict[str, Result]]) -> None:
     if "plain" in rates:
         names = [name for name in ("policies", "gangs", "blocked", "churn") if name in rates]
         rows = ([WORKLOADS[name].title, f"{rates[name] / rates['plain']:.0%}"] for name in names)
-        _print_table(["Against our own plain rate", "Rate"], rows)
+        print_table(["Against our own plain rate", "Rate"], rows)
 
 
 def _print_core() -> None:
-    _print_table(
+    print_table(
         ["Decisions a second", *(f"{count:,} nodes" for count in core.NODE_COUNTS)],
         (
             [WORKLOADS[name].title]
@@ -116,13 +117,7 @@ def _print_large_gang() -> None:
         ]
         for workload in (THOUSAND_PLAIN, ONE_LARGE_GANG)
     )
-    _print_table(["On 5,000 nodes", "Decided in, ms (best of 3)"], rows)
-
-
-def _print_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
-    print(f"\n| {' | '.join(header)} |\n|{'---|' * len(header)}")
-    for row in rows:
-        print(f"| {' | '.join(row)} |", flush=True)
+    print_table(["On 5,000 nodes", "Decided in, ms (best of 3)"], rows)
 
 
 main()

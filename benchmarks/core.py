@@ -1,6 +1,7 @@
 """The engine alone: decisions a second, with no API server."""
 
 import time
+from typing import Any
 
 import msgspec
 
@@ -19,9 +20,9 @@ WORKLOAD_NAMES = ("plain", "unique", "spread", "affinity")
 def decisions_per_s(workload: Workload, node_count: int) -> float:
     engine = Engine(default_config(), serves_any_name=True)
     for index in range(node_count):
-        _observe(engine, workloads.node(index))
+        engine.observe(*converted(workloads.node(index)), 0.0)
     for manifest in (*workload.objects, *workload.backlog()):
-        _observe(engine, manifest)
+        engine.observe(*converted(manifest), 0.0)
     placed = 0
     started_at_s = time.perf_counter()
     while decision := engine.decide(0.0):
@@ -32,10 +33,10 @@ def decisions_per_s(workload: Workload, node_count: int) -> float:
     return placed / elapsed_s
 
 
-def _observe(engine: Engine, manifest: Json) -> None:
+def converted(manifest: Json) -> tuple[Ref, Any]:
     kind = kinds.kind_of(manifest["kind"], manifest["apiVersion"])
     assert kind
     metadata = manifest["metadata"]
     metadata["uid"] = metadata["name"]
     ref = Ref(kind, metadata.get("namespace", ""), metadata["name"], metadata["uid"])
-    engine.observe(ref, kind.convert(msgspec.convert(manifest, kind.wire_type)), 0.0)
+    return ref, kind.convert(msgspec.convert(manifest, kind.wire_type))

@@ -48,6 +48,11 @@ elasticQuota:
   onlyKubeQueuePods: false
   # Stops a pod's label from naming a quota that does not list its namespace.
   restrictLabelToNamespace: false
+gpu:
+  # Whether a pod that shares a card goes to the node with the fullest card that fits.
+  preferFullestCard: true
+  # In its place, steers every pod so as to strand the least GPU.
+  packing: false
 scaleInOrder:
   # None, LightlyPackedFirst or ZoneBalance.
   withinPool: None

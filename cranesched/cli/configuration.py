@@ -4,7 +4,7 @@ from pathlib import Path
 
 from cranesched.engine.engine import Engine
 from cranesched.model.config import Config, default_config, load_config
-from cranesched.model.manifests.inventory import blaming
+from cranesched.model.errors import blaming
 
 
 def read_config(path: Path | None) -> Config:

@@ -67,6 +67,8 @@ class Informer:
     def __init__(self, client: Client, kind: Kind, handler: Handler, *, namespace: str = "") -> None:
         self.kind = kind
         self.synced = asyncio.Event()
+        # Why each object could not be read, until that has been reported or mended.
+        self.faults: dict[Ref, str] = {}
         # When the server last showed that this watch is alive.
         self._heard_at_s = client.clock.now_s()
         self._path = kind.path(quote(namespace, safe=""))
@@ -220,6 +222,7 @@ class Informer:
         else:
             metadata = _decode_metadata(event.object).metadata
             if event.type == "DELETED":
+                self.faults.pop(Ref(self.kind, metadata.namespace, metadata.name, metadata.uid), None)
                 self._delete((metadata.namespace, metadata.name))
         self._version = metadata.resource_version
 
@@ -229,6 +232,7 @@ class Informer:
             metadata, value = decoded.metadata, self.kind.convert(decoded)
         except (msgspec.ValidationError, InputError) as error:
             metadata, value = _decode_metadata(raw).metadata, None
+            self.faults[Ref(self.kind, metadata.namespace, metadata.name, metadata.uid)] = str(error)
             _log.error(
                 "cannot read an object; its last readable version stays in force",
                 resource=self.kind.label,
@@ -242,7 +246,9 @@ class Informer:
             self._delete(key)
         if value is not None:
             self._uids.setdefault(key, metadata.uid)
-            self._handler(Ref(self.kind, *key, metadata.uid), value)
+            self._handler(ref := Ref(self.kind, *key, metadata.uid), value)
+            if self.faults:
+                self.faults.pop(ref, None)
         return metadata
 
     def _delete(self, key: tuple[str, str]) -> None:

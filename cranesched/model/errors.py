@@ -1,8 +1,19 @@
 """The error that bad input raises."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 
 class InputError(Exception):
     """Something that a user wrote cannot be used. The message says where and why, in one line."""
+
+
+@contextmanager
+def blaming(culprit: object) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{culprit}: {error}") from None
 
 
 def quote(value: object) -> str:

@@ -18,6 +18,8 @@ TOPOLOGY = "alibabacloud.com/topology-aware-constraint"
 # The members that were released together, so that a later leader can finish binding an only-waiting gang.
 BATCH = "cranesched.io/gang-batch"
 MAX_GROUP_SIZE = 100
+# A job that wants well-linked cards is a gang too. These labels hold its name and its size.
+_GPU_JOB, _GPU_JOB_SIZE = "gpu-topology", "gpu-topology-replica"
 
 _POD_GROUP_LABELS = ("scheduling.x-k8s.io/pod-group", "pod-group.scheduling.sigs.k8s.io")
 _NAME = re.compile(r"(?=.{1,253}$)[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*")
@@ -78,7 +80,7 @@ class _Constraint(wire.Wire):
 
 def gang_name(labels: Mapping[str, str], annotations: Mapping[str, str]) -> str:
     names = (*map(labels.get, (*_POD_GROUP_LABELS, f"{ACK}name")), annotations.get(f"{KOORDINATOR}name"))
-    return next(filter(None, names), "")
+    return next(filter(None, names), labels.get(_GPU_JOB, "") if _GPU_JOB_SIZE in labels else "")
 
 
 def membership(
@@ -88,7 +90,7 @@ def membership(
         if annotations.get(TOPOLOGY):
             raise InputError(f"{TOPOLOGY}: needs a gang, and the pod names none")
         return None
-    if not _NAME.fullmatch(name):
+    if not _NAME.fullmatch(name) and name != labels.get(_GPU_JOB):
         raise InputError(
             f"the gang's name {quote(name)} is not a DNS subdomain name: use a-z, 0-9, '-' and '.'"
         )
@@ -128,7 +130,8 @@ def batch_of(uids: Iterable[str]) -> str:
 
 def _setting(name: str, labels: Mapping[str, str], annotations: Mapping[str, str]) -> str | None:
     found = (labels.get(ACK + name), annotations.get(KOORDINATOR + name), annotations.get(ACK + name))
-    return next((value for value in found if value is not None), None)
+    default = labels.get(_GPU_JOB_SIZE) if name == "min-available" else None
+    return next((value for value in found if value is not None), default)
 
 
 def _group(namespace: str, text: str | None) -> tuple[GangKey, ...]:

@@ -7,6 +7,7 @@ from cranesched.model.budget import budget_from_wire
 from cranesched.model.crds import placement_policy, pod_group, quota_tree, resource_policy
 from cranesched.model.crds.base import Definition
 from cranesched.model.dra import kinds as dra
+from cranesched.model.hardware import kinds as hardware
 from cranesched.model.kind import Kind as Kind
 from cranesched.model.node import node_from_wire
 from cranesched.model.pod import pod_from_wire
@@ -100,6 +101,7 @@ KINDS = (
     QUEUE_UNIT,
     FINISHED_POD,
     *DEFINITIONS,
+    *hardware.KINDS,
     *storage.KINDS,
     *dra.KINDS,
 )

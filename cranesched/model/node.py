@@ -23,6 +23,8 @@ class Node(msgspec.Struct, frozen=True, gc=False):
     # As Terway reports them: the most pod addresses that it can hold, and whether it has run out early.
     max_ips: int | None
     lacks_ips: bool
+    # Of ACK's GPU resources. Unlike allocatable, it counts cards that have failed.
+    gpu_capacity: Amounts
 
 
 def node_from_wire(node: wire.Node) -> Node:
@@ -48,4 +50,9 @@ def node_from_wire(node: wire.Node) -> Node:
         },
         max_ips=int(max_ips[1]) if max_ips else None,
         lacks_ips=wire.NodeCondition("SufficientIP", "False") in status.conditions,
+        gpu_capacity={
+            name: min(to_amount(name, parse_nanos(text)), MAX_AMOUNT)
+            for name, text in status.capacity.items()
+            if name.startswith("aliyun.com/gpu")
+        },
     )

@@ -10,6 +10,8 @@ import msgspec
 
 from cranesched.model import wire
 from cranesched.model.grant import Grant
+from cranesched.model.hardware.cards import read_cards
+from cranesched.model.hardware.pinning import read_pinning
 from cranesched.model.requests import Amounts, resized_footprint
 from cranesched.model.shape import Shape, shape_of
 
@@ -125,4 +127,9 @@ def pod_from_wire(pod: wire.Pod) -> Pod:
         deletion_cost=int(cost) if cost and is_ours else None,
         has_foreign_cost=cost is not None and not is_ours,
         nominated_node_name="" if spec.node_name else status.nominated_node_name,
+        grants=_grants(metadata.annotations, shape) if spec.node_name and metadata.annotations else (),
     )
+
+
+def _grants(annotations: Mapping[str, str], shape: Shape) -> tuple[Grant, ...]:
+    return tuple(filter(None, (read_cards(annotations, shape.footprint), read_pinning(annotations))))

@@ -8,6 +8,7 @@ import msgspec
 
 from cranesched.model import constraints, gang, requests, wire
 from cranesched.model.errors import InputError
+from cranesched.model.hardware import cpu_demand, gpu_demand
 from cranesched.model.node_set import NodeSet
 
 _Part = TypeVar("_Part")
@@ -18,14 +19,11 @@ WorkloadKey = tuple[str, str, str]
 _SCHEDULING_ANNOTATIONS = (
     "alibabacloud.com/burst-resource",
     "alibabacloud.com/topology-aware-constraint",
-    "cpuset-scheduler",
+    *cpu_demand.ANNOTATIONS,
     gang.BATCH,
     gang.ACK,
     "koord-queue/related-queueunit",
     "gang.scheduling.koordinator.sh/",
-    "scheduling.alibabacloud.com/numa-topology-spec",
-    "scheduling.koordinator.sh/numa-topology-spec",
-    "scheduling.koordinator.sh/resource-spec",
 )
 
 
@@ -46,9 +44,11 @@ class Shape:
         "claimant",
         "confines",
         "controller",
+        "cpus",
         "fault",
         "footprint",
         "gang",
+        "gpus",
         "labels",
         "namespace",
         "node_affinity",
@@ -84,6 +84,8 @@ class Shape:
         self.fault: str | None = None
         self.footprint: requests.Amounts = self._part(lambda: requests.footprint(spec), {})
         self.gang = self._part(lambda: gang.membership(namespace, labels, annotations), None)
+        self.gpus = self._part(lambda: gpu_demand.gpu_demand(spec, self.footprint, labels), None)
+        self.cpus = self._part(lambda: cpu_demand.cpu_demand(spec, self.footprint, labels, annotations), None)
         self.node_affinity = self._part(
             lambda: constraints.node_affinity(
                 spec.affinity.node_affinity, spec.node_selector, path="spec.affinity.nodeAffinity"

@@ -2,10 +2,11 @@
 
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from datetime import UTC, datetime
 from functools import cache
 from types import NoneType, UnionType
-from typing import Any, Literal, TypeVar, Union, get_args, get_origin
+from typing import Any, Literal, TypeVar, Union, cast, get_args, get_origin
 
 import msgspec
 
@@ -13,7 +14,7 @@ from cranesched.model import wire
 from cranesched.model.errors import InputError, quote
 from cranesched.model.quantity import parse_nanos
 
-_Struct = TypeVar("_Struct", bound=wire.Wire)
+_Struct = TypeVar("_Struct")
 _Reader = Callable[[Any], Any]
 
 _BOOLEANS = dict.fromkeys(("true", "yes", "on", "y"), True) | dict.fromkeys(
@@ -31,7 +32,7 @@ class _FieldError(Exception):
 def read(struct: type[_Struct], value: Any, *, path: str = "", closed: bool = False) -> _Struct:
     """Nulls count as absent. Fields that the struct lacks are skipped, or refused if it is `closed`."""
     try:
-        result: _Struct = _reader(struct, closed)(value)
+        result: _Struct = _reader(cast(Any, struct), closed)(value)
     except _FieldError as error:
         where = (path + error.path).removeprefix(".")
         raise InputError(f"{where}: {error.problem}" if where else error.problem) from None
@@ -134,6 +135,13 @@ def _integer(value: Any) -> int:
     return number
 
 
+def _number(value: Any) -> float:
+    with suppress(ValueError):
+        if abs(number := float(_text(value, "a number"))) < 2**63:
+            return number
+    raise _FieldError(f"must be a number, not {quote(value)}")
+
+
 def _boolean(value: Any) -> bool:
     answer = _BOOLEANS.get(_text(value, "true or false").lower())
     if answer is None:
@@ -162,6 +170,7 @@ _SCALARS: dict[Any, _Reader] = {
     Any: lambda value: value,
     str: _text,
     int: _integer,
+    float: _number,
     bool: _boolean,
     wire.Quantity: _quantity,
     datetime: _time,

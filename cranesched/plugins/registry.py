@@ -26,6 +26,10 @@ from cranesched.plugins import (
 )
 from cranesched.plugins.base import AnyPlugin
 from cranesched.plugins.dra.plugin import DynamicResources
+from cranesched.plugins.hardware.cpu_pinning import CpuPinning
+from cranesched.plugins.hardware.fragmentation import GpuFragmentation
+from cranesched.plugins.hardware.gpu_share import GpuShare
+from cranesched.plugins.hardware.gpu_topology import GpuTopology
 from cranesched.plugins.volumes import registry as volumes
 
 PLUGINS: tuple[type[AnyPlugin], ...] = (
@@ -45,6 +49,10 @@ PLUGINS: tuple[type[AnyPlugin], ...] = (
     node_ports.NodePorts,
     node_resources_fit.NodeResourcesFit,
     remaining_ips.RemainingIPs,
+    CpuPinning,
+    GpuTopology,
+    GpuFragmentation,
+    GpuShare,
     *volumes.PLUGINS,
     pod_topology_spread.PodTopologySpread,
     inter_pod_affinity.InterPodAffinity,

@@ -3,25 +3,7 @@
 from cranesched.model.shape import Shape
 from cranesched.plugins.base import NoArgs, Plugin, Point, Refusal
 
-_GPU_SHARING, _GPU_TOPOLOGY = "GPU sharing", "GPU topology"
-_PINNING = "CPU pinning and NUMA placement"
-_BY_LABEL_OR_ANNOTATION = {
-    "gang.scheduling.koordinator.sh/network-topology-spec": "Koordinator's network topology",
-    "cpuset-scheduler": _PINNING,
-    "scheduling.alibabacloud.com/numa-topology-spec": _PINNING,
-    "scheduling.koordinator.sh/numa-topology-spec": _PINNING,
-    "scheduling.koordinator.sh/resource-spec": _PINNING,
-}
-_MEANS_ABSENT = {("cpuset-scheduler", "false")}
-_BY_RESOURCE = {
-    "aliyun.com/gpu-mem": _GPU_SHARING,
-    "aliyun.com/gpu-core.percentage": _GPU_SHARING,
-    "koordinator.sh/gpu": _GPU_SHARING,
-    "koordinator.sh/gpu-core": _GPU_SHARING,
-    "koordinator.sh/gpu-memory": _GPU_SHARING,
-    "koordinator.sh/gpu-memory-ratio": _GPU_SHARING,
-    "aliyun.com/gpu": _GPU_TOPOLOGY,
-}
+_NETWORK_TOPOLOGY = "gang.scheduling.koordinator.sh/network-topology-spec"
 
 
 def unsupported(feature: str, asked_by: str) -> Refusal:
@@ -37,12 +19,8 @@ class UnsupportedFeatures(Plugin[NoArgs]):
     guards_unsupported = True
 
     def pre_filter(self, shape: Shape) -> Refusal | None:
-        for key, value in (*shape.labels.items(), *shape.annotations.items()):
-            if key in _BY_LABEL_OR_ANNOTATION and value and (key, value) not in _MEANS_ABSENT:
-                return unsupported(_BY_LABEL_OR_ANNOTATION[key], key)
-        for resource in shape.footprint:
-            if resource in _BY_RESOURCE:
-                return unsupported(_BY_RESOURCE[resource], resource)
+        if shape.annotations.get(_NETWORK_TOPOLOGY) or shape.labels.get(_NETWORK_TOPOLOGY):
+            return unsupported("Koordinator's network topology", _NETWORK_TOPOLOGY)
         for index, extender in enumerate(self.config.extenders):
             decides = extender.bind_verb or (extender.filter_verb and not extender.ignorable)
             managed = extender.managed_resources

@@ -60,6 +60,9 @@ class Upkeep:
                 # Loading kopf takes most of a second, which a backlog of bindings needs more.
                 if self._operators and (self._lanes.is_quiet() or self._clock.now_s() > unhurried_until_s):
                     self._operators.run_for({i.kind for i in custom if i.is_in_use}, self._report_readiness)
+                for informer in informers:
+                    while informer.faults and informer not in custom:  # The operators report on ours.
+                        self._warn(*informer.faults.popitem())
                 busy_s = 0.0
                 if self._has_news:
                     self._has_news = False

@@ -8,16 +8,10 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from tests.support.builders import node, pod
-from tests.support.live import PODS, await_bound, await_log, nodes_by_pod
+from tests.support.live import LEASE_S, PODS, QUICK_ELECTION, await_bound, await_log, nodes_by_pod
 from tests.support.waiting import eventually
 
 LEASES = "/apis/coordination.k8s.io/v1/namespaces/kube-system/leases"
-LEASE_S, RETRY_S = 5, 1
-QUICK = (
-    f"--leader-elect-lease-duration={LEASE_S}s",
-    "--leader-elect-renew-deadline=4s",
-    f"--leader-elect-retry-period={RETRY_S}s",
-)
 NODES, PODS_PER_NODE = 10, 12
 
 
@@ -47,10 +41,12 @@ def terminate(api, leader):
 @pytest.mark.parametrize("stop", [kill, pause, terminate])
 def test_every_pod_is_bound_and_no_node_is_overcommitted(plane, api, kubelet, proxy, stop, watch_delay_s):
     api.create_all(node(f"n{index}", str(PODS_PER_NODE)) for index in range(NODES))
-    leader = plane.start_cranesched(*QUICK, "--kube-api-qps=40", "--kube-api-burst=1")
+    leader = plane.start_cranesched(*QUICK_ELECTION, "--kube-api-qps=40", "--kube-api-burst=1")
     await_log(leader, "scheduling")
     # It packs, so that a stale view would not lead it to the very nodes that the leader chose.
-    await_log(plane.start_cranesched(*QUICK, proxy.flag, "--config=config/ack.yaml"), "held by another")
+    await_log(
+        plane.start_cranesched(*QUICK_ELECTION, proxy.flag, "--config=config/ack.yaml"), "held by another"
+    )
     proxy.pod_watch_delay_s = watch_delay_s
 
     def stream():
@@ -86,7 +82,7 @@ def test_the_lease_passes_to_kube_scheduler_and_back(plane, api):
         return api.get(f"{LEASES}/kube-scheduler")["spec"]
 
     api.create(node("a"))
-    first = plane.start_cranesched("--scheduler-name=default-scheduler", *QUICK)
+    first = plane.start_cranesched("--scheduler-name=default-scheduler", *QUICK_ELECTION)
     ours = bound_by("one")
     stock = plane.start_kube_scheduler({"leaderElection": {"leaderElect": True}})
     await_log(stock, "attempting to acquire")
@@ -95,7 +91,7 @@ def test_the_lease_passes_to_kube_scheduler_and_back(plane, api):
 
     terminate(api, first)
     theirs = bound_by("two")
-    second = plane.start_cranesched("--scheduler-name=default-scheduler", *QUICK)
+    second = plane.start_cranesched("--scheduler-name=default-scheduler", *QUICK_ELECTION)
     await_log(second, theirs["holderIdentity"])
     stock.popen.terminate()
     again = bound_by("three")

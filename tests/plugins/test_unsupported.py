@@ -3,17 +3,13 @@ import pytest
 from tests.support.builders import configuration, node, pod
 from tests.support.core import Core
 
+NETWORK = {"annotations": {"gang.scheduling.koordinator.sh/network-topology-spec": "{}"}}
 
-@pytest.mark.parametrize(
-    ("manifest", "feature"),
-    [
-        (pod(resources={"aliyun.com/gpu-mem": "1"}), "GPU sharing"),
-    ],
-)
-def test_a_need_that_is_not_built_is_never_ignored(manifest, feature):
-    (rejection,) = Core(node("a", resources={"aliyun.com/gpu-mem": "8"}), manifest).run()
+
+def test_a_need_that_is_not_built_is_never_ignored():
+    (rejection,) = Core(node("a"), pod(metadata=NETWORK)).run()
     assert rejection.verdict.reason == "SchedulerError"
-    assert feature in rejection.verdict.message
+    assert "network topology" in rejection.verdict.message
 
 
 def test_only_the_pods_that_an_extender_manages_wait_for_it():
@@ -33,9 +29,9 @@ def test_only_the_pods_that_an_extender_manages_wait_for_it():
 def test_disabling_every_plugin_leaves_the_guard_on(point):
     essential = [{"name": "PrioritySort"}, {"name": "DefaultBinder"}] * (point == "multiPoint")
     profile = {"plugins": {point: {"disabled": [{"name": "*"}], "enabled": essential}}}
-    core = Core(node("a"), pod(labels={"cpuset-scheduler": "true"}), profile=profile)
+    core = Core(node("a"), pod(metadata=NETWORK), profile=profile)
     core.run()
-    assert "CPU pinning" in core.messages["pod"]
+    assert "network topology" in core.messages["pod"]
 
 
 @pytest.mark.parametrize(

@@ -6,9 +6,16 @@ from contextlib import closing
 from http.client import HTTPSConnection
 
 from cranesched.model.kinds import ALWAYS_WATCHED, BUDGET
+from cranesched.sandbox.api import plural_of
 from tests.support.waiting import eventually
 
 PODS = "/api/v1/namespaces/default/pods"
+LEASE_S = 5
+QUICK_ELECTION = (
+    f"--leader-elect-lease-duration={LEASE_S}s",
+    "--leader-elect-renew-deadline=4s",
+    "--leader-elect-retry-period=1s",
+)
 
 
 def stored_objects(api):
@@ -91,3 +98,24 @@ def await_event(api, name, reason):
 def await_log(process, text):
     eventually(lambda: text in process.log() or process.popen.poll() is not None)
     assert text in process.log(), process.log()
+
+
+def foreign_crd(example):
+    """A schemaless stand-in for the CRD that another project installs for such objects."""
+    group, version = example["apiVersion"].split("/")
+    plural = plural_of(example["kind"])
+    schema = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
+    return {
+        "apiVersion": "apiextensions.k8s.io/v1",
+        "kind": "CustomResourceDefinition",
+        "metadata": {
+            "name": f"{plural}.{group}",
+            "annotations": {"api-approved.kubernetes.io": "unapproved"},
+        },
+        "spec": {
+            "group": group,
+            "scope": "Namespaced" if "namespace" in example["metadata"] else "Cluster",
+            "names": {"kind": example["kind"], "plural": plural},
+            "versions": [{"name": version, "served": True, "storage": True, "schema": schema}],
+        },
+    }

@@ -48,7 +48,9 @@ class World(Core):
 
     def bind(self, placement):
         manifest = on_node(self.pods[placement.pod.name], placement.pod.node_name)
-        annotations = manifest["metadata"].get("annotations", {}) | placement.steps[-1].annotations
+        annotations = manifest["metadata"].get("annotations", {}) | placement.steps[-1].stamped(
+            next(self._serial)
+        )
         self.apply(manifest | {"metadata": manifest["metadata"] | {"annotations": annotations}})
 
     def settle(self):

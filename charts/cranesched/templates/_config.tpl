@@ -13,6 +13,12 @@
 {{- if ne $values.scaleInOrder.withinPool "None" -}}
   {{- $_ := set $args "ScaleInOrder" $values.scaleInOrder -}}
 {{- end -}}
+{{- if not (dig "preferFullestCard" true ($values.gpu | default dict)) -}}
+  {{- $_ := set $args "GPUShare" (dict "preferFullestCard" false) -}}
+{{- end -}}
+{{- if ($values.gpu).packing -}}
+  {{- $_ := set $args "GPUFragmentation" dict -}}
+{{- end -}}
 {{- $_ := set $args "Coscheduling" (omit $values.gangScheduling "enabled") -}}
 {{- $_ := set $args "ElasticQuotaTree" (omit $values.elasticQuota "enabled") -}}
 {{- range $values.pluginConfig -}}

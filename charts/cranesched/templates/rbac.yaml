@@ -41,6 +41,12 @@ rules:
 - apiGroups: [resource.k8s.io]
   resources: [resourceclaims, resourceclaims/status]
   verbs: [patch]
+- apiGroups: [scheduling.koordinator.sh]
+  resources: [devices]
+  verbs: [list, watch]
+- apiGroups: [topology.node.k8s.io]
+  resources: [noderesourcetopologies]
+  verbs: [list, watch]
 # To check callers of the secure port.
 - apiGroups: [authentication.k8s.io]
   resources: [tokenreviews]
@@ -119,13 +125,25 @@ metadata:
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: {{ $name | quote }}}
 {{ include "cranesched.subjects" . }}
 ---
-# To read the authority that signs client certificates.
+# ConfigMaps there isolate GPU cards, give their links, and hold the authority that signs client certificates.
 apiVersion: rbac.authorization.k8s.io/v1
-kind: RoleBinding
+kind: Role
 metadata:
-  name: {{ printf "%s.authentication" $name | quote }}
+  name: {{ printf "%s.configmaps" $name | quote }}
   namespace: kube-system
   labels:
     {{- include "cranesched.labels" . | nindent 4 }}
-roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: extension-apiserver-authentication-reader}
+rules:
+- apiGroups: [""]
+  resources: [configmaps]
+  verbs: [get, list, watch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: {{ printf "%s.configmaps" $name | quote }}
+  namespace: kube-system
+  labels:
+    {{- include "cranesched.labels" . | nindent 4 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: {{ printf "%s.configmaps" $name | quote }}}
 {{ include "cranesched.subjects" . }}

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -11,6 +10,7 @@ from msgspec.structs import replace
 
 from cranesched.model import documents, typed, wire
 from cranesched.model.errors import InputError, quote
+from cranesched.model.errors import blaming as blaming
 from cranesched.model.manifests import schema
 
 _SUFFIXES = (".yaml", ".yml", ".json")
@@ -34,14 +34,6 @@ class Manifest:
 
     def __str__(self) -> str:
         return f"{self.source}: {self.kind} {self.name}"
-
-
-@contextmanager
-def blaming(culprit: object) -> Iterator[None]:
-    try:
-        yield
-    except InputError as error:
-        raise InputError(f"{culprit}: {error}") from None
 
 
 class _Header(wire.Wire):

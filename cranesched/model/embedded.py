@@ -1,0 +1,19 @@
+"""JSON and YAML inside an annotation or a ConfigMap."""
+
+import json
+from typing import Any
+
+from cranesched.model import documents, typed
+from cranesched.model.errors import InputError
+
+
+def read_embedded(annotation: Any, text: str, *, field: str, closed: bool = False) -> Any:
+    """The text as a value of that type, or None if it is empty."""
+    found = documents.parse(text.encode(errors="replace"), source=field)
+    if len(found) > 1:
+        raise InputError(f"{field}: must hold one document, not {len(found)}")
+    return typed.read(annotation, found[0], path=field, closed=closed) if found else None
+
+
+def compact_json(value: object) -> str:
+    return json.dumps(value, separators=(",", ":"))

@@ -1,0 +1,113 @@
+"""What is reported of a node's cards: in Koordinator's Device object, and in ConfigMaps of kube-system."""
+
+from cranesched.model import wire
+from cranesched.model.embedded import read_embedded
+from cranesched.model.errors import InputError, blaming
+from cranesched.model.hardware.gpu_demand import KOORDINATOR_MEMORY, MAX_CARDS
+from cranesched.model.hardware.index_lists import parse_indexes
+from cranesched.model.quantity import parse_nanos, to_amount
+from cranesched.model.selectors import Value
+
+MODE_LABEL = "ack.node.gpu.schedule"
+_STATUS_SUFFIX, _UNHEALTHY_PREFIX = "-device-status", "unhealthy-gpu-"
+
+
+class DeviceCard(Value):
+    index: int
+    is_healthy: bool
+    memory_bytes: int
+    numa_node: int | None
+    switch: str
+
+
+class CardNotes(Value):
+    """What one ConfigMap says. Most are about something else, and name no node."""
+
+    node: str = ""
+    isolated: frozenset[int] = frozenset()
+    # Between each pair of cards: the lower of its two directions.
+    bandwidth: tuple[tuple[float, ...], ...] = ()
+
+
+class _Place(wire.Wire, rename={"node_id": "nodeID", "pcie_id": "pcieID"}):
+    node_id: int = -1
+    pcie_id: str = ""
+
+
+class _DeviceEntry(wire.Wire):
+    type: str = ""
+    minor: int | None = None
+    health: bool = False
+    resources: wire.Quantities = {}  # noqa: RUF012
+    topology: _Place = _Place()
+
+
+class _DeviceSpec(wire.Wire):
+    devices: tuple[_DeviceEntry, ...] = ()
+
+
+class Device(wire.Object):
+    spec: _DeviceSpec = _DeviceSpec()
+
+
+class ConfigMap(wire.Object):
+    data: dict[str, str] = {}  # noqa: RUF012
+
+
+class _DeviceStatus(wire.Wire):
+    device_id: int
+    device_type: str = "gpu"
+    healthy: bool = False
+
+
+def device_cards(device: Device) -> tuple[DeviceCard, ...]:
+    cards: dict[int, DeviceCard] = {}
+    for number, entry in enumerate(device.spec.devices):
+        if entry.type != "gpu":
+            continue
+        index, place = len(cards) if entry.minor is None else entry.minor, entry.topology
+        if index in cards or not 0 <= index < MAX_CARDS:
+            raise InputError(
+                f"spec.devices[{number}].minor: must be unique and in 0..{MAX_CARDS - 1}, not {index}"
+            )
+        memory = to_amount(KOORDINATOR_MEMORY, parse_nanos(entry.resources.get(KOORDINATOR_MEMORY, "0")))
+        cards[index] = DeviceCard(
+            index, entry.health, memory, place.node_id if place.node_id >= 0 else None, place.pcie_id
+        )
+    return tuple(cards[index] for index in sorted(cards))
+
+
+def card_notes(found: ConfigMap) -> CardNotes:
+    name, labels, data = found.metadata.name, found.metadata.labels, found.data
+    if labels.get(MODE_LABEL) == "topology" and labels.get("nodename"):
+        return CardNotes(
+            labels["nodename"], _unhealthy(data.get("devices", "")), _bandwidth(data.get("bandwidth", ""))
+        )
+    if name.endswith(_STATUS_SUFFIX) and "devices" in data:
+        entries = read_embedded(tuple[_DeviceStatus, ...], data["devices"], field="data.devices") or ()
+        isolated = (e.device_id for e in entries if e.device_type.lower() == "gpu" and not e.healthy)
+        return CardNotes(name.removesuffix(_STATUS_SUFFIX), frozenset(isolated))
+    if name.startswith(_UNHEALTHY_PREFIX):
+        with blaming("data.gpus"):
+            return CardNotes(
+                name.removeprefix(_UNHEALTHY_PREFIX), frozenset(parse_indexes(data.get("gpus", "")))
+            )
+    return CardNotes()
+
+
+def _unhealthy(text: str) -> frozenset[int]:
+    """A card's id is its index, or else it stands in the order of the matrix."""
+    health: dict[str, str] = read_embedded(dict[str, str], text, field="data.devices") or {}
+    return frozenset(
+        int(name) if name.isascii() and name.isdigit() and len(name) < 10 else place
+        for place, (name, state) in enumerate(health.items())
+        if state != "Healthy"
+    )
+
+
+def _bandwidth(text: str) -> tuple[tuple[float, ...], ...]:
+    matrix = read_embedded(tuple[tuple[float, ...], ...], text, field="data.bandwidth") or ()
+    if len(matrix) > MAX_CARDS or any(len(line) != len(matrix) for line in matrix):
+        raise InputError(f"data.bandwidth: must be a square matrix of at most {MAX_CARDS} cards")
+    span = range(len(matrix))
+    return tuple(tuple(max(min(matrix[a][b], matrix[b][a]), 0.0) for b in span) for a in span)

@@ -1,0 +1,94 @@
+"""A node's cards, put together from its resources and labels and from what is reported of them."""
+
+from collections.abc import Collection, Sequence
+
+from cranesched.model.hardware.card_reports import MODE_LABEL, CardNotes, DeviceCard
+from cranesched.model.hardware.gpu_demand import (
+    GPU_CORE,
+    GPU_COUNT,
+    GPU_MEMORY,
+    LINKED_GPU,
+    MAX_CARDS,
+    PLAIN_GPU,
+    Style,
+)
+from cranesched.model.node import Node
+from cranesched.model.selectors import Value
+
+# The size of a card that is only ever taken whole or by percentage, where nothing gives its real one.
+_NOMINAL_SIZE = 1000
+
+
+class CardSet(Value):
+    style: Style = Style.NONE
+    # By index, in the node's unit of memory. 0 is a card that may not be used.
+    sizes: tuple[int, ...] = ()
+    spreads: bool = False
+    shares_compute: bool = False
+    # By index and index. It is empty where nothing is known of the links.
+    links: tuple[tuple[float, ...], ...] = ()
+    reported: tuple[DeviceCard, ...] = ()
+
+
+NO_CARDS = CardSet()
+
+
+def card_set(node: Node, reported: tuple[DeviceCard, ...], notes: Collection[CardNotes]) -> CardSet:
+    mode, allocatable = node.labels.get(MODE_LABEL, ""), node.allocatable
+    by_bytes = {card.index: card.memory_bytes or _NOMINAL_SIZE for card in reported}
+    matrix = max((note.bandwidth for note in notes), default=())
+    if allocatable.get(GPU_MEMORY) and mode not in ("default", "topology"):
+        style, sizes = Style.SHARED, _shared_sizes(node, reported)
+    elif allocatable.get(LINKED_GPU):
+        count = len(matrix) or node.gpu_capacity.get(LINKED_GPU) or allocatable[LINKED_GPU]
+        style, sizes = Style.LINKED, by_bytes or _alike(count, _NOMINAL_SIZE)
+    elif reported:
+        style, sizes = Style.KOORDINATOR, by_bytes
+    elif allocatable.get(PLAIN_GPU):
+        return CardSet(Style.PLAIN, tuple(_alike(allocatable[PLAIN_GPU], _NOMINAL_SIZE).values()))
+    else:
+        return NO_CARDS
+    barred = {card.index for card in reported if not card.is_healthy}.union(
+        *(note.isolated for note in notes)
+    )
+    indexes = range(max(sizes, default=-1) + 1)
+    return CardSet(
+        style,
+        tuple(0 if index in barred else sizes.get(index, 0) for index in indexes),
+        spreads=node.labels.get("ack.node.gpu.placement") == "spread",
+        shares_compute=style is not Style.SHARED or (GPU_CORE in allocatable and mode in ("", "core_mem")),
+        links=matrix if len(matrix) >= len(indexes) else _links_by_place(reported),
+        reported=reported,
+    )
+
+
+def _alike(count: int, size: int) -> dict[int, int]:
+    return dict.fromkeys(range(min(count, MAX_CARDS)), size)
+
+
+def _shared_sizes(node: Node, reported: Sequence[DeviceCard]) -> dict[int, int]:
+    """A card that fails leaves `allocatable` and stays in `capacity`, so the latter says how large one is."""
+    whole = node.allocatable | node.gpu_capacity
+    total, count = whole[GPU_MEMORY], whole.get(GPU_COUNT, 0)
+    if not reported or not all(card.memory_bytes for card in reported):
+        return _alike(node.allocatable.get(GPU_COUNT, count), total // count) if count else {}
+    # The unit is the device plugin's secret, so the total is shared out by the cards' bytes. Where the
+    # total has
+    # lost a card that the report still lists, that card is among the unhealthy.
+    healthy = [card for card in reported if card.is_healthy]
+    counted = healthy if len(healthy) == count else reported
+    total_bytes = sum(card.memory_bytes for card in counted) * max(count, len(counted)) // len(counted)
+    return {card.index: card.memory_bytes * total // total_bytes for card in reported}
+
+
+def _links_by_place(reported: Sequence[DeviceCard]) -> tuple[tuple[float, ...], ...]:
+    """Far below any real bandwidth: cards behind one PCIe switch are closest, then those of one NUMA node."""
+    places = {card.index: card for card in reported if card.numa_node is not None}
+
+    def link(a: DeviceCard | None, b: DeviceCard | None) -> float:
+        if a is None or b is None or a.numa_node != b.numa_node:
+            return 0.001
+        return 0.003 if a.switch and a.switch == b.switch else 0.002
+
+    span = range(reported[-1].index + 1 if places else 0)
+    return tuple(tuple(link(places.get(a), places.get(b)) for b in span) for a in span)

@@ -1,0 +1,162 @@
+"""The cards that a pod holds, and the annotations that tell the node's agents of them."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+
+from cranesched.model import wire
+from cranesched.model.embedded import compact_json, read_embedded
+from cranesched.model.errors import InputError
+from cranesched.model.grant import Grant
+from cranesched.model.hardware.card_reports import DeviceCard
+from cranesched.model.hardware.gpu_demand import (
+    GPU_CORE,
+    GPU_MEMORY,
+    GPU_RESOURCES,
+    KOORDINATOR_CORE,
+    KOORDINATOR_MEMORY,
+    KOORDINATOR_RATIO,
+    GpuDemand,
+    by_container,
+)
+from cranesched.model.hardware.index_lists import parse_indexes
+from cranesched.model.quantity import MEMORY, format_amount, parse_nanos, to_amount
+from cranesched.model.requests import Amounts
+from cranesched.model.selectors import Value
+
+_OLD = "ALIYUN_COM_GPU_MEM_"
+_NEW = "scheduler.framework.gpushare."
+_CORES = "gpushare.alibabacloud.com/core-percentage"
+_GROUP, _VISIBLE = "topology.kubernetes.io/gpu-group", "topology.kubernetes.io/gpu-visible"
+_ALLOCATED = "scheduling.koordinator.sh/device-allocated"
+
+
+class Share(Value):
+    """Of one card. The amounts are as in `GpuDemand`."""
+
+    card: int
+    memory: int = 0
+    percent: int = 0
+    core: int = 0
+
+
+class Cards(Grant):
+    shares: tuple[Share, ...]
+
+    @property
+    def indexes(self) -> list[int]:
+        return [share.card for share in self.shares]
+
+
+def cards_for(demand: GpuDemand, indexes: Sequence[int]) -> Cards:
+    return Cards(tuple(Share(index, demand.memory, demand.percent, demand.core) for index in sorted(indexes)))
+
+
+def sharing_annotations(
+    spec: wire.PodSpec, cards: Cards, card_size: int
+) -> tuple[dict[str, str], tuple[str, ...]]:
+    """ACK's formats, and the keys that get the time of binding. The older one can name only one card."""
+    indexes = cards.indexes
+
+    def split(resource: str) -> str:
+        parts = by_container(spec, resource).items()
+        return compact_json(
+            {one: {card: amount // len(indexes) for card in indexes} for one, amount in parts}
+        )
+
+    annotations = {f"{_NEW}allocation": split(GPU_MEMORY), f"{_NEW}assigned": "false"}
+    if cards.shares[0].core:
+        annotations[_CORES] = split(GPU_CORE)
+    if len(indexes) > 1:
+        return annotations, (f"{_NEW}assume-time",)
+    annotations |= {
+        f"{_OLD}IDX": str(indexes[0]),
+        f"{_OLD}POD": str(sum(by_container(spec, GPU_MEMORY).values())),
+        f"{_OLD}DEV": str(card_size),
+        f"{_OLD}ASSIGNED": "false",
+    }
+    return annotations, (f"{_NEW}assume-time", f"{_OLD}ASSUME_TIME")
+
+
+def group_annotations(cards: Cards, visible: Sequence[int]) -> dict[str, str]:
+    return {_GROUP: ",".join(map(str, cards.indexes)), _VISIBLE: ",".join(map(str, visible))}
+
+
+def device_annotations(cards: Cards, reported: Sequence[DeviceCard]) -> dict[str, str]:
+    """Koordinator's format."""
+    entries, card_bytes = [], {card.index: card.memory_bytes for card in reported}
+    for share in cards.shares:
+        size = card_bytes.get(share.card, 0)
+        resources = {
+            KOORDINATOR_CORE: str(share.core),
+            KOORDINATOR_RATIO: str(share.percent or -(-100 * share.memory // max(size, 1))),
+            KOORDINATOR_MEMORY: format_amount(MEMORY, share.memory or size * share.percent // 100),
+        }
+        entries.append({"minor": share.card, "resources": {k: v for k, v in resources.items() if v != "0"}})
+    return {_ALLOCATED: compact_json({"gpu": entries})}
+
+
+class _Allocated(wire.Wire):
+    minor: int
+    resources: wire.Quantities = {}  # noqa: RUF012
+
+
+class _Allocations(wire.Wire):
+    gpu: tuple[_Allocated, ...] = ()
+
+
+def read_cards(annotations: Mapping[str, str], footprint: Amounts) -> Cards | None:
+    """None if the pod asks for no GPU, or if no annotation that can be read says where it is."""
+    if GPU_RESOURCES.isdisjoint(footprint):
+        return None
+    for reader in (_by_container, _by_index) if GPU_MEMORY in footprint else (_by_device, _by_group):
+        with suppress(InputError):
+            if shares := reader(annotations, footprint):
+                return Cards(tuple(sorted(shares, key=lambda share: share.card)))
+    return None
+
+
+def _by_container(annotations: Mapping[str, str], footprint: Amounts) -> list[Share]:
+    memory = _totals(annotations, f"{_NEW}allocation")
+    core = _totals(annotations, _CORES) if GPU_CORE in footprint else Counter()
+
+    def on(card: int, totals: Counter[int], resource: str) -> int:
+        """An init container may ask for more than the annotation lists."""
+        return totals[card] + max(footprint.get(resource, 0) - totals.total(), 0) // len(memory)
+
+    return [Share(card, on(card, memory, GPU_MEMORY), core=on(card, core, GPU_CORE)) for card in memory]
+
+
+def _totals(annotations: Mapping[str, str], key: str) -> Counter[int]:
+    totals: Counter[int] = Counter()
+    for amounts in (
+        read_embedded(dict[str, dict[str, int]], annotations.get(key, ""), field=key) or {}
+    ).values():
+        totals.update({card: amount for name, amount in amounts.items() for card in parse_indexes(name)})
+    return +totals
+
+
+def _by_index(annotations: Mapping[str, str], footprint: Amounts) -> list[Share]:
+    cards = parse_indexes(annotations.get(f"{_OLD}IDX", ""))
+    memory, core = footprint[GPU_MEMORY], footprint.get(GPU_CORE, 0)
+    return [Share(card, -(-memory // len(cards)), core=-(-core // len(cards))) for card in cards]
+
+
+def _by_device(annotations: Mapping[str, str], footprint: Amounts) -> list[Share]:
+    found = read_embedded(_Allocations, annotations.get(_ALLOCATED, ""), field=_ALLOCATED)
+    shares = []
+    for entry in found.gpu if found else ():
+        amounts = {name: to_amount(name, parse_nanos(text)) for name, text in entry.resources.items()}
+        memory, percent = amounts.get(KOORDINATOR_MEMORY, 0), amounts.get(KOORDINATOR_RATIO, 0)
+        is_absolute = bool(memory) and (KOORDINATOR_MEMORY in footprint or not percent)
+        core = amounts.get(KOORDINATOR_CORE, 0)
+        shares.append(
+            Share(entry.minor, memory, 0, core)
+            if is_absolute
+            else Share(entry.minor, 0, percent or 100, core)
+        )
+    return shares
+
+
+def _by_group(annotations: Mapping[str, str], footprint: Amounts) -> list[Share]:
+    return [Share(card, 0, 100, 100) for card in parse_indexes(annotations.get(_GROUP, ""))]

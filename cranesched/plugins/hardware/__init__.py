@@ -1,0 +1,1 @@
+"""The rules for GPU cards, pinned CPUs and NUMA nodes."""

@@ -1,0 +1,68 @@
+"""The filter by room on each card, which GPU sharing and GPU topology share."""
+
+from cranesched.kernels import cards as kernels
+from cranesched.kernels.arrays import Mask, Rows
+from cranesched.model.config import Config
+from cranesched.model.hardware.gpu_demand import GpuDemand, Style
+from cranesched.model.shape import Shape
+from cranesched.plugins.base import Allocator, Filter, Reason
+from cranesched.state.cards import CardLedger
+
+_WRONG_STYLE = {
+    Style.SHARED: "node(s) didn't share GPU cards",
+    Style.LINKED: "node(s) didn't hand out GPU cards by topology",
+    Style.KOORDINATOR: "node(s) had no Device object that lists GPU cards",
+}
+
+
+def demand_of(shape: Shape, config: Config) -> GpuDemand | None:
+    """None too where an extender binds such pods, since it then chooses the cards."""
+    demand = shape.gpus
+    for extender in config.extenders if demand else ():
+        if (
+            demand
+            and extender.bind_verb
+            and any(r.name == demand.resource for r in extender.managed_resources)
+        ):
+            return None
+    return demand
+
+
+def card_filter(ledger: CardLedger, demand: GpuDemand, allocator: Allocator) -> Filter:
+    style = Style.KOORDINATOR if demand.style is Style.PLAIN else demand.style
+    barring = 0 if demand.is_whole else kernels.HAS_STRAYS
+    if demand.style is Style.SHARED:
+        barring |= kernels.NO_COMPUTE | kernels.HAS_MEMORY_PODS if demand.core else kernels.HAS_COMPUTE_PODS
+    # As plain integers, which numba takes several times faster than an enum.
+    terms = (int(style), barring, demand.cards, demand.memory, demand.percent, demand.core)
+
+    def check(rows: Rows) -> Mask:
+        mask = kernels.fit(ledger.facts, ledger.sizes, ledger.free, ledger.free_core, *terms, rows)
+        if demand.style is Style.PLAIN:  # Elsewhere the kubelet chooses, and knows nothing of shared cards.
+            elsewhere = mask == kernels.WRONG_STYLE
+            mask[elsewhere] = ledger.facts[kernels.QUIRKS].take(rows[elsewhere]) & kernels.HAS_HOLDERS
+        return mask
+
+    def scattered(rows: Rows) -> str:
+        total, most = (
+            int(ledger.facts[line].take(rows).max()) for line in (kernels.TOTAL_FREE, kernels.MOST_FREE)
+        )
+        amount = f"up to {total}" if len(rows) > 1 else total
+        return f"node(s) had {amount} of GPU memory free, but on different cards (at most {most} on one)"
+
+    reasons = (
+        Reason("node(s) didn't share GPU compute"),
+        Reason("node(s) had pods that share GPU memory and compute", resolvable=True),
+        Reason("node(s) had pods that share GPU memory alone", resolvable=True),
+        Reason("node(s) had pods on unknown GPU cards", resolvable=True),
+        Reason("node(s) had GPU cards that are shared or handed out by topology", resolvable=True),
+        Reason(_WRONG_STYLE[style]),
+        Reason("node(s) had too few healthy GPU cards that are large enough"),
+        Reason(
+            "node(s) had enough GPU memory free, but on different cards", resolvable=True, detail=scattered
+        ),
+        Reason("node(s) had too few GPU cards with room", resolvable=True),
+    )
+    return Filter(
+        reasons, check, lambda other: other.gpus is not None or bool(other.fault), allocator=allocator
+    )

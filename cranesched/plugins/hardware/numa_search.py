@@ -1,0 +1,120 @@
+"""The fewest and closest NUMA nodes of one machine that can give a pod its CPUs, and its cards with them."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+from itertools import combinations, islice
+from typing import NamedTuple
+
+from cranesched.model.hardware.cpu_demand import CpuDemand, NumaPolicy
+from cranesched.model.hardware.cpu_topology import NumaNode
+from cranesched.plugins.hardware.card_links import Choice, Links, best_cards
+from cranesched.plugins.hardware.cpu_choice import choose_cpus, whole_l3_group
+
+# Of each size, the roomiest first. That is all of them on a machine with up to ten NUMA nodes.
+_MAX_SPANS = 256
+
+
+class Machine(NamedTuple):
+    """As one pod finds it."""
+
+    numa_nodes: tuple[NumaNode, ...]
+    free: int
+    # CPUs that the pod would rather not have.
+    shunned: int = 0
+    # NUMA nodes that it may not have as its only one, and as one of several.
+    not_alone: frozenset[int] = frozenset()
+    not_among: frozenset[int] = frozenset()
+    prefers_emptier: bool = False
+    # Each free card, with its NUMA node if that is known.
+    cards: tuple[tuple[int, int | None], ...] = ()
+    links: Links = ()
+
+
+class Seat(NamedTuple):
+    cpus: int
+    cards: tuple[int, ...] = ()
+
+
+# Clusters have few kinds of machine, and preemption asks about the same states again and again.
+@lru_cache(maxsize=4096)
+def find_seat(machine: Machine, demand: CpuDemand, cards: int) -> Seat | None:
+    """`cards` is how many are to be on the same NUMA nodes as the CPUs."""
+    seat = _search(machine, demand, cards, near=frozenset())
+    if seat or not cards or demand.numa_policy is not NumaPolicy.BEST_EFFORT or len(machine.cards) < cards:
+        return seat
+    per_numa = Counter(numa for _, numa in machine.cards)
+    near: set[int | None] = set()
+    while (missing := cards - sum(per_numa[numa] for numa in near)) > 0:
+        near.add(max((n for n in per_numa if n not in near), key=lambda numa: min(per_numa[numa], missing)))
+    chosen = best_cards(machine.links, [card for card, numa in machine.cards if numa in near], cards).cards
+    seat = _search(machine, demand, 0, near=frozenset(near))
+    return seat and Seat(seat.cpus, chosen)
+
+
+def _search(machine: Machine, demand: CpuDemand, cards: int, near: frozenset[int | None]) -> Seat | None:
+    if demand.bursts and not cards:
+        alone = (numa for numa in machine.numa_nodes if numa.id not in machine.not_alone)
+        if groups := [group for numa in alone if (group := whole_l3_group(numa, machine.free, demand.count))]:
+            return Seat(min(groups, key=int.bit_count))
+    widest = 1 if demand.numa_policy is NumaPolicy.SINGLE else min(demand.count, cards or demand.count)
+    for size in range(1, min(widest, len(machine.numa_nodes)) + 1):
+        options = [
+            option
+            for span in _spans(machine, size, demand.count, cards)
+            if (option := _option(machine, span, demand, cards, near))
+        ]
+        if options:
+            return min(options)[1]
+    return None
+
+
+def _spans(machine: Machine, size: int, cpus: int, cards: int) -> Iterator[tuple[NumaNode, ...]]:
+    barred = machine.not_alone if size == 1 else machine.not_among
+    rooms = {numa.id: (numa.cpus & machine.free).bit_count() for numa in machine.numa_nodes}
+    per_numa = Counter(numa for _, numa in machine.cards)
+    usable = [
+        n for n in machine.numa_nodes if rooms[n.id] and n.id not in barred and (per_numa[n.id] or not cards)
+    ]
+    usable.sort(key=lambda numa: -rooms[numa.id])
+    for span in islice(combinations(usable, size), _MAX_SPANS):
+        if sum(rooms[numa.id] for numa in span) >= cpus and sum(per_numa[numa.id] for numa in span) >= cards:
+            yield span
+
+
+def _option(
+    machine: Machine, span: Sequence[NumaNode], demand: CpuDemand, cards: int, near: frozenset[int | None]
+) -> tuple[tuple[float, ...], Seat] | None:
+    """With its cost."""
+    ids = [numa.id for numa in span]
+    chosen = _cards_across(machine, ids, cards) if cards else Choice((0.0, 0.0), ())
+    per_numa = Counter(numa for card, numa in machine.cards if card in chosen.cards)
+    found = choose_cpus(
+        span, machine.free, machine.shunned, demand, [per_numa[id_] for id_ in ids] if cards else None
+    )
+    if found is None:
+        return None
+    room = sum((numa.cpus & machine.free).bit_count() for numa in span)
+    cost = (
+        -len(near.intersection(ids)),
+        len({numa.socket for numa in span}),
+        *chosen.cost,
+        found.concessions,
+        found.l3_groups,
+        -room if machine.prefers_emptier else room,
+        *sorted(ids),
+    )
+    return cost, Seat(found.cpus, chosen.cards)
+
+
+def _cards_across(machine: Machine, ids: list[int], count: int) -> Choice:
+    """At least one of each of these NUMA nodes."""
+    numa_of = {card: numa for card, numa in machine.cards if numa in ids}
+    best = best_cards(machine.links, list(numa_of), count)
+    if len({numa_of[card] for card in best.cards}) == len(ids):
+        return best
+    seeds = [next(card for card in numa_of if numa_of[card] == id_) for id_ in ids]
+    rest = best_cards(
+        machine.links, [card for card in numa_of if card not in seeds], count - len(seeds), seeds
+    )
+    return Choice(rest.cost, tuple(sorted((*seeds, *rest.cards))))

@@ -1,0 +1,108 @@
+"""The mix of GPU pods in the cluster, which stands for those still to come."""
+
+from collections import Counter, defaultdict
+from typing import NamedTuple
+
+import numpy as np
+
+from cranesched.kernels.arrays import Floats
+from cranesched.kernels.fragmentation import WHOLE, remainder_curve
+from cranesched.model.hardware.gpu_demand import GpuDemand, Style
+from cranesched.model.pod import Pod
+from cranesched.model.quantity import CPU, MEMORY
+from cranesched.model.shape import Shape
+from cranesched.state.backlog import Backlog
+from cranesched.state.ledger import Ledger
+from cranesched.state.nodes import NodeTable
+
+# A gap on a card is taken to be offered to about 300 more pods. The result changes little from 100 to 1,000.
+_GIVING_UP = 1 / 300
+# More kinds than this are stood for by an even sample, so that a decision costs the same on any cluster.
+_MAX_KINDS = 48
+# The forecasts are made again once this share of the pods has come or gone.
+_DRIFT = 0.1
+
+# With its CPU and memory.
+_Kind = tuple[GpuDemand, int, int]
+
+
+class Forecast(NamedTuple):
+    """For cards of one style and size. The arrays are those of `kernels.fragmentation`."""
+
+    curve: Floats
+    mix: Floats
+    large: Floats
+
+
+class PodMix(Ledger):
+    def __init__(self, nodes: NodeTable) -> None:
+        super().__init__(nodes)
+        self._placed: Counter[_Kind] = Counter()
+        self._learnt: Counter[_Kind] = Counter()
+        self._changes_left = 0.0
+        self._forecasts: dict[tuple[Style, int], Forecast] = {}
+
+    def add(self, pod: Pod, row: int) -> None:
+        if kind := _kind_of(pod.shape):
+            self._placed[kind] += 1
+            self._changes_left -= 1
+
+    def remove(self, pod: Pod, row: int) -> None:
+        if kind := _kind_of(pod.shape):
+            self._placed[kind] -= 1
+            self._changes_left -= 1
+            if not self._placed[kind]:
+                del self._placed[kind]
+
+    def learn(self, backlog: Backlog, incoming: Shape) -> None:
+        if self._changes_left > 0 and (self._learnt or not incoming.gpus):
+            return
+        self._learnt = self._placed.copy()
+        for shape, count in backlog.by_shape.items():
+            if kind := _kind_of(shape):
+                self._learnt[kind] += count
+        self._changes_left = 1 + _DRIFT * self._learnt.total()
+        self._forecasts.clear()
+
+    def forecast(self, style: Style, size: int) -> Forecast:
+        if (style, size) not in self._forecasts:
+            self._forecasts[style, size] = _forecast(self._learnt, style, size)
+        return self._forecasts[style, size]
+
+
+def _kind_of(shape: Shape) -> _Kind | None:
+    return (shape.gpus, shape.footprint.get(CPU, 0), shape.footprint.get(MEMORY, 0)) if shape.gpus else None
+
+
+def _forecast(learnt: Counter[_Kind], style: Style, size: int) -> Forecast:
+    slices: Counter[int] = Counter()
+    ratios: Counter[tuple[float, float]] = Counter()
+    large: dict[int, Floats] = defaultdict(lambda: np.zeros(3))
+    for (demand, cpu, memory), count in learnt.items():
+        part = max(WHOLE * demand.memory // size + WHOLE * demand.percent // 100, 1)
+        if part <= WHOLE and (
+            demand.style is style or (demand.style, style) == (Style.PLAIN, Style.KOORDINATOR)
+        ):
+            slices[part] += count
+            ratios[part * demand.cards / max(cpu, 1e-3), part * demand.cards / max(memory, 1e-3)] += count
+            if demand.cards > 1 and part == WHOLE:
+                large[demand.cards] += np.array((1.0, cpu, memory)) * count
+    total = max(slices.total(), 1)
+    return Forecast(
+        remainder_curve(
+            np.array(list(slices), np.int64), np.array(list(slices.values()), float) / total, _GIVING_UP
+        ),
+        np.array([(count / total, *ratio) for ratio, count in _sampled(ratios).items()], float).ravel(),
+        np.array(
+            [(sums[0] / total, cards, *(sums[1:] / sums[0])) for cards, sums in large.items()], float
+        ).ravel(),
+    )
+
+
+def _sampled(ratios: Counter[tuple[float, float]]) -> dict[tuple[float, float], float]:
+    if len(ratios) <= _MAX_KINDS:
+        return dict(ratios)
+    ordered, step = sorted(ratios), ratios.total() / _MAX_KINDS
+    ends = np.cumsum([ratios[ratio] for ratio in ordered])
+    picks = Counter(np.searchsorted(ends, (np.arange(_MAX_KINDS) + 0.5) * step).tolist())
+    return {ordered[place]: count * step for place, count in picks.items()}

@@ -1,0 +1,82 @@
+"""Which CPUs of each node are pinned."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from cranesched.kernels.arrays import Table
+from cranesched.model.hardware.cpu_topology import CpuTopology
+from cranesched.model.hardware.kinds import CPU_TOPOLOGY
+from cranesched.model.hardware.pinning import Pinning
+from cranesched.model.kind import Kind
+from cranesched.model.node import Node
+from cranesched.model.pod import Pod
+from cranesched.state.ledger import Ledger
+from cranesched.state.nodes import NodeTable
+
+# Lines of `CpuLedger.counts`: CPUs that could ever be pinned, those free, and the most free in one NUMA node.
+USABLE, FREE, MOST_FREE = range(3)
+_UNKNOWN = CpuTopology()
+
+
+class PinnedPod(NamedTuple):
+    pod: Pod
+    cpus: int
+
+
+class CpuLedger(Ledger):
+    reads = (CPU_TOPOLOGY,)
+
+    def __init__(self, nodes: NodeTable) -> None:
+        super().__init__(nodes)
+        self.counts: Table = np.zeros((3, nodes.capacity), np.int64)
+        self._reported: dict[str, CpuTopology] = {}
+        self._topologies: dict[int, CpuTopology] = {}
+        self._pinned: dict[int, dict[str, PinnedPod]] = {}
+
+    def topology(self, row: int) -> CpuTopology:
+        return self._topologies.get(row, _UNKNOWN)
+
+    def pinned(self, row: int) -> list[PinnedPod]:
+        return list(self._pinned.get(row, {}).values())
+
+    def free(self, row: int) -> int:
+        topology = self.topology(row)
+        free = sum(numa.cpus for numa in topology.numa_nodes) & ~topology.withheld
+        for _, cpus in self.pinned(row):
+            free &= ~cpus
+        return free
+
+    def add(self, pod: Pod, row: int) -> None:
+        if pod.grants and (pinning := pod.grant(Pinning)):
+            self._pinned.setdefault(row, {})[pod.uid] = PinnedPod(pod, pinning.cpus)
+            self._recount(row)
+
+    def remove(self, pod: Pod, row: int) -> None:
+        if pod.grants and pod.grant(Pinning):
+            del self._pinned[row][pod.uid]
+            self._recount(row)
+
+    def node_changed(self, row: int, old: Node | None, new: Node | None) -> None:
+        topology = self._reported.get(new.name, _UNKNOWN) if new else _UNKNOWN
+        if topology is not self.topology(row):
+            self._topologies[row] = topology
+            self._recount(row)
+
+    def object_changed(self, kind: Kind, key: tuple[str, str], value: Any | None) -> None:
+        self._reported.pop(name := key[1], None)
+        if value is not None:
+            self._reported[name] = value
+        if (row := self.nodes.row_of.get(name)) is not None:
+            self.node_changed(row, self.nodes[row], self.nodes[row])
+
+    def grow(self) -> None:
+        self.counts = np.pad(self.counts, ((0, 0), (0, self.nodes.capacity - self.counts.shape[1])))
+
+    def _recount(self, row: int) -> None:
+        topology, free = self.topology(row), self.free(row)
+        self.counts[:, row] = (
+            sum((numa.cpus & ~topology.withheld).bit_count() for numa in topology.numa_nodes),
+            free.bit_count(),
+            max(((numa.cpus & free).bit_count() for numa in topology.numa_nodes), default=0),
+        )

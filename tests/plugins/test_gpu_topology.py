@@ -1,0 +1,83 @@
+import random
+from itertools import combinations
+
+import pytest
+
+from tests.support import builders as b
+from tests.support.hardware import LINKED, VISIBLE, annotations_of, device, group_of, links
+from tests.support.world import World
+
+# Two fast pairs, 0 with 2 and 1 with 3.
+PAIRS = [[0, 5, 50, 5], [5, 0, 5, 90], [50, 5, 0, 5], [5, 90, 5, 0]]
+
+
+def machine(name, matrix, **fields):
+    return b.node(name, "64", resources={LINKED: str(len(matrix))}), links(name, matrix, **fields)
+
+
+def job(count, cards=1, name="Job_1", **fields):
+    labels = {"gpu-topology": name, "gpu-topology-replica": str(count)}
+    return [
+        b.pod(f"job-{index}", labels=labels, resources={LINKED: str(cards)}, **fields)
+        for index in range(count)
+    ]
+
+
+def quality(matrix, cards):
+    pairs = [min(matrix[one][other], matrix[other][one]) for one, other in combinations(cards, 2)]
+    return min(pairs), sum(pairs)
+
+
+@pytest.mark.parametrize(("unhealthy", "expected"), [((), [1, 3]), ((3,), [0, 2])])
+def test_a_pod_gets_the_best_healthy_cards_of_the_best_node(unhealthy, expected):
+    slow = machine("a", [[0, 20], [20, 0]])
+    world = World(*slow, *machine("b", PAIRS, unhealthy=unhealthy), b.pod(resources={LINKED: "2"})).settle()
+    assert (world.running["pod"], group_of(world.pods["pod"])) == ("b", expected)
+
+
+def test_single_cards_spoil_the_least():
+    world = World(
+        *machine("a", PAIRS), *(b.pod(name, resources={LINKED: "1"}) for name in ("x", "y"))
+    ).settle()
+    assert sorted(card for pod in world.pods.values() for card in group_of(pod)) == [0, 2]
+
+
+def test_without_a_matrix_the_device_says_which_cards_are_close():
+    node = b.node("a", resources={LINKED: "4"})
+    world = World(node, device("a", [8] * 4, numa=[0, 1, 1, 2]), b.pod(resources={LINKED: "2"})).settle()
+    assert group_of(world.pods["pod"]) == [1, 2]
+
+
+def test_the_labels_make_a_gang_whose_members_see_each_others_cards():
+    first, second = job(2)
+    world = World(*machine("a", PAIRS), first).settle()
+    assert world.causes["job-0"] == "WaitingForGang"
+    world.apply(second)
+    assert sorted(group_of(pod) for pod in world.settle().pods.values()) == [[1], [3]]
+    assert [annotations_of(pod)[VISIBLE] for pod in world.pods.values()] == ["1,3", "1,3"]
+
+
+def test_a_gang_stays_on_as_few_nodes_as_it_can():
+    fast = [[0, 99], [99, 0]]
+    world = World(*machine("a", fast), *machine("b", fast), *machine("c", PAIRS), *job(4)).settle()
+    assert set(world.running.values()) == {"c"}
+
+
+@pytest.mark.parametrize("seed", range(60))
+def test_the_choice_equals_a_brute_force_search(seed):
+    chance = random.Random(seed)
+    members, each = chance.choice([(1, 2), (1, 3), (1, 4), (2, 1), (2, 2), (4, 1)])
+    objects, options = [], []
+    for name in "abc":
+        size = chance.randint(6, 8)
+        matrix = [[chance.choice([5, 10, 25, 50]) for _ in range(size)] for _ in range(size)]
+        unhealthy = chance.sample(range(size), 2)
+        objects += machine(name, matrix, unhealthy=unhealthy)
+        usable = [card for card in range(size) if card not in unhealthy]
+        options += [
+            (quality(matrix, cards), name, list(cards)) for cards in combinations(usable, members * each)
+        ]
+    world = World(*objects, *job(members, each)).settle()
+    (node,) = set(world.running.values())
+    cards = sorted(card for pod in world.pods.values() for card in group_of(pod))
+    assert (max(options)[0], node, cards) in options
