@@ -85,3 +85,13 @@ def test_placement_and_monitoring_values():
 def test_the_versions_agree():
     assert yaml.safe_load(Path(CHART, "Chart.yaml").read_text())["appVersion"] == __version__
     assert f"cranesched:{__version__}" in Path("config/static-pod.yaml").read_text()
+
+
+def test_the_gpu_values_reach_their_plugins():
+    def scorers(**gpu):
+        profile = Engine(config_of(render(gpu=gpu))).profiles["cranesched"]
+        return {plugin.name: plugin.args for plugin in profile.at["score"]}
+
+    assert scorers(packing=False)["GPUShare"].prefer_fullest_card
+    assert not scorers(preferFullestCard=False)["GPUShare"].prefer_fullest_card
+    assert {"GPUShare", "GPUFragmentation"} & scorers(packing=True).keys() == {"GPUFragmentation"}

@@ -3,6 +3,7 @@
 import json
 from collections import Counter
 
+from cranesched.sandbox.kubelet import demand
 from tests.support import hardware as h
 from tests.support.live import (
     PODS,
