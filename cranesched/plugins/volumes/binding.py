@@ -1,0 +1,141 @@
+"""A pod goes where its bound volumes can be reached, and where its unbound claims can get one."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from pydantic import Field
+
+from cranesched.kernels.arrays import Mask, Rows
+from cranesched.model.settings import Settings
+from cranesched.model.shape import Shape
+from cranesched.model.storage import kinds
+from cranesched.model.storage.claim import Claim, ClaimKey, claims_of
+from cranesched.model.storage.volume import Volume
+from cranesched.plugins.base import (
+    FILTERING,
+    SCORING,
+    Allocator,
+    Filter,
+    Plugin,
+    Point,
+    Rank,
+    Reason,
+    Refusal,
+)
+from cranesched.plugins.volumes.handover import Handover
+from cranesched.plugins.volumes.lookup import find_claim, find_class, find_volume, no_such_claim
+from cranesched.plugins.volumes.matching import Matcher, Unbound
+from cranesched.plugins.volumes.reasons import OUT_OF_REACH, VOLUME_GONE, Reasons
+from cranesched.state.volumes.setbacks import Setbacks
+
+
+class VolumeBindingArgs(Settings):
+    bind_timeout_seconds: int = Field(default=600, ge=0)
+    # For kube-scheduler's capacity score, which is off there too unless a feature gate is set.
+    shape: tuple[dict[str, Any], ...] = ()
+
+
+class _Needs(NamedTuple):
+    # None stands for a volume that has gone.
+    bound: list[Volume | None]
+    unbound: list[Unbound]
+
+
+class VolumeBinding(Plugin[VolumeBindingArgs]):
+    name = "VolumeBinding"
+    points = FILTERING | SCORING | {Point.RESERVE, Point.PRE_BIND}
+    args_type = VolumeBindingArgs
+    reads = (kinds.CLAIM, kinds.VOLUME, kinds.CLASS, kinds.CSI_DRIVER, kinds.CAPACITY)
+
+    def pre_filter(self, shape: Shape) -> Refusal | None:
+        needs = self._needs(shape) if shape.spec.volumes else None
+        return needs if isinstance(needs, Refusal) else None
+
+    def filter(self, shape: Shape) -> Filter | None:
+        if not shape.spec.volumes:
+            return None
+        needs = self._needs(shape)
+        if isinstance(needs, Refusal):  # The profile has switched preFilter off.
+            return Filter((Reason(needs.message),), lambda rows: np.ones(len(rows), np.uint32))
+        reasons = Reasons()
+        verdicts = self._verdicts(needs.bound, reasons)
+        if not needs.unbound:
+            return Filter(tuple(reasons.listed), verdicts.take) if needs.bound else None
+        matcher, timeout_s = Matcher(self.cluster, needs.unbound, reasons), self.args.bind_timeout_seconds
+
+        def check(rows: Rows) -> Mask:
+            return verdicts.take(rows) | matcher.check(rows)
+
+        allocator = Allocator(matcher.choose, lambda pod: Handover(self.cluster, pod).reservation(timeout_s))
+        return Filter(tuple(reasons.listed), check, allocator=allocator)
+
+    def rank(self, shape: Shape) -> Rank | None:
+        """Ties break the same way each time, so a pod would keep going back to where provisioning fails."""
+        if not shape.spec.volumes:
+            return None
+        nodes, setbacks = self.cluster.nodes, self.cluster.ledger(Setbacks).node_names
+        lists = [setbacks[key] for key in claims_of(shape) if key in setbacks]
+        if not lists:
+            return None
+        recency = np.zeros(nodes.capacity, np.float64)
+        for names in lists:
+            for place, name in enumerate(names, 1):
+                if (row := nodes.row_of.get(name)) is not None:
+                    recency[row] = max(recency[row], place)
+        return Rank(recency.take)
+
+    def _needs(self, shape: Shape) -> _Needs | Refusal:
+        needs, awaits_controller = _Needs([], []), False
+        for key, is_ephemeral in claims_of(shape).items():
+            claim = self._usable_claim(shape, key, is_ephemeral)
+            if isinstance(claim, Refusal):
+                return claim
+            if claim.is_bound:
+                volume = find_volume(self.cluster, claim.volume_name)
+                if volume and volume.fault:
+                    return Refusal(f'persistentvolume "{volume.name}": {volume.fault}', is_error=True)
+                needs.bound.append(volume)
+            elif claim.fault:
+                return Refusal(f'persistentvolumeclaim "{claim.name}": {claim.fault}', is_error=True)
+            elif (
+                (of := find_class(self.cluster, claim.class_name))
+                and of.waits_for_pod
+                and not claim.volume_name
+            ):
+                needs.unbound.append(Unbound(claim, of))
+            else:
+                awaits_controller = True
+        return Refusal("pod has unbound immediate PersistentVolumeClaims") if awaits_controller else needs
+
+    def _usable_claim(self, shape: Shape, key: ClaimKey, is_ephemeral: bool) -> Claim | Refusal:
+        claim, (namespace, name) = find_claim(self.cluster, key), key
+        if claim is None and is_ephemeral:
+            return Refusal(
+                f'waiting for ephemeral volume controller to create the persistentvolumeclaim "{name}"'
+            )
+        if claim is None:
+            return no_such_claim(key)
+        if claim.is_lost:
+            return Refusal(
+                f'persistentvolumeclaim "{name}" bound to non-existent persistentvolume "{claim.volume_name}"'
+            )
+        if claim.terminating:
+            return Refusal(f'persistentvolumeclaim "{name}" is being deleted')
+        if is_ephemeral and (pod := shape.claimant) and claim.controller_uid != pod.uid:
+            return Refusal(
+                f"PVC {namespace}/{name} was not created for pod {namespace}/{pod.name} (pod is not owner)"
+            )
+        return claim
+
+    def _verdicts(self, bound: list[Volume | None], reasons: Reasons) -> Mask:
+        """By row. The first volume that a node cannot use gives the reason."""
+        nodes = self.cluster.nodes
+        verdicts = np.zeros(nodes.capacity, np.uint32)
+        for volume in reversed(bound):
+            if volume is None:
+                verdicts[:] = VOLUME_GONE
+                continue
+            if types := volume.disk_types:
+                np.putmask(verdicts, ~nodes.matching(types.reach), reasons.bit_for(types))
+            np.putmask(verdicts, ~nodes.matching(volume.affinity), OUT_OF_REACH)
+        return verdicts

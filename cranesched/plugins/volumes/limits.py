@@ -1,0 +1,42 @@
+"""A node attaches no more disks than its CSINode allows for each driver."""
+
+import numpy as np
+
+from cranesched.kernels.arrays import Mask, Rows
+from cranesched.model.shape import Shape
+from cranesched.model.storage.disks import Disk
+from cranesched.plugins.base import FILTERING, Filter, NoArgs, Plugin, Reason
+from cranesched.state.volumes.attachments import Attachments
+
+_TOO_MANY = Reason("node(s) exceed max volume count", resolvable=True)
+
+
+class NodeVolumeLimits(Plugin[NoArgs]):
+    name = "NodeVolumeLimits"
+    points = FILTERING
+    reads = Attachments.reads
+
+    def filter(self, shape: Shape) -> Filter | None:
+        if not shape.spec.volumes:
+            return None
+        ledger = self.cluster.ledger(Attachments)
+        by_driver: dict[str, list[Disk]] = {}
+        for disk in ledger.disks_of(shape):
+            if ledger.limited[disk.driver]:
+                by_driver.setdefault(disk.driver, []).append(disk)
+        if not by_driver:
+            return None
+
+        def check(rows: Rows) -> Mask:
+            is_over = np.zeros(len(rows), np.bool_)
+            for driver, disks in by_driver.items():
+                room = ledger.room(driver).take(rows)
+                there = [ledger.mounts.array(disk).take(rows) > 0 for disk in disks if disk in ledger.mounts]
+                if there:
+                    # A pod that adds no disk may join a node that is already past its limit.
+                    is_over |= len(disks) - np.sum(there, axis=0) > room.clip(0)
+                else:
+                    is_over |= room < len(disks)
+            return is_over.astype(np.uint32)
+
+        return Filter((_TOO_MANY,), check, lambda other: bool(other.spec.volumes))

@@ -1,0 +1,29 @@
+"""Why VolumeBinding rejects a node. None of it is cured by evicting pods."""
+
+from cranesched.model.storage.disk_types import DiskTypes
+from cranesched.plugins.base import Reason
+
+OUT_OF_REACH, NO_VOLUME, NO_ROOM, VOLUME_GONE = 1, 2, 4, 8
+_FIXED = (
+    Reason("node(s) didn't match PersistentVolume's node affinity"),
+    Reason("node(s) didn't find available persistent volumes to bind"),
+    Reason("node(s) did not have enough free storage"),
+    Reason("node(s) unavailable due to one or more pvc(s) bound to non-existent pv(s)"),
+)
+_UNNAMED_TYPE = Reason("node(s) didn't support the volume's disk type")
+_MASK_BITS = 32
+
+
+class Reasons:
+    """Those of one pod, which has a bit of its own for each list of disk types."""
+
+    def __init__(self) -> None:
+        self.listed = list(_FIXED)
+
+    def bit_for(self, types: DiskTypes) -> int:
+        reason = Reason(f"node(s) didn't support disk type {' or '.join(types.names)}")
+        if reason not in self.listed and (not types.names or len(self.listed) >= _MASK_BITS - 1):
+            reason = _UNNAMED_TYPE
+        if reason not in self.listed:
+            self.listed.append(reason)
+        return 1 << self.listed.index(reason)

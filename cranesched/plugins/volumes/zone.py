@@ -1,0 +1,60 @@
+"""A volume with zone or region labels keeps its pods there."""
+
+from functools import lru_cache
+
+from cranesched.model.node import ZONE_LABEL
+from cranesched.model.selectors import NodeTerm, Requirement, Selector
+from cranesched.model.shape import Shape
+from cranesched.model.storage import kinds
+from cranesched.model.storage.claim import named_claims
+from cranesched.model.storage.offer import Reach
+from cranesched.plugins.base import FILTERING, Filter, NoArgs, Plugin, Reason, Refusal
+from cranesched.plugins.volumes.lookup import find_claim, find_volume, no_such_claim
+
+_ELSEWHERE = Reason("node(s) had no available volume zone")
+_REGION_LABEL = "topology.kubernetes.io/region"
+_SUCCESSORS = {
+    "failure-domain.beta.kubernetes.io/zone": ZONE_LABEL,
+    "failure-domain.beta.kubernetes.io/region": _REGION_LABEL,
+}
+_KEYS = (*_SUCCESSORS, ZONE_LABEL, _REGION_LABEL)
+_UNLABELLED = NodeTerm(Selector(tuple(Requirement(key, "DoesNotExist") for key in _KEYS)))
+
+
+class VolumeZone(Plugin[NoArgs]):
+    name = "VolumeZone"
+    points = FILTERING
+    reads = (kinds.CLAIM, kinds.VOLUME)
+
+    def pre_filter(self, shape: Shape) -> Refusal | None:
+        for key in named_claims(shape) if shape.spec.volumes else ():
+            if (claim := find_claim(self.cluster, key)) is None:
+                return no_such_claim(key)
+            if claim.volume_name and find_volume(self.cluster, claim.volume_name) is None:
+                return Refusal(f'persistentvolume "{claim.volume_name}" not found')
+        return None
+
+    def filter(self, shape: Shape) -> Filter | None:
+        allowed = None
+        for key in named_claims(shape) if shape.spec.volumes else ():
+            claim = find_claim(self.cluster, key)
+            volume = find_volume(self.cluster, claim.volume_name) if claim else None
+            for label, text in volume.offer.labels.items() if volume else ():
+                if label in _KEYS and (reach := _reach(label, text)):
+                    inside = self.cluster.nodes.matching(reach)
+                    allowed = inside if allowed is None else allowed & inside
+        return None if allowed is None else self.only(allowed, _ELSEWHERE)
+
+
+@lru_cache(maxsize=256)
+def _reach(label: str, text: str) -> Reach | None:
+    """None for a list with an empty entry, which Kubernetes ignores."""
+    values = frozenset(value.strip() for value in text.split("__"))
+    if "" in values:
+        return None
+    terms = [_UNLABELLED, NodeTerm(Selector((Requirement(label, "In", values),)))]
+    if successor := _SUCCESSORS.get(label):
+        terms.append(
+            NodeTerm(Selector((Requirement(label, "DoesNotExist"), Requirement(successor, "In", values))))
+        )
+    return tuple(terms)

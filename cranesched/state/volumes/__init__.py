@@ -1,0 +1,1 @@
+"""Which volumes are free, promised and attached."""
