@@ -1,6 +1,6 @@
 """The benchmark's clusters and backlogs, as data."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,6 +8,7 @@ Json = dict[str, Any]
 
 ZONE = "topology.kubernetes.io/zone"
 HOSTNAME = "kubernetes.io/hostname"
+CSI_DRIVER = "disk.example.com"
 APP_SIZE = 50
 GANG_SIZE = 8
 BLOCKED_SHAPES = 500
@@ -144,6 +145,56 @@ def _tree() -> Json:
     }
 
 
+def _with_volume(index: int) -> Json:
+    volume = {"name": "data", "persistentVolumeClaim": {"claimName": f"data-{index:05}"}}
+    return pod(f"pod-{index:05}", "stateful", volumes=[volume])
+
+
+def _storage(index: int) -> list[Json]:
+    """A claim that is bound to a disk in one zone, and a node's attach limit."""
+    name = f"data-{index:05}"
+    size, modes = {"storage": "10Gi"}, ["ReadWriteOnce"]
+    term = {"matchExpressions": [{"key": ZONE, "operator": "In", "values": [f"zone-{index % 3}"]}]}
+    driver = {"name": CSI_DRIVER, "nodeID": node_name(index), "allocatable": {"count": 16}}
+    return [
+        {
+            "apiVersion": "v1",
+            "kind": "PersistentVolume",
+            "metadata": {"name": name},
+            "spec": {
+                "accessModes": modes,
+                "capacity": size,
+                "claimRef": {"namespace": "default", "name": name},
+                "csi": {"driver": CSI_DRIVER, "volumeHandle": name},
+                "nodeAffinity": {"required": {"nodeSelectorTerms": [term]}},
+            },
+        },
+        {
+            "apiVersion": "v1",
+            "kind": "PersistentVolumeClaim",
+            "metadata": {
+                "name": name,
+                "namespace": "default",
+                "annotations": {"pv.kubernetes.io/bind-completed": "yes"},
+            },
+            "spec": {"accessModes": modes, "resources": {"requests": size}, "volumeName": name},
+        },
+        {
+            "apiVersion": "storage.k8s.io/v1",
+            "kind": "CSINode",
+            "metadata": {"name": node_name(index)},
+            "spec": {"drivers": [driver]},
+        },
+    ]
+
+
+class _AllStorage:
+    """Made on demand, since holding it would slow the garbage collector in every other workload."""
+
+    def __iter__(self) -> Iterator[Json]:
+        return (manifest for index in range(5000) for manifest in _storage(index))
+
+
 def _selector(app: str) -> Json:
     return {"matchLabels": {"app": app}}
 
@@ -160,7 +211,7 @@ class Workload:
     running: int = 0
     deletions_per_s: int = 0
     # Whatever else has to exist first.
-    objects: tuple[Json, ...] = ()
+    objects: Iterable[Json] = ()
     # It needs our CRDs, so there is nothing to compare it with but our own plain rate.
     is_ours_only: bool = False
 
@@ -182,6 +233,7 @@ WORKLOADS = {
     "unique": Workload("No two pods alike", _unique),
     "spread": Workload("Apps of 50, spread over zones and hosts", _spread),
     "affinity": Workload("Apps of 50, host anti-affinity and zone affinity", _affinity),
+    "volumes": Workload("Each pod with a bound zonal volume", _with_volume, objects=_AllStorage()),
     "blocked": Workload("Plain pods behind 5,000 that fit nowhere", _plain, blocked=5000),
     "churn": Workload(
         "The same, with 20 deletions a second", _plain, blocked=5000, running=6000, deletions_per_s=20

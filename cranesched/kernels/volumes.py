@@ -1,10 +1,10 @@
-"""Finding each node's smallest suitable volume."""
+"""Finding each node's smallest suitable volume, and the nodes that can attach no more."""
 
 from __future__ import annotations
 
 import numpy as np
 
-from cranesched.kernels.arrays import Flags, Ints, Rows, Table
+from cranesched.kernels.arrays import Flags, Ints, Mask, Rows, Table
 from cranesched.kernels.jit import kernel
 
 
@@ -36,3 +36,11 @@ def first_within_reach(
             lowest = min(lowest, slot)
         found[i] = lowest if lowest < end else -1
     return found
+
+
+@kernel
+def mask_short(room: Ints, needed: int, rows: Rows) -> Mask:
+    mask = np.empty(len(rows), np.uint32)
+    for i in range(len(rows)):
+        mask[i] = room[rows[i]] < needed
+    return mask

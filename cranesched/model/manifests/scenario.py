@@ -12,6 +12,7 @@ from cranesched.model.kinds import Kind, Ref
 from cranesched.model.manifests.admission import Admission
 from cranesched.model.manifests.device_claims import DeviceClaims
 from cranesched.model.manifests.inventory import Inventory, Manifest, blaming
+from cranesched.model.manifests.volume_claims import VolumeClaims
 from cranesched.model.manifests.workloads import WORKLOAD_KINDS, Workloads, is_finished
 from cranesched.model.quantity import PODS
 
@@ -38,7 +39,8 @@ class _Builder:
         self._inventory = inventory
         self._admission = Admission(inventory)
         self._device_claims = DeviceClaims(inventory)
-        self._workloads = Workloads(inventory)
+        self._volume_claims = VolumeClaims(inventory)
+        self._workloads = Workloads(inventory, self._volume_claims)
         self._scenario = Scenario(now_s=1 + max((m.body.metadata.created_at_s for m in inventory), default=0))
         self._now = datetime.fromtimestamp(min(self._scenario.now_s, _LAST_SECOND), UTC)
         self._nodes_without_pods: list[str] = []
@@ -51,6 +53,7 @@ class _Builder:
                     namespaces[manifest.name] = manifest.body.metadata.labels
                 else:
                     self._add_manifest(manifest)
+        self._scenario.objects += self._volume_claims.objects()
         for name, labels in namespaces.items():
             self._add(kinds.NAMESPACE, wire.Object(wire.Metadata(name, labels=labels | {_NAME_LABEL: name})))
 
@@ -63,6 +66,8 @@ class _Builder:
         self._note(
             "assumed no overhead for an unknown RuntimeClass", sorted(self._admission.unknown_runtimes)
         )
+        for what, claims in self._volume_claims.notes.items():
+            self._note(what, claims)
         return self._scenario
 
     def _add_manifest(self, manifest: Manifest) -> None:
@@ -83,6 +88,10 @@ class _Builder:
                 self._add_pod(manifest.body)
         elif manifest.kind == "Node":
             self._add_node(manifest.body)
+        elif manifest.kind == "PersistentVolumeClaim":
+            self._volume_claims.add_claim(manifest.body)
+        elif manifest.kind == "PersistentVolume":
+            self._volume_claims.add_volume(manifest.body)
         elif (kind := kinds.kind_of(manifest.kind, manifest.api_version)) and kind.only_namespace in (
             "",
             manifest.namespace,
@@ -108,6 +117,7 @@ class _Builder:
             metadata.deletion_timestamp
         ):  # There is no clock to say how far off that is, so it is about to leave.
             stored = replace(stored, deletion_timestamp=self._now)
+        self._volume_claims.add_ephemeral(pod)
         pod, claims = self._device_claims.for_pod(replace(pod, metadata=stored, spec=spec))
         for kind, claim in claims:
             self._add(kind, claim)

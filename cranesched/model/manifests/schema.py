@@ -3,6 +3,7 @@
 from typing import Literal
 
 from cranesched.model import kinds, wire
+from cranesched.model.storage.wire import Claim
 from cranesched.model.wire import Wire
 
 
@@ -20,7 +21,7 @@ class WorkloadSpec(Wire):
     replicas: int = 1
     selector: wire.LabelSelector | None = None
     ordinals: Ordinals = Ordinals()
-    volume_claim_templates: tuple[wire.Object, ...] = ()
+    volume_claim_templates: tuple[Claim, ...] = ()
     parallelism: int = 1
     completions: int | None = None
     suspend: bool = False

@@ -13,7 +13,8 @@ from cranesched.model.errors import InputError
 from cranesched.model.kinds import Controller, Ref
 from cranesched.model.manifests import schema
 from cranesched.model.manifests.admission import DEFAULT_TOLERATIONS
-from cranesched.model.manifests.inventory import Inventory, Manifest
+from cranesched.model.manifests.inventory import Inventory, Manifest, blaming
+from cranesched.model.manifests.volume_claims import VolumeClaims
 from cranesched.model.shape import controller_of
 
 MAX_PODS = 500_000
@@ -35,7 +36,8 @@ def is_finished(pod: wire.Pod) -> bool:
 
 
 class Workloads:
-    def __init__(self, inventory: Inventory) -> None:
+    def __init__(self, inventory: Inventory, volume_claims: VolumeClaims) -> None:
+        self._volume_claims = volume_claims
         self._nodes: list[wire.Node] = [manifest.body for manifest in inventory.of_kind("Node")]
         self._known = {_key(manifest) for manifest in inventory}
         self._stateful_sets = {(m.namespace, m.name) for m in inventory.of_kind("StatefulSet")}
@@ -127,21 +129,24 @@ class Workloads:
     def _stateful_pods(self, workload: Manifest, metadata: wire.Metadata) -> Iterator[wire.Pod]:
         spec: schema.WorkloadSpec = workload.body.spec
         self._spend(spec.replicas, "spec.replicas")
+        claimed = {claim.metadata.name for claim in spec.volume_claim_templates}
+        others = tuple(volume for volume in spec.template.spec.volumes if volume.name not in claimed)
         for ordinal in range(spec.ordinals.start, spec.ordinals.start + spec.replicas):
             name = f"{workload.name}-{ordinal}"
+            claims = {f"{claim.metadata.name}-{name}": claim for claim in spec.volume_claim_templates}
+            for index, (claim_name, template) in enumerate(claims.items()):
+                with blaming(f"spec.volumeClaimTemplates[{index}]"):
+                    self._volume_claims.add_template(template, (workload.namespace, claim_name))
             if (workload.namespace, name) in self._taken:
                 continue
             identity = {
                 "statefulset.kubernetes.io/pod-name": name,
                 "apps.kubernetes.io/pod-index": str(ordinal),
             }
-            claims = tuple(
-                wire.Volume(wire.ClaimSource(f"{claim.metadata.name}-{name}"))
-                for claim in spec.volume_claim_templates
-            )
+            volumes = tuple(wire.Volume(wire.ClaimSource(claim_name)) for claim_name in claims)
             yield wire.Pod(
                 replace(metadata, name=name, labels=metadata.labels | identity),
-                replace(spec.template.spec, volumes=claims + spec.template.spec.volumes),
+                replace(spec.template.spec, volumes=volumes + others),
             )
 
     def _daemon_specs(self, workload: Manifest) -> list[wire.PodSpec]:

@@ -1,5 +1,8 @@
 """A PersistentVolumeClaim, and the claims that a pod names."""
 
+from collections.abc import Mapping
+from functools import lru_cache
+
 import msgspec
 
 from cranesched.model import selectors
@@ -68,7 +71,8 @@ def ephemeral_claim_name(pod_name: str, volume_name: str) -> str:
     return f"{pod_name}-{volume_name}"
 
 
-def claims_of(shape: Shape) -> dict[ClaimKey, bool]:
+@lru_cache(maxsize=16)  # Four plugins and their ledgers ask about one shape in a row.
+def claims_of(shape: Shape) -> Mapping[ClaimKey, bool]:
     """In the pod's order, each with whether it stands for an ephemeral volume."""
     claims: dict[ClaimKey, bool] = {}
     for volume in shape.spec.volumes:

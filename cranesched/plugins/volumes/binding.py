@@ -1,11 +1,14 @@
 """A pod goes where its bound volumes can be reached, and where its unbound claims can get one."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 from pydantic import Field
 
-from cranesched.kernels.arrays import Mask, Rows
+from cranesched.kernels import selection
+from cranesched.kernels.arrays import Flags, Mask, Rows
 from cranesched.model.settings import Settings
 from cranesched.model.shape import Shape
 from cranesched.model.storage import kinds
@@ -58,13 +61,13 @@ class VolumeBinding(Plugin[VolumeBindingArgs]):
         if isinstance(needs, Refusal):  # The profile has switched preFilter off.
             return Filter((Reason(needs.message),), lambda rows: np.ones(len(rows), np.uint32))
         reasons = Reasons()
-        verdicts = self._verdicts(needs.bound, reasons)
+        within_reach = self._within_reach(needs.bound, reasons)
         if not needs.unbound:
-            return Filter(tuple(reasons.listed), verdicts.take) if needs.bound else None
+            return Filter(tuple(reasons.listed), within_reach) if needs.bound else None
         matcher, timeout_s = Matcher(self.cluster, needs.unbound, reasons), self.args.bind_timeout_seconds
 
         def check(rows: Rows) -> Mask:
-            return verdicts.take(rows) | matcher.check(rows)
+            return within_reach(rows) | matcher.check(rows)
 
         allocator = Allocator(matcher.choose, lambda pod: Handover(self.cluster, pod).reservation(timeout_s))
         return Filter(tuple(reasons.listed), check, allocator=allocator)
@@ -127,15 +130,26 @@ class VolumeBinding(Plugin[VolumeBindingArgs]):
             )
         return claim
 
-    def _verdicts(self, bound: list[Volume | None], reasons: Reasons) -> Mask:
-        """By row. The first volume that a node cannot use gives the reason."""
+    def _within_reach(self, bound: list[Volume | None], reasons: Reasons) -> Callable[[Rows], Mask]:
+        """The first volume that a node cannot use gives the reason."""
         nodes = self.cluster.nodes
-        verdicts = np.zeros(nodes.capacity, np.uint32)
-        for volume in reversed(bound):
-            if volume is None:
-                verdicts[:] = VOLUME_GONE
-                continue
-            if types := volume.disk_types:
-                np.putmask(verdicts, ~nodes.matching(types.reach), reasons.bit_for(types))
-            np.putmask(verdicts, ~nodes.matching(volume.affinity), OUT_OF_REACH)
-        return verdicts
+        # The nodes that pass, which pods with volumes in one zone share, and the reason for the rest.
+        tests: list[tuple[Flags, int]] = []
+        for volume in bound:
+            tests.append(
+                (nodes.matching(volume.affinity), OUT_OF_REACH)
+                if volume
+                else (nodes.matching(()), VOLUME_GONE)
+            )
+            if volume and (types := volume.disk_types):
+                tests.append((nodes.matching(types.reach), reasons.bit_for(types)))
+        if len(tests) == 1 and tests[0][1] == OUT_OF_REACH:  # That is the lowest bit.
+            return partial(selection.mask_unless, tests[0][0])
+
+        def check(rows: Rows) -> Mask:
+            mask = np.zeros(len(rows), np.uint32)
+            for allowed, bit in reversed(tests):
+                np.putmask(mask, ~allowed.take(rows), bit)
+            return mask
+
+        return check

@@ -1,7 +1,10 @@
 """A node attaches no more disks than its CSINode allows for each driver."""
 
+from functools import reduce
+
 import numpy as np
 
+from cranesched.kernels import volumes
 from cranesched.kernels.arrays import Mask, Rows
 from cranesched.model.shape import Shape
 from cranesched.model.storage.disks import Disk
@@ -28,15 +31,17 @@ class NodeVolumeLimits(Plugin[NoArgs]):
             return None
 
         def check(rows: Rows) -> Mask:
-            is_over = np.zeros(len(rows), np.bool_)
-            for driver, disks in by_driver.items():
-                room = ledger.room(driver).take(rows)
-                there = [ledger.mounts.array(disk).take(rows) > 0 for disk in disks if disk in ledger.mounts]
-                if there:
-                    # A pod that adds no disk may join a node that is already past its limit.
-                    is_over |= len(disks) - np.sum(there, axis=0) > room.clip(0)
-                else:
-                    is_over |= room < len(disks)
-            return is_over.astype(np.uint32)
+            return reduce(np.bitwise_or, (_over_limit(ledger, disks, rows) for disks in by_driver.values()))
 
         return Filter((_TOO_MANY,), check, lambda other: bool(other.spec.volumes))
+
+
+def _over_limit(ledger: Attachments, disks: list[Disk], rows: Rows) -> Mask:
+    """The disks are of one driver."""
+    room = ledger.room(disks[0].driver)
+    there = [ledger.mounts.array(disk).take(rows) > 0 for disk in disks if disk in ledger.mounts]
+    if not there:
+        return volumes.mask_short(room, len(disks), rows)
+    # A pod that adds no disk may join a node that is already past its limit.
+    mask: Mask = (len(disks) - np.sum(there, axis=0) > room.take(rows).clip(0)).astype(np.uint32)
+    return mask

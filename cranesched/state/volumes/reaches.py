@@ -5,7 +5,6 @@ from itertools import chain
 import numpy as np
 
 from cranesched.kernels.arrays import Ints
-from cranesched.model.selectors import Requirement, Selector
 from cranesched.model.storage.offer import Reach
 from cranesched.state.nodes import NodeTable
 from cranesched.state.selector_index import SelectorIndex
@@ -34,7 +33,7 @@ class Reaches:
         for reach in new:
             number = self.numbers[reach] = len(self.numbers)
             for place, term in enumerate(reach):
-                self._terms.add((number, place), self._narrowest_first(term.labels), "")
+                self._terms.add((number, place), term.labels, "")
             for row in np.flatnonzero(self._nodes.matching(reach)).tolist() if self._of_row else ():
                 if row in self._of_row:
                     self._of_row[row].add(number)
@@ -61,11 +60,3 @@ class Reaches:
             starts = np.cumsum([0, *map(len, lines)], dtype=np.int64)
             self._table = starts, np.fromiter(chain.from_iterable(lines), np.int64)
         return self._table
-
-    def _narrowest_first(self, selector: Selector) -> Selector:
-        """Filed under its zone and not its host, a term would be tested against a third of the nodes."""
-
-        def variety(requirement: Requirement) -> int:
-            return self._nodes.label(requirement.key).size
-
-        return Selector(tuple(sorted(selector.requirements, key=variety, reverse=True)))

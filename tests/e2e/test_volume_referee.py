@@ -1,0 +1,85 @@
+"""The real kube-scheduler places pods with random volumes, and we replay each attempt on the same state."""
+
+import pytest
+
+from cranesched.model.storage.kinds import KINDS
+from cranesched.sandbox.api import object_path
+from tests.support import builders as b
+from tests.support import volumes as v
+from tests.support.core import Core
+from tests.support.live import stored_objects
+from tests.support.random_storage import RandomStorage
+from tests.support.referee import attempts_of_kube_scheduler, compare, without_preemption
+
+RANDOM_PODS = 260
+# It chooses no volumes, so all that changes between its attempts is which pods are on which nodes.
+_ONLY_FILTERS = {point: {"disabled": [{"name": "VolumeBinding"}]} for point in ("reserve", "preBind")}
+PROFILE = without_preemption({"plugins": _ONLY_FILTERS})
+MESSAGES = (
+    "no available disk",
+    "ReadWriteOncePod",
+    "exceed max volume count",
+    "no available volume zone",
+    "PersistentVolume's node affinity",
+    "find available persistent volumes",
+    "enough free storage",
+    "unbound immediate",
+    'persistentvolumeclaim "absent" not found',
+    "waiting for ephemeral volume controller",
+    "pod is not owner",
+    "is being deleted",
+    'bound to non-existent persistentvolume "gone"',
+    "bound to non-existent pv(s)",
+)
+
+
+@pytest.mark.parametrize("seed", [0, 1])
+def test_we_agree_with_kube_scheduler_on_feasible_nodes_and_messages(plane, api, seed):
+    storage = RandomStorage(seed)
+    _create(api, list(storage.everything()))
+    api.create_all([storage.pod(f"pod-{index}") for index in range(RANDOM_PODS)])
+    _create_rare_cases(api)
+    stored = stored_objects(api) + [
+        item | {"kind": k.name, "apiVersion": k.api_version} for k in KINDS for item in api.items(k.path())
+    ]
+    waiting = {m["metadata"]["name"]: m for m in stored if m["kind"] == "Pod"}
+    core = Core(*(m for m in stored if m["kind"] != "Pod"), profile=PROFILE)
+
+    attempts = attempts_of_kube_scheduler(plane, PROFILE)
+
+    for attempt in attempts:
+        manifest = waiting[attempt.pod]
+        compare(core, manifest, attempt)
+        if attempt.node:
+            core.apply(manifest | {"spec": manifest["spec"] | {"nodeName": attempt.node}})
+    assert {attempt.pod for attempt in attempts} == set(waiting)
+    # Agreement means little unless every rule had its say, and many pods were placed all the same.
+    said = " ".join(attempt.message or "" for attempt in attempts)
+    assert [message for message in MESSAGES if message not in said] == []
+    assert sum(bool(attempt.node) for attempt in attempts) > RANDOM_PODS // 4
+
+
+def _create(api, manifests):
+    api.create_all(manifests)
+    for manifest in manifests:
+        if manifest.get("status", {}).get("phase"):
+            api.merge(f"{object_path(manifest)}/status", {"status": manifest["status"]})
+
+
+def _create_rare_cases(api):
+    names = ("early", "owner", "stranger", "bereft")
+    uids = {name: api.create(b.pod(name, volumes=[v.ephemeral()]))["metadata"]["uid"] for name in names}
+    dying = v.claim("dying", metadata={"finalizers": ["example.com/keep"]})
+    _create(
+        api,
+        [
+            v.claim("owner-scratch", of="zonal", metadata=v.owned_by_pod("owner", uids["owner"])),
+            v.claim("stranger-scratch", metadata=v.owned_by_pod("stranger", "an-earlier-pod")),
+            v.bound_claim("bereft-scratch", "gone", metadata=v.owned_by_pod("bereft", uids["bereft"])),
+            v.bound_claim("lost", "gone", phase="Lost"),
+            dying,
+            v.user("late", "dying"),
+            v.user("unlucky", "lost"),
+        ],
+    )
+    api.delete(object_path(dying))
