@@ -67,12 +67,20 @@ def _create(api, manifests):
 
 
 def _create_rare_cases(api):
+    """Those that chance, and kube-scheduler's random ties, might leave out."""
     names = ("early", "owner", "stranger", "bereft")
     uids = {name: api.create(b.pod(name, volumes=[v.ephemeral()]))["metadata"]["uid"] for name in names}
     dying = v.claim("dying", metadata={"finalizers": ["example.com/keep"]})
+    target = {"targetPortal": "127.0.0.1:3260", "iqn": "iqn.2001-04.com.example:contested", "lun": 0}
+    pinned = {"volumes": [{"name": "disk", "iscsi": target}], "nodeSelector": {b.HOST: "node-0"}}
     _create(
         api,
         [
+            *(b.pod(f"rival-{index}", **pinned) for index in range(2)),
+            *v.bound("single", modes=["ReadWriteOncePod"]),
+            *(v.user(f"single-{index}", "single") for index in range(2)),
+            v.claim("huge", "1Ti", of="measured"),
+            v.user("greedy", "huge"),
             v.claim("owner-scratch", of="zonal", metadata=v.owned_by_pod("owner", uids["owner"])),
             v.claim("stranger-scratch", metadata=v.owned_by_pod("stranger", "an-earlier-pod")),
             v.bound_claim("bereft-scratch", "gone", metadata=v.owned_by_pod("bereft", uids["bereft"])),
