@@ -1,16 +1,52 @@
 """What has to happen, in order, for a decision to take effect. Any failure undoes the reservation."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
+
+
+class EditError(Exception):
+    """The object is no longer in a state that the edit can work from."""
+
+
+class Draft(NamedTuple):
+    """A JSON merge patch. It lands only on the version of the object that it was made from."""
+
+    patch: Mapping[str, Any]
+    subresource: str = ""
+
+
+class Edit(ABC):
+    """A change that is worked out from the watched object at the time of sending.
+
+    Drafts are sent until none is needed. An object has one in flight at a time, and the next is not asked
+    for until the watch has shown a newer version or the last was withdrawn.
+    """
+
+    # Begins the message if it fails.
+    context: str
+
+    @abstractmethod
+    def version(self) -> str:
+        """The object's resourceVersion as last watched. Empty if it has gone."""
+
+    @abstractmethod
+    def draft(self) -> Draft | None:
+        """What to send now, or None if the object is as it should be. Raises EditError."""
+
+    def withdraw(self) -> None:  # noqa: B027
+        """The last draft has not landed, and never will."""
 
 
 @dataclass(frozen=True, slots=True)
 class Write:
-    """A JSON merge patch to the API object at `path`."""
+    """A JSON merge patch to the API object at `path`, or an edit of it."""
 
     path: str
-    patch: Mapping[str, Any]
+    patch: Mapping[str, Any] | Edit
+    # Tried if the placement fails at any step, even an earlier one.
+    undo: Edit | None = None
 
 
 @dataclass(frozen=True, slots=True)

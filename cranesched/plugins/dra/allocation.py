@@ -1,0 +1,56 @@
+"""Turns the devices that were picked for a claim into its `status.allocation`."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import msgspec
+
+from cranesched.model import wire
+from cranesched.model.dra import schema
+from cranesched.model.dra.claims import Share, allocation_from_wire
+from cranesched.model.dra.devices import Reach
+from cranesched.plugins.dra.needs import Need
+from cranesched.plugins.dra.search import Pick
+
+
+def new_share(need: Need, picks: Sequence[Pick]) -> Share:
+    results = tuple(
+        schema.Result(option.name, *device.id, admin_access=option.is_admin or None)
+        for option, devices in picks
+        for device in devices
+    )
+    selector = _node_selector([device.reach for pick in picks for device in pick.devices])
+    allocation = schema.Allocation(schema.AllocatedDevices(results), selector)
+    document = msgspec.to_builtins(allocation) | {
+        "devices": {"results": results, "config": _config(need, picks)}
+    }
+    return Share(need.claim.id, allocation_from_wire(allocation), msgspec.json.encode(document))
+
+
+def _node_selector(reaches: list[Reach]) -> wire.NodeSelector | None:
+    if name := next((reach.node_name for reach in reaches if reach.node_name), None):
+        by_name = wire.Expression("metadata.name", "In", (name,))
+        return wire.NodeSelector((wire.NodeSelectorTerm(match_fields=(by_name,)),))
+    terms = [reach.term for reach in reaches if reach.term is not None]
+    merged = wire.NodeSelectorTerm(
+        tuple(dict.fromkeys(one for term in terms for one in term.match_expressions)),
+        tuple(dict.fromkeys(one for term in terms for one in term.match_fields)),
+    )
+    return wire.NodeSelector((merged,)) if terms else None
+
+
+def _config(need: Need, picks: Sequence[Pick]) -> list[dict[str, Any]]:
+    """The classes' entries come first, since a driver lets later ones override them."""
+    users: dict[str, list[str]] = {}
+    for option, _ in picks:
+        users.setdefault(option.class_name, []).append(option.name)
+    of_classes = [
+        {"source": "FromClass", "requests": names, "opaque": entry.opaque}
+        for class_name, names in users.items()
+        for entry in need.classes[class_name].config
+    ]
+    return of_classes + [
+        {"source": "FromClaim", "requests": entry.requests, "opaque": entry.opaque}
+        for entry in need.claim.config
+        if not entry.requests or any(pick.option.is_among(entry.requests) for pick in picks)
+    ]

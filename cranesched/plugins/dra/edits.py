@@ -1,0 +1,114 @@
+"""The writes to a claim: reserving it for a pod, taking that back, and freeing its devices."""
+
+from typing import Any
+
+import msgspec
+
+from cranesched.model.dra import schema
+from cranesched.model.dra.claims import Claim, ClaimId, Share
+from cranesched.model.dra.kinds import CLAIM
+from cranesched.model.pod import Pod
+from cranesched.model.steps import Draft, Edit, EditError
+from cranesched.state.cluster import Cluster
+from cranesched.state.device_claims.ledger import ClaimLedger
+
+# kube-controller-manager frees a claim that has it once its last pod has ended.
+FINALIZER = "resource.kubernetes.io/delete-protection"
+_FREED = Draft({"status": {"allocation": None, "reservedFor": None, "devices": None}}, "status")
+
+
+class _ClaimEdit(Edit):
+    context = 'running PreBind plugin "DynamicResources"'
+
+    def __init__(self, cluster: Cluster, claim: ClaimId, pod: Pod) -> None:
+        self.path = f"{CLAIM.path(claim.namespace)}/{claim.name}"
+        self._cluster = cluster
+        self._ledger = cluster.ledger(ClaimLedger)
+        self._id = claim
+        self._pod = pod
+
+    def version(self) -> str:
+        claim = self._ledger.claim(self._id)
+        return claim.version if claim else ""
+
+    def _consumers(self, claim: Claim, share: Share) -> dict[str, schema.Consumer]:
+        """With every pod that is about to be bound, so that a whole gang takes one write."""
+        coming = {
+            uid: schema.Consumer("pods", sharer.pod_name, uid)
+            for uid, sharer in self._ledger.sharers(claim.id).items()
+            if sharer.share.allocation == share.allocation
+        }
+        return {consumer.uid: consumer for consumer in claim.consumers} | coming
+
+    def _is_reserved(self, claim: Claim) -> bool:
+        return any(consumer.uid == self._pod.uid for consumer in claim.consumers)
+
+
+class Reserve(_ClaimEdit):
+    def __init__(self, cluster: Cluster, share: Share, pod: Pod) -> None:
+        super().__init__(cluster, share.claim, pod)
+        self._share = share
+
+    def draft(self) -> Draft | None:
+        claim, share = self._ledger.claim(self._id), self._share
+        if claim is None or claim.is_deleted:
+            raise EditError(f"claim {self._id} got deleted in the meantime")
+        status: dict[str, Any] = {}
+        if claim.allocation is not None:
+            if claim.allocation != share.allocation:
+                raise EditError(f"claim {self._id} got allocated elsewhere in the meantime")
+            if self._is_reserved(claim):
+                return None
+        elif share.document is None:
+            raise EditError(f"claim {self._id} got deallocated in the meantime")
+        elif device := next(self._ledger.contested(share), None):
+            raise EditError(
+                f"claim {self._id}: device {'/'.join(device)} was taken or removed in the meantime"
+            )
+        elif FINALIZER not in claim.finalizers:
+            return Draft({"metadata": {"finalizers": [*claim.finalizers, FINALIZER]}})
+        else:
+            self._ledger.begin_write(share)
+            status["allocation"] = msgspec.Raw(share.document)
+        own = {self._pod.uid: schema.Consumer("pods", self._pod.name, self._pod.uid)}
+        status["reservedFor"] = list((self._consumers(claim, share) | own).values())
+        return Draft({"status": status}, "status")
+
+    def withdraw(self) -> None:
+        self._ledger.end_write(self._id)
+
+
+class Unreserve(_ClaimEdit):
+    """Never leaves the claim allocated to nobody, since then no controller would free it."""
+
+    def draft(self) -> Draft | None:
+        claim = self._ledger.claim(self._id)
+        if claim is None or claim.allocation is None or not self._is_reserved(claim):
+            return None
+        others = self._consumers(claim, Share(claim.id, claim.allocation))
+        del others[self._pod.uid]
+        if not others and FINALIZER in claim.finalizers:
+            return _FREED
+        return Draft({"status": {"reservedFor": list(others.values())}}, "status")
+
+
+class Deallocate(_ClaimEdit):
+    """Frees a claim whose devices tie a waiting pod to nodes where it does not fit."""
+
+    context = 'running PostFilter plugin "DynamicResources"'
+
+    def __init__(self, cluster: Cluster, claim: Claim, pod: Pod) -> None:
+        super().__init__(cluster, claim.id, pod)
+        self._allocation = claim.allocation
+
+    def draft(self) -> Draft | None:
+        cluster, claim, gang = self._cluster, self._ledger.claim(self._id), self._pod.shape.gang
+        if claim is None or claim.allocation != self._allocation or self._ledger.sharers(self._id):
+            return None
+        # A gang's members would otherwise hold each other to a claim that an earlier leader reserved.
+        comrades = cluster.gangs.members(gang.key).active if gang else ()
+        users = {self._pod.uid, *(consumer.uid for consumer in claim.consumers)}
+        is_unused = all(
+            (uid == self._pod.uid or uid in comrades) and uid not in cluster.pods for uid in users
+        )
+        return _FREED if is_unused else None

@@ -1,0 +1,86 @@
+"""Finds a pod's claims and their classes."""
+
+from typing import NamedTuple
+
+from cranesched.model import wire
+from cranesched.model.dra.claims import Claim, Option
+from cranesched.model.dra.devices import DeviceClass
+from cranesched.model.dra.kinds import API_VERSION, CLAIM, DEVICE_CLASS, SLICE
+from cranesched.model.shape import Shape
+from cranesched.plugins.base import Refusal
+from cranesched.plugins.dra.selection import Selection
+from cranesched.state.catalog import Catalog
+
+WAITING_FOR_CLAIM = "WaitingForResourceClaim"
+
+
+class Need(NamedTuple):
+    claim: Claim
+    # These two are empty if the claim is allocated.
+    classes: dict[str, DeviceClass]
+    selections: dict[Option, Selection]
+
+    def about(self, option: Option) -> str:
+        return f"claim {self.claim.id}, request {option.name}"
+
+
+def needs_of(shape: Shape, catalog: Catalog) -> list[Need] | Refusal:
+    needs: dict[str, Need] = {}
+    for entry in shape.spec.resource_claims:
+        claim = _claim(entry, shape, catalog)
+        if isinstance(claim, str):
+            return _wait(claim, catalog)
+        if claim is not None:
+            need = _need(claim, catalog)
+            if isinstance(need, Refusal):
+                return need
+            needs[claim.id.name] = need
+    return list(needs.values())
+
+
+def _claim(entry: wire.PodClaim, shape: Shape, catalog: Catalog) -> Claim | str | None:
+    """The claim, or why it has to be waited for, or None if the entry turned out to need none."""
+    pod, name = shape.claimant, entry.resource_claim_name
+    assert pod
+    if not name:
+        if not (template := entry.resource_claim_template_name):
+            return f'resourceClaims entry "{entry.name}" needs resourceClaimName or resourceClaimTemplateName'
+        status = next((status for status in pod.claim_statuses if status.name == entry.name), None)
+        if status is None:
+            return f'ResourceClaim not created yet from template "{template}"'
+        if not (name := status.resource_claim_name):
+            return None
+    claim: Claim | None = catalog.objects(CLAIM).get((shape.namespace, name))
+    if claim is None:
+        return f'could not find ResourceClaim "{shape.namespace}/{name}"'
+    if claim.is_deleted:
+        return f'resourceclaim "{name}" is being deleted'
+    if not entry.resource_claim_name and claim.owner_uid != pod.uid:
+        pod_key = f"{shape.namespace}/{pod.name}"
+        return f"ResourceClaim {claim.id} was not created for pod {pod_key} (pod is not owner)"
+    return claim
+
+
+def _wait(why: str, catalog: Catalog) -> Refusal:
+    if not any(catalog.objects(kind) for kind in (CLAIM, DEVICE_CLASS, SLICE)):
+        why += (
+            f"; nothing of {API_VERSION} is in sight, so the cluster may lack that API or we may not read it"
+        )
+    return Refusal(why, reason=WAITING_FOR_CLAIM)
+
+
+def _need(claim: Claim, catalog: Catalog) -> Need | Refusal:
+    need = Need(claim, {}, {})
+    if claim.allocation is not None:
+        return need
+    if claim.fault:
+        return Refusal(f"claim {claim.id}: {claim.fault}", is_error=True)
+    for option in (option for options in claim.requests for option in options):
+        found: DeviceClass | None = catalog.objects(DEVICE_CLASS).get(("", option.class_name))
+        if found is None:
+            return Refusal(f"request {option.name}: device class {option.class_name} does not exist")
+        need.classes[option.class_name] = found
+        selection = need.selections[option] = Selection(option.class_name, found.selectors, option.selectors)
+        if fault := selection.fault():
+            return Refusal(f"{need.about(option)}: {fault}", is_error=True)
+    return need

@@ -1,0 +1,125 @@
+"""Gives each request devices of its own, by first fit with backtracking."""
+
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from typing import NamedTuple
+
+from cranesched.model.dra.claims import MAX_DEVICES, Option
+from cranesched.model.dra.devices import Device, DeviceId, Trait
+
+# The devices that an option may have. For one that wants all, every one of them is needed.
+Candidates = Callable[[Option], Sequence[Device]]
+# The value that each of a claim's constraints is bound to, by its number.
+_Bound = dict[int, Trait]
+
+
+class Pick(NamedTuple):
+    option: Option
+    devices: tuple[Device, ...]
+
+
+class OutOfStepsError(Exception):
+    pass
+
+
+class _State(NamedTuple):
+    """After some of the requests have been met."""
+
+    picks: tuple[Pick, ...]
+    used: frozenset[DeviceId]
+    used_by_claim: frozenset[DeviceId]
+    bound: _Bound
+
+
+class Search:
+    def __init__(
+        self, claims: Sequence[Sequence[Sequence[Option]]], candidates: Candidates, max_steps: int
+    ) -> None:
+        self.steps = 0
+        # The options that it came to, whatever became of them.
+        self.tried: dict[Option, None] = {}
+        self._requests = [(index == 0, options) for claim in claims for index, options in enumerate(claim)]
+        self._candidates = candidates
+        self._max_steps = max_steps
+        self._roles: dict[DeviceId, list[Hashable]] | None = None
+
+    def run(self) -> tuple[Pick, ...] | None:
+        """A pick for each request of each claim, in order. Raises OutOfStepsError."""
+        stack: list[Iterator[_State]] = [iter([_State((), frozenset(), frozenset(), {})])]
+        while stack:
+            if (state := next(stack[-1], None)) is None:
+                stack.pop()
+            elif len(state.picks) == len(self._requests):
+                return state.picks
+            else:
+                stack.append(self._meet_next(state))
+        return None
+
+    def _meet_next(self, state: _State) -> Iterator[_State]:
+        is_first, options = self._requests[len(state.picks)]
+        if is_first:
+            state = state._replace(used_by_claim=frozenset(), bound={})
+        for option in options:
+            self.tried[option] = None
+            candidates = self._candidates(option)
+            self._spend(1 + len(candidates) // 8)
+            count = option.count or len(candidates)
+            if not count or len(state.used_by_claim) + count > MAX_DEVICES:
+                continue
+            barred = state.used_by_claim if option.is_admin else state.used
+            left = [device for device in candidates if device.id not in barred]
+            for devices, bound in self._combinations(option, left, 0, count, state.bound, state.used):
+                ids = {device.id for device in devices}
+                picks = (*state.picks, Pick(option, devices))
+                yield _State(picks, state.used | ids, state.used_by_claim | ids, bound)
+
+    def _combinations(
+        self,
+        option: Option,
+        left: list[Device],
+        start: int,
+        count: int,
+        bound: _Bound,
+        used: frozenset[DeviceId],
+    ) -> Iterator[tuple[tuple[Device, ...], _Bound]]:
+        if not count:
+            yield (), bound
+            return
+        failed: set[Hashable] = set()
+        for index in range(start, len(left) - count + 1):
+            device = left[index]
+            self._spend(1)
+            # Trying a twin of a device that led nowhere is what makes the plain search exponential.
+            if failed and self._role(device, used) in failed:
+                continue
+            if (tighter := _bind(option, device, bound)) is not None:
+                for rest, final in self._combinations(option, left, index + 1, count - 1, tighter, used):
+                    yield (device, *rest), final
+                failed.add(self._role(device, used))
+
+    def _role(self, device: Device, used: frozenset[DeviceId]) -> Hashable:
+        """Equal for two devices that no request or constraint can tell apart."""
+        if self._roles is None:
+            self._roles = {}
+            for number, option in enumerate(one for _, options in self._requests for one in options):
+                candidates = self._candidates(option)
+                self._spend(len(candidates) // 2)
+                for one in candidates:
+                    traits = [one.attributes.get(name) for _, name in option.matches]
+                    self._roles.setdefault(one.id, []).append((number, *traits))
+        return device.id in used, *self._roles[device.id]
+
+    def _spend(self, steps: int) -> None:
+        self.steps += steps
+        if self.steps > self._max_steps:
+            raise OutOfStepsError
+
+
+def _bind(option: Option, device: Device, bound: _Bound) -> _Bound | None:
+    """The constraints' values with this device added, or None if it breaks one."""
+    for number, name in option.matches:
+        trait = device.attributes.get(name)
+        if trait is None or bound.get(number, trait) != trait:
+            return None
+        if number not in bound:
+            bound = {**bound, number: trait}
+    return bound

@@ -1,0 +1,62 @@
+import json
+
+import pytest
+
+from tests.support import devices as d
+from tests.support.builders import node, pod, workload
+from tests.support.gangs import gang
+
+CLUSTER = [node("a"), node("b"), d.device_class(), d.resource_slice("a", 2), d.resource_slice("b", 1)]
+ONE = d.from_templates("one")
+
+
+@pytest.fixture
+def simulate(cranesched, write):
+    def run(*manifests):
+        result = cranesched("simulate", write(*CLUSTER, *manifests), "-o", "json")
+        assert result.status == 0, result.err
+        return [entry["node"] or entry["reason"] for entry in json.loads(result.out)["pods"]]
+
+    return run
+
+
+def test_each_replica_gets_a_claim_from_the_template(simulate):
+    template = d.template("one", d.option(1, f'{d.CAPACITY}.memory == quantity("16Gi")'))
+    *placed, last = simulate(workload("Deployment", "web", pod(resourceClaims=ONE), replicas=4), template)
+    assert sorted(placed) == ["a", "a", "b"]
+    assert "2 cannot allocate all claims" in last
+
+
+def test_a_gang_shares_a_claim(simulate):
+    assert simulate(d.claim("c", d.option(2)), *gang("job", 3, resourceClaims=d.using("c"))) == ["a"] * 3
+
+
+def test_a_dump_keeps_its_claims_and_their_devices(simulate):
+    owner = {"ownerReferences": [{"kind": "Pod", "name": "old", "uid": "1234", "controller": True}]}
+    status = {"resourceClaimStatuses": [{"name": "c0", "resourceClaimName": "old-x7k"}]}
+    outcomes = simulate(
+        pod("new", resourceClaims=ONE),
+        pod("old", resourceClaims=ONE, metadata={"uid": "1234"}, status=status),
+        d.claim("old-x7k", metadata=owner, status=d.allocated("a", "d0", "d1")),
+        d.template("one"),
+    )
+    assert outcomes == ["b", "a"]
+
+
+def test_a_missing_template_is_named(simulate):
+    assert 'from template "one"' in simulate(pod(resourceClaims=ONE))[0]
+
+
+@pytest.mark.parametrize(
+    ("manifest", "problem"),
+    [
+        (d.claim("c", d.option("two")), "spec.devices.requests[0].exactly.count: must be a whole number"),
+        (d.resource_slice("p", [d.device("x", "lots")]), "spec.devices[0].capacity.memory.value: 'lots'"),
+        (d.resource_slice("p", 1, allNodes=False), "spec: needs exactly one of nodeName"),
+        (d.resource_slice("p", [{"name": "x", "basic": {}}]), "spec.devices[0].basic: belongs to v1beta1"),
+    ],
+)
+def test_bad_input_names_the_field(cranesched, write, manifest, problem):
+    result = cranesched("simulate", write(manifest))
+    assert result.status == 2
+    assert problem in result.err
