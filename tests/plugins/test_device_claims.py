@@ -216,6 +216,14 @@ def test_a_gang_that_shares_a_claim_follows_its_device():
     assert (len(found), len(set(found.values())), len(set(core.placed.values()))) == (3, 1, 1)
 
 
+def test_a_shared_device_is_taken_where_the_whole_gang_fits_even_when_packing():
+    packing = b.with_args(NodeResourcesFit={"scoringStrategy": {"type": "MostAllocated"}})
+    core = cluster(resource_slice("a", 1), resource_slice("b", 1), claim("c"), profile=packing)
+    core.apply(pod("resident", "2", "4Gi", on="a"), *gang("job", 3, resourceClaims=using("c")))
+    core.run()
+    assert list(core.placed.values()) == ["b"] * 3
+
+
 def test_a_gang_that_lacks_a_device_takes_none():
     members = [m for i in range(3) for m in gang("job", 1, 3, first=i, resourceClaims=using(f"c{i}"))]
     core = cluster(resource_slice("a", 2), *(claim(f"c{i}") for i in range(3)), *members)

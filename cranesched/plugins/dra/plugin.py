@@ -16,12 +16,14 @@ from cranesched.plugins.base import (
     Filter,
     Plugin,
     Point,
+    Rank,
     Refusal,
     RefusedError,
     Reservation,
 )
 from cranesched.plugins.dra.edits import Deallocate, Reserve, Unreserve
 from cranesched.plugins.dra.finder import Finder
+from cranesched.plugins.dra.gang_room import room_for_gang
 from cranesched.plugins.dra.needs import needs_of
 from cranesched.plugins.dra.rules import REASONS, ClaimRules
 from cranesched.state.device_claims.ledger import ClaimLedger
@@ -36,7 +38,7 @@ class DynamicResourcesArgs(Settings):
 
 class DynamicResources(Plugin[DynamicResourcesArgs]):
     name = "DynamicResources"
-    points = FILTERING | {Point.PRE_ENQUEUE, Point.POST_FILTER, Point.RESERVE, Point.PRE_BIND}
+    points = FILTERING | {Point.PRE_ENQUEUE, Point.POST_FILTER, Point.SCORE, Point.RESERVE, Point.PRE_BIND}
     args_type = DynamicResourcesArgs
     reads = (CLAIM, SLICE, DEVICE_CLASS)
 
@@ -61,6 +63,9 @@ class DynamicResources(Plugin[DynamicResourcesArgs]):
         if rules is None:
             return None
         return Filter(REASONS, rules.screen, allocator=Allocator(rules.choose, self._confirm))
+
+    def rank(self, shape: Shape) -> Rank | None:
+        return room_for_gang(shape, self.cluster)
 
     def post_filter(self, pod: Pod) -> tuple[Write, ...]:
         needs, nodes = needs_of(pod.shape, self.cluster.catalog), self.cluster.nodes
