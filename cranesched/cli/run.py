@@ -63,6 +63,6 @@ def _with_flags(config: Config, flags: Namespace) -> Config:
 
 def _write_config(config: Config, path: Path) -> None:
     try:
-        path.write_text(yaml.safe_dump(config.as_document(), sort_keys=False))
+        path.write_text(yaml.safe_dump_all(config.as_documents(), sort_keys=False))
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from None

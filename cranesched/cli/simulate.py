@@ -6,6 +6,7 @@ from pathlib import Path
 
 from cranesched.cli import output
 from cranesched.cli.configuration import build_engine, read_config
+from cranesched.engine.load_needs import load_needs
 from cranesched.engine.pools.summaries import summarise
 from cranesched.engine.quotas.usage import tree_statuses
 from cranesched.engine.simulation import Eviction, Outcome, Simulation
@@ -16,7 +17,8 @@ from cranesched.model.manifests.scenario import build_scenario
 
 def run_simulate(paths: list[Path], config_path: Path | None, *, as_json: bool) -> None:
     engine, warnings = build_engine(read_config(config_path), config_path, serves_any_name=True)
-    scenario = build_scenario(_read_inventory(paths))
+    needs = load_needs(engine)
+    scenario = build_scenario(_read_inventory(paths), needs.source if needs else None)
     simulation = Simulation(engine, scenario.now_s)
     simulation.run(scenario.objects)
     outcomes, evictions = list(simulation.outcomes.values()), simulation.evictions

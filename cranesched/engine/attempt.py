@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from cranesched.kernels.arrays import Flags
 from cranesched.model.requests import Amounts
+from cranesched.plugins.base import Rank
 
 
 class Fence(NamedTuple):
@@ -19,6 +20,8 @@ class Attempt:
     now_s: float
     number: int = 1
     fences: tuple[Fence, ...] = ()
+    # They count before the pool's fit and the pod's preferences.
+    ranks: tuple[Rank, ...] = ()
     may_preempt: bool = True
     # For a gang: what this pod and the members after it request together.
     demand: Amounts | None = None

@@ -117,7 +117,10 @@ class Cycle:
             failed.rejections.extend(inside.rejections)
             is_nominated_here = nominated is not None and nominated in inside.feasible
             choice = self._choose(
-                pod, plan, tier._replace(rows=inside.feasible), nominated if is_nominated_here else None
+                pod,
+                plan,
+                Tier(inside.feasible, tier.pools, attempt.ranks),
+                nominated if is_nominated_here else None,
             )
             if not isinstance(choice, Screening):
                 seated, pool = self._seated(pod, plan, [tier], choice)
@@ -159,7 +162,7 @@ class Cycle:
         return Screening(feasible[:0], rejections)
 
     def _seated(self, pod: Pod, plan: Plan, tiers: list[Tier], row: int) -> tuple[Pod, Pool | None]:
-        placed = pod.on_node(self._cluster.nodes[row].name)
+        placed = pod.on_node(self._cluster.nodes[row].name, self._cluster.now_s)
         is_plain = len(tiers) == 1 and len(tiers[0].pools) == 1
         pool = next((pool for tier in tiers for pool, rows in tier.pools if is_plain or row in rows), None)
         if pool and plan.order and plan.order.has_marks:

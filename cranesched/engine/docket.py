@@ -35,6 +35,8 @@ class Docket:
         self.assumed: dict[str, Entry] = {}
         # For each node that gained room: the priority above which waiting pods have been offered it since.
         self.unoffered: dict[str, float] = {}
+        # Nominees that were read from a status, which does not say which parts of the node they were to have.
+        self.ungranted: dict[str, None] = {}
 
     def profile_of(self, pod: Pod) -> Profile | None:
         return self.profiles.get(pod.shape.spec.scheduler_name, self.fallback)
@@ -111,6 +113,20 @@ class Docket:
         for key in {victim.shape.gang.key for victim in victims if victim.shape.gang}:
             if all(member.uid in nominations.doomed for member in self.cluster.gangs.placed(key)):
                 self.cluster.gangs.broke(key)
+
+    def grant_nominees(self) -> None:
+        """Or another pod could take the card or the CPUs that their victims are freeing."""
+        cluster, nominations = self.cluster, self.nominations
+        for nominee in filter(None, map(nominations.get, self.ungranted)):
+            profile, row = self.profile_of(nominee), cluster.nodes.row_of.get(nominee.node_name)
+            if row is None or not profile or not (plan := self.cycle.plan(nominee.shape, profile)).allocators:
+                continue
+            with cluster.trial():
+                for pod in [pod for pod in cluster.pods_on(nominee.node_name) if pod.terminating]:
+                    cluster.remove_pod(pod.uid)
+                if not nominee.grants and self.cycle.may_fit(nominee, profile, row):
+                    nominations.put(nominations.allocate(plan, nominee))
+        self.ungranted.clear()
 
     def vacate(self, uid: str) -> Pod | None:
         if (pod := self.cluster.remove_pod(uid)) is None:

@@ -39,6 +39,7 @@ class Engine:
         docket = self._docket = Docket(config, plugins, serves_any_name)
         self.cluster, self.profiles, self.queue = docket.cluster, docket.profiles, docket.queue
         self.nominations, self.accounts, self.cycle = docket.nominations, docket.accounts, docket.cycle
+        self.config = config
         self.profile_of = docket.profile_of
         self.orders = Orders(self.cluster, self.profiles)
         self.gangs = GangScheduler(docket)
@@ -65,7 +66,12 @@ class Engine:
         return uid in self._docket.assumed
 
     def next_due_s(self) -> float | None:
-        times = (self.queue.next_due_s(), self.gangs.holds.next_due_s(), self.gangs.vacancies.next_due_s())
+        times = (
+            self.queue.next_due_s(),
+            self.cluster.next_due_s(),
+            self.gangs.holds.next_due_s(),
+            self.gangs.vacancies.next_due_s(),
+        )
         return min((time_s for time_s in times if time_s is not None), default=None)
 
     def observe(self, ref: Ref, value: Any | None, now_s: float) -> None:
@@ -88,10 +94,18 @@ class Engine:
             if ref.kind is kinds.NODE:
                 self.gangs.vacancies.node_changed(ref.name)
 
-    def decide(self, now_s: float) -> Decision | None:
-        """None means that no pod is due before `next_due_s()` or the next change."""
+    def refresh(self, now_s: float) -> None:
+        """Brings up to date what follows from changes and from time. Do it before any trial."""
+        if self.cluster.advance(now_s):
+            self.queue.wake()
         self.orders.refresh()
         self.accounts.refresh()
+        if self._docket.ungranted:
+            self._docket.grant_nominees()
+
+    def decide(self, now_s: float) -> Decision | None:
+        """None means that no pod is due before `next_due_s()` or the next change."""
+        self.refresh(now_s)
         self.gangs.holds.settle(now_s)
         self.gangs.vacancies.settle(now_s)
         while entry := self.queue.head(now_s):
@@ -205,6 +219,8 @@ class Engine:
         else:
             nominee = pod.on_node(pod.nominated_node_name) if pod.nominated_node_name else None
         if nominee and not pod.terminating:
+            if not nominee.grants:
+                self._docket.ungranted[pod.uid] = None
             return self.nominations.put(nominee)
         return self.nominations.drop(pod.uid)
 
@@ -232,4 +248,11 @@ class Engine:
 
 def _standing(pod: Pod) -> tuple[object, ...]:
     """What some ledger reads, although no filter or score does."""
-    return pod.started_at_s, pod.gone_by_s, pod.deletion_cost, pod.has_foreign_cost
+    return (
+        pod.started_at_s,
+        pod.is_running,
+        pod.ready_at_s,
+        pod.gone_by_s,
+        pod.deletion_cost,
+        pod.has_foreign_cost,
+    )

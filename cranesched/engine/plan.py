@@ -89,6 +89,7 @@ class Plan:
         "barred_pools",
         "filters",
         "order",
+        "overriding_ranks",
         "overruled",
         "profile",
         "quick_filters",
@@ -131,6 +132,10 @@ class Plan:
                         self._preferences.append(self._scorers[-1])
         self.filters = self.quick_filters + self.searches
         givers: list[Rank | Filter] = [*self.ranks, *self.filters]
+        self.overriding_ranks = sorted(
+            (r for r in self.ranks if r.precedence), key=lambda r: r.precedence or 0
+        )
+        self.ranks = [rank for rank in self.ranks if not rank.precedence]
         self.allocators = [giver.allocator for giver in givers if giver.allocator]
         self._deciding_scorers = [entry for entry in self._scorers if not isinstance(entry[1], Uniform)]
 

@@ -15,6 +15,7 @@ from cranesched.plugins.base import AnyPlugin, Plugin, Point
 from cranesched.plugins.coscheduling import Coscheduling
 from cranesched.plugins.default_preemption import DefaultPreemption
 from cranesched.plugins.elastic_quota import ElasticQuota
+from cranesched.plugins.load.load_aware import LoadAware
 from cranesched.state.cluster import Cluster
 
 _Registry = Mapping[str, type[AnyPlugin]]
@@ -52,6 +53,11 @@ class Profile:
     @cached_property
     def quotas(self) -> ElasticQuota | None:
         return next((p for p in self.at[Point.PRE_FILTER] if isinstance(p, ElasticQuota)), None)
+
+    @cached_property
+    def load(self) -> LoadAware | None:
+        in_use = (*self.at[Point.FILTER], *self.at[Point.SCORE])
+        return next((p for p in in_use if isinstance(p, LoadAware)), None)
 
     @cached_property
     def preemption(self) -> DefaultPreemption | None:

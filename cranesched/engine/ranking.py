@@ -1,6 +1,6 @@
 """Picks the best of the feasible nodes: by the pool's fit, the pod's preferences, ranks and then scores."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from cranesched.kernels.arrays import Rows
 from cranesched.model.node_set import REAL_NODES
 from cranesched.model.pools import Fit
 from cranesched.plugins.allocation import padded_terms
+from cranesched.plugins.base import Rank
 from cranesched.state.cluster import Cluster
 
 # kube-scheduler scores at least this many nodes, whatever the percentage.
@@ -44,7 +45,8 @@ class Ranker:
 
     def _finalists(self, plan: Plan, tier: Tier, feasible: Rows) -> Rows:
         """Those that tie on all that counts before the scores."""
-        rows, has_fit = feasible, any(pool.fit for pool, _ in tier.pools)
+        rows = feasible = _lowest((*plan.overriding_ranks, *tier.ranks), feasible)
+        has_fit = any(pool.fit for pool, _ in tier.pools)
         if has_fit:
             parts = [
                 self._fittest(
@@ -56,9 +58,7 @@ class Ranker:
         if plan.has_preferences and (has_fit or plan.ranks):
             preferences = plan.totals(rows, only_preferences=True)
             rows = rows[preferences == preferences.max()]
-        for rank in plan.ranks:
-            rows = selection.lowest(rank.figures(rows), rows) if len(rows) > 1 else rows
-        return rows
+        return _lowest(plan.ranks, rows)
 
     def _fittest(self, plan: Plan, fit: Fit | None, rows: Rows) -> Rows:
         if fit is None or not len(rows):
@@ -75,3 +75,10 @@ class Ranker:
         # Evenly spaced, since neighbours by name tend to share a zone and a pool.
         self._samples_taken += 1
         return rows.take(np.arange(wanted) * len(rows) // wanted + self._samples_taken, mode="wrap")
+
+
+def _lowest(ranks: Iterable[Rank], rows: Rows) -> Rows:
+    for rank in ranks:
+        if len(rows) > 1 and (figures := rank.figures(rows)) is not None:
+            rows = selection.lowest(figures, rows)
+    return rows

@@ -15,3 +15,5 @@ Ints = NDArray[np.int64]
 Floats = NDArray[np.float64]
 # Amounts by resource column, then by row.
 Table = NDArray[np.int64]
+# Figures by resource, then by row.
+Grid = NDArray[np.float64]

@@ -18,6 +18,7 @@ _TYPES = {
     "Ints": "int64[::1]",
     "Floats": "float64[::1]",
     "Table": "int64[:, ::1]",
+    "Grid": "float64[:, ::1]",
     "int": "int64",
     "float": "float64",
     "bool": "boolean",

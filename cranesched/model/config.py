@@ -2,12 +2,14 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Any, Literal, NamedTuple, Self
 
 from pydantic import Field, model_validator
 
 from cranesched.model import documents
-from cranesched.model.errors import InputError, quote
+from cranesched.model.errors import InputError, blaming, quote
+from cranesched.model.load.descheduling import DeschedulerConfig, DeschedulerPolicy
+from cranesched.model.load.source import DynamicSchedulerPolicy, LoadSource
 from cranesched.model.settings import Duration, Settings, read_settings
 
 API_VERSION = "kubescheduler.config.k8s.io/v1"
@@ -100,6 +102,23 @@ class Extender(Settings):
     tls_config: dict[str, Any] = Field(default_factory=dict, exclude=True)
 
 
+class Companions(NamedTuple):
+    """The file's further documents."""
+
+    load_source: LoadSource | None = None
+    load_policy: DynamicSchedulerPolicy | None = None
+    descheduler: DeschedulerConfig | None = None
+
+
+# By kind: which companion it is, and its model.
+_COMPANIONS: dict[str, tuple[str, type[Settings]]] = {
+    "LoadSource": ("load_source", LoadSource),
+    "DynamicSchedulerPolicy": ("load_policy", DynamicSchedulerPolicy),
+    "Descheduler": ("descheduler", DeschedulerConfig),
+    "DeschedulerPolicy": ("descheduler", DeschedulerPolicy),
+}
+
+
 class Config(Settings):
     api_version: Literal["kubescheduler.config.k8s.io/v1"]
     kind: Literal["KubeSchedulerConfiguration"]
@@ -114,6 +133,11 @@ class Config(Settings):
     leader_election: LeaderElection = Field(default_factory=LeaderElection)
     profiles: tuple[ProfileConfig, ...] = ()
     extenders: tuple[Extender, ...] = ()
+    _companions: Companions = Companions()
+
+    @property
+    def companions(self) -> Companions:
+        return self._companions
 
     @model_validator(mode="after")
     def _check_consistency(self) -> Self:
@@ -144,6 +168,10 @@ class Config(Settings):
         profiles = [p.model_dump(mode="json", by_alias=True, exclude_unset=True) for p in self.profiles]
         return document | {"profiles": profiles}
 
+    def as_documents(self) -> list[dict[str, Any]]:
+        further = (one.model_dump(mode="json", by_alias=True) for one in self.companions if one)
+        return [self.as_document(), *further]
+
     def serving(self, names: Sequence[str]) -> Self:
         """With a profile for just these names: the one of that name, or else a copy of the first."""
         by_name = {profile.scheduler_name: profile for profile in self.profiles}
@@ -166,15 +194,31 @@ def default_config() -> Config:
     return config_from({"apiVersion": API_VERSION, "kind": KIND}).serving([OWN_NAME])
 
 
+def config_from_documents(found: Sequence[Any]) -> Config:
+    own, companions = [], {}
+    for document in found:
+        kind = document.get("kind", KIND) if isinstance(document, dict) else KIND
+        if kind == KIND:
+            own.append(document)
+            continue
+        if not isinstance(kind, str) or kind not in _COMPANIONS:
+            raise InputError(
+                f"kind: must be {KIND}, or beside it {', '.join(_COMPANIONS)}, not {quote(kind)}"
+            )
+        role, model = _COMPANIONS[kind]
+        with blaming(kind):
+            if role in companions:
+                raise InputError("the file has one of these already")
+            read = read_settings(model, document)
+        companions[role] = read.as_ours() if isinstance(read, DeschedulerPolicy) else read
+    if len(own) != 1:
+        raise InputError(f"must hold one {KIND}, not {len(own)}")
+    config = config_from(own[0])
+    config._companions = Companions(**companions)  # type: ignore[arg-type]
+    return config
+
+
 def load_config(path: Path) -> Config:
     found = documents.read_file(path)
-    try:
-        for document in found:
-            kind = document.get("kind", KIND) if isinstance(document, dict) else KIND
-            if kind != KIND:
-                raise InputError(f"kind: must be {KIND}, not {quote(kind)}")
-        if len(found) != 1:
-            raise InputError(f"must hold one {KIND}, not {len(found)}")
-        return config_from(found[0])
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from None
+    with blaming(path):
+        return config_from_documents(found)

@@ -4,11 +4,19 @@ from typing import Any, NamedTuple
 
 from cranesched.model import gang, selectors, wire
 from cranesched.model.budget import budget_from_wire
-from cranesched.model.crds import placement_policy, pod_group, quota_tree, resource_policy
+from cranesched.model.crds import (
+    node_resource_policy,
+    placement_policy,
+    pod_group,
+    quota_tree,
+    resource_policy,
+)
 from cranesched.model.crds.base import Definition
 from cranesched.model.dra import kinds as dra
+from cranesched.model.eviction import opts_in
 from cranesched.model.hardware import kinds as hardware
 from cranesched.model.kind import Kind as Kind
+from cranesched.model.load import objects as load
 from cranesched.model.node import node_from_wire
 from cranesched.model.pod import pod_from_wire
 from cranesched.model.selectors import Selector
@@ -25,6 +33,12 @@ class Ref(NamedTuple):
 class Controller(NamedTuple):
     selector: Selector
     replicas: int
+    is_evictable: bool
+
+
+class Deployment(NamedTuple):
+    labels: wire.Labels
+    is_evictable: bool
 
 
 def _labels(found: wire.Object) -> wire.Labels:
@@ -36,11 +50,21 @@ def _service(service: wire.MapSelecting) -> Selector:
 
 
 def _replication_controller(owner: wire.MapSelecting) -> Controller:
-    return Controller(selectors.from_labels(owner.spec.selector), owner.spec.replicas)
+    return Controller(
+        selectors.from_labels(owner.spec.selector), owner.spec.replicas, opts_in(owner.metadata.annotations)
+    )
 
 
 def _controller(owner: wire.Selecting) -> Controller:
-    return Controller(selectors.from_label_selector(owner.spec.selector), owner.spec.replicas)
+    return Controller(
+        selectors.from_label_selector(owner.spec.selector),
+        owner.spec.replicas,
+        opts_in(owner.metadata.annotations),
+    )
+
+
+def _deployment(found: wire.Object) -> Deployment:
+    return Deployment(found.metadata.labels, opts_in(found.metadata.annotations))
 
 
 def _consumer(unit: wire.QueueUnit) -> tuple[str, str, str]:
@@ -74,11 +98,12 @@ REPLICATION_CONTROLLER = Kind(
 REPLICA_SET = Kind("ReplicaSet", "apps/v1", "replicasets", wire.Selecting, _controller)
 STATEFUL_SET = Kind("StatefulSet", "apps/v1", "statefulsets", wire.Selecting, _controller)
 BUDGET = Kind("PodDisruptionBudget", "policy/v1", "poddisruptionbudgets", wire.Budget, budget_from_wire)
-DEPLOYMENT = Kind("Deployment", "apps/v1", "deployments", wire.Object, _labels, is_optional=True)
+DEPLOYMENT = Kind("Deployment", "apps/v1", "deployments", wire.Object, _deployment, is_optional=True)
 PLACEMENT_POLICY = _custom(placement_policy.PLACEMENT_POLICY)
 RESOURCE_POLICY = _custom(resource_policy.RESOURCE_POLICY)
 POD_GROUP, OLD_POD_GROUP = POD_GROUPS = _custom(pod_group.POD_GROUP), _custom(pod_group.OLD_POD_GROUP)
 QUOTA_TREE = _custom(quota_tree.QUOTA_TREE)
+NODE_RESOURCE_POLICY = _custom(node_resource_policy.NODE_RESOURCE_POLICY)
 QUEUE_UNIT = Kind(
     "QueueUnit", "scheduling.x-k8s.io/v1alpha1", "queueunits", wire.QueueUnit, _consumer, is_optional=True
 )
@@ -104,6 +129,8 @@ KINDS = (
     *hardware.KINDS,
     *storage.KINDS,
     *dra.KINDS,
+    load.RECOMMENDATION,
+    *load.REPORTING_KINDS,
 )
 
 

@@ -6,6 +6,9 @@ from sys import intern
 import msgspec
 
 from cranesched.model import wire
+from cranesched.model.load.amplification import intended_amounts
+from cranesched.model.load.annotations import AMPLIFIED, PREFIXES
+from cranesched.model.load.report import RESOURCES
 from cranesched.model.quantity import MAX_AMOUNT, PODS, is_accounted, parse_nanos, to_amount
 from cranesched.model.requests import Amounts
 
@@ -25,6 +28,10 @@ class Node(msgspec.Struct, frozen=True, gc=False):
     lacks_ips: bool
     # Of ACK's GPU resources. Unlike allocatable, it counts cards that have failed.
     gpu_capacity: Amounts
+    addresses: tuple[str, ...]
+    load_annotations: wire.Labels
+    # CPU and memory as its status has them. While a ratio steps down, that is above `allocatable`.
+    shown: Amounts
 
 
 def node_from_wire(node: wire.Node) -> Node:
@@ -33,16 +40,25 @@ def node_from_wire(node: wire.Node) -> Node:
     max_ips = re.fullmatch(
         r"\s*([0-9]{1,9})\s*", node.metadata.annotations.get("k8s.aliyun.com/max-available-ip", "")
     )
+    allocatable = {
+        intern(name): min(to_amount(name, parse_nanos(text)), MAX_AMOUNT)
+        for name, text in (status.allocatable or status.capacity).items()
+        if name == PODS or is_accounted(name)
+    }
+    shown = {resource: allocatable[resource] for resource in RESOURCES if resource in allocatable}
+    about_load = {
+        intern(key): text for key, text in node.metadata.annotations.items() if key.startswith(PREFIXES)
+    }
+    if AMPLIFIED in about_load:
+        allocatable |= {
+            name: min(amount, shown[name]) for name, amount in intended_amounts(shown, about_load).items()
+        }
     return Node(
         name=intern(node.metadata.name),
         labels={intern(key): intern(value) for key, value in node.metadata.labels.items()},
         taints=node.spec.taints,
         unschedulable=node.spec.unschedulable,
-        allocatable={
-            intern(name): min(to_amount(name, parse_nanos(text)), MAX_AMOUNT)
-            for name, text in (status.allocatable or status.capacity).items()
-            if name == PODS or is_accounted(name)
-        },
+        allocatable=allocatable,
         image_bytes={
             intern(name): min(max(image.size_bytes, 0), MAX_AMOUNT)
             for image in status.images
@@ -55,4 +71,7 @@ def node_from_wire(node: wire.Node) -> Node:
             for name, text in status.capacity.items()
             if name.startswith("aliyun.com/gpu")
         },
+        addresses=tuple(entry.address for entry in status.addresses),
+        load_annotations=about_load,
+        shown=shown,
     )

@@ -38,6 +38,10 @@ class Pod(msgspec.Struct, frozen=True, gc=False):
     created_at_s: float = 0.0
     # Unix time. A pod that has not started counts as the newest.
     started_at_s: float = math.inf
+    # 0 if it is not known, or has yet to happen.
+    bound_at_s: float = 0.0
+    ready_at_s: float = 0.0
+    is_ready: bool = False
     # When the grace period of a terminating pod ends.
     gone_by_s: float = math.inf
     # The PodScheduled condition and the nomination in its status, kept only while the pod has no node.
@@ -69,14 +73,14 @@ class Pod(msgspec.Struct, frozen=True, gc=False):
     def granted(self, grant: Grant) -> "Pod":
         return msgspec.structs.replace(self, grants=(*self.grants, grant))
 
-    def on_node(self, node_name: str) -> "Pod":
+    def on_node(self, node_name: str, at_s: float = 0.0) -> "Pod":
         return msgspec.structs.replace(
-            self, node_name=node_name, condition=None, nominated_node_name="", grants=()
+            self, node_name=node_name, bound_at_s=at_s, condition=None, nominated_node_name="", grants=()
         )
 
     def seated_like(self, other: "Pod") -> "Pod":
         return msgspec.structs.replace(
-            self.on_node(other.node_name), pool_name=other.pool_name, grants=other.grants
+            self.on_node(other.node_name, other.bound_at_s), pool_name=other.pool_name, grants=other.grants
         )
 
     def occupies_like(self, other: "Pod") -> bool:
@@ -101,9 +105,12 @@ def annotation_digests(annotations: Mapping[str, str]) -> tuple[int, ...]:
 def pod_from_wire(pod: wire.Pod) -> Pod:
     metadata, spec, status = pod.metadata, pod.spec, pod.status
     shape = shape_of(pod)
-    condition = None
-    if not spec.node_name:
-        condition = next((c for c in status.conditions if c.type == "PodScheduled"), None)
+    scheduled = ready = None
+    for condition in status.conditions:
+        if condition.type == "PodScheduled":
+            scheduled = condition
+        elif condition.type == "Ready" and condition.status == "True":
+            ready = condition
     cost = metadata.annotations.get(DELETION_COST)
     is_ours = (
         cost is not None and cost == metadata.annotations.get(DELETION_COST_MARK) and _INTEGER.fullmatch(cost)
@@ -119,7 +126,10 @@ def pod_from_wire(pod: wire.Pod) -> Pod:
         generation=metadata.generation,
         started_at_s=status.start_time.timestamp() if status.start_time else math.inf,
         gone_by_s=metadata.deletion_timestamp.timestamp() if metadata.deletion_timestamp else math.inf,
-        condition=condition,
+        condition=None if spec.node_name else scheduled,
+        bound_at_s=_since_s(scheduled) or metadata.created_at_s if spec.node_name else 0.0,
+        ready_at_s=_since_s(ready),
+        is_ready=ready is not None,
         pool_name=sys.intern(metadata.annotations.get(POOL, "")) if spec.node_name else "",
         is_running=status.phase == "Running",
         created_at_s=metadata.created_at_s,
@@ -129,6 +139,10 @@ def pod_from_wire(pod: wire.Pod) -> Pod:
         nominated_node_name="" if spec.node_name else status.nominated_node_name,
         grants=_grants(metadata.annotations, shape) if spec.node_name and metadata.annotations else (),
     )
+
+
+def _since_s(condition: wire.Condition | None) -> float:
+    return condition.last_transition_time.timestamp() if condition and condition.last_transition_time else 0.0
 
 
 def _grants(annotations: Mapping[str, str], shape: Shape) -> tuple[Grant, ...]:

@@ -65,6 +65,19 @@ def container_total(spec: wire.PodSpec) -> _Nanos:
     return _total(spec, _requested)
 
 
+def limit_amounts(spec: wire.PodSpec) -> Amounts:
+    total = _total(spec, lambda container: _parse(container.resources.limits)) | _parse(spec.resources.limits)
+    return {name: to_amount(name, nanos) for name, nanos in total.items()}
+
+
+def container_amounts(spec: wire.PodSpec, resource: str) -> Amounts:
+    """What each container that keeps running requests, by its name."""
+    lasting = (*spec.containers, *filter(is_sidecar, spec.init_containers))
+    return {
+        container.name: to_amount(resource, _requested(container).get(resource, 0)) for container in lasting
+    }
+
+
 def _footprint(spec: wire.PodSpec, requests_of: Callable[[wire.Container], _Nanos]) -> Amounts:
     total = _total(spec, requests_of)
     pod_level = {

@@ -1,12 +1,13 @@
 """A shape is all that scheduling reads from a pod. Pods of one shape share one Shape object."""
 
+import re
 from collections.abc import Callable, Mapping
 from typing import TypeVar
 from weakref import WeakValueDictionary
 
 import msgspec
 
-from cranesched.model import constraints, gang, requests, wire
+from cranesched.model import constraints, eviction, gang, requests, wire
 from cranesched.model.errors import InputError
 from cranesched.model.hardware import cpu_demand, gpu_demand
 from cranesched.model.node_set import NodeSet
@@ -24,6 +25,7 @@ _SCHEDULING_ANNOTATIONS = (
     gang.ACK,
     "koord-queue/related-queueunit",
     "gang.scheduling.koordinator.sh/",
+    *eviction.ANNOTATIONS,
 )
 
 
@@ -56,6 +58,7 @@ class Shape:
         "priority",
         "spec",
         "spreads",
+        "top_workload",
         "workload",
     )
 
@@ -76,6 +79,8 @@ class Shape:
         self.workload: WorkloadKey = (
             (namespace, controller.kind, controller.name) if controller else (namespace, "", "")
         )
+        top = self.owners[-1] if controller else None
+        self.top_workload: WorkloadKey = (namespace, top.kind, top.name) if top else self.workload
         self.spec = spec
         # Set on a copy: the only nodes that a policy lets such a pod use.
         self.confines: tuple[NodeSet, ...] = ()
@@ -101,6 +106,24 @@ class Shape:
             ),
             (),
         )
+
+    @property
+    def is_daemon(self) -> bool:
+        """A DaemonSet's pod or a mirror pod, which belongs on its node."""
+        return self.workload[1] in ("DaemonSet", "Node")
+
+    @property
+    def owners(self) -> list[wire.OwnerReference]:
+        """Its controller, and that one's own, which its name gives away before either has been seen."""
+        owner = self.controller
+        if owner is None:
+            return []
+        suffix = f"-{self.labels.get('pod-template-hash')}"
+        if owner.kind == "ReplicaSet" and owner.name.endswith(suffix):
+            return [owner, wire.OwnerReference("Deployment", owner.name.removesuffix(suffix), "apps/v1")]
+        if owner.kind == "Job" and (scheduled := re.fullmatch(r"(.+)-[0-9]{8}", owner.name)):
+            return [owner, wire.OwnerReference("CronJob", scheduled[1], "batch/v1")]
+        return [owner]
 
     def copy(
         self, *, tolerations: tuple[wire.Toleration, ...] = (), labels: Mapping[str, str] | None = None

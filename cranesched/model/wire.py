@@ -239,6 +239,7 @@ class Condition(Wire):
     reason: str = ""
     message: str = ""
     observed_generation: int = 0
+    last_transition_time: datetime | None = None
 
 
 class ContainerStatus(Wire):
@@ -285,7 +286,12 @@ class NodeCondition(Wire):
     status: str = ""
 
 
+class NodeAddress(Wire):
+    address: str = ""
+
+
 class NodeStatus(Wire):
+    addresses: tuple[NodeAddress, ...] = ()
     conditions: tuple[NodeCondition, ...] = ()
     capacity: Quantities = {}
     allocatable: Quantities = {}

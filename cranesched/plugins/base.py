@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field
-from enum import StrEnum
+from enum import IntEnum, StrEnum, auto
 from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
 
 from cranesched.kernels import selection
@@ -86,13 +86,22 @@ class Filter(NamedTuple):
         return sum(1 << bit for bit, reason in enumerate(self.reasons) if not reason.resolvable)
 
 
-class Rank(NamedTuple):
-    """Counts after the pod's own preferences and before all other scores."""
+class Precedence(IntEnum):
+    """Ranks that keep nodes out of trouble count before all else in a tier, in this order."""
 
-    # A figure for each of the rows. The lowest wins.
-    figures: Callable[[Rows], Floats]
+    TARGET = auto()
+    LOAD = auto()
+    EMPTIED = auto()
+
+
+class Rank(NamedTuple):
+    """Without a precedence, it counts after the pod's own preferences and before all other scores."""
+
+    # A figure for each of the rows, or None if they all tie. The lowest wins.
+    figures: Callable[[Rows], Floats | None]
     # It chooses before those of the filters.
     allocator: Allocator | None = None
+    precedence: Precedence | None = None
 
 
 # Adds weight x score (0..100) for each of the rows to the totals.

@@ -1,6 +1,5 @@
 """TKE's PlacementPolicy: which pods it targets, and its node groups as pools."""
 
-import re
 from collections.abc import Hashable, Iterator
 from functools import cached_property
 
@@ -133,9 +132,11 @@ class PlacementPolicy(PolicyPlugin[PlacementPolicyArgs, PlacementPolicySpec]):
             return False
         if not ref.match_expressions:
             return True
-        labels = self.cluster.catalog.objects(kinds.DEPLOYMENT).get((namespace, name))
+        found = self.cluster.catalog.objects(kinds.DEPLOYMENT).get((namespace, name))
         return (
-            kind == "Deployment" and labels is not None and selector_of(ref.match_expressions).matches(labels)
+            kind == "Deployment"
+            and found is not None
+            and selector_of(ref.match_expressions).matches(found.labels)
         )
 
 
@@ -147,15 +148,5 @@ def _reads_deployment(found: Compiled[PlacementPolicySpec]) -> bool:
     return any(ref.match_expressions for ref in _targets(found.policy).workload_refs)
 
 
-def _workloads_of(shape: Shape) -> Iterator[tuple[str, str, str]]:
-    """The pod's controller, and that one's own, which its name gives away before either has been seen."""
-    owner = shape.controller
-    if owner is None:
-        yield "", "", ""
-        return
-    yield owner.api_version, owner.kind, owner.name
-    suffix = f"-{shape.labels.get('pod-template-hash')}"
-    if owner.kind == "ReplicaSet" and owner.name.endswith(suffix):
-        yield "apps/v1", "Deployment", owner.name.removesuffix(suffix)
-    elif owner.kind == "Job" and (scheduled := re.fullmatch(r"(.+)-[0-9]{8}", owner.name)):
-        yield "batch/v1", "CronJob", scheduled[1]
+def _workloads_of(shape: Shape) -> list[tuple[str, str, str]]:
+    return [(owner.api_version, owner.kind, owner.name) for owner in shape.owners] or [("", "", "")]

@@ -16,6 +16,7 @@ from cranesched.plugins import (
     node_unschedulable,
     placement_policy,
     pod_topology_spread,
+    relocation,
     remaining_ips,
     resource_policy,
     scale_in_order,
@@ -30,6 +31,8 @@ from cranesched.plugins.hardware.cpu_pinning import CpuPinning
 from cranesched.plugins.hardware.fragmentation import GpuFragmentation
 from cranesched.plugins.hardware.gpu_share import GpuShare
 from cranesched.plugins.hardware.gpu_topology import GpuTopology
+from cranesched.plugins.load.load_aware import Dynamic, LoadAware
+from cranesched.plugins.load.node_resource_policy import NodeResourcePolicy
 from cranesched.plugins.volumes import registry as volumes
 
 PLUGINS: tuple[type[AnyPlugin], ...] = (
@@ -41,6 +44,7 @@ PLUGINS: tuple[type[AnyPlugin], ...] = (
     resource_policy.ResourcePolicy,
     placement_policy.PlacementPolicy,
     virtual_nodes.VirtualNodes,
+    NodeResourcePolicy,
     node_unschedulable.NodeUnschedulable,
     builtin.NodeName,
     taint_toleration.TaintToleration,
@@ -49,6 +53,10 @@ PLUGINS: tuple[type[AnyPlugin], ...] = (
     node_ports.NodePorts,
     node_resources_fit.NodeResourcesFit,
     remaining_ips.RemainingIPs,
+    LoadAware,
+    Dynamic,
+    relocation.Relocation,
+    relocation.EmptiedNodesLast,
     CpuPinning,
     GpuTopology,
     GpuFragmentation,

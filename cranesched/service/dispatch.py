@@ -131,7 +131,7 @@ class Dispatcher:
             if rejection := self._engine.undo(placement, problem, self._clock.now_s()):
                 _log.warning("could not bind a pod", pod=pod.key, node=pod.node_name, error=problem)
                 self._report(rejection, began_at_s)
-                self._has_news.set()
+            self._has_news.set()
         elif (placed := self._engine.cluster.pods.get(pod.uid)) and placed.node_name == pod.node_name:
             _log.debug("bound", pod=pod.key, node=pod.node_name)
             self._metrics.bound(placement, began_at_s)

@@ -1,6 +1,6 @@
 """The objects beside pods and nodes: namespaces, Services, controllers and policies."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Mapping
 from typing import Any
 
@@ -15,7 +15,7 @@ _CONTROLLERS = {(kind.api_version, kind.name): kind for kind in kinds.CONTROLLER
 
 class Catalog:
     def __init__(self) -> None:
-        self._objects: dict[Kind, dict[tuple[str, str], Any]] = {kind: {} for kind in kinds.KINDS}
+        self._objects: defaultdict[Kind, dict[tuple[str, str], Any]] = defaultdict(dict)
         self._generations: Counter[Kind] = Counter()
         self._services: SelectorIndex[tuple[str, str]] = SelectorIndex()
         self._selected_namespaces: dict[Selector, frozenset[str]] = {}

@@ -1,5 +1,6 @@
 """Everything that scheduling reads, and the only place where it changes."""
 
+import math
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from typing import Any, TypeVar, cast
@@ -41,6 +42,11 @@ class Cluster:
         # By name and not by row, since a pod may be seen before its node or outlive it.
         self._pods_on: dict[str, dict[str, Pod]] = {}
         self._ledgers: dict[type[Ledger], Ledger] = {}
+        # Every ledger, those that count pods, and those that change with time.
+        self._followers: list[Ledger] = []
+        self._counters: list[Ledger] = []
+        self._timed: list[Ledger] = []
+        self.now_s = 0.0
         # In a trial: each UID that was touched, with the pod that it had before.
         self._undo: list[tuple[str, Pod | None]] | None = None
         self.resources = self.ledger(ResourceLedger)
@@ -49,15 +55,37 @@ class Cluster:
     def ledger(self, kind: type[_Ledger]) -> _Ledger:
         """The cluster's one ledger of this kind, built from the present state when first asked for."""
         if kind not in self._ledgers:
-            ledger = self._ledgers[kind] = kind(self.nodes)
-            for read in kind.reads:
-                for key, value in self.catalog.objects(read).items():
-                    ledger.object_changed(read, key, value)
-            for name, row in self.nodes.row_of.items():
-                ledger.node_changed(row, None, self.nodes[row])
-                for pod in self.pods_on(name):
-                    ledger.add(pod, row)
+            self._ledgers[kind] = self.follow(kind(self.nodes))
         return cast(_Ledger, self._ledgers[kind])
+
+    def follow(self, ledger: _Ledger) -> _Ledger:
+        """Brings a ledger up to date, and keeps it so."""
+        for read in ledger.reads:
+            for key, value in self.catalog.objects(read).items():
+                ledger.object_changed(read, key, value)
+        for name, row in self.nodes.row_of.items():
+            ledger.node_changed(row, None, self.nodes[row])
+            for pod in self.pods_on(name) if ledger.counts_pods else ():
+                ledger.add(pod, row)
+        if ledger.due_s <= self.now_s:
+            ledger.advance(self.now_s)
+        self._followers.append(ledger)
+        if ledger.counts_pods:
+            self._counters.append(ledger)
+        if type(ledger).advance is not Ledger.advance:
+            self._timed.append(ledger)
+        return ledger
+
+    def advance(self, now_s: float) -> bool:
+        """Returns whether time alone has changed what a waiting pod would find."""
+        self.now_s, changed = now_s, False
+        for ledger in self._timed:
+            if ledger.due_s <= now_s:
+                changed |= ledger.advance(now_s)
+        return changed
+
+    def next_due_s(self) -> float | None:
+        return min((ledger.due_s for ledger in self._timed if ledger.due_s < math.inf), default=None)
 
     def pods_on(self, node_name: str) -> Collection[Pod]:
         return self._pods_on.get(node_name, {}).values()
@@ -70,7 +98,7 @@ class Cluster:
         self.pods[pod.uid] = pod
         self._pods_on.setdefault(pod.node_name, {})[pod.uid] = pod
         if (row := self.nodes.row_of.get(pod.node_name)) is not None:
-            for ledger in self._ledgers.values():
+            for ledger in self._counters:
                 ledger.add(pod, row)
 
     def refresh_pod(self, pod: Pod) -> None:
@@ -88,7 +116,7 @@ class Cluster:
         if not neighbours:
             del self._pods_on[pod.node_name]
         if (row := self.nodes.row_of.get(pod.node_name)) is not None:
-            for ledger in self._ledgers.values():
+            for ledger in self._counters:
                 ledger.remove(pod, row)
         return pod
 
@@ -117,12 +145,12 @@ class Cluster:
         if old == node:
             return False
         is_relabelled = old is not None and old.labels != node.labels
-        recounting = [ledger for ledger in self._ledgers.values() if is_relabelled and ledger.follows_labels]
+        recounting = [ledger for ledger in self._followers if is_relabelled and ledger.follows_labels]
         for ledger in recounting:
             for pod in self.pods_on(node.name):
                 ledger.remove(pod, self.nodes.row_of[node.name])
         row = self.nodes.put(node)
-        for ledger in self._ledgers.values():
+        for ledger in self._followers:
             if self.nodes.capacity != capacity:
                 ledger.grow()
             ledger.node_changed(row, old, node)
@@ -136,7 +164,7 @@ class Cluster:
         row = self.nodes.row_of.get(name)
         if row is None:
             return False
-        for ledger in self._ledgers.values():
+        for ledger in self._followers:
             for pod in self.pods_on(name):
                 ledger.remove(pod, row)
             ledger.node_changed(row, self.nodes[row], None)
@@ -150,7 +178,7 @@ class Cluster:
             return False
         if not self.catalog.put(ref, value):
             return False
-        for ledger in self._ledgers.values():
+        for ledger in self._followers:
             if ref.kind in ledger.reads:
                 ledger.object_changed(ref.kind, (ref.namespace, ref.name), value)
         self.epoch += 1

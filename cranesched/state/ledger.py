@@ -1,5 +1,6 @@
 """The one way to account for a pod."""
 
+import math
 from abc import ABC, abstractmethod
 from typing import Any, ClassVar
 
@@ -21,8 +22,13 @@ class Ledger(ABC):
     # `object_changed` hears of these.
     reads: ClassVar[tuple[Kind, ...]] = ()
 
+    # If not, `add` and `remove` do nothing, and calls to them may be left out.
+    counts_pods: ClassVar[bool] = True
+
     def __init__(self, nodes: NodeTable) -> None:
         self.nodes = nodes
+        # When `advance` is to be called.
+        self.due_s = math.inf
 
     @abstractmethod
     def add(self, pod: Pod, row: int) -> None: ...
@@ -35,6 +41,10 @@ class Ledger(ABC):
 
     def object_changed(self, kind: Kind, key: tuple[str, str], value: Any | None) -> None:  # noqa: B027
         """The object of this namespace and name came or changed, or with None, went."""
+
+    def advance(self, now_s: float) -> bool:
+        """Returns whether a waiting pod may now fare differently."""
+        return False
 
     def grow(self) -> None:  # noqa: B027
         """`nodes.capacity` has risen, and arrays with an entry per row must follow."""

@@ -1,6 +1,6 @@
 """Nodes as rows, with their labels and taints as columns."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
@@ -90,6 +90,11 @@ class NodeTable:
     def flags(self, test: Callable[[Node], bool]) -> Flags:
         flags = np.zeros(self.capacity, np.bool_)
         flags[: len(self._nodes)] = [node is not None and test(node) for node in self._nodes]
+        return flags
+
+    def named(self, names: Iterable[str]) -> Flags:
+        flags = np.zeros(self.capacity, np.bool_)
+        flags[[self.row_of[name] for name in names if name in self.row_of]] = True
         return flags
 
     def all_of(self, flags: Flags) -> bool:

@@ -5,7 +5,7 @@ import msgspec
 from cranesched.engine.decisions import Placement, Rejection, parts_of
 from cranesched.engine.engine import Engine
 from cranesched.model import kinds
-from cranesched.model.config import config_from
+from cranesched.model.config import config_from_documents
 from cranesched.model.kinds import Ref
 from cranesched.plugins.registry import PLUGINS
 from tests.support.builders import configuration
@@ -20,8 +20,8 @@ def convert(manifest):
 
 
 class Core:
-    def __init__(self, *manifests, profile=None, config=None, plugins=PLUGINS):
-        config = config_from(config or configuration(profile or {}))
+    def __init__(self, *manifests, profile=None, config=None, companions=(), plugins=PLUGINS):
+        config = config_from_documents([config or configuration(profile or {}), *companions])
         self.engine = Engine(config, plugins=plugins)
         self.cluster = self.engine.cluster
         self.now_s = 0.0

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from cranesched.engine.engine import Engine
 from cranesched.kube.client import Client
-from cranesched.model.config import config_from
+from cranesched.model.config import config_from_documents
 from cranesched.plugins.registry import PLUGINS
 from cranesched.service.scheduler import Scheduler
 from tests.support.builders import configuration
@@ -35,8 +35,8 @@ class Replica(NamedTuple):
     task: asyncio.Task
 
 
-def start_replica(api, *, plugins=(), start=in_background, **settings):
-    config = config_from(configuration(**settings))
+def start_replica(api, *, plugins=(), companions=(), start=in_background, **settings):
+    config = config_from_documents([configuration(**settings), *companions])
     engine, stop = Engine(config, plugins=(*PLUGINS, *plugins)), asyncio.Event()
     scheduler = Scheduler(engine, Client(api, VirtualClock()), config)
     return Replica(engine, scheduler, stop, start(scheduler.run(stop)))

@@ -46,6 +46,7 @@ subjects:
   "podgroups.scheduling.x-k8s.io" .Values.gangScheduling
   "podgroups.scheduling.sigs.k8s.io" .Values.gangScheduling
   "elasticquotatrees.scheduling.sigs.k8s.io" .Values.elasticQuota
+  "clusternoderesourcepolicies.scheduling.crane.io" (.Values.nodeResourcePolicy | default dict)
 -}}
 {{- range $name, $feature := $features -}}
   {{- if $feature.enabled }}{{ $names = append $names $name }}{{ end -}}

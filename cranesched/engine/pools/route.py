@@ -14,6 +14,7 @@ from cranesched.model.node_set import NodeSet
 from cranesched.model.pod import Pod
 from cranesched.model.pools import Patience, Pool, PoolOrder
 from cranesched.model.quantity import PODS
+from cranesched.plugins.base import Rank
 from cranesched.state.cluster import Cluster
 from cranesched.state.nodes import NodeTable
 from cranesched.state.pools import PoolLedger
@@ -24,6 +25,8 @@ class Tier(NamedTuple):
 
     rows: Rows
     pools: tuple[tuple[Pool, Rows], ...] = ()
+    # Those of the attempt.
+    ranks: tuple[Rank, ...] = ()
 
 
 @dataclass(slots=True)

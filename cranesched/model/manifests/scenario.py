@@ -9,9 +9,12 @@ from msgspec.structs import replace
 from cranesched.model import constraints, kinds, wire
 from cranesched.model.errors import InputError
 from cranesched.model.kinds import Kind, Ref
+from cranesched.model.load.objects import LOAD, REPORTING_KINDS
+from cranesched.model.load.source import LoadSource
 from cranesched.model.manifests.admission import Admission
 from cranesched.model.manifests.device_claims import DeviceClaims
 from cranesched.model.manifests.inventory import Inventory, Manifest, blaming
+from cranesched.model.manifests.load import as_amplified, load_among
 from cranesched.model.manifests.volume_claims import VolumeClaims
 from cranesched.model.manifests.workloads import WORKLOAD_KINDS, Workloads, is_finished
 from cranesched.model.quantity import PODS
@@ -30,8 +33,9 @@ class Scenario:
     notes: list[str] = field(default_factory=list)
 
 
-def build_scenario(inventory: Inventory) -> Scenario:
-    return _Builder(inventory).build()
+def build_scenario(inventory: Inventory, load_source: LoadSource | None = None) -> Scenario:
+    """With a source, the inputs' load is read too."""
+    return _Builder(inventory).build(load_source)
 
 
 class _Builder:
@@ -45,7 +49,7 @@ class _Builder:
         self._now = datetime.fromtimestamp(min(self._scenario.now_s, _LAST_SECOND), UTC)
         self._nodes_without_pods: list[str] = []
 
-    def build(self) -> Scenario:
+    def build(self, load_source: LoadSource | None) -> Scenario:
         namespaces: dict[str, wire.Labels] = {m.namespace: {} for m in self._inventory if m.namespace}
         for manifest in self._inventory:
             with blaming(manifest):
@@ -68,7 +72,29 @@ class _Builder:
         )
         for what, claims in self._volume_claims.notes.items():
             self._note(what, claims)
+        self._amplify()
+        if load_source:
+            self._add_load(load_source)
         return self._scenario
+
+    def _values(self, *wanted: Kind) -> list[Any]:
+        return [value for ref, value in self._scenario.objects if ref.kind in wanted]
+
+    def _amplify(self) -> None:
+        changed = as_amplified(self._values(kinds.NODE), self._values(kinds.NODE_RESOURCE_POLICY))
+        self._scenario.objects = [
+            (ref, changed.get(ref.name, value) if ref.kind is kinds.NODE else value)
+            for ref, value in self._scenario.objects
+        ]
+        self._note("assumed that the webhook amplifies", list(changed))
+
+    def _add_load(self, source: LoadSource) -> None:
+        scenario, nodes = self._scenario, self._values(kinds.NODE)
+        report = load_among(self._values(*REPORTING_KINDS), nodes, source, scenario.now_s)
+        scenario.now_s = max(scenario.now_s, report.newest_s() + 1)
+        scenario.objects.append((Ref(LOAD, "", "", ""), report))
+        measured = {name for readings in report.nodes.values() for name in readings}
+        self._note("found no fresh load for", [node.name for node in nodes if node.name not in measured])
 
     def _add_manifest(self, manifest: Manifest) -> None:
         if manifest.kind in WORKLOAD_KINDS:

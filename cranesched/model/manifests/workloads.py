@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from cranesched.model import constraints, kinds, selectors, wire
 from cranesched.model.errors import InputError
+from cranesched.model.eviction import opts_in
 from cranesched.model.kinds import Controller, Ref
 from cranesched.model.manifests import schema
 from cranesched.model.manifests.admission import DEFAULT_TOLERATIONS
@@ -71,9 +72,8 @@ class Workloads:
             suffix = self._template_hash(workload)
             kind, name = kinds.REPLICA_SET, f"{name}-{suffix}"
             selector &= selectors.from_labels({_HASH_LABEL: suffix})
-        return (
-            (Ref(kind, workload.namespace, name, ""), Controller(selector, spec.replicas)) if kind else None
-        )
+        controller = Controller(selector, spec.replicas, opts_in(workload.body.metadata.annotations))
+        return (Ref(kind, workload.namespace, name, ""), controller) if kind else None
 
     def new_pods(self, workload: Manifest) -> Iterator[wire.Pod]:
         owner = _owner(workload)

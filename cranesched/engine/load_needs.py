@@ -1,0 +1,43 @@
+"""What a configuration needs to be told about load."""
+
+from typing import NamedTuple
+
+from cranesched.engine.engine import Engine
+from cranesched.model.load.report import AVERAGE, NEWEST, metrics_of
+from cranesched.model.load.source import LoadSource
+
+# crane's readings hold for their period and this much more.
+_CRANES_GRACE_S = 300.0
+
+
+class Schedule(NamedTuple):
+    period_s: float
+    lifetime_s: float
+
+
+class LoadNeeds(NamedTuple):
+    source: LoadSource
+    metrics: dict[str, Schedule]
+    # Whether each pod's usage is wanted too.
+    pods: bool
+
+
+def load_needs(engine: Engine) -> LoadNeeds | None:
+    """None if nothing goes by load."""
+    source, _, descheduler = engine.config.companions
+    plugins = [profile.load for profile in engine.profiles.values() if profile.load]
+    relieves = descheduler is not None and descheduler.hot_nodes.enabled
+    if not (plugins or source or relieves):
+        return None
+    policies = [plugin.policy for plugin in plugins if plugin.policy]
+    source = source or LoadSource.model_validate({"type": "CraneAnnotations" if policies else "MetricsAPI"})
+    expiries = [plugin.args.node_metric_expiration_seconds for plugin in plugins]
+    if expiry_s := max(filter(None, expiries), default=0):
+        source = source.model_copy(update={"expiry": float(expiry_s)})
+    judged = [name for plugin in plugins for name in plugin.formula.metrics]
+    metrics = dict.fromkeys(
+        (*metrics_of(NEWEST), *metrics_of(AVERAGE), *judged), Schedule(source.interval, source.expiry)
+    )
+    for entry in (entry for policy in policies for entry in policy.sync_policy):
+        metrics[entry.name] = Schedule(entry.period, entry.period + _CRANES_GRACE_S)
+    return LoadNeeds(source, metrics, relieves)

@@ -1,0 +1,46 @@
+"""Nodes' load with one more pod on them. Loads are percentages, and the other amounts millicores and bytes.
+
+A `Grid` has a line for CPU and one for memory, and a column for each node.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+
+from cranesched.kernels.arrays import Floats, Grid, Ints, Rows
+from cranesched.kernels.jit import kernel
+
+
+@kernel
+def overshoot(headroom: Grid, unseen: Grid, per_unit: Grid, cpu: float, memory: float, rows: Rows) -> Floats:
+    """How many points each node would be over a watermark, or 0."""
+    figures = np.empty(len(rows))
+    for i in range(len(rows)):
+        row = rows[i]
+        by_cpu = (unseen[0, row] + cpu) * per_unit[0, row] - headroom[0, row]
+        by_memory = (unseen[1, row] + memory) * per_unit[1, row] - headroom[1, row]
+        figures[i] = max(by_cpu, by_memory, 0.0)
+    return figures
+
+
+@kernel
+def add_idleness(
+    levels: Grid,
+    unseen: Grid,
+    per_unit: Grid,
+    cpu: float,
+    memory: float,
+    weights: Floats,
+    hot_values: Ints,
+    rows: Rows,
+    weight: int,
+    totals: Ints,
+) -> None:
+    """`weights` are those of CPU, memory, the busier of the two, and the hot value."""
+    scale = 1 / (weights[0] + weights[1] + weights[2])
+    for i in range(len(rows)):
+        row = rows[i]
+        by_cpu = int(max(100.000001 - levels[0, row] - (unseen[0, row] + cpu) * per_unit[0, row], 0.0))
+        by_memory = int(max(100.000001 - levels[1, row] - (unseen[1, row] + memory) * per_unit[1, row], 0.0))
+        mean = (by_cpu * weights[0] + by_memory * weights[1] + min(by_cpu, by_memory) * weights[2]) * scale
+        totals[i] += weight * max(int(mean + 1e-6) - int(weights[3] * hot_values[row]), 0)

@@ -1,0 +1,83 @@
+"""A node's allocatable CPU and memory, before and after amplification."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import NamedTuple
+
+from cranesched.model import wire
+from cranesched.model.embedded import compact_json, read_embedded
+from cranesched.model.errors import InputError
+from cranesched.model.load.annotations import AMPLIFIED, EXPANSION, KOORDINATOR_RAW, number_in
+from cranesched.model.load.report import RESOURCES
+from cranesched.model.quantity import MAX_AMOUNT, format_amount, parse_nanos, to_amount
+from cranesched.model.requests import Amounts
+
+MAX_RATIO = 10.0
+
+
+class _Record(wire.Wire):
+    raw: wire.Quantities = {}  # noqa: RUF012
+    amplified: wire.Quantities = {}  # noqa: RUF012
+
+
+class Amplified(NamedTuple):
+    allocatable: Amounts
+    # The annotation that remembers the raw figures, or None if none differs from them.
+    record: str | None
+
+
+def ratio_of(annotations: Mapping[str, str], resource: str) -> float:
+    return min(max(number_in(annotations.get(EXPANSION + resource)) or 1.0, 1.0), MAX_RATIO)
+
+
+def raw_amounts(allocatable: Amounts, annotations: Mapping[str, str]) -> Amounts:
+    """A figure is ours only while it is the one that we recorded. Any other has come from the kubelet."""
+    raw = {resource: allocatable[resource] for resource in RESOURCES if resource in allocatable}
+    if AMPLIFIED in annotations:
+        with suppress(InputError):
+            record = read_embedded(_Record, annotations[AMPLIFIED], field=AMPLIFIED) or _Record()
+            ours, before = amounts_in(record.amplified), amounts_in(record.raw)
+            raw |= {name: before[name] for name in before if name in raw and ours.get(name) == raw[name]}
+    return raw
+
+
+def machine_amounts(allocatable: Amounts, annotations: Mapping[str, str]) -> Amounts:
+    """What load is measured against, whether we or Koordinator amplified the node."""
+    raw = raw_amounts(allocatable, annotations)
+    if KOORDINATOR_RAW in annotations:
+        with suppress(InputError):
+            raw |= amounts_in(
+                read_embedded(wire.Quantities, annotations[KOORDINATOR_RAW], field=KOORDINATOR_RAW) or {}
+            )
+    return raw
+
+
+def intended_amounts(allocatable: Amounts, annotations: Mapping[str, str]) -> Amounts:
+    return {
+        resource: min(amount * round(1000 * ratio_of(annotations, resource)) // 1000, MAX_AMOUNT)
+        for resource, amount in raw_amounts(allocatable, annotations).items()
+    }
+
+
+def amplified(allocatable: Amounts, annotations: Mapping[str, str], needed: Amounts) -> Amplified:
+    """What the node should show. Once it has been amplified, it does not go below what is `needed`."""
+    raw, wanted = raw_amounts(allocatable, annotations), intended_amounts(allocatable, annotations)
+    with suppress(InputError):
+        record = read_embedded(_Record, annotations.get(AMPLIFIED, ""), field=AMPLIFIED) or _Record()
+        for resource, last in amounts_in(record.amplified).items():
+            if resource in wanted:
+                wanted[resource] = max(wanted[resource], min(needed.get(resource, 0), last))
+    changed = [resource for resource in raw if wanted[resource] != raw[resource]]
+    figures = {
+        part: {resource: format_amount(resource, amounts[resource]) for resource in changed}
+        for part, amounts in (("raw", raw), ("amplified", wanted))
+    }
+    return Amplified(wanted, compact_json(figures) if changed else None)
+
+
+def amounts_in(quantities: wire.Quantities) -> Amounts:
+    return {
+        name: min(to_amount(name, parse_nanos(quantities[name])), MAX_AMOUNT)
+        for name in RESOURCES
+        if name in quantities
+    }

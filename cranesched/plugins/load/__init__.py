@@ -1,0 +1,1 @@
+"""The rules that go by measured load."""

@@ -1,0 +1,92 @@
+"""The arguments of load-aware scheduling, under Koordinator's, ACK's and crane's names."""
+
+from functools import cached_property
+from pathlib import Path
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, model_validator
+
+from cranesched.model import documents
+from cranesched.model.errors import InputError, blaming
+from cranesched.model.load.source import DynamicSchedulerPolicy, HotWindow
+from cranesched.model.settings import Settings, read_settings
+from cranesched.plugins.placement_policy import NodeTypes
+
+Aggregation = Literal["avg", "p50", "p90", "p95", "p99"]
+_Percent = Annotated[int, Field(ge=0, le=100)]
+
+
+class Thresholds(Settings):
+    """0 is off."""
+
+    cpu: _Percent = 0
+    memory: _Percent = 0
+
+
+class Factors(Settings):
+    cpu: _Percent = 85
+    memory: _Percent = 70
+
+
+class Weights(Settings):
+    cpu: int = Field(default=0, ge=0, le=10_000)
+    memory: int = Field(default=0, ge=0, le=10_000)
+
+
+class ResourceWeight(Settings):
+    resource_name: Literal["cpu", "memory"]
+    resource_weight: int = Field(default=1, ge=1, le=10_000)
+
+
+class Aggregated(Settings):
+    usage_thresholds: Thresholds | None = None
+    usage_aggregation_type: Aggregation | None = None
+    score_aggregation_type: Aggregation | None = None
+    # The load source's window is used.
+    usage_aggregated_duration: str = ""
+    score_aggregated_duration: str = ""
+
+
+class HotValue(Settings):
+    weight: float | None = Field(default=None, ge=0, le=100)
+    windows: tuple[HotWindow, ...] | None = Field(default=None, max_length=8)
+
+
+class LoadAwareArgs(Settings):
+    usage_thresholds: Thresholds = Field(default_factory=lambda: Thresholds(cpu=65, memory=95))
+    # The nodes that those apply to. A node's own watermarks always apply.
+    thresholds_apply_to: Literal["AllNodes", "NativeNodes", "NoNodes"] = "AllNodes"
+    node_types: NodeTypes = Field(default_factory=NodeTypes)
+    resource_weights: Weights = Field(default_factory=lambda: Weights(cpu=1, memory=1))
+    dominant_resource_weight: int = Field(default=0, ge=0, le=10_000)
+    load_aware_resource_weight: tuple[ResourceWeight, ...] = ()
+    load_aware_aggregated_usage_aggregation_type: Aggregation = "avg"
+    aggregated: Aggregated = Field(default_factory=Aggregated)
+    real_time_intercept: bool = False
+    hot_value: HotValue = Field(default_factory=HotValue)
+    # On, unless there is a DynamicSchedulerPolicy.
+    pod_load_deduction: bool | None = None
+    estimated_scaling_factors: Factors = Field(default_factory=Factors)
+    estimated_seconds_after_pod_scheduled: int = Field(default=0, ge=0, le=86_400)
+    estimated_seconds_after_initialized: int = Field(default=0, ge=0, le=86_400)
+    node_metric_expiration_seconds: int | None = Field(default=None, ge=1, le=86_400)
+    # Without effect: a node with stale data is never rejected for it.
+    filter_expired_node_metrics: bool = True
+    enable_schedule_when_node_metrics_expired: bool = True
+    policy_config_path: str = ""
+
+    @cached_property
+    def policy(self) -> DynamicSchedulerPolicy | None:
+        if not self.policy_config_path:
+            return None
+        found = documents.read_file(Path(self.policy_config_path))
+        with blaming(self.policy_config_path):
+            return read_settings(DynamicSchedulerPolicy, found[0] if len(found) == 1 else found)
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        try:
+            _ = self.policy
+        except InputError as error:
+            raise ValueError(f"policyConfigPath: {error}") from None
+        return self

@@ -1,0 +1,175 @@
+"""Keeps pods off nodes whose measured load is over a watermark, and prefers the idlest."""
+
+import math
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from cranesched.kernels import load as kernels
+from cranesched.kernels.arrays import Floats, Grid, Ints, Mask, Rows
+from cranesched.model.kinds import NODE_RESOURCE_POLICY
+from cranesched.model.load.annotations import TARGET
+from cranesched.model.load.objects import RECOMMENDATION
+from cranesched.model.load.report import AVERAGE, RESOURCES, metrics_of, resource_of
+from cranesched.model.load.source import DynamicSpec
+from cranesched.model.node_set import REAL_NODES
+from cranesched.model.shape import Shape
+from cranesched.plugins.allocation import on_real_nodes
+from cranesched.plugins.base import (
+    FILTERING,
+    SCORING,
+    Filter,
+    Plugin,
+    Point,
+    Precedence,
+    Rank,
+    Reason,
+    Scorer,
+)
+from cranesched.plugins.load.args import LoadAwareArgs
+from cranesched.plugins.load.formula import Formula, formula_of
+from cranesched.plugins.load.newcomers import Newcomers
+from cranesched.state.load import LoadLedger
+
+
+class _Picture(NamedTuple):
+    """What follows from one version of the load ledger. The grids are those of `kernels.load`."""
+
+    version: int
+    verdicts: Mask | None
+    headroom: Grid
+    # None if no node has data.
+    levels: Grid | None
+    per_unit: Grid
+
+
+class LoadAware(Plugin[LoadAwareArgs]):
+    name = "LoadAwareScheduling"
+    # Koordinator's configurations list it at reserve too.
+    points = FILTERING | SCORING | {Point.RESERVE}
+    args_type = LoadAwareArgs
+    on_by_default = False
+    reads = (NODE_RESOURCE_POLICY, RECOMMENDATION)
+
+    _last: _Picture | None = None
+
+    @cached_property
+    def policy(self) -> DynamicSpec | None:
+        given = self.args.policy or self.config.companions.load_policy
+        return given.spec if given else None
+
+    @cached_property
+    def formula(self) -> Formula:
+        return formula_of(self.args, self.policy)
+
+    @cached_property
+    def newcomers(self) -> Newcomers:
+        newcomers = Newcomers(self._load, self.args, self.formula.hot_windows)
+        newcomers.advance(self.cluster.now_s)
+        return self.cluster.follow(newcomers)
+
+    @cached_property
+    def _load(self) -> LoadLedger:
+        return self.cluster.ledger(LoadLedger)
+
+    def watermarks(self) -> Grid:
+        """By resource and row: the scheduling watermark on the average."""
+        return np.array(
+            [self._watermark(m, self.formula.watermark(i)) for i, m in enumerate(metrics_of(AVERAGE))]
+        )
+
+    def filter(self, shape: Shape) -> Filter | None:
+        def check(rows: Rows) -> Mask | None:
+            verdicts = self._picture().verdicts
+            return None if verdicts is None else verdicts.take(rows)
+
+        reasons = tuple(Reason(limit.reason) for limit in self.formula.limits)
+        return None if shape.is_daemon else Filter(reasons, check)
+
+    def rank(self, shape: Shape) -> Rank | None:
+        """Deduction is no filter: an autoscaler would see no reason for the pod to wait, and add no node."""
+        if shape.is_daemon or not self.formula.deducts:
+            return None
+        newcomers, usage = self.newcomers, self.newcomers.estimate(shape)
+
+        def figures(rows: Rows) -> Floats:
+            picture = self._picture()
+            return kernels.overshoot(picture.headroom, newcomers.unseen, picture.per_unit, *usage, rows)
+
+        return Rank(figures, precedence=Precedence.LOAD)
+
+    def score(self, shape: Shape) -> Scorer | None:
+        formula, newcomers = self.formula, self.newcomers
+        if shape.is_daemon or not formula.terms:
+            return None
+        by_resource = (
+            sum(w for metrics, w in formula.terms if resource_of(metrics[0]) == index) for index in (0, 1)
+        )
+        weights = np.array([*by_resource, formula.dominant_weight, formula.hot_weight], np.float64)
+        usage = newcomers.estimate(shape)
+
+        def add(rows: Rows, weight: int, totals: Ints) -> None:
+            picture = self._picture()
+            if picture.levels is not None:
+                grids = (picture.levels, newcomers.unseen, picture.per_unit)
+                kernels.add_idleness(*grids, *usage, weights, newcomers.hot_values, rows, weight, totals)
+
+        return on_real_nodes(self.cluster.nodes, add)
+
+    def _picture(self) -> _Picture:
+        self.newcomers.catch_up(self.cluster.now_s)
+        if self._last is None or self._last.version != self._load.version:
+            self._last = self._draw()
+        return self._last
+
+    def _draw(self) -> _Picture:
+        formula, machine = self.formula, self._load.machine
+        verdicts, headroom = np.zeros(machine.shape[1], np.uint32), np.full_like(machine, np.inf)
+        for bit, limit in enumerate(formula.limits):
+            room = (
+                self._watermark(limit.metrics[0], limit.percent)
+                + formula.slack
+                - self._percent(limit.metrics)
+            )
+            verdicts[room < 0] |= 1 << bit
+            np.fmin(own := headroom[resource_of(limit.metrics[0])], room, out=own)
+        sums, weights = np.zeros_like(machine), np.zeros_like(machine)
+        for metrics, weight in formula.terms:
+            percent = self._percent(metrics)
+            sums[resource_of(metrics[0])] += weight * np.nan_to_num(percent)
+            weights[resource_of(metrics[0])] += weight * ~np.isnan(percent)
+        # A node with no data is neither idle nor hot: it counts as the average of the rest.
+        means = sums.sum(axis=1, keepdims=True) / weights.sum(axis=1, keepdims=True).clip(1e-9)
+        levels = np.where(weights > 0, sums / weights.clip(1e-9), means)
+        per_unit = np.nan_to_num(100 / machine) * formula.deducts
+        return _Picture(
+            self._load.version,
+            verdicts if verdicts.any() else None,
+            headroom,
+            levels if weights.any() else None,
+            per_unit,
+        )
+
+    def _percent(self, metrics: tuple[str, ...]) -> Floats:
+        found = self._load.percent(metrics[0])
+        for metric in metrics[1:]:
+            found = np.where(np.isnan(found), self._load.percent(metric), found)
+        return found
+
+    def _watermark(self, metric: str, cluster_wide: float) -> Floats:
+        scope = self.args.thresholds_apply_to
+        covered = self.args.node_types.nodes["native"] if scope == "NativeNodes" else REAL_NODES
+        otherwise = np.where(
+            self.cluster.nodes.within(covered) & (scope != "NoNodes"), cluster_wide, math.inf
+        )
+        return self._load.watermark(
+            TARGET + metric, TARGET + RESOURCES[resource_of(metric)], otherwise=otherwise
+        )
+
+
+class Dynamic(LoadAware):
+    """The same under crane-scheduler's name, so that its configurations load."""
+
+    name = "Dynamic"
+    default_weight = 3
