@@ -157,7 +157,7 @@ def control_plane(progress: tools.Progress = lambda _: None) -> Iterator[Control
     with closing(ProcessGroup()) as group:
         plane = ControlPlane(programs, group)
         with closing(plane.api):
-            progress(f"Starting etcd and kube-apiserver {tools.KUBERNETES_VERSION} on 127.0.0.1")
+            progress(f"Starting etcd and kube-apiserver {tools.kubernetes_version()} on 127.0.0.1")
             plane.start_etcd()
             plane.start_apiserver()
             yield plane

@@ -3,13 +3,14 @@
 import asyncio
 import fcntl
 import os
+import re
 import shutil
 from collections.abc import Callable
 from pathlib import Path
 
 from cranesched.sandbox.errors import SandboxError
 
-KUBERNETES_VERSION = "1.34.3"
+_TESTED_VERSION = "1.34.3"
 
 Progress = Callable[[str], None]
 
@@ -18,10 +19,18 @@ def cache_folder() -> Path:
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "cranesched"
 
 
+def kubernetes_version() -> str:
+    version = os.environ.get("CRANESCHED_KUBERNETES_VERSION") or _TESTED_VERSION
+    if not re.fullmatch(r"[0-9]+\.[0-9]+\.[0-9]+", version):
+        raise SandboxError(f"CRANESCHED_KUBERNETES_VERSION must be a version such as {_TESTED_VERSION}")
+    return version
+
+
 def kubernetes(progress: Progress) -> Path:
     """The folder with etcd, kubectl and the control plane's programs."""
-    packages = [f"kubernetes-server={KUBERNETES_VERSION}", f"kubernetes-client={KUBERNETES_VERSION}", "etcd"]
-    return install(f"kubernetes-{KUBERNETES_VERSION}", packages, progress)
+    version = kubernetes_version()
+    packages = [f"kubernetes-server={version}", f"kubernetes-client={version}", "etcd"]
+    return install(f"kubernetes-{version}", packages, progress)
 
 
 def helm(progress: Progress) -> Path:
