@@ -5,6 +5,7 @@ from typing import NamedTuple
 from cranesched.engine.engine import Engine
 from cranesched.model.load.report import AVERAGE, NEWEST, metrics_of
 from cranesched.model.load.source import LoadSource
+from cranesched.plugins.load.load_aware import LoadAware
 
 # crane's readings hold for their period and this much more.
 _CRANES_GRACE_S = 300.0
@@ -20,6 +21,11 @@ class LoadNeeds(NamedTuple):
     metrics: dict[str, Schedule]
     # Whether each pod's usage is wanted too.
     pods: bool
+
+
+def load_plugin(engine: Engine) -> LoadAware | None:
+    """The first profile's to have one. Its watermarks are the cluster's."""
+    return next((profile.load for profile in engine.profiles.values() if profile.load), None)
 
 
 def load_needs(engine: Engine) -> LoadNeeds | None:
@@ -40,4 +46,4 @@ def load_needs(engine: Engine) -> LoadNeeds | None:
     )
     for entry in (entry for policy in policies for entry in policy.sync_policy):
         metrics[entry.name] = Schedule(entry.period, entry.period + _CRANES_GRACE_S)
-    return LoadNeeds(source, metrics, relieves)
+    return LoadNeeds(source, metrics, descheduler is not None)

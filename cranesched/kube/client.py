@@ -38,7 +38,7 @@ class Client:
             is_safe = (
                 response.status >= 500 and request.method == "GET" and response.retry_after_s is not None
             )
-            if response.status != 429 and not is_safe:
+            if not request.may_repeat or (response.status != 429 and not is_safe):
                 break
             await self.clock.sleep(1.0 if response.retry_after_s is None else response.retry_after_s)
         return response

@@ -36,6 +36,7 @@ class Occasion(NamedTuple):
 SCHEDULED = Occasion("Normal", "Scheduled", "Binding")
 FAILED_SCHEDULING = Occasion("Warning", "FailedScheduling", "Scheduling")
 PREEMPTED = Occasion("Normal", "Preempted", "Preempting")
+DESCHEDULED = Occasion("Normal", "Descheduled", "Evicting")
 POLICY_CONFLICT = Occasion("Warning", "PolicyConflict", "Scheduling")
 SPEC_WARNING = Occasion("Warning", "SpecWarning", "Validating")
 LEADER_ELECTION = Occasion("Normal", "LeaderElection", "Leading")

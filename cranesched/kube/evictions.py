@@ -1,4 +1,4 @@
-"""Evicts a victim of preemption. Both writes carry its UID, so a successor of the same name is safe."""
+"""Evicts pods. Every write carries the UID, so a successor of the same name is safe."""
 
 import re
 from collections.abc import Callable
@@ -22,7 +22,7 @@ class Evictor:
         self._clock = clock
 
     async def evict(self, victim: Pod, scheduler_name: str, *, is_needed: Callable[[], bool]) -> bool:
-        """Returns whether we deleted it. Raises NoAnswerError or StatusError."""
+        """For preemption. Returns whether we deleted it. Raises NoAnswerError or StatusError."""
         condition = {
             "type": "DisruptionTarget",
             "status": "True",
@@ -44,6 +44,21 @@ class Evictor:
             if not is_needed() or not _went_through(await self._lanes.send_in_turn(mark)):
                 return False
         return _went_through(await self._lanes.send(Lane.BINDINGS, delete))
+
+    async def ask_to_leave(self, pod: Pod, *, is_needed: Callable[[], bool]) -> bool:
+        """The same through the Eviction API, which answers 429 if a PodDisruptionBudget forbids it."""
+        eviction = {
+            "apiVersion": "policy/v1",
+            "kind": "Eviction",
+            "metadata": {"name": pod.name, "namespace": pod.namespace},
+            "deleteOptions": {"preconditions": {"uid": pod.uid}},
+        }
+        # A repeat would come long after the trial that showed where the pod fits.
+        request = Request(
+            "POST", f"{pod_path(pod)}/eviction", msgspec.json.encode(eviction), may_repeat=False
+        )
+        async with self._lanes.turn(Lane.BINDINGS):
+            return is_needed() and _went_through(await self._lanes.send_in_turn(request))
 
 
 def _went_through(response: Response) -> bool:

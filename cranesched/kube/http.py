@@ -68,7 +68,7 @@ class HttpTransport:
                 async for chunk in reply.content.iter_any():
                     yield chunk
         except (aiohttp.ClientError, OSError) as error:
-            raise _no_answer(error) from None
+            raise no_answer(error) from None
 
     async def _send_as(self, access: Access, request: Request) -> Response:
         self._server = access.server
@@ -83,7 +83,7 @@ class HttpTransport:
             async with await self._open(access, request, timeout) as reply:
                 return await _read(reply)
         except (aiohttp.ClientError, OSError) as error:
-            raise _no_answer(error) from None
+            raise no_answer(error) from None
 
     def _write_pool(self, access: Access) -> WritePool:
         if self._writes is None or self._writes.access != access:
@@ -167,7 +167,7 @@ def _proxy_from_environment(server: str) -> str | None:
     return getproxies().get(url.scheme)
 
 
-def _no_answer(error: Exception) -> NoAnswerError:
+def no_answer(error: Exception) -> NoAnswerError:
     # aiohttp's own messages can hold a proxy's address, password included.
     if isinstance(error, aiohttp.ClientConnectorCertificateError):
         return connect_failure(error.certificate_error)

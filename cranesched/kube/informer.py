@@ -2,7 +2,7 @@
 
 import asyncio
 import random
-from collections.abc import Callable
+from collections.abc import AsyncGenerator, Callable
 from contextlib import aclosing, suppress
 from sys import intern
 from typing import Any
@@ -12,12 +12,12 @@ import msgspec
 import structlog
 
 from cranesched.kube.client import Client
-from cranesched.kube.transport import KubeError, Request, Response, StatusError
+from cranesched.kube.pages import PAGE_SIZE, Page, pages
+from cranesched.kube.transport import KubeError, Response, StatusError
 from cranesched.model import wire
 from cranesched.model.errors import InputError
 from cranesched.model.kinds import Kind, Ref
 
-_PAGE_SIZE = 500
 # The server ends each watch after about this long. A quiet resource sends nothing in between, so this is
 # what tells a healthy connection from a dead one.
 WATCH_S = 20
@@ -38,16 +38,6 @@ _log = structlog.get_logger()
 
 # Gets the object's model value, or None once it is deleted.
 Handler = Callable[[Ref, Any | None], None]
-
-
-class _ListMetadata(wire.Wire):
-    resource_version: str = ""
-    next_page: str = msgspec.field(default="", name="continue")
-
-
-class _Page(msgspec.Struct):
-    metadata: _ListMetadata
-    items: list[msgspec.Raw] | None = None
 
 
 class _Event(msgspec.Struct):
@@ -115,7 +105,8 @@ class Informer:
         """Applies every change made before this call. `run` must not be running meanwhile."""
         if self._version and len(self._uids) > _FEW_OBJECTS:
             with suppress(KubeError, msgspec.DecodeError, TimeoutError):
-                version = (await self._page(limit=1)).metadata.resource_version
+                async with aclosing(self._pages(1)) as first:
+                    version = (await anext(first)).metadata.resource_version
                 async with asyncio.timeout(_SHORT_WATCH_S):
                     await self._watch(_SHORT_WATCH_S, until=lambda: _is_at_least(self._version, version))
                 if _is_at_least(self._version, version):
@@ -133,8 +124,8 @@ class Informer:
         await self._clock.sleep(self._backoff_s * random.uniform(0.75, 1.0))
         self._backoff_s = min(max(2 * self._backoff_s, _FIRST_BACKOFF_S), _MAX_BACKOFF_S)
 
-    async def _page(self, **query: str | int) -> _Page:
-        return await self._client.fetch(Request("GET", self._url(**query), timeout_s=60), _Page)
+    def _pages(self, size: int = PAGE_SIZE) -> AsyncGenerator[Page]:
+        return pages(self._client, self._path, field_selector=self.kind.field_selector, size=size)
 
     def _note_absence(self, error: Exception) -> float | None:
         """If the error means that an optional kind is not to be had, returns how long to wait."""
@@ -176,17 +167,13 @@ class Informer:
     async def _list(self) -> None:
         """A consistent read. One from a stale cache could take a bound pod off its node."""
         unseen = set(self._uids)
-        next_page = ""
-        while True:
-            page = await self._page(limit=_PAGE_SIZE, **{"continue": next_page})
+        async for page in self._pages():
             for item in page.items or ():
                 metadata = self._apply(item)
                 unseen.discard((metadata.namespace, metadata.name))
-            if not (next_page := page.metadata.next_page):
-                break
         for count, key in enumerate(unseen, 1):
             self._delete(key)
-            if count % _PAGE_SIZE == 0:
+            if count % PAGE_SIZE == 0:
                 await self._clock.sleep(0)
         self._version = page.metadata.resource_version
         if self._absent_since_s is not None:

@@ -1,4 +1,4 @@
-"""Merge patches that nothing waits for: statuses and deletion costs."""
+"""Merge patches that nothing waits for: statuses, deletion costs and nodes' annotations."""
 
 from collections.abc import Callable
 from typing import Any
@@ -11,7 +11,7 @@ from cranesched.kube.client import pod_path
 from cranesched.kube.lanes import Lane, Lanes
 from cranesched.kube.outbox import Outbox
 from cranesched.kube.transport import MERGE_PATCH, Request, Response
-from cranesched.model.kinds import DEFINITIONS, Ref
+from cranesched.model.kinds import DEFINITIONS, NODE, Ref
 from cranesched.model.pod import DELETION_COST, DELETION_COST_MARK, Pod
 
 _log = structlog.get_logger()
@@ -124,3 +124,29 @@ class CostWriter:
         if not response.ok and response.status not in (404, 409) and not self._has_complained:
             self._has_complained = True
             _log.warning("could not correct a deletion cost; this is logged once", error=response.problem)
+
+
+class NodeAnnotator:
+    """It writes through the status, so that the webhook that amplifies sees each change as it is made."""
+
+    def __init__(self, lanes: Lanes) -> None:
+        self._wanted: dict[str, dict[str, str | None]] = {}
+        self._has_complained = False
+        self.outbox: Outbox[str] = Outbox(
+            lanes, Lane.STATUSES, build=self._request, answered=self._answered, max_tries=1
+        )
+
+    def put(self, name: str, annotations: dict[str, str | None]) -> None:
+        self._wanted[name] = annotations
+        self.outbox.put(name)
+
+    def _request(self, name: str) -> Request | None:
+        if (annotations := self._wanted.pop(name, None)) is None:
+            return None
+        patch = msgspec.json.encode({"metadata": {"annotations": annotations}})
+        return Request("PATCH", f"{NODE.path()}/{quote(name, safe='')}/status", patch, MERGE_PATCH)
+
+    def _answered(self, name: str, response: Response) -> None:
+        if not response.ok and response.status != 404 and not self._has_complained:
+            _log.warning("could not annotate a node", node=name, error=response.problem)
+        self._has_complained = not response.ok

@@ -27,6 +27,8 @@ class Request(msgspec.Struct, frozen=True, gc=False):
     timeout_s: float = 30.0
     # How long the write may take to land. It raises if the write must not be sent at all.
     time_left_s: Callable[[], float] | None = None
+    # Whether it is sent again after a 429.
+    may_repeat: bool = True
 
     def target(self) -> str:
         """The path to send. A transport asks at the last moment, with no wait before the bytes leave."""

@@ -9,6 +9,8 @@ class Budget(Value):
     allowed: int
     # Pods, by name, that the Eviction API has already charged to it.
     disrupted: frozenset[str]
+    # Then the Eviction API holds every pod of its namespace to it.
+    selects_all: bool
 
 
 def budget_from_wire(budget: wire.Budget) -> Budget:
@@ -18,4 +20,5 @@ def budget_from_wire(budget: wire.Budget) -> Budget:
         NOTHING if selector == EVERYTHING else selector,
         budget.status.disruptions_allowed,
         frozenset(budget.status.disrupted_pods),
+        selector == EVERYTHING,
     )

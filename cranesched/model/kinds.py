@@ -34,6 +34,8 @@ class Controller(NamedTuple):
     selector: Selector
     replicas: int
     is_evictable: bool
+    # Its pods name their node themselves.
+    is_pinned: bool = False
 
 
 class Deployment(NamedTuple):
@@ -50,17 +52,16 @@ def _service(service: wire.MapSelecting) -> Selector:
 
 
 def _replication_controller(owner: wire.MapSelecting) -> Controller:
-    return Controller(
-        selectors.from_labels(owner.spec.selector), owner.spec.replicas, opts_in(owner.metadata.annotations)
-    )
+    return _owning(owner, selectors.from_labels(owner.spec.selector))
 
 
 def _controller(owner: wire.Selecting) -> Controller:
-    return Controller(
-        selectors.from_label_selector(owner.spec.selector),
-        owner.spec.replicas,
-        opts_in(owner.metadata.annotations),
-    )
+    return _owning(owner, selectors.from_label_selector(owner.spec.selector))
+
+
+def _owning(owner: wire.MapSelecting | wire.Selecting, selector: Selector) -> Controller:
+    is_pinned = bool(owner.spec.template.spec.node_name)
+    return Controller(selector, owner.spec.replicas, opts_in(owner.metadata.annotations), is_pinned)
 
 
 def _deployment(found: wire.Object) -> Deployment:

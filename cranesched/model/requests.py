@@ -78,6 +78,17 @@ def container_amounts(spec: wire.PodSpec, resource: str) -> Amounts:
     }
 
 
+def qos_rank(spec: wire.PodSpec) -> int:
+    """0 for BestEffort, 1 for Burstable and 2 for Guaranteed."""
+    parts = [container.resources for container in (*spec.containers, *spec.init_containers)]
+    pairs = [
+        (_parse(part.requests).get(name, 0), _parse(part.limits).get(name, 0))
+        for part in ([spec.resources] if spec.resources != wire.Resources() else parts)
+        for name in (CPU, MEMORY)
+    ]
+    return any(map(any, pairs)) + all(request == limit > 0 for request, limit in pairs)
+
+
 def _footprint(spec: wire.PodSpec, requests_of: Callable[[wire.Container], _Nanos]) -> Amounts:
     total = _total(spec, requests_of)
     pod_level = {

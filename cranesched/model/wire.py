@@ -303,7 +303,16 @@ class Node(Object):
     status: NodeStatus = NodeStatus()
 
 
+class Pinning(Wire):
+    node_name: str = ""
+
+
+class Template(Wire):
+    spec: Pinning = Pinning()
+
+
 class MapSelectorSpec(Wire):
+    template: Template = Template()
     selector: Labels = {}
     replicas: int = 1
 
@@ -315,6 +324,7 @@ class MapSelecting(Object):
 
 
 class SelectorSpec(Wire):
+    template: Template = Template()
     selector: LabelSelector | None = None
     replicas: int = 1
 

@@ -56,6 +56,10 @@ class Dispatcher:
             self._conditions.pod_changed(ref.uid)
         self._has_news.set()
 
+    def nudge(self) -> None:
+        """The engine has been changed by other means than `observe`."""
+        self._has_news.set()
+
     async def run(self) -> None:
         """Runs until it is cancelled, or until any of its parts fails."""
         async with asyncio.TaskGroup() as tasks:

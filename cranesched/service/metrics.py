@@ -140,14 +140,14 @@ class StateCollector(Collector):
 
     def collect(self) -> Iterable[Metric]:
         queue, cluster = self._engine.queue, self._engine.cluster
-        yield _gauge("scheduler_pending_pods", "Pods that wait for a node.", "queue", queue.sizes())
+        yield gauge("scheduler_pending_pods", "Pods that wait for a node.", "queue", queue.sizes())
         sizes = {
             "nodes": len(cluster.nodes),
             "pods": len(cluster.pods),
             "assumed_pods": self._engine.assumed_count,
         }
-        yield _gauge("scheduler_cache_size", "Objects in the scheduler's state.", "type", sizes)
-        yield _gauge(
+        yield gauge("scheduler_cache_size", "Objects in the scheduler's state.", "type", sizes)
+        yield gauge(
             "cranesched_watch_staleness_seconds",
             "Time since the API server last showed that the watch is alive.",
             "resource",
@@ -155,7 +155,7 @@ class StateCollector(Collector):
         )
         if elector := self._elector:
             leading = {elector.name: elector.is_leading}
-            yield _gauge("leader_election_master_status", "1 on the leader, 0 on a standby.", "name", leading)
+            yield gauge("leader_election_master_status", "1 on the leader, 0 on a standby.", "name", leading)
         incoming = CounterMetricFamily(
             "scheduler_queue_incoming_pods", "Pods that entered each queue.", labels=("queue", "event")
         )
@@ -164,7 +164,7 @@ class StateCollector(Collector):
         yield incoming
 
 
-def _gauge(name: str, about: str, label: str, values: Mapping[str, float]) -> Metric:
+def gauge(name: str, about: str, label: str, values: Mapping[str, float]) -> Metric:
     family = GaugeMetricFamily(name, about, labels=(label,))
     for key, value in values.items():
         family.add_metric((key,), value)

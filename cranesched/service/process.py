@@ -74,7 +74,7 @@ class _Process:
             operators = self._stack.enter_context(closing(Operators(credentials, self._clock)))
             scheduler = Scheduler(self._engine, client, options.config, operators)
             served = [await self._serve(scheduler, client)] if options.serving.secure_port else []
-            served += [await self._serve_webhook()] if options.serving.webhook_port else []
+            served += [await self._serve_webhook(scheduler)] if options.serving.webhook_port else []
             upkeep = [tasks.create_task(tls.keep_current()) for tls in served]
             for number in (signal.SIGTERM, signal.SIGINT):
                 asyncio.get_running_loop().add_signal_handler(number, stop.set)
@@ -90,7 +90,7 @@ class _Process:
             await self._stack.enter_async_context(aclosing(HttpTransport(credentials))), self._clock
         )
 
-    async def _serve_webhook(self) -> ServerTls:
+    async def _serve_webhook(self, scheduler: Scheduler) -> ServerTls:
         from cranesched.service import webhook
         from cranesched.service.endpoints import server
 
@@ -99,7 +99,7 @@ class _Process:
         tls = ServerTls(
             self._clock, (options.webhook_cert_dir / "tls.crt", options.webhook_cert_dir / "tls.key")
         )
-        app = webhook.application(next(iter(self._engine.profiles.values())))
+        app = webhook.application(next(iter(self._engine.profiles.values())), scheduler.current_cluster)
         await self._stack.enter_async_context(
             server.listening(app, tls, options.bind_address, options.webhook_port)
         )

@@ -5,27 +5,38 @@ import math
 import socket
 import uuid
 from collections.abc import Coroutine
+from functools import partial
 from typing import Any
 
 import structlog
 
 from cranesched.engine.engine import Engine
+from cranesched.engine.load_needs import load_needs
 from cranesched.kube.client import Client
 from cranesched.kube.events import LEADER_ELECTION, Subject
+from cranesched.kube.informer import WATCH_S
 from cranesched.kube.lanes import Lanes
 from cranesched.kube.lease import LEASE, Elector
+from cranesched.load.poller import Poller, open_source
 from cranesched.model.config import Config
-from cranesched.model.kinds import Ref
+from cranesched.model.kinds import NODE, POD, Ref
+from cranesched.model.load.objects import LOAD
+from cranesched.model.node import Node
+from cranesched.service.descheduling import Descheduling
 from cranesched.service.dispatch import Dispatcher
+from cranesched.service.load_metrics import LoadCollector
 from cranesched.service.metrics import Metrics, StateCollector
 from cranesched.service.operators import Operators
 from cranesched.service.upkeep import Upkeep
 from cranesched.service.watches import Watches
+from cranesched.state.cluster import Cluster
 
 # Within the 30 s that Kubernetes grants a pod to stop.
 _DRAIN_S = 20.0
 # Conditions and Events get only this long, since the next leader is waiting.
 _LAST_REPORTS_S = 0.5
+# A healthy watch is heard from at least once in its life.
+_MAX_STALENESS_S = WATCH_S + 2
 
 _log = structlog.get_logger()
 
@@ -54,6 +65,20 @@ class Scheduler:
         client.on_try = self.metrics.request_tried
         engine.cycle.on_stage = self.metrics.stage_ended
         self.metrics.registry.register(StateCollector(engine, self._watches.informers, self._elector))
+        self._poller = self._descheduling = None
+        if needs := load_needs(engine):
+            source = open_source(needs.source, client, self._known_nodes)
+            self._poller = Poller(source, needs, client.clock, partial(self._observe, Ref(LOAD, "", "", "")))
+            self.metrics.registry.register(LoadCollector(engine, self._poller, client.clock))
+        if settings := config.companions.descheduler:
+            events, registry = self._dispatcher.events, self.metrics.registry
+            self._descheduling = Descheduling(engine, settings, lanes, client.clock, events, registry)
+
+    def current_cluster(self) -> Cluster | None:
+        """None while pods or nodes may be missing from it."""
+        essential = (i for i in self._watches.informers if i.kind in (POD, NODE))
+        is_current = self._watches.is_synced and all(i.staleness_s() < _MAX_STALENESS_S for i in essential)
+        return self._engine.cluster if is_current else None
 
     def checks(self, endpoint: str) -> dict[str, bool]:
         """kube-scheduler's health checks. An overdue leader exits, so `leaderElection` never fails."""
@@ -91,8 +116,12 @@ class Scheduler:
                 cluster = self._engine.cluster
                 _log.info("scheduling", nodes=len(cluster.nodes), placed_pods=len(cluster.pods))
                 start(self._upkeep.run(self._watches.informers))
+                if self._descheduling:
+                    start(self._descheduling.run(may_act=self._may_evict, on_change=self._dispatcher.nudge))
                 await self._dispatcher.run()
 
+            if self._poller:  # On a standby too, which then takes over with a history.
+                start(self._poller.run())
             start(lead())
             await stop.wait()
             self._is_stopping = True
@@ -106,6 +135,14 @@ class Scheduler:
     @property
     def _waits_cold(self) -> bool:
         return self._config.delay_cache_until_active and self._elector is not None
+
+    def _may_evict(self) -> bool:
+        return not self._is_stopping and self.current_cluster() is not None
+
+    async def _known_nodes(self) -> list[Node]:
+        await self._watches.synced()
+        nodes = self._engine.cluster.nodes
+        return [nodes[row] for row in nodes.row_of.values()]
 
     def _observe(self, ref: Ref, value: Any | None) -> None:
         self._dispatcher.observe(ref, value)

@@ -1,4 +1,4 @@
-"""The leader's background work: custom resources' statuses and pods' deletion costs."""
+"""The leader's background work: custom resources' statuses, pods' deletion costs and nodes' annotations."""
 
 import asyncio
 from collections.abc import Sequence
@@ -6,6 +6,7 @@ from typing import Any
 
 from cranesched.engine.engine import Engine
 from cranesched.engine.gangs.phases import pod_group_statuses
+from cranesched.engine.node_policies.upkeep import NodePolicyUpkeep
 from cranesched.engine.pools.cost_upkeep import CostUpkeep
 from cranesched.engine.pools.summaries import PolicySummary, summarise
 from cranesched.engine.quotas.usage import tree_statuses
@@ -13,12 +14,13 @@ from cranesched.kube.clock import Clock
 from cranesched.kube.events import SPEC_WARNING, EventRecorder, Subject
 from cranesched.kube.informer import Informer
 from cranesched.kube.lanes import Lanes
-from cranesched.kube.patches import CostWriter, StatusWriter
+from cranesched.kube.patches import CostWriter, NodeAnnotator, StatusWriter
 from cranesched.model import kinds
 from cranesched.model.kinds import Ref
 from cranesched.service.operators import Operators
 
 _PERIOD_S = 0.5
+_NODES_PERIOD_S = 1.0
 _OPERATORS_DELAY_S = 15.0
 _SLICE_S = 0.005
 # On a large cluster the rounds space out, so that they take no more than this share of the time.
@@ -37,6 +39,8 @@ class Upkeep:
         self._statuses = StatusWriter(lanes)
         self._costs = CostWriter(lanes, engine.cluster.pods.get)
         self._cost_upkeep = CostUpkeep(engine)
+        self._annotator = NodeAnnotator(lanes)
+        self._node_policies = NodePolicyUpkeep(engine)
         self._warnings: dict[Ref, tuple[str, ...]] = {}
         self._has_news = True
 
@@ -55,6 +59,8 @@ class Upkeep:
         async with asyncio.TaskGroup() as tasks:
             tasks.create_task(self._statuses.outbox.run())
             tasks.create_task(self._costs.outbox.run())
+            tasks.create_task(self._annotator.outbox.run())
+            tasks.create_task(self._keep_nodes())
             while True:
                 await self._clock.sleep(max(_PERIOD_S, busy_s / _MAX_LOAD))
                 # Loading kopf takes most of a second, which a backlog of bindings needs more.
@@ -67,6 +73,22 @@ class Upkeep:
                 if self._has_news:
                     self._has_news = False
                     busy_s = await self._round()
+
+    async def _keep_nodes(self) -> None:
+        busy_s = 0.0
+        while True:
+            await self._clock.sleep(max(_NODES_PERIOD_S, busy_s / _MAX_LOAD))
+            busy_s, began_at_s = 0.0, self._clock.now_s()
+            if not self._node_policies.has_work(began_at_s):
+                continue
+            for name, patch in self._node_policies.patches(began_at_s):
+                if patch is not None:
+                    self._annotator.put(name, patch)
+                if (taken_s := self._clock.now_s() - began_at_s) > _SLICE_S:
+                    await self._clock.sleep(0)
+                    busy_s, began_at_s = busy_s + taken_s, self._clock.now_s()
+            for ref, fields in self._node_policies.statuses().items():
+                self._report(ref, fields)
 
     async def _round(self) -> float:
         """Returns the time that it took."""

@@ -1,6 +1,8 @@
-"""An admission webhook that hands pods to cranesched where the stock scheduler cannot be replaced."""
+"""Admission webhooks. One hands pods to us where the stock scheduler stays, and one amplifies nodes."""
 
 import base64
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import msgspec
@@ -11,6 +13,8 @@ from cranesched.model import wire
 from cranesched.model.config import STOCK_NAME
 from cranesched.model.shape import shape_of
 from cranesched.plugins.base import Point, Refusal
+from cranesched.service.amplifier import JsonPatch, amplifying_patch
+from cranesched.state.cluster import Cluster
 
 # Above the API server's own limit on an object.
 MAX_BODY_BYTES = 8 << 20
@@ -22,31 +26,39 @@ class _Request(wire.Wire):
     operation: str = ""
     namespace: str = ""
     object: msgspec.Raw = msgspec.Raw(b"null")
+    old_object: msgspec.Raw = msgspec.Raw(b"null")
 
 
 class _Review(wire.Wire):
     request: _Request
 
 
-def application(profile: Profile) -> web.Application:
-    patch = [{"op": "add", "path": "/spec/schedulerName", "value": profile.name}]
-    change = {"patchType": "JSONPatch", "patch": base64.b64encode(msgspec.json.encode(patch)).decode()}
+def application(profile: Profile, current_cluster: Callable[[], Cluster | None]) -> web.Application:
+    def route(request: _Request) -> JsonPatch:
+        is_routed = request.operation == "CREATE" and _is_ours(request.object, profile)
+        return [{"op": "add", "path": "/spec/schedulerName", "value": profile.name}] if is_routed else []
 
-    async def route(call: web.Request) -> web.Response:
-        try:
-            request = msgspec.json.decode(await call.read(), type=_Review).request
-        except (msgspec.DecodeError, RecursionError):
-            raise web.HTTPBadRequest(text="the body must be an AdmissionReview\n") from None
-        response: dict[str, Any] = {"uid": request.uid, "allowed": True}
-        if request.operation == "CREATE" and _is_ours(request.object, profile):
-            response |= change
-        return web.json_response(
-            {"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "response": response}
-        )
+    def amplify(request: _Request) -> JsonPatch:
+        return amplifying_patch(request.object, request.old_object, current_cluster())
 
     app = web.Application(client_max_size=MAX_BODY_BYTES)
-    app.add_routes([web.post("/route", route)])
+    app.add_routes(
+        [web.post("/route", partial(_review, route)), web.post("/amplify", partial(_review, amplify))]
+    )
     return app
+
+
+async def _review(patch_for: Callable[[_Request], JsonPatch], call: web.Request) -> web.Response:
+    try:
+        request = msgspec.json.decode(await call.read(), type=_Review).request
+    except (msgspec.DecodeError, RecursionError):
+        raise web.HTTPBadRequest(text="the body must be an AdmissionReview\n") from None
+    response: dict[str, Any] = {"uid": request.uid, "allowed": True}
+    if patch := patch_for(request):
+        response |= {"patchType": "JSONPatch", "patch": base64.b64encode(msgspec.json.encode(patch)).decode()}
+    return web.json_response(
+        {"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "response": response}
+    )
 
 
 def _is_ours(raw: msgspec.Raw, profile: Profile) -> bool:

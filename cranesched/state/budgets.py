@@ -34,22 +34,37 @@ class Budgets:
         self.generation = 0
         self._is_running = is_running
         self._index: SelectorIndex[Account] = SelectorIndex()
+        self._blankets: dict[tuple[str, str], Account] = {}
 
     def put(self, namespace: str, name: str, budget: Budget | None) -> None:
         account = self.accounts.get((namespace, name))
-        if account and budget and account.budget.selector == budget.selector:
+        if (
+            account
+            and budget
+            and (account.budget.selector, account.budget.selects_all) == (budget.selector, budget.selects_all)
+        ):
             account.budget = budget
             account.charges = dict.fromkeys(filter(self._is_running, account.charges), True)
             return
         self.generation += 1
         if account:
             self._index.discard(self.accounts.pop((namespace, name)))
+            self._blankets.pop((namespace, name), None)
         if budget:
             account = self.accounts[namespace, name] = Account(budget, self._is_running)
             self._index.add(account, budget.selector, namespace)
+            if budget.selects_all:
+                self._blankets[namespace, name] = account
 
     def covering(self, shape: Shape) -> list[Account]:
         return list(self._index.matching(shape.namespace, shape.labels)) if shape.labels else []
+
+    def enforced_on(self, shape: Shape) -> list[Account]:
+        """By the Eviction API, which goes by more budgets than preemption does."""
+        blankets = [
+            account for (namespace, _), account in self._blankets.items() if namespace == shape.namespace
+        ]
+        return [*self._index.matching(shape.namespace, shape.labels), *blankets]
 
     def violating(self, pods: Iterable[Pod]) -> set[str]:
         """The UIDs of those that would overdraw a budget, were they all evicted in this order."""

@@ -99,9 +99,9 @@ class LoadLedger(Ledger):
         if own != self._own_marks.get(row, {}):
             self._own_marks[row] = own
             self._marks.clear()
-        if old is None or new is None:
+        if old is None or new is None or old.addresses != new.addresses:
             for metric, readings in self._readings.items():
-                readings[:, row] = self.report.nodes.get(metric, {}).get(new.name if new else "", _MISSING)
+                readings[:, row] = _reading(self.report.nodes.get(metric, {}), new) if new else _MISSING
             self.due_s = -math.inf
         self.version += 1
 
@@ -127,6 +127,13 @@ class LoadLedger(Ledger):
             found, row_of = self.report.nodes.get(metric, {}), self.nodes.row_of
             columns = self._readings[metric] = np.full((2, self.nodes.capacity), np.nan)
             if found and row_of:
-                rows, readings = list(row_of.values()), [found.get(name, _MISSING) for name in row_of]
+                rows = list(row_of.values())
+                readings = [
+                    found.get(name) or _reading(found, self.nodes[row]) for name, row in row_of.items()
+                ]
                 columns[0, rows], columns[1, rows] = zip(*readings, strict=True)
         return self._readings[metric]
+
+
+def _reading(readings: dict[str, Reading], node: Node) -> Reading:
+    return next((readings[key] for key in (node.name, *node.addresses) if key in readings), _MISSING)

@@ -1,12 +1,14 @@
 """What each node has, and what its pods have requested."""
 
+from collections.abc import Iterable
+
 import numpy as np
 
 from cranesched.kernels.arrays import Ints, Table
 from cranesched.model.node import Node
 from cranesched.model.pod import Pod
 from cranesched.model.quantity import CPU, MEMORY, PODS
-from cranesched.model.requests import PADDED
+from cranesched.model.requests import PADDED, Amounts
 from cranesched.state.ledger import Ledger
 from cranesched.state.nodes import NodeTable
 
@@ -28,6 +30,9 @@ class ResourceLedger(Ledger):
     def pod_counts(self) -> Ints:
         counts: Ints = self.requested[self._columns[PODS]]
         return counts
+
+    def amounts_requested(self, resources: Iterable[str], row: int) -> Amounts:
+        return {resource: int(self.requested[self.column(resource), row]) for resource in resources}
 
     def add(self, pod: Pod, row: int) -> None:
         for resource, amount in pod.footprint.items():

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from contextlib import suppress
+from functools import lru_cache
 from typing import NamedTuple
 
 from cranesched.model import wire
@@ -33,12 +34,8 @@ def ratio_of(annotations: Mapping[str, str], resource: str) -> float:
 def raw_amounts(allocatable: Amounts, annotations: Mapping[str, str]) -> Amounts:
     """A figure is ours only while it is the one that we recorded. Any other has come from the kubelet."""
     raw = {resource: allocatable[resource] for resource in RESOURCES if resource in allocatable}
-    if AMPLIFIED in annotations:
-        with suppress(InputError):
-            record = read_embedded(_Record, annotations[AMPLIFIED], field=AMPLIFIED) or _Record()
-            ours, before = amounts_in(record.amplified), amounts_in(record.raw)
-            raw |= {name: before[name] for name in before if name in raw and ours.get(name) == raw[name]}
-    return raw
+    before, ours = _recorded(annotations.get(AMPLIFIED, ""))
+    return raw | {name: before[name] for name in before if name in raw and ours.get(name) == raw[name]}
 
 
 def machine_amounts(allocatable: Amounts, annotations: Mapping[str, str]) -> Amounts:
@@ -62,11 +59,9 @@ def intended_amounts(allocatable: Amounts, annotations: Mapping[str, str]) -> Am
 def amplified(allocatable: Amounts, annotations: Mapping[str, str], needed: Amounts) -> Amplified:
     """What the node should show. Once it has been amplified, it does not go below what is `needed`."""
     raw, wanted = raw_amounts(allocatable, annotations), intended_amounts(allocatable, annotations)
-    with suppress(InputError):
-        record = read_embedded(_Record, annotations.get(AMPLIFIED, ""), field=AMPLIFIED) or _Record()
-        for resource, last in amounts_in(record.amplified).items():
-            if resource in wanted:
-                wanted[resource] = max(wanted[resource], min(needed.get(resource, 0), last))
+    for resource, last in _recorded(annotations.get(AMPLIFIED, ""))[1].items():
+        if resource in wanted:
+            wanted[resource] = max(wanted[resource], min(needed.get(resource, 0), last))
     changed = [resource for resource in raw if wanted[resource] != raw[resource]]
     figures = {
         part: {resource: format_amount(resource, amounts[resource]) for resource in changed}
@@ -81,3 +76,12 @@ def amounts_in(quantities: wire.Quantities) -> Amounts:
         for name in RESOURCES
         if name in quantities
     }
+
+
+@lru_cache(maxsize=4096)
+def _recorded(text: str) -> tuple[Amounts, Amounts]:
+    """The raw figures and the amplified ones."""
+    with suppress(InputError):
+        record = read_embedded(_Record, text, field=AMPLIFIED) or _Record()
+        return amounts_in(record.raw), amounts_in(record.amplified)
+    return {}, {}

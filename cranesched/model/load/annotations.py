@@ -13,7 +13,7 @@ from cranesched.model.load.report import Reading, Report
 TARGET, EVICT, MEASURED = (f"{part}.balance.scheduling.crane.io/" for part in ("target", "evict", "load"))
 EXPANSION = "expansion.scheduling.crane.io/"
 _THRESHOLDS = "scheduling.koordinator.sh/usage-thresholds"
-# The annotations that a policy has written, each with the value that it had before, or null.
+# The annotations that a policy has written, each with the value that it had before, if any.
 REPLACED = "cranesched.io/replaced-annotations"
 AMPLIFIED = "cranesched.io/raw-allocatable"
 KOORDINATOR_RAW = "node.koordinator.sh/raw-allocatable"

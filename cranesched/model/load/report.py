@@ -14,6 +14,8 @@ STATISTICS = (NEWEST, AVERAGE, HOUR_PEAK, DAY_PEAK, *PERCENTILES)
 
 # Millicores and bytes.
 Usage = tuple[float, float]
+# By namespace and name.
+PodUsage = dict[tuple[str, str], Usage]
 
 
 class Reading(NamedTuple):
@@ -25,10 +27,9 @@ class Reading(NamedTuple):
 class Report:
     # Whether nodes' values are fractions of the machine, and not millicores or bytes.
     are_shares: bool = False
-    # By metric and node.
+    # By metric, and by the name of the node or one of its addresses.
     nodes: dict[str, dict[str, Reading]] = field(default_factory=dict)
-    # By namespace and name.
-    pods: dict[tuple[str, str], Usage] = field(default_factory=dict)
+    pods: PodUsage = field(default_factory=dict)
     # How long each metric's readings hold. One that is not listed holds for ever.
     lifetimes_s: Mapping[str, float] = field(default_factory=dict)
 

@@ -11,7 +11,7 @@ from cranesched.kernels.arrays import Floats, Grid, Ints, Mask, Rows
 from cranesched.model.kinds import NODE_RESOURCE_POLICY
 from cranesched.model.load.annotations import TARGET
 from cranesched.model.load.objects import RECOMMENDATION
-from cranesched.model.load.report import AVERAGE, RESOURCES, metrics_of, resource_of
+from cranesched.model.load.report import AVERAGE, NEWEST, RESOURCES, metrics_of, resource_of
 from cranesched.model.load.source import DynamicSpec
 from cranesched.model.node_set import REAL_NODES
 from cranesched.model.shape import Shape
@@ -134,6 +134,8 @@ class LoadAware(Plugin[LoadAwareArgs]):
             )
             verdicts[room < 0] |= 1 << bit
             np.fmin(own := headroom[resource_of(limit.metrics[0])], room, out=own)
+        # The average takes minutes to show a pod in full, which is longer than its estimate is added for.
+        np.fmin(headroom, self.watermarks() + formula.slack - self._load.percents(NEWEST), out=headroom)
         sums, weights = np.zeros_like(machine), np.zeros_like(machine)
         for metrics, weight in formula.terms:
             percent = self._percent(metrics)

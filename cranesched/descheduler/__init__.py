@@ -1,0 +1,1 @@
+"""Plans evictions that relieve hot nodes and empty lightly packed ones."""

@@ -1,0 +1,101 @@
+"""Each node's load against its watermarks, with the moves that no reading shows yet."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from cranesched.engine.engine import Engine
+from cranesched.engine.load_needs import load_needs, load_plugin
+from cranesched.kernels.arrays import Flags, Floats, Grid
+from cranesched.model.load.annotations import EVICT, TARGET
+from cranesched.model.load.descheduling import HotNodes
+from cranesched.model.load.report import AVERAGE, NEWEST, RESOURCES
+from cranesched.model.node_set import REAL_NODES
+from cranesched.model.pod import Pod
+from cranesched.state.load import LoadLedger
+
+
+class Gauges(NamedTuple):
+    """Percentages, by resource and row. With no fresh reading a node has NaN: neither hot nor cool."""
+
+    # The lower of the average and the newest sample: only load that has lasted, and still lasts, evicts.
+    lasting: Grid
+    # The higher of the two, with the pods that have just arrived. A trial adds its own.
+    likely: Grid
+    evict: Grid
+    stop: Grid
+    # What a target has to stay under.
+    ceiling: Grid
+    per_unit: Grid
+
+    def takers(self, usage: Floats) -> Flags:
+        cpu, memory = self.likely + usage[:, None] * self.per_unit < self.ceiling
+        fits: Flags = cpu & memory
+        return fits
+
+    def add(self, usage: Floats, row: int) -> None:
+        self.likely[:, row] += usage * self.per_unit[:, row]
+
+
+class Heat:
+    def __init__(self, engine: Engine, config: HotNodes) -> None:
+        self._cluster, self._config = engine.cluster, config
+        self._plugin = load_plugin(engine)
+        needs = load_needs(engine)
+        self.is_measured = needs is not None
+        # How long a change takes to show in full.
+        self.lag_s = needs.source.window if needs else 0.0
+        self.ledger = engine.cluster.ledger(LoadLedger)
+        # By node: the load that its newest arrival should bring it to, and until when that is assumed.
+        self._floors: dict[str, tuple[Floats, float]] = {}
+
+    def usage(self, pod: Pod) -> Floats | None:
+        measured = self.ledger.report.pods.get((pod.namespace, pod.name))
+        return None if measured is None else np.array(measured, np.float64)
+
+    def usage_or_requests(self, pod: Pod) -> Floats:
+        requests = np.array([pod.footprint.get(name, 0) for name in RESOURCES], np.float64)
+        return requests if (measured := self.usage(pod)) is None else measured
+
+    def gauges(self, now_s: float) -> Gauges:
+        load, config, row_of = self.ledger, self._config, self._cluster.nodes.row_of
+        average, newest, per_unit = load.percents(AVERAGE), load.percents(NEWEST), 100 / load.machine
+        likely = np.fmax(average, newest)
+        if self._plugin:
+            self._plugin.newcomers.catch_up(now_s)
+            likely += self._plugin.newcomers.unseen * per_unit
+        self._floors = {
+            name: floor for name, floor in self._floors.items() if floor[1] > now_s and name in row_of
+        }
+        for name, (floor, _) in self._floors.items():
+            likely[:, row_of[name]] = np.maximum(likely[:, row_of[name]], floor)
+        evict = self._marks(EVICT, [getattr(config.eviction_watermark, name) for name in RESOURCES])
+        scheduling = self._plugin.watermarks() if self._plugin else self._marks(TARGET, [0, 0])
+        given = np.array([[getattr(config.stop_watermark, name) or math.inf] for name in RESOURCES])
+        stop = np.minimum(np.where(np.isinf(given), scheduling, given), evict)
+        ceiling = np.minimum(np.where(np.isinf(scheduling), stop, scheduling), np.minimum(evict, 100))
+        return Gauges(
+            np.fmin(average, newest),
+            likely,
+            evict,
+            stop if config.use_stop_watermark else evict,
+            ceiling,
+            per_unit,
+        )
+
+    def low_load_nodes(self, gauges: Gauges) -> int:
+        nodes = self._cluster.nodes
+        is_open = nodes.derived("not cordoned", lambda: nodes.flags(lambda node: not node.unschedulable))
+        return int((gauges.takers(np.zeros(len(RESOURCES))) & is_open & nodes.within(REAL_NODES)).sum())
+
+    def expect(self, usage: Floats, node_name: str, now_s: float, *, within_s: float) -> None:
+        gauges, row = self.gauges(now_s), self._cluster.nodes.row_of[node_name]
+        gauges.add(usage, row)
+        self._floors[node_name] = gauges.likely[:, row].copy(), now_s + within_s + self.lag_s
+
+    def _marks(self, prefix: str, defaults: list[float]) -> Grid:
+        pairs = zip(RESOURCES, defaults, strict=True)
+        return np.array(
+            [self.ledger.watermark(prefix + name, otherwise=mark or math.inf) for name, mark in pairs]
+        )

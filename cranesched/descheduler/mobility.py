@@ -1,0 +1,77 @@
+"""Which pods may be moved at all, and which may be moved now."""
+
+from cranesched.descheduler.moves import Moves
+from cranesched.engine.engine import Engine
+from cranesched.model import eviction, kinds
+from cranesched.model.load.descheduling import DeschedulerConfig
+from cranesched.model.pod import Pod
+from cranesched.model.shape import Shape
+from cranesched.plugins.base import Point
+from cranesched.plugins.relocation import Relocation
+from cranesched.state.relocations import Relocations
+
+_SYSTEM_PRIORITY = 2_000_000_000
+
+
+class Mobility:
+    def __init__(self, engine: Engine, config: DeschedulerConfig, moves: Moves) -> None:
+        self._engine, self._cluster, self._config, self._moves = engine, engine.cluster, config, moves
+        self._ledger = engine.cluster.ledger(Relocations)
+
+    def obstacle(self, pod: Pod, now_s: float) -> str | None:
+        """Why the pod stays where it is. It completes "the pod ..."."""
+        shape, profile = pod.shape, self._engine.profile_of(pod)
+        controller = self._cluster.catalog.controller_of(shape)
+        if not self._has_opted_in(shape):
+            return "has not opted in"
+        if veto := eviction.veto_in(shape.annotations):
+            return f"has the annotation {veto}"
+        if shape.controller is None or shape.is_daemon or shape.workload[1] == "Job":
+            return "would not be replaced elsewhere"
+        if controller and controller.is_pinned:
+            return "has a nodeName in its template"
+        if shape.gang:
+            return "is in a gang"
+        if shape.priority >= _SYSTEM_PRIORITY:
+            return "is critical to the system"
+        if not (profile and any(isinstance(plugin, Relocation) for plugin in profile.at[Point.FILTER])):
+            return "is another scheduler's"
+        if self._wanted(shape) < 2:
+            return "is its workload's only replica"
+        if len(self._cluster.budgets.enforced_on(shape)) > 1:
+            return "has several PodDisruptionBudgets"
+        if pod.terminating or pod.uid in self._engine.nominations.doomed:
+            return "is leaving already"
+        is_young = not pod.is_running or now_s < pod.bound_at_s + self._config.min_pod_age
+        return "has only just arrived" if is_young or self._moves.is_resting(pod.uid) else None
+
+    def delay(self, pod: Pod, now_s: float) -> str | None:
+        """Why its workload cannot spare a pod just now. It goes by the pods, so it holds across a restart."""
+        cluster, shape = self._cluster, pod.shape
+        if self._moves.is_moving(shape.top_workload) or self._moves.is_resting(shape.top_workload):
+            return "is of a workload that has just been moved"
+        peers = [cluster.pods[uid] for uid in self._ledger.replicas[shape.top_workload]]
+        started_s = now_s - self._config.ready_timeout
+        if cluster.backlog.by_workload[shape.workload] or any(
+            peer.terminating or (not peer.is_ready and peer.bound_at_s > started_s) for peer in peers
+        ):
+            return "is of a workload whose pods are coming or going"
+        ready = sum(peer.is_ready for peer in peers)
+        if len(peers) < self._wanted(shape) or ready < 2 or 2 * ready <= len(peers):
+            return "is of a workload with too few Ready pods"
+        if any(account.allowed < 1 for account in cluster.budgets.enforced_on(shape)):
+            return "has a PodDisruptionBudget that allows no disruption"
+        return None
+
+    def _has_opted_in(self, shape: Shape) -> bool:
+        catalog, (namespace, kind, name) = self._cluster.catalog, shape.top_workload
+        owner = (
+            catalog.objects(kinds.DEPLOYMENT).get((namespace, name))
+            if kind == "Deployment"
+            else catalog.controller_of(shape)
+        )
+        return eviction.opts_in(shape.annotations) or bool(owner and owner.is_evictable)
+
+    def _wanted(self, shape: Shape) -> int:
+        controller = self._cluster.catalog.controller_of(shape)
+        return controller.replicas if controller else len(self._ledger.replicas[shape.top_workload])

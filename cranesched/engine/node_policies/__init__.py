@@ -1,0 +1,1 @@
+"""Carries ClusterNodeResourcePolicies onto their nodes."""

@@ -1,0 +1,120 @@
+"""Keeps the newest report. After a failure the last one stays in force until its readings expire."""
+
+import asyncio
+import math
+from collections.abc import Awaitable, Callable, Iterable
+from typing import TypeVar
+
+import structlog
+
+from cranesched.engine.load_needs import LoadNeeds
+from cranesched.kube.client import Client
+from cranesched.kube.clock import Clock
+from cranesched.load.cluster_apis import CraneAnnotations, MetricsApi, NodeMetrics
+from cranesched.load.prometheus import Prometheus
+from cranesched.load.source import Source, SourceError
+from cranesched.model.load.report import PodUsage, Reading, Report
+from cranesched.model.load.source import LoadSource
+from cranesched.model.node import Node
+
+_Result = TypeVar("_Result")
+_log = structlog.get_logger()
+
+
+def open_source(
+    settings: LoadSource, client: Client, known_nodes: Callable[[], Awaitable[Iterable[Node]]]
+) -> Source:
+    match settings.type:
+        case "Prometheus":
+            return Prometheus(settings, client.clock)
+        case "MetricsAPI":
+            return MetricsApi(settings, client)
+        case "NodeMetric":
+            return NodeMetrics(settings, client)
+        case "CraneAnnotations":
+            return CraneAnnotations(settings, client, known_nodes)
+
+
+class Poller:
+    def __init__(
+        self, source: Source, needs: LoadNeeds, clock: Clock, publish: Callable[[Report], None]
+    ) -> None:
+        self.errors = 0
+        self._source, self._needs, self._clock, self._publish = source, needs, clock, publish
+        self._report = Report()
+        self._due_s = dict.fromkeys(needs.metrics, -math.inf)
+        self._pods_read_at_s = self._newest_s = clock.now_s()
+        self._problem = self._logged = ""
+
+    def staleness_s(self) -> float:
+        """The age of the newest reading of any node, or with none so far, our own."""
+        return self._clock.now_s() - self._newest_s
+
+    async def run(self) -> None:
+        interval_s = min(self._needs.source.interval, *(one.period_s for one in self._needs.metrics.values()))
+        while True:
+            began_at_s, self._problem = self._clock.now_s(), ""
+            await self._read_nodes(began_at_s)
+            if self._needs.pods:
+                await self._read_pods()
+            self._log_change()
+            await self._clock.sleep(max(began_at_s + interval_s - self._clock.now_s(), interval_s / 4))
+
+    async def _read_nodes(self, now_s: float) -> None:
+        schedules, source = self._needs.metrics, self._source
+        # Without the second, a read that is due just after this round would wait a whole round more.
+        due = [metric for metric, due_s in self._due_s.items() if due_s <= now_s + 1]
+        batches = [[metric] for metric in due] if source.reads_singly else [list(schedules)]
+        answers = await asyncio.gather(*(self._attempt(source.nodes(batch)) for batch in batches))
+        last, now_s = self._report, self._clock.now_s()
+        report = Report(
+            last.are_shares, dict(last.nodes), last.pods, {m: s.lifetime_s for m, s in schedules.items()}
+        )
+        for batch, answer in zip(batches, answers, strict=True):
+            for metric in batch if answer else ():
+                assert answer
+                report.are_shares = answer.are_shares
+                report.nodes[metric] = _believable(
+                    answer.nodes.get(metric, {}), now_s, schedules[metric].lifetime_s
+                )
+                if report.nodes[metric] and schedules[metric].period_s > self._needs.source.interval:
+                    self._due_s[metric] = now_s + schedules[metric].period_s
+        if any(answers):
+            self._newest_s = report.newest_s() or self._newest_s
+            self._hand_over(report)
+            if not any(report.nodes.values()):
+                self._problem = self._problem or "it has no fresh figure for any node"
+
+    async def _read_pods(self) -> None:
+        last, pods = self._report, await self._attempt(self._source.pods())
+        if pods is not None:
+            self._pods_read_at_s = self._clock.now_s()
+        elif self._clock.now_s() > self._pods_read_at_s + self._needs.source.expiry:
+            pods = PodUsage()
+        if pods is not None and (pods or last.pods):
+            self._hand_over(Report(last.are_shares, last.nodes, pods, last.lifetimes_s))
+
+    def _hand_over(self, report: Report) -> None:
+        self._report = report
+        self._publish(report)
+
+    async def _attempt(self, read: Awaitable[_Result]) -> _Result | None:
+        try:
+            async with asyncio.timeout(self._needs.source.timeout):
+                return await read
+        except (SourceError, TimeoutError) as error:
+            self.errors += 1
+            self._problem = str(error) or f"no answer within {self._needs.source.timeout:g}s"
+            return None
+
+    def _log_change(self) -> None:
+        if self._problem and self._problem != self._logged:
+            _log.warning("cannot read load", source=self._needs.source.type, error=self._problem)
+        elif self._logged and not self._problem:
+            _log.info("load can be read again", source=self._needs.source.type)
+        self._logged = self._problem
+
+
+def _believable(readings: dict[str, Reading], now_s: float, lifetime_s: float) -> dict[str, Reading]:
+    """One from the future, by a wrong clock or time zone, would otherwise never expire."""
+    return {name: reading for name, reading in readings.items() if abs(reading.at_s - now_s) < lifetime_s}

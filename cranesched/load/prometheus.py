@@ -1,0 +1,133 @@
+"""Reads load from Prometheus."""
+
+import math
+import re
+import ssl
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import aiohttp
+import msgspec
+import structlog
+
+from cranesched.kube.clock import Clock
+from cranesched.kube.http import no_answer
+from cranesched.kube.transport import COMMON_HEADERS
+from cranesched.load.queries import node_query, pod_queries
+from cranesched.load.source import SourceError
+from cranesched.model.errors import quote
+from cranesched.model.load.report import PodUsage, Reading, Report
+from cranesched.model.load.source import LoadSource, Tls
+
+# Four times the answer for 150,000 pods.
+MAX_ANSWER_BYTES = 64 << 20
+_HOST_AND_PORT = re.compile(r"(?:\[(.+)\]|([^:]+))(?::[0-9]+)?")
+
+_log = structlog.get_logger()
+
+
+class _Labels(msgspec.Struct, gc=False):
+    instance: str = ""
+    node: str = ""
+    namespace: str = ""
+    pod: str = ""
+
+
+class _Sample(msgspec.Struct, gc=False):
+    metric: _Labels
+    value: tuple[float, float]
+
+
+class _Vector(msgspec.Struct):
+    result: list[_Sample] | None = None
+
+
+class _Answer(msgspec.Struct):
+    data: _Vector
+
+
+class Prometheus:
+    reads_singly = True
+
+    def __init__(self, source: LoadSource, clock: Clock) -> None:
+        assert source.prometheus
+        self._source, self._settings, self._clock = source, source.prometheus, clock
+
+    async def nodes(self, metrics: Sequence[str]) -> Report:
+        report, at_s = Report(are_shares=True), self._clock.now_s()
+        for metric in metrics:
+            samples = await self._ask(node_query(metric, self._source))
+            # A counter that runs a little fast makes an idle node's figure negative.
+            report.nodes[metric] = {
+                _node_of(labels): Reading(max(share, 0.0), at_s) for labels, share in samples
+            }
+        return report
+
+    async def pods(self) -> PodUsage:
+        cpu, memory = [
+            {(labels.namespace, labels.pod): amount for labels, amount in await self._ask(query)}
+            for query in pod_queries(self._source)
+        ]
+        return {key: (cpu[key], memory[key]) for key in cpu if key in memory}
+
+    async def _ask(self, query: str) -> Iterator[tuple[_Labels, float]]:
+        if self._source.log_requests:
+            _log.info("asking for load", url=self._settings.url, query=query)
+        try:
+            answer = msgspec.json.decode(await self._fetch(query), type=_Answer, strict=False)
+        except (aiohttp.ClientError, OSError) as error:
+            raise SourceError(str(no_answer(error))) from None
+        except (msgspec.DecodeError, RecursionError):
+            raise SourceError("the answer is not Prometheus'") from None
+        return ((s.metric, s.value[1]) for s in answer.data.result or () if math.isfinite(s.value[1]))
+
+    async def _fetch(self, query: str) -> bytearray:
+        """The files are read each time, since tokens and certificates are rotated."""
+        settings, body = self._settings, bytearray()
+        async with aiohttp.request(
+            "GET",
+            f"{settings.url}/api/v1/query",
+            params={"query": query, "timeout": f"{self._source.timeout:.0f}s"},
+            headers=COMMON_HEADERS | _authorization(settings.bearer_token_file),
+            ssl=_context(settings.tls) if settings.url.lower().startswith("https") else True,
+            server_hostname=settings.tls.server_name or None,
+            allow_redirects=False,
+        ) as reply:
+            if reply.status != 200:
+                raise SourceError(f"Prometheus answered with status {reply.status}")
+            async for chunk in reply.content.iter_any():
+                body += chunk
+                if len(body) > MAX_ANSWER_BYTES:
+                    raise SourceError(f"the answer is larger than {MAX_ANSWER_BYTES >> 20} MiB")
+        return body
+
+
+def _node_of(labels: _Labels) -> str:
+    """Its name, or one of its addresses."""
+    parts = _HOST_AND_PORT.fullmatch(labels.instance)
+    return labels.node or (parts[1] or parts[2] if parts else labels.instance)
+
+
+def _authorization(token_file: str) -> dict[str, str]:
+    if not token_file:
+        return {}
+    try:
+        token = Path(token_file).read_text(encoding="utf-8-sig", errors="replace").strip()
+    except OSError as error:
+        raise SourceError(f"bearerTokenFile: {quote(token_file)}: {error.strerror}") from None
+    if not (token.isascii() and token.isprintable() and token):
+        raise SourceError(f"bearerTokenFile: {quote(token_file)} must hold one line of ASCII")
+    return {"Authorization": f"Bearer {token}"}
+
+
+def _context(tls: Tls) -> ssl.SSLContext:
+    try:
+        context = ssl.create_default_context(cafile=tls.ca_file or None)
+        if tls.cert_file:
+            context.load_cert_chain(tls.cert_file, tls.key_file or None, password="")
+    except OSError as error:
+        raise SourceError(f"tls: cannot load caFile, certFile or keyFile: {error.strerror}") from None
+    context.verify_flags &= ~ssl.VERIFY_X509_STRICT
+    if tls.insecure_skip_verify:
+        context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
+    return context
