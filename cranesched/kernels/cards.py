@@ -12,11 +12,12 @@ from cranesched.kernels.arrays import Floats, Mask, Rows, Table
 from cranesched.kernels.jit import kernel
 
 FACTS = STYLE, QUIRKS, MOST_FREE, TOTAL_FREE, WHOLE_FREE, PROFILE, WIRING = range(7)
-# Bits of QUIRKS, and of a mask.
-NO_COMPUTE, HAS_COMPUTE_PODS, HAS_MEMORY_PODS, HAS_STRAYS, HAS_HOLDERS, SPREADS = (
+# Bits of QUIRKS and of a mask, then of QUIRKS alone, and of a mask alone.
+NO_COMPUTE, HAS_COMPUTE_PODS, HAS_MEMORY_PODS, HAS_STRAYS, HAS_HOLDERS, NO_COUNT = (
     1 << bit for bit in range(6)
 )
-WRONG_STYLE, TOO_SMALL, SCATTERED, NO_ROOM = (1 << bit for bit in range(5, 9))
+SPREADS, TIME_SLICED = (1 << bit for bit in range(6, 8))
+WRONG_STYLE, TOO_SMALL, SCATTERED, NO_ROOM = (1 << bit for bit in range(6, 10))
 
 
 @kernel
@@ -86,4 +87,38 @@ def leftover(
                 left = (free[row, card] - need) / sizes[row, card]
                 least, most = min(least, left), max(most, left)
         figures[i] = most if facts[QUIRKS, row] & SPREADS else least
+    return figures
+
+
+@kernel
+def spans_numa_nodes(
+    sizes: Table,
+    free: Table,
+    free_core: Table,
+    homes: Table,
+    numa_ids: Table,
+    free_cpus: Table,
+    cpus: int,
+    count: int,
+    memory: int,
+    percent: int,
+    core: int,
+    rows: Rows,
+) -> Floats:
+    """0 where one NUMA node has both the CPUs and the cards, and otherwise 1.
+
+    `homes` has each card's NUMA node. `numa_ids` and `free_cpus` have a column for each NUMA node.
+    """
+    figures = np.ones(len(rows))
+    for i in range(len(rows)):
+        row = rows[i]
+        for numa in range(numa_ids.shape[1]):
+            roomy = 0
+            for card in range(sizes.shape[1]):
+                need = memory + sizes[row, card] * percent // 100
+                if homes[row, card] == numa_ids[row, numa]:
+                    roomy += free[row, card] >= need and free_core[row, card] >= core
+            if roomy >= count and free_cpus[row, numa] >= cpus:
+                figures[i] = 0.0
+                break
     return figures

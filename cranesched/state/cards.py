@@ -1,16 +1,18 @@
 """What is free on each card."""
 
 from collections import defaultdict
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
 from cranesched.kernels import cards as kernels
 from cranesched.kernels.arrays import Table
+from cranesched.model.gang import GangKey
 from cranesched.model.hardware.card_reports import CardNotes, DeviceCard
 from cranesched.model.hardware.card_set import NO_CARDS, CardSet, card_set
 from cranesched.model.hardware.cards import Cards
-from cranesched.model.hardware.gpu_demand import GPU_CORE, GPU_MEMORY, LINKED_GPU, PLAIN_GPU, GpuDemand, Style
+from cranesched.model.hardware.gpu_demand import GPU_CORE, GPU_MEMORY, GpuDemand, Style
 from cranesched.model.hardware.kinds import CONFIG_MAP, DEVICE
 from cranesched.model.kind import Kind
 from cranesched.model.node import Node
@@ -30,12 +32,15 @@ class CardLedger(Ledger):
         self.sizes: Table = np.zeros((nodes.capacity, 1), np.int64)
         self.free: Table = np.full_like(self.sizes, -1)
         self.free_core: Table = np.zeros_like(self.sizes)
+        # Each card's NUMA node, or -1.
+        self.homes: Table = np.full_like(self.sizes, -1)
         # Each style and size of card that has been seen, by its number in the line PROFILE. 0 is no cards.
         self.profiles: dict[tuple[Style, int], int] = {(Style.NONE, 0): 0}
         # The same for each matrix of links, and the line WIRING.
         self._wirings: dict[tuple[tuple[float, ...], ...], int] = {(): 0}
         self._sets: dict[int, CardSet] = {}
         self._holders: dict[int, dict[str, Pod]] = {}
+        self._gang_cards: dict[GangKey, dict[int, list[int]]] = {}
         self._reported: dict[str, tuple[DeviceCard, ...]] = {}
         self._notes: dict[str, dict[tuple[str, str], CardNotes]] = defaultdict(dict)
         self._noted_node: dict[tuple[str, str], str] = {}
@@ -43,8 +48,9 @@ class CardLedger(Ledger):
     def cards_of(self, row: int) -> CardSet:
         return self._sets.get(row, NO_CARDS)
 
-    def holders(self, row: int) -> list[Pod]:
-        return list(self._holders.get(row, {}).values())
+    def gang_cards(self, key: GangKey) -> Mapping[int, list[int]]:
+        """By row, the cards of the members that are not being deleted."""
+        return self._gang_cards.get(key, {})
 
     def roomy(self, row: int, demand: GpuDemand) -> list[int]:
         """The cards that could each take the pod's share of one."""
@@ -61,6 +67,7 @@ class CardLedger(Ledger):
         if pod.shape.gpus or (pod.grants and pod.grant(Cards)):
             self._holders.setdefault(row, {})[pod.uid] = pod
             self._recount(row)
+            self._recount_gang(pod, row)
 
     def remove(self, pod: Pod, row: int) -> None:
         if pod.uid in self._holders.get(row, ()):
@@ -68,6 +75,7 @@ class CardLedger(Ledger):
             if not self._holders[row]:
                 del self._holders[row]
             self._recount(row)
+            self._recount_gang(pod, row)
 
     def node_changed(self, row: int, old: Node | None, new: Node | None) -> None:
         cards = NO_CARDS
@@ -78,7 +86,10 @@ class CardLedger(Ledger):
         self._sets[row] = cards
         if (missing := len(cards.sizes) - self.sizes.shape[1]) > 0:
             self._pad(0, missing)
-        self.sizes[row], self.free[row] = 0, -1
+        self.sizes[row], self.free[row], self.homes[row] = 0, -1, -1
+        for card in cards.reported:
+            if card.numa_node is not None and card.index < len(cards.sizes):
+                self.homes[row, card.index] = card.numa_node
         self.sizes[row, : len(cards.sizes)] = cards.sizes
         profile = (cards.style, size) if (size := max(cards.sizes, default=0)) else (Style.NONE, 0)
         self.facts[kernels.STYLE, row] = cards.style
@@ -110,19 +121,40 @@ class CardLedger(Ledger):
         self.facts = np.pad(self.facts, ((0, 0), (0, rows)))
         self.sizes, self.free_core = np.pad(self.sizes, added), np.pad(self.free_core, added)
         self.free = np.pad(self.free, added, constant_values=-1)
+        self.homes = np.pad(self.homes, added, constant_values=-1)
+
+    def _recount_gang(self, member: Pod, row: int) -> None:
+        if member.shape.gang is None:
+            return
+        key = member.shape.gang.key
+        cards = {
+            card
+            for pod in self._holders.get(row, {}).values()
+            if pod.shape.gang
+            and pod.shape.gang.key == key
+            and not pod.terminating
+            and (held := pod.grant(Cards))
+            for card in held.indexes
+        }
+        by_row = self._gang_cards.setdefault(key, {})
+        by_row[row] = sorted(cards)
+        if not cards:
+            del by_row[row]
+        if not by_row:
+            del self._gang_cards[key]
 
     def _recount(self, row: int) -> None:
         """From the node's few holders, since a card can change size or vanish under them."""
         cards = self.cards_of(row)
         count = len(cards.sizes)
         memory, percent, core = [0] * count, [0] * count, [0] * count
-        quirks, strays = kernels.SPREADS * cards.spreads + kernels.NO_COMPUTE * (not cards.shares_compute), 0
+        quirks, strays = _fixed_quirks(cards), 0
         for pod in self._holders.get(row, {}).values():
-            held, footprint = pod.grant(Cards), pod.footprint
+            held, footprint, demand = pod.grant(Cards), pod.footprint, pod.shape.gpus
             if GPU_MEMORY in footprint:
                 quirks |= kernels.HAS_COMPUTE_PODS if GPU_CORE in footprint else kernels.HAS_MEMORY_PODS
-            if held is None:
-                strays += footprint.get(PLAIN_GPU, 0) + footprint.get(LINKED_GPU, 0)
+            if held is None or (demand and cards.kubelet_chooses(demand)):
+                strays += demand.cards if demand and demand.style is not Style.SHARED else 0
                 continue
             quirks |= kernels.HAS_HOLDERS
             for share in held.shares:
@@ -135,8 +167,8 @@ class CardLedger(Ledger):
             for card, size in enumerate(cards.sizes)
         ]
         whole = [card for card, size in enumerate(cards.sizes) if free[card] == size and not core[card]]
-        # Pods whose cards the kubelet chose are counted on the last ones.
-        for _ in range(min(strays, len(whole))):
+        # Pods on unknown cards are counted on the last ones, or where cards are time-sliced, on all.
+        for _ in range(len(whole) if strays and cards.is_time_sliced else min(strays, len(whole))):
             free[whole.pop()] = 0
         self.free[row, :count], self.free_core[row, :count] = free, [100 - used for used in core]
         self.facts[kernels.QUIRKS : kernels.PROFILE, row] = (
@@ -145,3 +177,12 @@ class CardLedger(Ledger):
             sum(room for room in free if room > 0),
             len(whole),
         )
+
+
+def _fixed_quirks(cards: CardSet) -> int:
+    return (
+        kernels.SPREADS * cards.spreads
+        | kernels.NO_COMPUTE * (not cards.shares_compute)
+        | kernels.NO_COUNT * cards.lacks_count
+        | kernels.TIME_SLICED * cards.is_time_sliced
+    )

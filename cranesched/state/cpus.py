@@ -30,6 +30,9 @@ class CpuLedger(Ledger):
     def __init__(self, nodes: NodeTable) -> None:
         super().__init__(nodes)
         self.counts: Table = np.zeros((3, nodes.capacity), np.int64)
+        # A line for each node and a column for each NUMA node. They are replaced when they grow.
+        self.numa_ids: Table = np.zeros((nodes.capacity, 1), np.int64)
+        self.free_by_numa: Table = np.zeros_like(self.numa_ids)
         self._reported: dict[str, CpuTopology] = {}
         self._topologies: dict[int, CpuTopology] = {}
         self._pinned: dict[int, dict[str, PinnedPod]] = {}
@@ -61,6 +64,10 @@ class CpuLedger(Ledger):
         topology = self._reported.get(new.name, _UNKNOWN) if new else _UNKNOWN
         if topology is not self.topology(row):
             self._topologies[row] = topology
+            ids = [numa.id for numa in topology.numa_nodes]
+            if (missing := len(ids) - self.numa_ids.shape[1]) > 0:
+                self._pad(0, missing)
+            self.numa_ids[row, : len(ids)], self.free_by_numa[row] = ids, 0
             self._recount(row)
 
     def object_changed(self, kind: Kind, key: tuple[str, str], value: Any | None) -> None:
@@ -71,12 +78,19 @@ class CpuLedger(Ledger):
             self.node_changed(row, self.nodes[row], self.nodes[row])
 
     def grow(self) -> None:
-        self.counts = np.pad(self.counts, ((0, 0), (0, self.nodes.capacity - self.counts.shape[1])))
+        self._pad(self.nodes.capacity - len(self.numa_ids), 0)
+
+    def _pad(self, rows: int, numa_nodes: int) -> None:
+        added = ((0, rows), (0, numa_nodes))
+        self.counts = np.pad(self.counts, ((0, 0), (0, rows)))
+        self.numa_ids, self.free_by_numa = np.pad(self.numa_ids, added), np.pad(self.free_by_numa, added)
 
     def _recount(self, row: int) -> None:
         topology, free = self.topology(row), self.free(row)
+        rooms = [(numa.cpus & free).bit_count() for numa in topology.numa_nodes]
+        self.free_by_numa[row, : len(rooms)] = rooms
         self.counts[:, row] = (
             sum((numa.cpus & ~topology.withheld).bit_count() for numa in topology.numa_nodes),
             free.bit_count(),
-            max(((numa.cpus & free).bit_count() for numa in topology.numa_nodes), default=0),
+            max(rooms, default=0),
         )

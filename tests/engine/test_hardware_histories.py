@@ -3,6 +3,7 @@
 The check reads only annotations.
 """
 
+import json
 import random
 from collections import Counter
 
@@ -18,17 +19,22 @@ from tests.support.world import World
 
 SIZES = {"even": [10, 10, 10], "uneven": [10, 20]}
 NUMA = ("numa0", "numa1")
+PERCENT = "koordinator.sh/gpu"
+# As on a pod that is made from a running one's manifest.
+COPIED = {h.IDX: "0", h.ALLOCATED: '{"gpu":[{"minor":1}]}'}
+COPIED_CPUS = {h.STATUS: '{"cpuset":"1-2"}', "cpuset": '{"main":{"0":{"elems":{"3":{}}}}}'}
 
 
 class History:
     def __init__(self, seed):
         self.chance = random.Random(seed)
         self.profile = self.chance.choice([None, h.PACKING])
-        self.isolated = dict.fromkeys((*SIZES, *NUMA), ())
+        self.isolated = dict.fromkeys((*SIZES, *NUMA, "koordinator"), ())
         self.fixed = [
             h.sharing_node("even", 3, 10),
             h.sharing_node("uneven", 2, 15),
             h.device("uneven", [10, 20]),
+            *h.koordinator_node("koordinator", 2, 24),
         ]
         for name in NUMA:
             node = b.node(name, "32", resources={h.LINKED: "4"})
@@ -55,8 +61,13 @@ class History:
                 )
             ],
             [h.reserved_pod(name, chance.randint(1, 4))],
+            [b.pod(name, resources={PERCENT: chance.choice(["30", "100"])}, priority=priority)],
         ]
-        self.world.apply(*chance.choice(options))
+        pods = chance.choice(options)
+        for pod in pods if chance.random() < 0.3 else ():
+            own = h.annotations_of(pod)
+            pod["metadata"]["annotations"] = own | COPIED | (COPIED_CPUS if own else {})
+        self.world.apply(*pods)
 
     def leave(self):
         if self.world.pods:
@@ -69,7 +80,12 @@ class History:
 
     def restart(self):
         before = self._room()
-        self.world = World(*self.fixed, *self._isolations(), *self.world.pods.values(), profile=self.profile)
+        pods = [
+            pod
+            | {"status": pod.get("status", {}) | {"nominatedNodeName": self.world.nominated.get(name, "")}}
+            for name, pod in self.world.pods.items()
+        ]
+        self.world = World(*self.fixed, *self._isolations(), *pods, profile=self.profile)
         assert self._room() == before
 
     def decide(self):
@@ -79,7 +95,7 @@ class History:
                 assert {*h.memory_by_card(pod), *h.group_of(pod)}.isdisjoint(
                     self.isolated[decision.pod.node_name]
                 )
-        memory, cards, cpus = Counter(), Counter(), Counter()
+        memory, cards, cpus, ratios = Counter(), Counter(), Counter(), Counter()
         for name, node in self.world.running.items():
             pod = self.world.pods[name]
             asked = pod["spec"]["containers"][0]["resources"]["requests"]
@@ -88,7 +104,11 @@ class History:
             assert len(h.cpus_of(pod)) in (0, int(asked.get("cpu", 0)))
             memory.update({(node, card): amount for card, amount in h.memory_by_card(pod).items()})
             cards.update((node, card) for card in h.group_of(pod))
+            status = json.loads(h.annotations_of(pod).get(h.STATUS, "{}"))
+            assert status.get("cpuset") != "1-2" or h.cpus_of(pod) == [1, 2]
             cpus.update((node, cpu) for cpu in h.cpus_of(pod))
+            ratios.update(h.ratio_by_card(pod) if PERCENT in asked else {})
+        assert max(ratios.values(), default=0) <= 100
         assert all(amount <= SIZES[node][card] for (node, card), amount in memory.items())
         assert {*cards.values(), *cpus.values()} <= {1}
         assert all(cpu != 0 for _, cpu in cpus)

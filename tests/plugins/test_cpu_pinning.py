@@ -7,10 +7,12 @@ import pytest
 from cranesched.model.errors import InputError
 from cranesched.model.hardware.index_lists import format_indexes, parse_indexes
 from tests.support import builders as b
-from tests.support.core import Core
+from tests.support.core import Core, convert
 from tests.support.hardware import (
     ALLOCATED,
     LINKED,
+    MEM,
+    PLAIN,
     STATUS,
     annotations_of,
     cpu_details,
@@ -18,8 +20,11 @@ from tests.support.hardware import (
     cpus_of,
     device,
     group_of,
+    memory_by_card,
     pinned_pod,
     reserved_pod,
+    sharing_node,
+    sharing_pod,
 )
 from tests.support.world import World
 
@@ -28,6 +33,12 @@ def machine(name="a", details=None, labels=None, **fields):
     """By default NUMA node 0 has CPUs 0-3 and 8-11, and CPUs n and n+8 share a core. Each has two cards."""
     node = b.node(name, "64", labels=labels, resources={LINKED: "4"})
     return node, cpu_topology(name, details, **fields), device(name, [16] * 4, numa=[0, 0, 1, 1])
+
+
+def reserved_gpu_pod(resources, policy=None):
+    spec = {"scheduling.koordinator.sh/numa-topology-spec": json.dumps({"numaTopologyPolicy": policy})}
+    labels = {"koordinator.sh/qosClass": "LSR"}
+    return b.pod("pod", "2", resources=resources, labels=labels, metadata={"annotations": spec})
 
 
 def placed(*objects):
@@ -44,6 +55,11 @@ def test_cpu_lists(text, indexes):
 def test_bad_cpu_lists(text):
     with pytest.raises(InputError, match="not a list"):
         parse_indexes(text)
+
+
+def test_a_numa_node_out_of_range_is_refused():
+    with pytest.raises(InputError, match="node must be in"):
+        convert(cpu_topology("a", [{"id": 0, "node": -1}]))
 
 
 def test_acks_form_pins_each_container():
@@ -106,6 +122,36 @@ def test_a_bursting_pod_gets_a_whole_l3_group():
     details = cpu_details(sockets=1, l3_per_numa=2, cores_per_l3=2)
     bursting = pinned_pod("p", 2, annotations={"cpu-policy": "static-burst"})
     assert placed(*machine(details=details), pinned_pod("o", 1), bursting)["p"] == [2, 3, 6, 7]
+
+
+def test_bursting_gives_way_to_a_required_spread():
+    labels = {"node.koordinator.sh/cpu-bind-policy": "SpreadByPCPUs"}
+    bursting = pinned_pod("p", 2, annotations={"cpu-policy": "static-burst"})
+    assert placed(*machine("a", cpu_details(sockets=1, l3_per_numa=2), labels), bursting) == {"p": [0, 1]}
+
+
+@pytest.mark.parametrize(
+    ("pod", "key", "copied"),
+    [
+        (pinned_pod("pod", 2), STATUS, '{"cpuset":"4,12"}'),
+        (reserved_pod("pod", 2), "cpuset", '{"main":{"1":{"elems":{"4":{},"12":{}}}}}'),
+    ],
+)
+def test_copied_annotations_are_overwritten(pod, key, copied):
+    copy = pod | {"metadata": pod["metadata"] | {"annotations": annotations_of(pod) | {key: copied}}}
+    world = World(*machine(), copy, pinned_pod("rest", 14)).settle()
+    assert (annotations_of(world.pods["pod"])[key], len(world.running)) == ("{}", 2)
+
+
+@pytest.mark.parametrize("held", [pinned_pod("old", 7), None])
+def test_a_node_with_cpus_and_cards_in_one_numa_node_is_preferred(held):
+    """On the emptier node, the NUMA node with two cards lacks CPUs, or none has two."""
+    node, topology, _ = machine("a")
+    world = World(node, topology, device("a", [8] * 4, numa=[0, 0, 1, 2] if held else [0, 1, 2, 3]))
+    world.apply(*filter(None, [held]))
+    world.settle().apply(*machine("b"), b.pod("load", "32", on="b"))
+    world.apply(pinned_pod("pod", 2, gpus=2, policy="Restricted", exclusive="Preferred"))
+    assert world.settle().running["pod"] == "b"
 
 
 def test_a_node_with_room_in_one_numa_node_is_preferred():
@@ -180,6 +226,40 @@ def test_a_node_with_another_numa_policy_is_rejected():
     assert core.reasons(pinned_pod("pod", 2, policy="Restricted")) == {
         "node(s) had a NUMA topology policy other than the pod's": 1
     }
+
+
+@pytest.mark.parametrize(
+    ("resource", "own", "nodes", "fits"),
+    [
+        (PLAIN, None, "SingleNUMANode", True),
+        (PLAIN, "SingleNUMANode", "SingleNUMANode", True),
+        (PLAIN, "BestEffort", None, True),
+        (PLAIN, "Restricted", None, False),
+        (LINKED, None, "Restricted", True),
+        (LINKED, "SingleNUMANode", "SingleNUMANode", False),
+    ],
+)
+def test_a_numa_policy_where_no_device_says_where_the_cards_are(resource, own, nodes, fits):
+    topology = cpu_topology("a", topologyPolicies=[f"{nodes}PodLevel"] if nodes else [])
+    world = World(
+        b.node("a", resources={resource: "2"}), topology, reserved_gpu_pod({resource: "1"}, own)
+    ).settle()
+    assert len(cpus_of(world.pods["pod"])) == 2 * fits
+    assert fits or "couldn't tell which NUMA node" in world.messages["pod"]
+
+
+@pytest.mark.parametrize("homes", [[0, 0], [0, 1]])
+@pytest.mark.parametrize(("placement", "used"), [("binpack", 1), ("spread", 0)])
+def test_a_slice_under_a_numa_policy_follows_the_nodes_placement(homes, placement, used):
+    node = sharing_node("a", 2, 10, labels={"ack.node.gpu.placement": placement})
+    objects = [
+        node,
+        device("a", [10, 10], numa=homes),
+        cpu_topology("a"),
+        sharing_pod("old", 5, on="a", card=used),
+    ]
+    world = World(*objects, reserved_gpu_pod({MEM: "5"}, "SingleNUMANode")).settle()
+    assert memory_by_card(world.pods["pod"]) == {1: 5}
 
 
 def test_preemption_clears_one_numa_node():

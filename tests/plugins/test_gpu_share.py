@@ -3,6 +3,7 @@ import json
 import pytest
 
 from cranesched.model.errors import InputError
+from cranesched.model.hardware.card_set import card_set
 from tests.support import builders as b
 from tests.support.core import Core, convert
 from tests.support.hardware import (
@@ -17,7 +18,9 @@ from tests.support.hardware import (
     annotations_of,
     config_map,
     device,
+    koordinator_node,
     memory_by_card,
+    ratio_by_card,
     sharing_node,
     sharing_pod,
 )
@@ -108,7 +111,12 @@ def test_a_pods_own_preference_counts_before_the_fullest_card():
     [
         ([sharing_node("a", 2, 8)], sharing_pod("p", 9), "too few healthy GPU cards that are large enough"),
         ([sharing_node("a", 2, 8)], sharing_pod("p", 3, cards=3), "too few healthy GPU cards"),
-        ([b.node("a", resources={MEM: "8"})], sharing_pod("p", 1), "too few healthy GPU cards"),
+        ([b.node("a", resources={MEM: "8"})], sharing_pod("p", 1), f"{COUNT} is missing"),
+        (
+            [b.node("a", resources={MEM: "8"}), device("a", [8], unhealthy=[0])],
+            sharing_pod("p", 1),
+            "too few healthy GPU cards",
+        ),
         (
             [sharing_node("a", 1, 8, labels={"ack.node.gpu.schedule": "default"})],
             sharing_pod("p", 1),
@@ -219,10 +227,28 @@ def test_pods_on_a_vanished_card_count_against_no_other():
     assert cards(world.settle()) == {"full": [0], "rest": [1]}
 
 
-def test_a_failed_card_does_not_shrink_the_others():
-    node = sharing_node("a", 2, 8)
-    node["status"]["allocatable"] = node["status"]["capacity"] | {MEM: "8"}
-    assert World(node, sharing_pod("pod", 8)).settle().running == {"pod": "a"}
+@pytest.mark.parametrize(
+    ("capacity", "allocatable", "reported", "sizes"),
+    [
+        pytest.param((16, 2), (8, 2), None, (8, 8), id="a card fails"),
+        pytest.param((96, 4), (72, 3), None, (24, 24, 24), id="and leaves the allocatable count"),
+        pytest.param((96, 3), (72, 3), None, (24, 24, 24), id="and both counts"),
+        pytest.param((96, 3), (72, 3), device("a", [24] * 3), (24, 24, 24), id="and the Device"),
+        pytest.param(
+            (96, 3), (72, 3), device("a", [24] * 4, unhealthy=[1]), (24, 0, 24, 24), id="known card"
+        ),
+        pytest.param((96, 4), (72, 3), device("a", [24] * 4, unhealthy=[1]), (24, 0, 24, 24), id="one count"),
+        pytest.param((96, 2), (48, 2), device("a", [24] * 4), (24, 24), id="half of the cards go"),
+        pytest.param((24, 1), (24, 1), device("a", [24, 24]), (24,), id="more listed than counted"),
+        pytest.param((70, 3), (40, 3), device("a", [14, 16, 40], unhealthy=[0, 1]), (0, 0, 40), id="unequal"),
+        pytest.param((48, 0), (48, 0), device("a", [24, 24], unhealthy=[0, 1]), (), id="none counted"),
+    ],
+)
+def test_cards_keep_their_size_when_others_fail(capacity, allocatable, reported, sizes):
+    node = b.node("a")
+    for field, (memory, count) in {"capacity": capacity, "allocatable": allocatable}.items():
+        node["status"][field] = {MEM: str(memory), COUNT: str(count)}
+    assert card_set(convert(node)[1], convert(reported)[1] if reported else (), ()).sizes == sizes
 
 
 @pytest.mark.parametrize(
@@ -257,12 +283,29 @@ def test_a_nominees_card_is_held_while_its_victim_leaves():
     assert placement.steps[-1].annotations[IDX] == "1"
 
 
+@pytest.mark.parametrize(("fixed", "card"), [(3, "1"), (9, "0")])
+def test_a_higher_pod_takes_a_nominees_card_only_if_it_must(fixed, card):
+    running = [
+        sharing_pod("victim", 7, on="a", card=0),
+        sharing_pod("fixed", fixed, on="a", card=1, priority=9),
+    ]
+    core = Core(sharing_node("a", 2, 10), *running, sharing_pod("middle", 10, priority=5))
+    core.run()
+    core.apply(sharing_pod("high", 2, priority=7))
+    (placement,) = core.run()
+    assert (core.evicted, placement.steps[-1].annotations[IDX]) == (["victim"], card)
+
+
+def test_a_nominees_card_is_held_after_a_restart():
+    fixed = [sharing_pod(f"fixed{card}", 6, on="a", card=card, priority=9) for card in (1, 2)]
+    nominee = sharing_pod("nominee", 10, priority=5) | {"status": {"nominatedNodeName": "a"}}
+    world = World(sharing_node("a", 3, 10), *fixed, sharing_pod("peer", 5, priority=5), nominee)
+    assert cards(world.settle()) == {"nominee": [0]}
+
+
 def test_koordinators_requests_share_cards_with_whole_ones():
-    amounts = {f"koordinator.sh/gpu{suffix}": "200" for suffix in ("", "-core", "-memory-ratio")}
-    node = b.node("a", resources=amounts | {"koordinator.sh/gpu-memory": "48Gi", PLAIN: "2"})
     world = World(
-        node,
-        device("a", [24, 24]),
+        *koordinator_node("a", 2, 24),
         b.pod("half", resources={"koordinator.sh/gpu": "50"}),
         b.pod("whole", resources={PLAIN: "1"}),
         b.pod("bytes", resources={"koordinator.sh/gpu-memory": "12Gi", "koordinator.sh/gpu-core": "25"}),
@@ -276,6 +319,49 @@ def test_koordinators_requests_share_cards_with_whole_ones():
         "whole": [(1, "100", "100", "24Gi")],
         "bytes": [(0, "25", "50", "12Gi")],
     }
+
+
+def test_the_ratios_of_a_full_card_do_not_pass_100():
+    pods = [b.pod(name, resources={"koordinator.sh/gpu-memory": "8Gi"}) for name in "xyz"]
+    world = World(*koordinator_node("a", 1, 24), *pods).settle()
+    assert [ratio_by_card(pod) for pod in world.pods.values()] == [{0: 33}] * 3
+
+
+@pytest.mark.parametrize(
+    ("held", "asked", "fits"),
+    [
+        ("200", {PLAIN: "1"}, False),
+        ("100", {PLAIN: "1"}, True),
+        ("50", {PLAIN: "2"}, False),
+        ("100", {"koordinator.sh/gpu-memory-ratio": "50"}, False),
+        ("50", {"koordinator.sh/gpu-memory-ratio": "60"}, False),
+    ],
+)
+def test_koordinators_pods_count_without_their_annotation(held, asked, fits):
+    core = Core(*koordinator_node("a", 2, 24), b.pod("old", on="a", resources={"koordinator.sh/gpu": held}))
+    assert bool(core.feasible(b.pod(resources=asked))) == fits
+
+
+@pytest.mark.parametrize("profile", [None, PACKING])
+def test_the_kubelet_chooses_among_time_sliced_cards(profile):
+    pods = [b.pod(f"p{index}", resources={PLAIN: "1"}) for index in range(9)]
+    world = World(*koordinator_node("a", 2, 24, replicas=4), *pods, profile=profile).settle()
+    assert [ratio_by_card(world.pods[name]) for name in world.running] == [{}] * 8
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_time_sliced_pods_and_koordinators_do_not_share_a_node(order):
+    requests = ({PLAIN: "1"}, {"koordinator.sh/gpu": "100"})
+    pods = [b.pod(name, resources=asked) for name, asked in zip("xy", requests[::order], strict=True)]
+    assert list(World(*koordinator_node("a", 2, 24, replicas=4), *pods).settle().running) == ["x"]
+
+
+def test_a_copied_annotation_holds_no_card_where_the_kubelet_chooses():
+    copy = b.pod(
+        "copy", on="a", resources={PLAIN: "1"}, metadata={"annotations": {ALLOCATED: '{"gpu":[{"minor":1}]}'}}
+    )
+    core = Core(b.node("a", resources={PLAIN: "2"}), sharing_node("b", 1, 8), copy)
+    assert core.feasible(b.pod(resources={PLAIN: "1"})) == ["a"]
 
 
 def test_packing_learns_which_gaps_can_be_filled():

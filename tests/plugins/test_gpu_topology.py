@@ -1,10 +1,22 @@
+import json
 import random
 from itertools import combinations
 
 import pytest
 
 from tests.support import builders as b
-from tests.support.hardware import LINKED, VISIBLE, annotations_of, device, group_of, links
+from tests.support.gangs import gang
+from tests.support.hardware import (
+    ALLOCATED,
+    GROUP,
+    LINKED,
+    VISIBLE,
+    annotations_of,
+    config_map,
+    device,
+    group_of,
+    links,
+)
 from tests.support.world import World
 
 # Two fast pairs, 0 with 2 and 1 with 3.
@@ -61,6 +73,64 @@ def test_a_gang_stays_on_as_few_nodes_as_it_can():
     fast = [[0, 99], [99, 0]]
     world = World(*machine("a", fast), *machine("b", fast), *machine("c", PAIRS), *job(4)).settle()
     assert set(world.running.values()) == {"c"}
+
+
+def test_a_gang_larger_than_a_node_fills_one_node_after_another():
+    nodes = [b.node(f"n{index}", "64", resources={LINKED: "4"}) for index in range(6)]
+    world = World(*nodes, *job(12, cpu="4")).settle()
+    assert (len(world.running), len(set(world.running.values()))) == (12, 3)
+
+
+def test_a_copied_annotation_does_not_hide_a_pods_card():
+    copy = b.pod(
+        "copy", resources={LINKED: "1"}, metadata={"annotations": {ALLOCATED: '{"gpu":[{"minor":1}]}'}}
+    )
+    world = World(b.node("a", resources={LINKED: "2"}), copy).settle()
+    world.apply(b.pod("next", resources={LINKED: "1"}))
+    assert [group_of(pod) for pod in world.settle().pods.values()] == [[0], [1]]
+
+
+@pytest.mark.parametrize(("reports", "expected"), [([device("a", [8] * 4)], [0, 2]), ([], [])])
+def test_a_card_named_by_uuid_is_found_in_the_device_or_could_be_any(reports, expected):
+    node, notes = machine("a", PAIRS)
+    health = {f"GPU-a-{card}": "Unhealthy" if card == 3 else "Healthy" for card in (3, 2, 1, 0)}
+    notes["data"]["devices"] = json.dumps(health)
+    assert (
+        group_of(World(node, notes, *reports, b.pod(resources={LINKED: "2"})).settle().pods["pod"])
+        == expected
+    )
+
+
+def test_arenas_spelling_of_bandwidth_is_read():
+    node, notes = machine("a", PAIRS)
+    notes["data"]["bandwith"] = notes["data"].pop("bandwidth")
+    assert group_of(World(node, notes, b.pod(resources={LINKED: "2"})).settle().pods["pod"]) == [1, 3]
+
+
+@pytest.mark.parametrize(
+    "events", [("isolate", "remove"), ("remove", "isolate"), ("isolate", "terminate"), ("remove", "take")]
+)
+def test_a_lost_members_room_moves_to_a_card_that_can_be_used(events):
+    world = World(b.node("a", resources={LINKED: "3"}), *gang("g", 2, resources={LINKED: "1"})).settle()
+    lost, (card,) = world.pods["g-0"], annotations_of(world.pods["g-0"])[GROUP]
+    actions = {
+        "isolate": lambda: world.apply(config_map("unhealthy-gpu-a", gpus=card)),
+        "remove": lambda: world.remove("g-0"),
+        "terminate": lambda: world.apply(
+            lost | {"metadata": lost["metadata"] | {"deletionTimestamp": "2030-01-01T00:00:00Z"}}
+        ),
+        "take": lambda: world.apply(
+            b.pod("taker", on="a", resources={LINKED: "1"}, metadata={"annotations": {GROUP: card}})
+        ),
+    }
+    for event in events:
+        actions[event]()
+        world.step()
+    assert [held.grants[0].indexes for held in world.engine.nominations.nominees] == [[2]]
+    world.apply(b.pod("thief", resources={LINKED: "1"}))
+    world.step()
+    world.apply(*gang("g", 1, 2, first=2, resources={LINKED: "1"}))
+    assert group_of(world.settle().pods["g-2"]) == [2]
 
 
 @pytest.mark.parametrize("seed", range(60))

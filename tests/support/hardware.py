@@ -17,6 +17,13 @@ def sharing_node(name, cards, size, cpu="64", *, compute=False, **fields):
     return b.node(name, cpu, "256Gi", resources=resources, **fields)
 
 
+def koordinator_node(name, cards, size_gib, *, replicas=1):
+    """With its Device. More than one replica of each card is time-slicing."""
+    resources = {f"koordinator.sh/gpu{suffix}": str(100 * cards) for suffix in ("", "-core", "-memory-ratio")}
+    resources |= {"koordinator.sh/gpu-memory": f"{cards * size_gib}Gi", PLAIN: str(cards * replicas)}
+    return b.node(name, "64", "256Gi", resources=resources), device(name, [size_gib] * cards)
+
+
 def sharing_pod(name, memory, *, cards=None, core=None, card=None, **fields):
     """With `card`, it has the older annotation."""
     resources = {MEM: str(memory)} | ({CORE: str(core)} if core else {})
@@ -29,6 +36,7 @@ def device(name, sizes_gib, *, numa=None, unhealthy=()):
     entries = [
         {
             "type": "gpu",
+            "id": f"GPU-{name}-{index}",
             "minor": index,
             "health": index not in unhealthy,
             "resources": {"koordinator.sh/gpu-memory": f"{size}Gi"},
@@ -118,9 +126,14 @@ def group_of(pod):
     return [int(card) for card in annotations_of(pod).get(GROUP, "").split(",") if card]
 
 
+def ratio_by_card(pod):
+    entries = json.loads(annotations_of(pod).get(ALLOCATED, "{}")).get("gpu", ())
+    return {entry["minor"]: int(entry["resources"]["koordinator.sh/gpu-memory-ratio"]) for entry in entries}
+
+
 def cpus_of(pod):
     annotations = annotations_of(pod)
-    if "cpuset" in annotations:
+    if json.loads(annotations.get("cpuset", "{}")):
         parts = (part for by_numa in json.loads(annotations["cpuset"]).values() for part in by_numa.values())
         return sorted(int(cpu) for part in parts for cpu in part["elems"])
     runs = [

@@ -11,7 +11,12 @@ from cranesched.engine.gangs import domains
 from cranesched.engine.heap import Heap
 from cranesched.engine.preemption.nominations import STAND_IN
 from cranesched.model.gang import GangKey
+from cranesched.model.hardware.cards import Cards
+from cranesched.model.hardware.pinning import Pinning
 from cranesched.model.pod import Pod
+from cranesched.state.cards import CardLedger
+from cranesched.state.cluster import Cluster
+from cranesched.state.cpus import CpuLedger
 
 
 @dataclass(slots=True, eq=False)
@@ -22,7 +27,7 @@ class _Vacancy:
     @property
     def stand_in(self) -> Pod:
         """A nominee that no pod stands behind. The gang's own members do not have to respect it."""
-        return msgspec.structs.replace(self.lost, uid=STAND_IN + self.lost.uid, terminating=False)
+        return msgspec.structs.replace(self.lost, uid=STAND_IN + self.lost.uid, terminating=False, grants=())
 
 
 class Vacancies:
@@ -33,8 +38,10 @@ class Vacancies:
         self._unsettled: dict[GangKey, None] = {}
         # Gangs with a vacancy for which no room could be found.
         self._homeless: dict[GangKey, None] = {}
+        self._has_room_changed = False
 
     def room_changed(self) -> None:
+        self._has_room_changed = True
         self._unsettled |= self._homeless
         self._homeless.clear()
 
@@ -85,6 +92,9 @@ class Vacancies:
         """Runs before each decision, so that no other pod gets to the room first."""
         while (first := self._expiry.first()) and first[0] <= now_s:
             self._give_up(first[1])
+        if self._has_room_changed:
+            self._has_room_changed = False
+            self._drop_spoilt_stand_ins()
         while self._unsettled:
             key, _ = self._unsettled.popitem()
             self._docket.queue.put_first(key)
@@ -99,6 +109,16 @@ class Vacancies:
                     homeless.add(vacancy.lost.shape)
                     self._homeless[key] = None
 
+    def _drop_spoilt_stand_ins(self) -> None:
+        """Those whose cards or CPUs have since been isolated or taken. Room is looked for afresh."""
+        cluster, nominations = self._docket.cluster, self._docket.nominations
+        for key, vacancies in self._vacancies.items():
+            for uid in vacancies:
+                held = nominations.get(STAND_IN + uid)
+                if held and held.grants and uid not in cluster.pods and not _are_parts_free(cluster, held):
+                    nominations.drop(held.uid)
+                    self._unsettled[key] = None
+
     def _find_room(self, vacancy: _Vacancy, now_s: float) -> bool:
         """Its own, or if that node is being drained, any."""
         docket, cluster, stand_in = self._docket, self._docket.cluster, vacancy.stand_in
@@ -110,8 +130,12 @@ class Vacancies:
                 if held := docket.nominations.get(STAND_IN + other.lost.uid):
                     cluster.add_pod(held)
             if row is not None and docket.cycle.may_fit(stand_in, profile, row):
-                if is_still_there:
+                if is_still_there and _are_parts_free(cluster, vacancy.lost):
                     return True
+                if vacancy.lost.grants:
+                    stand_in = docket.nominations.allocate(
+                        docket.cycle.plan(stand_in.shape, profile), stand_in
+                    )
             else:
                 topology = stand_in.shape.gang and stand_in.shape.gang.topology
                 fences = (
@@ -139,3 +163,13 @@ class Vacancies:
             self._homeless.pop(vacancy.key, None)
         if self._docket.nominations.drop(STAND_IN + vacancy.lost.uid):
             self._docket.queue.wake()
+
+
+def _are_parts_free(cluster: Cluster, pod: Pod) -> bool:
+    """Whether its cards and CPUs could be given to it. The pod is not accounted for."""
+    if (row := cluster.nodes.row_of.get(pod.node_name)) is None:
+        return False
+    cards, pinning, demand = pod.grant(Cards), pod.grant(Pinning), pod.shape.gpus
+    if cards and demand and not set(cards.indexes) <= set(cluster.ledger(CardLedger).roomy(row, demand)):
+        return False
+    return not (pinning and pinning.cpus & ~cluster.ledger(CpuLedger).free(row))

@@ -1,7 +1,7 @@
 """Pods that wait for room to come free on a node, and the victims on their way out."""
 
 from collections.abc import Callable, Collection, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 import numpy as np
 
@@ -9,6 +9,7 @@ from cranesched.engine.plan import Plan, Screening
 from cranesched.kernels.arrays import Rows
 from cranesched.kernels.victims import NEVER
 from cranesched.model.pod import Pod
+from cranesched.plugins.base import RefusedError
 from cranesched.state.cluster import Cluster
 from cranesched.state.residents import Resident, Residents
 
@@ -137,6 +138,7 @@ class Nominations:
                 self._cluster.remove_pod(victim.uid)
             for rival in self._rivals(pod, row):
                 self._cluster.add_pod(rival)
+            self._add_lesser_nominees(plan, pod, row)
             for allocator in plan.allocators:
                 pod = allocator.choose(pod, row)
         return pod
@@ -151,6 +153,19 @@ class Nominations:
         ]
         kept = np.isin(feasible, [rows[0] for _, rows, _ in held], invert=True)
         return Screening(feasible[kept], screening.rejections + held)
+
+    def _add_lesser_nominees(self, plan: Plan, pod: Pod, row: int) -> None:
+        """Each that leaves the pod parts to choose from. One that lost its own would have to evict again.
+
+        Only the filters that give out parts are asked: the others count a nominee and its victims both.
+        """
+        lesser = [one for one in self.on(pod.node_name) if one.grants and self._is_another(one, pod)]
+        for nominee in sorted(lesser, key=lambda one: -one.shape.priority):
+            givers = [rule for rule in plan.filters if rule.allocator]
+            with self._cluster.trial() as trial, suppress(RefusedError):
+                self._cluster.add_pod(nominee)
+                if not plan.screen(np.array([row], np.uint32), givers).rejections:
+                    trial.keep()
 
     def _rivals(self, pod: Pod, row: int) -> list[Pod]:
         if not self._on:

@@ -1,10 +1,13 @@
 """What is reported of a node's cards: in Koordinator's Device object, and in ConfigMaps of kube-system."""
 
+import re
+from collections.abc import Mapping
+
 from cranesched.model import wire
 from cranesched.model.embedded import read_embedded
 from cranesched.model.errors import InputError, blaming
 from cranesched.model.hardware.gpu_demand import KOORDINATOR_MEMORY, MAX_CARDS
-from cranesched.model.hardware.index_lists import parse_indexes
+from cranesched.model.hardware.index_lists import MAX_INDEX, parse_indexes
 from cranesched.model.quantity import parse_nanos, to_amount
 from cranesched.model.selectors import Value
 
@@ -18,6 +21,7 @@ class DeviceCard(Value):
     memory_bytes: int
     numa_node: int | None
     switch: str
+    uuid: str
 
 
 class CardNotes(Value):
@@ -27,6 +31,8 @@ class CardNotes(Value):
     isolated: frozenset[int] = frozenset()
     # Between each pair of cards: the lower of its two directions.
     bandwidth: tuple[tuple[float, ...], ...] = ()
+    # Isolated too, but named by something other than an index.
+    isolated_uuids: frozenset[str] = frozenset()
 
 
 class _Place(wire.Wire, rename={"node_id": "nodeID", "pcie_id": "pcieID"}):
@@ -36,6 +42,7 @@ class _Place(wire.Wire, rename={"node_id": "nodeID", "pcie_id": "pcieID"}):
 
 class _DeviceEntry(wire.Wire):
     type: str = ""
+    id: str = ""
     minor: int | None = None
     health: bool = False
     resources: wire.Quantities = {}  # noqa: RUF012
@@ -71,18 +78,15 @@ def device_cards(device: Device) -> tuple[DeviceCard, ...]:
                 f"spec.devices[{number}].minor: must be unique and in 0..{MAX_CARDS - 1}, not {index}"
             )
         memory = to_amount(KOORDINATOR_MEMORY, parse_nanos(entry.resources.get(KOORDINATOR_MEMORY, "0")))
-        cards[index] = DeviceCard(
-            index, entry.health, memory, place.node_id if place.node_id >= 0 else None, place.pcie_id
-        )
+        numa_node = place.node_id if 0 <= place.node_id <= MAX_INDEX else None
+        cards[index] = DeviceCard(index, entry.health, memory, numa_node, place.pcie_id, entry.id)
     return tuple(cards[index] for index in sorted(cards))
 
 
 def card_notes(found: ConfigMap) -> CardNotes:
     name, labels, data = found.metadata.name, found.metadata.labels, found.data
     if labels.get(MODE_LABEL) == "topology" and labels.get("nodename"):
-        return CardNotes(
-            labels["nodename"], _unhealthy(data.get("devices", "")), _bandwidth(data.get("bandwidth", ""))
-        )
+        return _topology_notes(labels["nodename"], data)
     if name.endswith(_STATUS_SUFFIX) and "devices" in data:
         entries = read_embedded(tuple[_DeviceStatus, ...], data["devices"], field="data.devices") or ()
         isolated = (e.device_id for e in entries if e.device_type.lower() == "gpu" and not e.healthy)
@@ -95,14 +99,16 @@ def card_notes(found: ConfigMap) -> CardNotes:
     return CardNotes()
 
 
-def _unhealthy(text: str) -> frozenset[int]:
-    """A card's id is its index, or else it stands in the order of the matrix."""
-    health: dict[str, str] = read_embedded(dict[str, str], text, field="data.devices") or {}
-    return frozenset(
-        int(name) if name.isascii() and name.isdigit() and len(name) < 10 else place
-        for place, (name, state) in enumerate(health.items())
-        if state != "Healthy"
+def _topology_notes(node: str, data: Mapping[str, str]) -> CardNotes:
+    """The order of `devices` says nothing of a card's index: Go writes a map's keys sorted."""
+    health: dict[str, str] = (
+        read_embedded(dict[str, str], data.get("devices", ""), field="data.devices") or {}
     )
+    unhealthy = {name for name, state in health.items() if state != "Healthy"}
+    numbers = {name for name in unhealthy if re.fullmatch(r"[0-9]{1,9}", name)}
+    # Arena, which reads these ConfigMaps too, spells the key without its second d.
+    bandwidth = _bandwidth(data.get("bandwidth") or data.get("bandwith", ""))
+    return CardNotes(node, frozenset(map(int, numbers)), bandwidth, frozenset(unhealthy - numbers))
 
 
 def _bandwidth(text: str) -> tuple[tuple[float, ...], ...]:

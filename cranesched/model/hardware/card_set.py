@@ -1,6 +1,7 @@
 """A node's cards, put together from its resources and labels and from what is reported of them."""
 
 from collections.abc import Collection, Sequence
+from itertools import islice
 
 from cranesched.model.hardware.card_reports import MODE_LABEL, CardNotes, DeviceCard
 from cranesched.model.hardware.gpu_demand import (
@@ -10,6 +11,7 @@ from cranesched.model.hardware.gpu_demand import (
     LINKED_GPU,
     MAX_CARDS,
     PLAIN_GPU,
+    GpuDemand,
     Style,
 )
 from cranesched.model.node import Node
@@ -28,6 +30,12 @@ class CardSet(Value):
     # By index and index. It is empty where nothing is known of the links.
     links: tuple[tuple[float, ...], ...] = ()
     reported: tuple[DeviceCard, ...] = ()
+    # NVIDIA's device plugin offers each card several times over.
+    is_time_sliced: bool = False
+    lacks_count: bool = False
+
+    def kubelet_chooses(self, demand: GpuDemand) -> bool:
+        return demand.style is Style.PLAIN and (self.style is not Style.KOORDINATOR or self.is_time_sliced)
 
 
 NO_CARDS = CardSet()
@@ -48,10 +56,8 @@ def card_set(node: Node, reported: tuple[DeviceCard, ...], notes: Collection[Car
         return CardSet(Style.PLAIN, tuple(_alike(allocatable[PLAIN_GPU], _NOMINAL_SIZE).values()))
     else:
         return NO_CARDS
-    barred = {card.index for card in reported if not card.is_healthy}.union(
-        *(note.isolated for note in notes)
-    )
     indexes = range(max(sizes, default=-1) + 1)
+    barred = _barred(indexes, reported, notes)
     return CardSet(
         style,
         tuple(0 if index in barred else sizes.get(index, 0) for index in indexes),
@@ -59,7 +65,17 @@ def card_set(node: Node, reported: tuple[DeviceCard, ...], notes: Collection[Car
         shares_compute=style is not Style.SHARED or (GPU_CORE in allocatable and mode in ("", "core_mem")),
         links=matrix if len(matrix) >= len(indexes) else _links_by_place(reported),
         reported=reported,
+        is_time_sliced=style is Style.KOORDINATOR and allocatable.get(PLAIN_GPU, 0) > len(reported),
+        lacks_count=not sizes,
     )
+
+
+def _barred(indexes: range, reported: Sequence[DeviceCard], notes: Collection[CardNotes]) -> Collection[int]:
+    uuids = {uuid for note in notes for uuid in note.isolated_uuids}
+    if not uuids <= {card.uuid for card in reported}:  # Any card may be the one that is meant.
+        return indexes
+    unhealthy = {card.index for card in reported if not card.is_healthy or card.uuid in uuids}
+    return unhealthy.union(*(note.isolated for note in notes))
 
 
 def _alike(count: int, size: int) -> dict[int, int]:
@@ -67,18 +83,30 @@ def _alike(count: int, size: int) -> dict[int, int]:
 
 
 def _shared_sizes(node: Node, reported: Sequence[DeviceCard]) -> dict[int, int]:
-    """A card that fails leaves `allocatable` and stays in `capacity`, so the latter says how large one is."""
-    whole = node.allocatable | node.gpu_capacity
-    total, count = whole[GPU_MEMORY], whole.get(GPU_COUNT, 0)
-    if not reported or not all(card.memory_bytes for card in reported):
-        return _alike(node.allocatable.get(GPU_COUNT, count), total // count) if count else {}
-    # The unit is the device plugin's secret, so the total is shared out by the cards' bytes. Where the
-    # total has
-    # lost a card that the report still lists, that card is among the unhealthy.
-    healthy = [card for card in reported if card.is_healthy]
-    counted = healthy if len(healthy) == count else reported
-    total_bytes = sum(card.memory_bytes for card in counted) * max(count, len(counted)) // len(counted)
-    return {card.index: card.memory_bytes * total // total_bytes for card in reported}
+    """A card that fails leaves `allocatable` and stays in `capacity`, so the latter says how large one is.
+
+    But `gpu-count` may drop the card while `capacity` still has its memory. The Device then lists more cards
+    than are counted, or what `allocatable` lacks is no whole number of cards.
+    """
+    capacity = node.allocatable | node.gpu_capacity
+    count = node.allocatable.get(GPU_COUNT, capacity.get(GPU_COUNT, len(reported)))
+    installed = max(capacity.get(GPU_COUNT, 0), count)
+    sizes = _shared_out(capacity[GPU_MEMORY], installed, reported)
+    lost = capacity[GPU_MEMORY] - node.allocatable[GPU_MEMORY]
+    unhealthy = sum(sizes.get(card.index, 0) for card in reported if not card.is_healthy)
+    is_whole_cards = lost == unhealthy or any(size and lost % size == 0 for size in sizes.values())
+    if len(reported) > installed or not is_whole_cards:
+        return _shared_out(node.allocatable[GPU_MEMORY], count, reported)
+    return dict(islice(sizes.items(), count))
+
+
+def _shared_out(total: int, count: int, reported: Sequence[DeviceCard]) -> dict[int, int]:
+    """Among at most so many cards, the healthy first. The unit is the device plugin's secret, so by bytes."""
+    cards = sorted(reported, key=lambda card: not card.is_healthy)[:count]
+    if not cards or not all(card.memory_bytes for card in cards):
+        return _alike(count, total // max(count, 1))
+    total_bytes = sum(card.memory_bytes for card in cards) * count // len(cards)
+    return {card.index: card.memory_bytes * total // total_bytes for card in cards}
 
 
 def _links_by_place(reported: Sequence[DeviceCard]) -> tuple[tuple[float, ...], ...]:

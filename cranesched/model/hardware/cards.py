@@ -16,6 +16,7 @@ from cranesched.model.hardware.gpu_demand import (
     KOORDINATOR_CORE,
     KOORDINATOR_MEMORY,
     KOORDINATOR_RATIO,
+    LINKED_GPU,
     GpuDemand,
     by_container,
 )
@@ -83,13 +84,13 @@ def group_annotations(cards: Cards, visible: Sequence[int]) -> dict[str, str]:
 
 
 def device_annotations(cards: Cards, reported: Sequence[DeviceCard]) -> dict[str, str]:
-    """Koordinator's format."""
+    """Koordinator's format. Ratios are rounded down, so that those of one card never sum to more than 100."""
     entries, card_bytes = [], {card.index: card.memory_bytes for card in reported}
     for share in cards.shares:
         size = card_bytes.get(share.card, 0)
         resources = {
             KOORDINATOR_CORE: str(share.core),
-            KOORDINATOR_RATIO: str(share.percent or -(-100 * share.memory // max(size, 1))),
+            KOORDINATOR_RATIO: str(share.percent or 100 * share.memory // max(size, 1)),
             KOORDINATOR_MEMORY: format_amount(MEMORY, share.memory or size * share.percent // 100),
         }
         entries.append({"minor": share.card, "resources": {k: v for k, v in resources.items() if v != "0"}})
@@ -106,10 +107,18 @@ class _Allocations(wire.Wire):
 
 
 def read_cards(annotations: Mapping[str, str], footprint: Amounts) -> Cards | None:
-    """None if the pod asks for no GPU, or if no annotation that can be read says where it is."""
+    """None if the pod asks for no GPU, or if no annotation that can be read says where it is.
+
+    The form that is written for its kind of request counts first. Others may be copied from an earlier pod.
+    """
     if GPU_RESOURCES.isdisjoint(footprint):
         return None
-    for reader in (_by_container, _by_index) if GPU_MEMORY in footprint else (_by_device, _by_group):
+    readers = [_by_device]
+    if GPU_MEMORY in footprint:
+        readers = [_by_container, _by_index]
+    elif LINKED_GPU in footprint:
+        readers = [_by_group, _by_device]
+    for reader in readers:
         with suppress(InputError):
             if shares := reader(annotations, footprint):
                 return Cards(tuple(sorted(shares, key=lambda share: share.card)))

@@ -65,6 +65,8 @@ def cpu_topology(found: NodeResourceTopology) -> CpuTopology:
     cpus = (_annotation(annotations, _DETAIL, _Detail) or _Detail()).detail
     if len({cpu.id for cpu in cpus if 0 <= cpu.id <= MAX_INDEX}) < len(cpus):
         raise InputError(f"{_DETAIL}: each CPU's id must be unique and in 0..{MAX_INDEX}")
+    if not all(0 <= cpu.node <= MAX_INDEX for cpu in cpus):
+        raise InputError(f"{_DETAIL}: each CPU's node must be in 0..{MAX_INDEX}")
     withheld = 0
     for key in (_KUBELET_PODS, *_RESERVATIONS, _SYSTEM_QOS):
         entries = _annotation(annotations, key, tuple[_Held, ...] if key == _KUBELET_PODS else _Held) or ()

@@ -30,7 +30,8 @@ class _Status(wire.Wire):
 
 
 def pinning_annotations(demand: CpuDemand, cpus: int, topology: CpuTopology) -> dict[str, str]:
-    annotations = {}
+    """A form that is not used is written empty, since the pod may be a copy of one that had it."""
+    annotations = {_CPUSET: "{}", _STATUS: "{}"}
     if demand.containers:
         annotations[_CPUSET] = compact_json(
             {

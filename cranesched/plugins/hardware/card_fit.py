@@ -3,7 +3,7 @@
 from cranesched.kernels import cards as kernels
 from cranesched.kernels.arrays import Mask, Rows
 from cranesched.model.config import Config
-from cranesched.model.hardware.gpu_demand import GpuDemand, Style
+from cranesched.model.hardware.gpu_demand import GPU_COUNT, GpuDemand, Style
 from cranesched.model.shape import Shape
 from cranesched.plugins.base import Allocator, Filter, Reason
 from cranesched.state.cards import CardLedger
@@ -30,7 +30,7 @@ def demand_of(shape: Shape, config: Config) -> GpuDemand | None:
 
 def card_filter(ledger: CardLedger, demand: GpuDemand, allocator: Allocator) -> Filter:
     style = Style.KOORDINATOR if demand.style is Style.PLAIN else demand.style
-    barring = 0 if demand.is_whole else kernels.HAS_STRAYS
+    barring = kernels.NO_COUNT | (0 if demand.is_whole else kernels.HAS_STRAYS)
     if demand.style is Style.SHARED:
         barring |= kernels.NO_COMPUTE | kernels.HAS_MEMORY_PODS if demand.core else kernels.HAS_COMPUTE_PODS
     # As plain integers, which numba takes several times faster than an enum.
@@ -39,8 +39,9 @@ def card_filter(ledger: CardLedger, demand: GpuDemand, allocator: Allocator) -> 
     def check(rows: Rows) -> Mask:
         mask = kernels.fit(ledger.facts, ledger.sizes, ledger.free, ledger.free_core, *terms, rows)
         if demand.style is Style.PLAIN:  # Elsewhere the kubelet chooses, and knows nothing of shared cards.
-            elsewhere = mask == kernels.WRONG_STYLE
-            mask[elsewhere] = ledger.facts[kernels.QUIRKS].take(rows[elsewhere]) & kernels.HAS_HOLDERS
+            quirks = ledger.facts[kernels.QUIRKS].take(rows)
+            elsewhere = (mask == kernels.WRONG_STYLE) | (quirks & kernels.TIME_SLICED != 0)
+            mask[elsewhere] = quirks[elsewhere] & kernels.HAS_HOLDERS
         return mask
 
     def scattered(rows: Rows) -> str:
@@ -56,6 +57,7 @@ def card_filter(ledger: CardLedger, demand: GpuDemand, allocator: Allocator) -> 
         Reason("node(s) had pods that share GPU memory alone", resolvable=True),
         Reason("node(s) had pods on unknown GPU cards", resolvable=True),
         Reason("node(s) had GPU cards that are shared or handed out by topology", resolvable=True),
+        Reason(f"node(s) didn't say how many GPU cards they have ({GPU_COUNT} is missing or 0)"),
         Reason(_WRONG_STYLE[style]),
         Reason("node(s) had too few healthy GPU cards that are large enough"),
         Reason(

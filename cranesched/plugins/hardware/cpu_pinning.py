@@ -5,9 +5,9 @@ from functools import cached_property
 import msgspec
 import numpy as np
 
+from cranesched.kernels import cards as kernels
 from cranesched.kernels.arrays import Floats, Mask, Rows
 from cranesched.model.config import Config
-from cranesched.model.hardware.card_set import NO_CARDS
 from cranesched.model.hardware.cards import Cards, cards_for, device_annotations
 from cranesched.model.hardware.cpu_demand import Cores, CpuDemand, NumaPolicy
 from cranesched.model.hardware.gpu_demand import GpuDemand, Style
@@ -38,9 +38,10 @@ _REASONS = (
     Reason("node(s) had a CPU bind policy other than the pod's"),
     Reason("node(s) couldn't give the CPUs that the bind policy requires", resolvable=True),
     Reason("node(s) couldn't meet the NUMA topology policy", resolvable=True),
+    Reason("node(s) couldn't tell which NUMA node the pod's GPU cards would be on"),
 )
-_NO_DATA, _TOO_SMALL, _TOO_FULL, _OTHER_NUMA_POLICY, _OTHER_BINDING, _NO_CORES, _NO_SPAN = (
-    1 << bit for bit in range(7)
+_NO_DATA, _TOO_SMALL, _TOO_FULL, _OTHER_NUMA_POLICY, _OTHER_BINDING, _NO_CORES, _NO_SPAN, _NO_CARD_DATA = (
+    1 << bit for bit in range(8)
 )
 _NODE_LABEL = "node.koordinator.sh/"
 _NODE_BINDINGS = {"FullPCPUsOnly": Cores.WHOLE, "SpreadByPCPUs": Cores.SPREAD}
@@ -106,25 +107,21 @@ class CpuPinning(Plugin[NoArgs]):
         if demand is None or demand.numa_policy is NumaPolicy.SINGLE:
             return None
 
+        cpus = self._cpus
+        if gpus is None or demand.numa_policy is None:
+            return Rank(lambda rows: np.array(cpus.counts[MOST_FREE].take(rows) < demand.count, np.float64))
+        cards, terms = self._cards, (demand.count, gpus.cards, gpus.memory, gpus.percent, gpus.core)
+
         def figures(rows: Rows) -> Floats:
-            spans = self._cpus.counts[MOST_FREE].take(rows) < demand.count
-            for place in np.flatnonzero(~spans).tolist() if gpus and demand.numa_policy else ():
-                assert gpus
-                spans[place] = not self._has_both_in_one(demand, gpus, int(rows[place]))
-            return np.array(spans, np.float64)
+            tables = (cards.sizes, cards.free, cards.free_core, cards.homes, cpus.numa_ids, cpus.free_by_numa)
+            return kernels.spans_numa_nodes(*tables, *terms, rows)
 
         return Rank(figures)
-
-    def _has_both_in_one(self, demand: CpuDemand, gpus: GpuDemand, row: int) -> bool:
-        free, homes = self._cpus.free(row), [numa for _, numa in self._free_cards(gpus, row)]
-        return any(
-            homes.count(numa.id) >= gpus.cards and (numa.cpus & free).bit_count() >= demand.count
-            for numa in self._cpus.topology(row).numa_nodes
-        )
 
     def _seat(self, demand: CpuDemand, gpus: GpuDemand | None, row: int) -> Seat | int:
         """Or the reason why there is none."""
         labels, topology = self.cluster.nodes[row].labels, self._cpus.topology(row)
+        is_strict = demand.numa_policy in (NumaPolicy.SINGLE, NumaPolicy.RESTRICTED)
         if policy := _NODE_POLICIES.get(
             labels.get(f"{_NODE_LABEL}numa-topology-policy", ""), topology.policy
         ):
@@ -139,21 +136,28 @@ class CpuPinning(Plugin[NoArgs]):
         machine = self._machine(demand, row)._replace(
             prefers_emptier=strategy in ("LeastAllocated", "DistributeEvenly")
         )
-        cards = self._cards.cards_of(row) if gpus and demand.numa_policy else NO_CARDS
-        # Where the kubelet chooses the cards, only the CPUs can be placed.
-        is_joint = (
-            gpus
-            and demand.numa_policy
-            and (cards.reported or demand.numa_policy is not NumaPolicy.BEST_EFFORT)
-        )
-        if gpus and is_joint:
-            machine = machine._replace(cards=self._free_cards(gpus, row), links=cards.links)
-        seat = find_seat(machine, demand, gpus.cards if gpus and is_joint else 0)
+        joint_cards = 0
+        if gpus and demand.numa_policy:
+            cards = self._cards.cards_of(row)
+            if cards.kubelet_chooses(gpus):  # It keeps to the node's policy, and knows nothing of the pod's.
+                if is_strict and not policy:
+                    return _NO_CARD_DATA
+            elif any(card.numa_node is not None for card in cards.reported):
+                machine, joint_cards = self._with_cards(machine, gpus, row), gpus.cards
+            elif is_strict:
+                return _NO_CARD_DATA
+        seat = find_seat(machine, demand, joint_cards)
         return seat or (_NO_CORES if demand.insists_on_cores and not demand.numa_policy else _NO_SPAN)
 
-    def _free_cards(self, gpus: GpuDemand, row: int) -> tuple[tuple[int, int | None], ...]:
-        numa_of = {card.index: card.numa_node for card in self._cards.cards_of(row).reported}
-        return tuple((card, numa_of.get(card)) for card in self._cards.roomy(row, gpus))
+    def _with_cards(self, machine: Machine, gpus: GpuDemand, row: int) -> Machine:
+        cards, roomy = self._cards.cards_of(row), self._cards.roomy(row, gpus)
+        if gpus.is_whole:
+            machine = machine._replace(links=cards.links)
+        else:
+            costs = tuple((self._cards.free[row] * (-1 if cards.spreads else 1)).tolist())
+            machine, roomy = machine._replace(card_costs=costs), sorted(roomy, key=costs.__getitem__)
+        numa_of = {card.index: card.numa_node for card in cards.reported}
+        return machine._replace(cards=tuple((card, numa_of.get(card)) for card in roomy))
 
     def _machine(self, demand: CpuDemand, row: int) -> Machine:
         numa_nodes = self._cpus.topology(row).numa_nodes

@@ -1,6 +1,6 @@
 """Whole cards: the set with the best links, for a pod or for the part of its gang that a node can hold."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import cached_property
 
 import numpy as np
@@ -9,7 +9,7 @@ from cranesched.kernels import cards as kernels
 from cranesched.kernels.arrays import Floats, Ints, Rows
 from cranesched.model.config import Config
 from cranesched.model.hardware.cards import Cards, cards_for, device_annotations, group_annotations
-from cranesched.model.hardware.gpu_demand import GPU_MEMORY, LINKED_GPU, MAX_CARDS, GpuDemand, Style
+from cranesched.model.hardware.gpu_demand import GPU_MEMORY, LINKED_GPU, GpuDemand, Style
 from cranesched.model.hardware.kinds import DEVICE
 from cranesched.model.pod import Pod
 from cranesched.model.quantity import CPU, MEMORY, PODS
@@ -45,7 +45,7 @@ class GpuTopology(Plugin[NoArgs]):
 
         def choose(pod: Pod, row: int) -> Pod:
             cards = ledger.cards_of(row)
-            if pod.grant(Cards) or (demand.style is Style.PLAIN and cards.style is not Style.KOORDINATOR):
+            if pod.grant(Cards) or cards.kubelet_chooses(demand):
                 return pod
             count = int(self._jointly(shape, demand, np.array([row], np.uint32))[0])
             joint = self._best(shape, demand, row, count).cards
@@ -57,7 +57,7 @@ class GpuTopology(Plugin[NoArgs]):
                 return None
             if demand.style is Style.LINKED:
                 return Reservation(
-                    annotations=group_annotations(held, self._gang_cards(shape, row) or held.indexes)
+                    annotations=group_annotations(held, self._gang_cards(shape).get(row, held.indexes))
                 )
             return Reservation(annotations=device_annotations(held, ledger.cards_of(row).reported))
 
@@ -73,19 +73,23 @@ class GpuTopology(Plugin[NoArgs]):
         ledger = self._ledger
 
         def figures(rows: Rows) -> Floats:
-            """0 for the nodes that hold the most of the job on the best links, and 1 for the rest."""
-            counts = self._jointly(shape, demand, rows)
-            joint = counts.copy()
-            gang_rows = self._gang_rows(shape)
-            for place in np.flatnonzero(np.isin(rows, gang_rows)).tolist():
-                joint[place] += len(self._gang_cards(shape, int(rows[place])))
-            places = np.flatnonzero(joint == joint.max())
+            """0 for the nodes that could hold the most of the job, then do, then have the best links.
+
+            The rest get 1.
+            """
+            counts, gang_cards = self._jointly(shape, demand, rows), self._gang_cards(shape)
+            held_by_row = np.zeros(len(ledger.sizes), np.int64)
+            held_by_row[list(gang_cards)] = list(map(len, gang_cards.values()))
+            held = held_by_row.take(rows)
+            places = np.flatnonzero(counts + held == (counts + held).max())
+            # Or a large gang would start on every node that ties, and fill none.
+            places = places[held[places] == held[places].max()]
             finalists = rows[places]
             # Nodes of one kind with the same cards free are judged once.
             states = np.column_stack(
                 (
                     ledger.facts[kernels.WIRING].take(finalists),
-                    np.isin(finalists, gang_rows) * (finalists.astype(np.int64) + 1),
+                    (held[places] > 0) * (finalists.astype(np.int64) + 1),
                     np.packbits(ledger.free[finalists] == ledger.sizes[finalists], axis=1),
                 )
             )
@@ -116,7 +120,7 @@ class GpuTopology(Plugin[NoArgs]):
     def _best(self, shape: Shape, demand: GpuDemand, row: int, count: int) -> Choice:
         ledger = self._ledger
         return best_cards(
-            ledger.cards_of(row).links, ledger.roomy(row, demand), count, self._gang_cards(shape, row)
+            ledger.cards_of(row).links, ledger.roomy(row, demand), count, self._gang_cards(shape).get(row, ())
         )
 
     def _jointly(self, shape: Shape, demand: GpuDemand, rows: Rows) -> Ints:
@@ -132,27 +136,15 @@ class GpuTopology(Plugin[NoArgs]):
         return counts
 
     def _members_to_come(self, shape: Shape, demand: GpuDemand) -> int:
-        """Counted in pods of this size, this one among them."""
-        cards, placed = 0, self.cluster.pods
-        for pod in self.cluster.gangs.members(shape.gang.key).active.values() if shape.gang else ():
-            if (
-                pod.shape.gpus
-                and pod.uid not in placed
-                and (cards := cards + pod.shape.gpus.cards) >= MAX_CARDS
-            ):
+        """Counted in pods of this size, this one among them, and only as far as one node could hold."""
+        if shape.gang is None:
+            return 1
+        cards, placed, most = 0, self.cluster.pods, self._ledger.sizes.shape[1]
+        # The first to arrive are the first to be placed.
+        for pod in reversed(self.cluster.gangs.members(shape.gang.key).active.values()):
+            if pod.shape.gpus and pod.uid not in placed and (cards := cards + pod.shape.gpus.cards) >= most:
                 break
         return max(cards // demand.cards, 1)
 
-    def _gang_rows(self, shape: Shape) -> list[int]:
-        placed = self.cluster.gangs.placed(shape.gang.key) if shape.gang else ()
-        return list({self.cluster.nodes.row_of[pod.node_name] for pod in placed if pod.grants})
-
-    def _gang_cards(self, shape: Shape, row: int) -> list[int]:
-        if shape.gang is None:
-            return []
-        members = (
-            p
-            for p in self._ledger.holders(row)
-            if p.shape.gang and p.shape.gang.key == shape.gang.key and not p.terminating
-        )
-        return sorted({card for pod in members if (held := pod.grant(Cards)) for card in held.indexes})
+    def _gang_cards(self, shape: Shape) -> Mapping[int, list[int]]:
+        return self._ledger.gang_cards(shape.gang.key) if shape.gang else {}

@@ -6,7 +6,7 @@ from functools import lru_cache
 from itertools import combinations, islice
 from typing import NamedTuple
 
-from cranesched.model.hardware.cpu_demand import CpuDemand, NumaPolicy
+from cranesched.model.hardware.cpu_demand import Cores, CpuDemand, NumaPolicy
 from cranesched.model.hardware.cpu_topology import NumaNode
 from cranesched.plugins.hardware.card_links import Choice, Links, best_cards
 from cranesched.plugins.hardware.cpu_choice import choose_cpus, whole_l3_group
@@ -26,9 +26,11 @@ class Machine(NamedTuple):
     not_alone: frozenset[int] = frozenset()
     not_among: frozenset[int] = frozenset()
     prefers_emptier: bool = False
-    # Each free card, with its NUMA node if that is known.
+    # Each free card, the most welcome first, with its NUMA node if that is known.
     cards: tuple[tuple[int, int | None], ...] = ()
     links: Links = ()
+    # For slices, in place of links. By index, and lower is better.
+    card_costs: tuple[int, ...] = ()
 
 
 class Seat(NamedTuple):
@@ -53,7 +55,8 @@ def find_seat(machine: Machine, demand: CpuDemand, cards: int) -> Seat | None:
 
 
 def _search(machine: Machine, demand: CpuDemand, cards: int, near: frozenset[int | None]) -> Seat | None:
-    if demand.bursts and not cards:
+    must_spread = demand.insists_on_cores and demand.cores is Cores.SPREAD
+    if demand.bursts and not cards and not must_spread:
         alone = (numa for numa in machine.numa_nodes if numa.id not in machine.not_alone)
         if groups := [group for numa in alone if (group := whole_l3_group(numa, machine.free, demand.count))]:
             return Seat(min(groups, key=int.bit_count))
@@ -99,6 +102,7 @@ def _option(
         -len(near.intersection(ids)),
         len({numa.socket for numa in span}),
         *chosen.cost,
+        sum(machine.card_costs[card] for card in chosen.cards) if machine.card_costs else 0,
         found.concessions,
         found.l3_groups,
         -room if machine.prefers_emptier else room,
