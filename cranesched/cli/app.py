@@ -4,22 +4,17 @@ import gc
 import os
 import signal
 import sys
-from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from cranesched import __version__
-from cranesched.cli import output
+from cranesched.cli import options, output
+from cranesched.cli.options import Format
 from cranesched.model.errors import InputError
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
-
-
-class Format(StrEnum):
-    table = "table"
-    json = "json"
 
 
 def _print_version(wanted: bool) -> None:
@@ -59,16 +54,56 @@ def run(context: typer.Context) -> None:
 @app.command()
 def simulate(
     paths: Annotated[
-        list[Path],
-        typer.Argument(metavar="PATH...", help="YAML or JSON files, folders, or - for standard input."),
-    ],
-    config: Annotated[Path | None, typer.Option(help="A KubeSchedulerConfiguration file.")] = None,
-    form: Annotated[Format, typer.Option("--output", "-o", help="How to print the result.")] = Format.table,
+        list[Path] | None,
+        typer.Argument(
+            metavar="PATH...", help="YAML or JSON files, folders, a snapshot, or - for standard input."
+        ),
+    ] = None,
+    from_cluster: Annotated[
+        bool, typer.Option("--from-cluster", help="Start from the live cluster, which is only read.")
+    ] = False,
+    config: options.ConfigFile = None,
+    kubeconfig: options.Kubeconfig = None,
+    context: options.Context = None,
+    namespace: options.Namespace = None,
+    form: options.Output = Format.table,
 ) -> None:
     """Schedule manifests offline, and print where each pod lands."""
+    from cranesched.cli.reading import sources_from
     from cranesched.cli.simulate import run_simulate
 
-    run_simulate(paths, config, as_json=form is Format.json)
+    if not (paths or from_cluster):
+        raise InputError("name a PATH, or give --from-cluster")
+    sources = sources_from(
+        paths or (),
+        from_cluster=from_cluster,
+        kubeconfig=kubeconfig,
+        context=context,
+        namespace=namespace,
+        config=config,
+    )
+    run_simulate(sources, as_json=form is Format.json)
+
+
+@app.command()
+def snapshot(
+    target: Annotated[
+        Path | None,
+        typer.Argument(metavar="[FILE]", help="Compressed if it ends in .gz. By default standard output."),
+    ] = None,
+    config: options.ConfigFile = None,
+    kubeconfig: options.Kubeconfig = None,
+    context: options.Context = None,
+    namespace: options.Namespace = None,
+) -> None:
+    """Save what scheduling reads of a cluster, with no secrets."""
+    from cranesched.cli.reading import sources_from
+    from cranesched.cli.snapshot import run_snapshot
+
+    sources = sources_from(
+        (), from_cluster=True, kubeconfig=kubeconfig, context=context, namespace=namespace, config=config
+    )
+    run_snapshot(sources, target)
 
 
 @app.command()

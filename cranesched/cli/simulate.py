@@ -1,33 +1,27 @@
 """`cranesched simulate`."""
 
 import json
-import sys
-from pathlib import Path
 
 from cranesched.cli import output
-from cranesched.cli.configuration import build_engine, read_config
-from cranesched.engine.load_needs import load_needs
+from cranesched.cli.reading import reading, say_notes
 from cranesched.engine.pools.summaries import summarise
 from cranesched.engine.quotas.usage import tree_statuses
 from cranesched.engine.simulation import Eviction, Outcome, Simulation
-from cranesched.model import documents
-from cranesched.model.manifests.inventory import Inventory
-from cranesched.model.manifests.scenario import build_scenario
+from cranesched.survey.situation import Sources, survey
 
 
-def run_simulate(paths: list[Path], config_path: Path | None, *, as_json: bool) -> None:
-    engine, warnings = build_engine(read_config(config_path), config_path, serves_any_name=True)
-    needs = load_needs(engine)
-    scenario = build_scenario(_read_inventory(paths), needs.source if needs else None)
-    simulation = Simulation(engine, scenario.now_s)
-    simulation.run(scenario.objects)
+def run_simulate(sources: Sources, *, as_json: bool) -> None:
+    with reading() as progress:
+        situation = survey(sources, progress)
+        engine, warnings = situation.engine, situation.notes
+        simulation = Simulation(engine, situation.now_s)
+        simulation.run(situation.scenario.pods())
     outcomes, evictions = list(simulation.outcomes.values()), simulation.evictions
     for ref, policy in summarise(engine).items():
         warnings += [f"{ref.kind.name} {ref.name}: {warning}" for warning in policy.warnings]
     for ref, status in tree_statuses(engine).items():
         warnings += [f"{ref.kind.name} {ref.name}: {warning}" for warning in status["warnings"]]
-    for note in warnings + scenario.notes:
-        output.say(f"note: {note}")
+    say_notes(warnings)
     placed = sum(outcome.node is not None for outcome in outcomes)
     summary = {"nodes": len(engine.cluster.nodes), "placed": placed, "pending": len(outcomes) - placed}
     if as_json:
@@ -51,17 +45,6 @@ def run_simulate(paths: list[Path], config_path: Path | None, *, as_json: bool) 
         )
         print()
     print("Pods placed: {placed}. Pods pending: {pending}. Nodes: {nodes}.".format(**summary))
-
-
-def _read_inventory(paths: list[Path]) -> Inventory:
-    inventory = Inventory()
-    for path in paths:
-        if str(path) == "-":
-            data = sys.stdin.buffer.read(documents.MAX_FILE_BYTES + 1) if sys.stdin else b""
-            inventory.add_documents(documents.parse(data, source="standard input"), source="standard input")
-        else:
-            inventory.add_path(path)
-    return inventory
 
 
 def _entry(outcome: Outcome) -> dict[str, object]:

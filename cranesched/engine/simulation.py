@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from itertools import count
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from cranesched.engine.decisions import Placement, Rejection, parts_of
 from cranesched.engine.engine import Engine
@@ -42,11 +42,9 @@ class Simulation:
         # When the last of the timeouts that pods are waiting out ends.
         self._quiet_at_s = now_s
 
-    def run(self, objects: Iterable[tuple[Ref, Any]]) -> None:
-        for ref, value in objects:
-            self._engine.observe(ref, value, self._now_s)
-            if ref.kind is kinds.POD and not value.node_name:
-                self.outcomes[ref.uid] = Outcome(value)
+    def run(self, pods: Iterable[Pod]) -> None:
+        """The engine has been told of these pods, and of all else."""
+        self.outcomes = {pod.uid: Outcome(pod) for pod in pods if not pod.node_name}
         # A pod may be waiting for one that comes later, so go round until a round changes nothing.
         is_first = True
         while (progressed := self._round() or is_first) or self._now_s < self._quiet_at_s:

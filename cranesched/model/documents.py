@@ -4,11 +4,13 @@ Scalars stay as they were typed, because only the field knows what one means: `1
 label and a number in a quantity, and `no` is a country or a boolean.
 """
 
+import gzip
 import json
 import re
+import zlib
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import yaml
 
@@ -26,14 +28,27 @@ _TOO_DEEP = f"nested more than {MAX_DEPTH} levels deep"
 
 
 def read_file(path: Path) -> list[Any]:
+    return parse(read_bytes(path), source=str(path))
+
+
+def read_bytes(path: Path) -> bytes:
+    """A file whose name ends in .gz is unpacked."""
     try:
         if path.stat().st_size > MAX_FILE_BYTES:
             raise InputError(f"{path}: {_TOO_LARGE}")
-        with path.open("rb") as stream:
-            data = stream.read(MAX_FILE_BYTES + 1)
+        with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as stream:
+            return read_stream(stream, source=str(path))
+    except (gzip.BadGzipFile, EOFError, zlib.error):
+        raise InputError(f"{path}: is not a whole gzip file") from None
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from None
-    return parse(data, source=str(path))
+
+
+def read_stream(stream: IO[bytes] | gzip.GzipFile, *, source: str) -> bytes:
+    data = stream.read(MAX_FILE_BYTES + 1)
+    if len(data) > MAX_FILE_BYTES:
+        raise InputError(f"{source}: {_TOO_LARGE}")
+    return data
 
 
 def parse(data: bytes, *, source: str) -> list[Any]:

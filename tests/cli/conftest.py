@@ -1,4 +1,5 @@
 import io
+import json
 import sys
 from typing import NamedTuple
 
@@ -6,6 +7,7 @@ import pytest
 import yaml
 
 from cranesched.cli.app import main
+from tests.support.listed_cluster import ListedCluster
 
 
 class Result(NamedTuple):
@@ -37,3 +39,24 @@ def write(tmp_path):
         return path
 
     return write_file
+
+
+@pytest.fixture
+def cluster(tmp_path, monkeypatch):
+    """The one that $KUBECONFIG names."""
+    with ListedCluster(tmp_path / "kubeconfig").running() as running:
+        monkeypatch.setenv("KUBECONFIG", str(running.kubeconfig))
+        yield running
+
+
+@pytest.fixture
+def simulate(cranesched):
+    """The JSON, with each pod's node by name under `nodes`, and standard error under `err`."""
+
+    def run(*arguments):
+        result = cranesched("simulate", *arguments, "-o", "json")
+        assert result.status == 0, result.err
+        found = json.loads(result.out)
+        return found | {"nodes": {pod["name"]: pod["node"] for pod in found["pods"]}, "err": result.err}
+
+    return run

@@ -21,7 +21,16 @@ DEFAULT_TOLERATIONS = tuple(
 
 class Admission:
     def __init__(self, inventory: Inventory) -> None:
-        self._classes = _SYSTEM_CLASSES | {m.name: m.body for m in inventory.of_kind("PriorityClass")}
+        # A cluster's pods give away the classes that they have, should those be unreadable.
+        specs = (m.body.spec for m in inventory.of_kind("Pod") if m.stored)
+        self._classes = {
+            spec.priority_class_name: schema.PriorityClass(
+                value=spec.priority or 0, preemption_policy=spec.preemption_policy
+            )
+            for spec in specs
+            if spec.priority_class_name
+        }
+        self._classes |= _SYSTEM_CLASSES | {m.name: m.body for m in inventory.of_kind("PriorityClass")}
         self._default_class = min(
             (found for found in self._classes.values() if found.global_default),
             key=lambda found: found.value,

@@ -1,20 +1,38 @@
-"""Collects the objects in a set of files, typed and in order."""
+"""Collects the objects in a set of files or a cluster, typed and in order."""
 
+import sys
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
-from cranesched.model import documents, typed, wire
+from cranesched.model import documents, kinds, typed, wire
 from cranesched.model.errors import InputError, quote
 from cranesched.model.errors import blaming as blaming
-from cranesched.model.manifests import schema
+from cranesched.model.kind import Kind
+from cranesched.model.manifests import schema, snapshot
+from cranesched.model.manifests.snapshot import Snapshot
 
 _SUFFIXES = (".yaml", ".yml", ".json")
 _SPELLINGS = {kind.lower(): kind for kind in schema.KINDS}
+
+
+# Kind, namespace and name.
+Key = tuple[str, str, str]
+
+
+class Stored(NamedTuple):
+    kind: Kind
+    value: Any
+
+
+def _store(kind: Kind, body: Any) -> Stored:
+    if kind is kinds.POD and body.status.phase in ("Succeeded", "Failed"):
+        kind = kinds.FINISHED_POD
+    return Stored(kind, kind.convert(body))
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,6 +41,19 @@ class Manifest:
     kind: str
     api_version: str
     body: Any
+    # Set for what a cluster holds, which has been through admission and its controller and is taken as it is.
+    stored: Stored | None = None
+    # `kubectl apply` leaves the number alone then.
+    omits_replicas: bool = False
+
+    @property
+    def key(self) -> Key:
+        is_old = (self.kind, self.api_version) == (kinds.OLD_POD_GROUP.name, kinds.OLD_POD_GROUP.api_version)
+        return kinds.OLD_POD_GROUP.label if is_old else self.kind, self.namespace, self.name
+
+    def edited(self, body: Any) -> "Manifest":
+        stored = self.stored and _store(self.stored.kind, body)
+        return Manifest(self.source, self.kind, self.api_version, body, stored)
 
     @property
     def namespace(self) -> str:
@@ -47,8 +78,14 @@ class _Naming(wire.Wire):
 
 
 class Inventory:
-    def __init__(self) -> None:
-        self._manifests: dict[tuple[str, str, str], Manifest] = {}
+    def __init__(self, namespace: str = "default") -> None:
+        self.namespace = namespace
+        self._manifests: dict[Key, Manifest] = {}
+        self.snapshot: Snapshot | None = None
+        self.snapshot_source = ""
+        # What files say of objects that the cluster has too.
+        self.overrides: dict[Key, Manifest] = {}
+        self.unreadable: list[str] = []
         self.ignored: Counter[str] = Counter()
         self.empty_sources: list[str] = []
 
@@ -58,7 +95,40 @@ class Inventory:
     def of_kind(self, kind: str) -> list[Manifest]:
         return [manifest for manifest in self if manifest.kind == kind]
 
+    def get(self, kind: str, namespace: str, name: str) -> Manifest | None:
+        return self._manifests.get((kind, namespace, name))
+
+    def put(self, manifest: Manifest) -> None:
+        self._manifests[manifest.key] = manifest
+
+    def remove(self, manifest: Manifest) -> None:
+        self._manifests.pop(manifest.key, None)
+
+    def add_snapshot(self, found: Snapshot, *, source: str) -> None:
+        """Takes its objects out of it. They go before those of files, as they were there first."""
+        if self.snapshot:
+            raise InputError(f"one cluster can be read at a time, not {self.snapshot_source} and {source}")
+        self.snapshot, self.snapshot_source = found, source
+        given, self._manifests = self._manifests, {}
+        for kind in schema.LISTED:
+            bodies = found.objects.pop(kind, [])
+            if kind is kinds.POD:  # Those that wait have their turns in the order that they came.
+                bodies.sort(key=lambda pod: 0 if pod.spec.node_name else pod.metadata.created_at_s)
+            for body in bodies:
+                try:
+                    self.put(Manifest(source, kind.name, kind.api_version, body, _store(kind, body)))
+                except InputError as error:
+                    self.unreadable.append(f"{kind.name} {body.metadata.name} ({error})")
+        for manifest in given.values():
+            self._add_given(manifest)
+
     def add_path(self, path: Path) -> None:
+        if str(path) == "-":
+            source = "standard input"
+            self._add_data(
+                documents.read_stream(sys.stdin.buffer, source=source) if sys.stdin else b"", source
+            )
+            return
         files = [path]
         if path.is_dir():
             files = sorted(
@@ -71,7 +141,15 @@ class Inventory:
             if not files:
                 raise InputError(f"{path}: holds no {', '.join(_SUFFIXES)} file")
         for file in files:
-            self.add_documents(documents.read_file(file), source=str(file))
+            self._add_data(documents.read_bytes(file), str(file))
+
+    def _add_data(self, data: bytes, source: str) -> None:
+        with blaming(source):
+            found = snapshot.from_json(data)
+        if found:
+            self.add_snapshot(found, source=source)
+        else:
+            self.add_documents(documents.parse(data, source=source), source=source)
 
     def add_documents(self, found: list[Any], *, source: str) -> None:
         if not found:
@@ -99,7 +177,9 @@ class Inventory:
             if kind not in schema.KINDS and kind.lower() in _SPELLINGS:
                 raise InputError(f"kind: {quote(kind)} is unknown; did you mean {_SPELLINGS[kind.lower()]}?")
         group = api_version.rpartition("/")[0]
-        if kind.endswith("List") and "items" in document:
+        if (kind, group) == (snapshot.KIND, snapshot.GROUP):
+            self.add_snapshot(snapshot.from_document(document), source=source)
+        elif kind.endswith("List") and "items" in document:
             self._add(document["items"] or [], source, place, _Header(kind.removesuffix("List"), api_version))
         # Another project's Job or Service is not Kubernetes' own. Built-in groups in use have no dot.
         elif kind in schema.KINDS and (
@@ -118,10 +198,14 @@ class Inventory:
         name = naming.name or f"{naming.generate_name}{len(self._manifests)}"
         with blaming(f"{kind} {name}"):
             body = typed.read(schema.KINDS[kind][1], document)
-            namespace = "" if kind in schema.CLUSTER_SCOPED else body.metadata.namespace or "default"
+            namespace = "" if kind in schema.CLUSTER_SCOPED else body.metadata.namespace or self.namespace
             body = replace(body, metadata=replace(body.metadata, name=name, namespace=namespace))
-            earlier = self._manifests.setdefault(
-                (kind, namespace, name), Manifest(source, kind, header.api_version, body)
-            )
-            if earlier.body != body:
-                raise InputError(f"differs from the {kind} of the same name in {earlier.source}")
+            omits_replicas = isinstance(spec := document.get("spec"), dict) and spec.get("replicas") is None
+            self._add_given(Manifest(source, kind, header.api_version, body, None, omits_replicas))
+
+    def _add_given(self, manifest: Manifest) -> None:
+        earlier = self._manifests.setdefault(manifest.key, manifest)
+        if earlier.stored:
+            earlier = self.overrides.setdefault(manifest.key, manifest)
+        if earlier.body != manifest.body:
+            raise InputError(f"differs from the {manifest.kind} of the same name in {earlier.source}")

@@ -1,5 +1,6 @@
 """Puts an inventory together as the stream of objects that the informers would deliver."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any
@@ -10,14 +11,18 @@ from cranesched.model import constraints, kinds, wire
 from cranesched.model.errors import InputError
 from cranesched.model.kinds import Kind, Ref
 from cranesched.model.load.objects import LOAD, REPORTING_KINDS
+from cranesched.model.load.report import Report
 from cranesched.model.load.source import LoadSource
 from cranesched.model.manifests.admission import Admission
 from cranesched.model.manifests.device_claims import DeviceClaims
 from cranesched.model.manifests.inventory import Inventory, Manifest, blaming
 from cranesched.model.manifests.load import as_amplified, load_among
+from cranesched.model.manifests.notes import note_on
 from cranesched.model.manifests.volume_claims import VolumeClaims
 from cranesched.model.manifests.workloads import WORKLOAD_KINDS, Workloads, is_finished
+from cranesched.model.pod import Pod
 from cranesched.model.quantity import PODS
+from cranesched.model.storage import kinds as storage
 
 _KUBELET_MAX_PODS = wire.Quantity("110")
 _LAST_SECOND = datetime(9999, 1, 1, tzinfo=UTC).timestamp()
@@ -27,10 +32,13 @@ _NAME_LABEL = "kubernetes.io/metadata.name"
 @dataclass(slots=True)
 class Scenario:
     objects: list[tuple[Ref, Any]] = field(default_factory=list)
-    # Just after the newest creation time among the inputs. What has none is created then.
+    # Just after the snapshot, or the newest creation time among the inputs. What has none is created then.
     now_s: float = 0.0
     # What was assumed or left out, for the user to check.
     notes: list[str] = field(default_factory=list)
+
+    def pods(self) -> Iterator[Pod]:
+        return (value for ref, value in self.objects if ref.kind is kinds.POD)
 
 
 def build_scenario(inventory: Inventory, load_source: LoadSource | None = None) -> Scenario:
@@ -45,17 +53,21 @@ class _Builder:
         self._device_claims = DeviceClaims(inventory)
         self._volume_claims = VolumeClaims(inventory)
         self._workloads = Workloads(inventory, self._volume_claims)
-        self._scenario = Scenario(now_s=1 + max((m.body.metadata.created_at_s for m in inventory), default=0))
+        taken_at_s = inventory.snapshot.taken_at.timestamp() if inventory.snapshot else 0
+        newest_s = max((m.body.metadata.created_at_s for m in inventory), default=0)
+        self._scenario = Scenario(now_s=1 + max(newest_s, taken_at_s))
         self._now = datetime.fromtimestamp(min(self._scenario.now_s, _LAST_SECOND), UTC)
         self._nodes_without_pods: list[str] = []
 
     def build(self, load_source: LoadSource | None) -> Scenario:
         namespaces: dict[str, wire.Labels] = {m.namespace: {} for m in self._inventory if m.namespace}
         for manifest in self._inventory:
-            with blaming(manifest):
-                if manifest.kind == "Namespace":
-                    namespaces[manifest.name] = manifest.body.metadata.labels
-                else:
+            if manifest.kind == "Namespace":
+                namespaces[manifest.name] = manifest.body.metadata.labels
+            elif manifest.stored:
+                self._add_stored(manifest, *manifest.stored)
+            else:
+                with blaming(manifest):
                     self._add_manifest(manifest)
         self._scenario.objects += self._volume_claims.objects()
         for name, labels in namespaces.items():
@@ -64,6 +76,7 @@ class _Builder:
         nodes = {manifest.name for manifest in self._inventory.of_kind("Node")}
         placed_on = {value.node_name for ref, value in self._scenario.objects if ref.kind is kinds.POD}
         self._note("found no objects in", self._inventory.empty_sources)
+        self._note("left out what could not be understood", self._inventory.unreadable)
         self._note("ignored", [f"{count} {kind}" for kind, count in self._inventory.ignored.items()])
         self._note(f"assumed {_KUBELET_MAX_PODS} pods where a node does not say", self._nodes_without_pods)
         self._note("some pods are on nodes that are not among the inputs", sorted(placed_on - nodes - {""}))
@@ -91,10 +104,19 @@ class _Builder:
     def _add_load(self, source: LoadSource) -> None:
         scenario, nodes = self._scenario, self._values(kinds.NODE)
         report = load_among(self._values(*REPORTING_KINDS), nodes, source, scenario.now_s)
+        if self._inventory.snapshot and report.newest_s() < scenario.now_s - source.expiry:
+            report = Report()
         scenario.now_s = max(scenario.now_s, report.newest_s() + 1)
         scenario.objects.append((Ref(LOAD, "", "", ""), report))
         measured = {name for readings in report.nodes.values() for name in readings}
         self._note("found no fresh load for", [node.name for node in nodes if node.name not in measured])
+
+    def _add_stored(self, manifest: Manifest, kind: Kind, value: Any) -> None:
+        metadata = manifest.body.metadata
+        if kind in (storage.CLAIM, storage.VOLUME):
+            self._volume_claims.add_stored(value)
+        elif kind in kinds.KINDS:
+            self._scenario.objects.append((Ref(kind, metadata.namespace, metadata.name, metadata.uid), value))
 
     def _add_manifest(self, manifest: Manifest) -> None:
         if manifest.kind in WORKLOAD_KINDS:
@@ -162,5 +184,4 @@ class _Builder:
 
     def _note(self, what: str, items: list[str]) -> None:
         if items:
-            more = f" and {len(items) - 10} more" if len(items) > 10 else ""
-            self._scenario.notes.append(f"{what}: {', '.join(items[:10])}{more}")
+            self._scenario.notes.append(note_on(what, items))

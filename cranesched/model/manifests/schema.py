@@ -1,8 +1,10 @@
 """The kinds that `simulate` reads beyond those that the scheduler watches."""
 
+from collections.abc import Iterator
 from typing import Literal
 
 from cranesched.model import kinds, wire
+from cranesched.model.kind import Kind
 from cranesched.model.storage.wire import Claim
 from cranesched.model.wire import Wire
 
@@ -83,7 +85,7 @@ class LimitRange(wire.Object):
     spec: LimitRangeSpec = LimitRangeSpec()
 
 
-def _group(kind: kinds.Kind) -> str:
+def _group(kind: Kind) -> str:
     return kind.api_version.rpartition("/")[0]
 
 
@@ -104,3 +106,23 @@ KINDS: dict[str, tuple[str, type[wire.Object]]] = {
 # Kinds and groups beyond those above: a PodGroup has two.
 CUSTOM = {(kind.name, _group(kind)) for kind in _WATCHED}
 CLUSTER_SCOPED = {"PriorityClass", "RuntimeClass"} | {kind.name for kind in _WATCHED if not kind.namespaced}
+
+
+def _unwatched(name: str, api_version: str, plural: str) -> Kind:
+    return Kind(name, api_version, plural, KINDS[name][1], lambda found: found, name not in CLUSTER_SCOPED)
+
+
+def _listed() -> Iterator[Kind]:
+    # Policies say which of a pod's annotations count, and a new node gets its DaemonSets' pods first.
+    first = (kinds.RESOURCE_POLICY, kinds.NODE)
+    yield from first
+    yield _unwatched("DaemonSet", "apps/v1", "daemonsets")
+    yield _unwatched("Job", "batch/v1", "jobs")
+    yield _unwatched("LimitRange", "v1", "limitranges")
+    yield _unwatched("PriorityClass", "scheduling.k8s.io/v1", "priorityclasses")
+    yield _unwatched("RuntimeClass", "node.k8s.io/v1", "runtimeclasses")
+    yield from (kind for kind in _WATCHED if kind not in first)
+
+
+# What is read of a cluster, in order.
+LISTED = tuple(_listed())

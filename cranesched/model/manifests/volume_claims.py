@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from cranesched.model import typed, wire
 from cranesched.model.errors import InputError
 from cranesched.model.kinds import Ref
+from cranesched.model.manifests.annotations import DEFAULT_CLASS_MARKS
 from cranesched.model.manifests.inventory import Inventory
 from cranesched.model.selectors import EVERYTHING
 from cranesched.model.storage import kinds
@@ -26,10 +27,6 @@ from cranesched.model.storage.offer import EVERYWHERE, Offer, Reach
 from cranesched.model.storage.storage_class import StorageClass, class_from_wire
 from cranesched.model.storage.volume import Volume, volume_from_wire
 
-_DEFAULT_MARKS = (
-    "storageclass.kubernetes.io/is-default-class",
-    "storageclass.beta.kubernetes.io/is-default-class",
-)
 _ASSUMED_VOLUME = "assumed that any node can reach the volume, which is not among the inputs, of claim"
 _PROVISIONED = "assumed that any node that the class allows can reach the volume made at once for claim"
 _NO_DEFAULT = "assumed that the default StorageClass does not apply to a claim that names its volume"
@@ -45,14 +42,21 @@ class VolumeClaims:
         self.notes: dict[str, list[str]] = defaultdict(list)
         classes = inventory.of_kind(kinds.CLASS.name)
         self._classes = {manifest.name: class_from_wire(manifest.body) for manifest in classes}
-        defaults = [m for m in classes if "true" in map(m.body.metadata.annotations.get, _DEFAULT_MARKS)]
+        defaults = [m for m in classes if "true" in map(m.body.metadata.annotations.get, DEFAULT_CLASS_MARKS)]
         newest = min(defaults, key=lambda m: (-m.body.metadata.created_at_s, m.name), default=None)
         self._default_class = newest.name if newest else None
         self._given = {(m.namespace, m.name) for m in inventory.of_kind(kinds.CLAIM.name)}
         self._claims: dict[ClaimKey, Claim] = {}
-        # Claims whose status shows that a real cluster has not bound them.
+        # Claims that a real cluster has had its chance to bind.
         self._stuck: set[ClaimKey] = set()
         self._volumes: dict[str, Volume] = {}
+
+    def add_stored(self, found: Claim | Volume) -> None:
+        if isinstance(found, Volume):
+            self._volumes[found.name] = found
+        else:
+            self._claims[found.key] = found
+            self._stuck.add(found.key)
 
     def add_volume(self, body: storage.Volume) -> None:
         volume = volume_from_wire(

@@ -1,0 +1,58 @@
+"""What read-only commands share: from flags to sources, and progress while those are read."""
+
+import gc
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+import structlog
+from rich.console import Console
+from rich.text import Text
+
+from cranesched.cli import output
+from cranesched.kube.transport import KubeError
+from cranesched.model.errors import InputError
+from cranesched.survey.capture import Progress
+from cranesched.survey.connection import Connection
+from cranesched.survey.situation import Sources
+
+
+def sources_from(
+    paths: Sequence[Path],
+    *,
+    from_cluster: bool,
+    kubeconfig: Path | None,
+    context: str | None,
+    namespace: str | None,
+    config: Path | None,
+) -> Sources:
+    if not from_cluster:
+        if kubeconfig or context:
+            raise InputError("--kubeconfig and --context choose a cluster, but only files are being read")
+        return Sources(paths, None, config, namespace or "default")
+    cluster = Connection(str(kubeconfig or ""), context or "")
+    return Sources(paths, cluster, config, namespace or cluster.default_namespace())
+
+
+@contextmanager
+def reading() -> Iterator[Progress]:
+    """Shows progress on a terminal. A cluster that cannot be read ends the command as bad input does."""
+    structlog.configure(logger_factory=lambda *_: structlog.PrintLogger(sys.stderr))
+    # Nearly all that is read stays in use, so looking for garbage would only cost time.
+    gc.disable()
+    try:
+        if sys.stderr.isatty():
+            with Console(stderr=True).status("") as status:  # rich honours NO_COLOR and TERM=dumb.
+                yield lambda doing: status.update(Text(output.printable(doing)))
+        else:
+            yield lambda _: None
+    except KubeError as error:
+        raise InputError(str(error)) from None
+    finally:
+        gc.enable()
+
+
+def say_notes(notes: Sequence[str]) -> None:
+    for note in notes:
+        output.say(f"note: {note}")

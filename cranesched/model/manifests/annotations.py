@@ -1,0 +1,65 @@
+"""The annotations that scheduling reads. No other is taken from a cluster, since any may hold a secret."""
+
+from cranesched.model import eviction, gang
+from cranesched.model.hardware import cpu_demand
+from cranesched.model.load import annotations as load
+from cranesched.model.pod import DELETION_COST, DELETION_COST_MARK, POOL
+from cranesched.model.quota import QUEUE_UNIT_ANNOTATION
+from cranesched.model.storage.claim import CLASS_ANNOTATION, SELECTED_NODE
+
+MIRROR = "kubernetes.io/config.mirror"
+DEFAULT_CLASS_MARKS = (
+    "storageclass.kubernetes.io/is-default-class",
+    "storageclass.beta.kubernetes.io/is-default-class",
+)
+# A key that ends in one of `/._` stands for all that begin with it.
+_WRITTEN_AT_BINDING = (
+    DELETION_COST,
+    DELETION_COST_MARK,
+    POOL,
+    gang.BATCH,
+    "ALIYUN_COM_GPU_MEM_",
+    "scheduler.framework.gpushare.",
+    "gpushare.alibabacloud.com/core-percentage",
+    "topology.kubernetes.io/gpu-group",
+    "topology.kubernetes.io/gpu-visible",
+    "scheduling.koordinator.sh/device-allocated",
+    "scheduling.koordinator.sh/resource-status",
+    "cpuset",
+)
+_READ = (
+    *_WRITTEN_AT_BINDING,
+    *cpu_demand.ANNOTATIONS,
+    *eviction.ANNOTATIONS,
+    *load.PREFIXES,
+    *DEFAULT_CLASS_MARKS,
+    eviction.EVICTABLE,
+    gang.ACK,
+    gang.KOORDINATOR,
+    gang.TOPOLOGY,
+    MIRROR,
+    QUEUE_UNIT_ANNOTATION,
+    CLASS_ANNOTATION,
+    SELECTED_NODE,
+    "alibabacloud.com/burst-resource",
+    "csi.alibabacloud.com/volume-topology",
+    "k8s.aliyun.com/max-available-ip",
+    "kubelet.koordinator.sh/cpu-manager-policy",
+    "node.koordinator.sh/cpu-topology",
+    "node.koordinator.sh/pod-cpu-allocs",
+    "node.koordinator.sh/reservation",
+    "node.koordinator.sh/system-qos-resource",
+    "pv.kubernetes.io/bind-completed",
+)
+
+
+class _Keys:
+    def __init__(self, keys: tuple[str, ...]) -> None:
+        self._whole = frozenset(keys)
+        self._prefixes = tuple(key for key in keys if key.endswith(("/", ".", "_")))
+
+    def __contains__(self, key: str) -> bool:
+        return key in self._whole or key.startswith(self._prefixes)
+
+
+READ, WRITTEN_AT_BINDING = _Keys(_READ), _Keys(_WRITTEN_AT_BINDING)

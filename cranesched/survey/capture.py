@@ -1,0 +1,143 @@
+"""Reads a live cluster into a snapshot."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import Callable
+from contextlib import suppress
+from datetime import UTC, datetime
+from urllib.parse import quote
+
+import msgspec
+
+from cranesched.engine.load_needs import LoadNeeds, load_needs
+from cranesched.kube.client import Client
+from cranesched.kube.pages import pages
+from cranesched.kube.transport import KubeError, StatusError
+from cranesched.model import kinds, wire
+from cranesched.model.errors import InputError
+from cranesched.model.kind import Kind
+from cranesched.model.load import objects as load
+from cranesched.model.manifests import schema
+from cranesched.model.manifests.notes import note_on
+from cranesched.model.manifests.snapshot import Snapshot
+from cranesched.survey import configuration
+from cranesched.survey.configuration import Choice
+from cranesched.survey.connection import Connection
+
+# Told what is being done, in a few words.
+Progress = Callable[[str], None]
+
+_LISTS_AT_ONCE = 6
+_ABSENT = "the cluster does not have"
+_FORBIDDEN = "may not list, and so went without"
+_PARTIAL = "may list only in namespace {}, so the cluster looks emptier than it is"
+_UNAVAILABLE = "got no answer about, and so went without"
+_UNREADABLE = "left out what could not be understood"
+
+
+def capture(connection: Connection, namespace: str, choice: Choice | None, progress: Progress) -> Snapshot:
+    """With no `choice`, by the installed configuration. Raises KubeError."""
+
+    async def run() -> Snapshot:
+        async with connection.client() as client:
+            try:
+                progress("Connecting")
+                chosen = choice or await configuration.installed(client, namespace)
+                return await Capture(client, namespace, progress).take(chosen)
+            except KubeError as error:
+                where = ""
+                with suppress(KubeError):  # The address is unknown if the kubeconfig is at fault.
+                    where = f"cannot read the cluster at {client.transport.server}: "
+                raise KubeError(f"{where}{error}") from None
+
+    return asyncio.run(run())
+
+
+class Capture:
+    def __init__(self, client: Client, namespace: str, progress: Progress) -> None:
+        """`namespace` is where to look for a kind that may not be listed everywhere."""
+        self._client = client
+        self._namespace = namespace
+        self._progress = progress
+        self._snapshot = Snapshot(self._now())
+        self._slots = asyncio.Semaphore(_LISTS_AT_ONCE)
+        self._gaps: dict[str, list[str]] = defaultdict(list)
+        self._count = 0
+
+    async def take(self, choice: Choice) -> Snapshot:
+        snapshot, needs = self._snapshot, load_needs(choice.engine())
+        snapshot.configuration = configuration.without_secrets(choice.config)
+        snapshot.configuration_source = choice.source
+        if needs and needs.source.type == "Prometheus":
+            snapshot.notes.append("load is from metrics.k8s.io, since Prometheus is not read from here")
+        unwanted = set(load.REPORTING_KINDS) - _reporting(needs)
+        policies, *rest = (kind for kind in schema.LISTED if kind not in unwanted)
+        await self._read(policies)
+        try:
+            async with asyncio.TaskGroup() as tasks:
+                for kind in rest:
+                    tasks.create_task(self._read(kind))
+        except* KubeError as errors:
+            raise errors.exceptions[0] from None
+        snapshot.taken_at = self._now()
+        snapshot.notes += [note_on(what, sorted(self._gaps[what]), most=30) for what in sorted(self._gaps)]
+        return snapshot
+
+    def _now(self) -> datetime:
+        return datetime.fromtimestamp(int(self._client.clock.now_s()), UTC)
+
+    async def _read(self, kind: Kind) -> None:
+        async with self._slots:
+            gap, error = await self._try(kind, kind.only_namespace)
+            if gap == _FORBIDDEN and kind.namespaced and not kind.only_namespace:
+                gap, _ = await self._try(kind, self._namespace)
+                gap = gap or _PARTIAL.format(self._namespace)
+        if gap in (_ABSENT, _FORBIDDEN) and kind in (kinds.NODE, kinds.POD):
+            raise KubeError(f"cannot list {kind.plural}: {error}")
+        if gap:
+            self._gaps[gap].append(_resource(kind))
+
+    async def _try(self, kind: Kind, namespace: str) -> tuple[str, KubeError | None]:
+        try:
+            async for page in pages(self._client, kind.path(quote(namespace, safe="")), is_consistent=False):
+                self._add(kind, page.items or [])
+        except KubeError as error:
+            self._snapshot.objects.pop(kind, None)
+            status = error.response.status if isinstance(error, StatusError) else 0
+            if status in (403, 404):
+                return (_FORBIDDEN if status == 403 else _ABSENT), error
+            # metrics.k8s.io is served by a pod, which may be down while the cluster is well.
+            if kind in load.REPORTING_KINDS:
+                return _UNAVAILABLE, error
+            raise KubeError(f"cannot list {kind.plural}: {error}") from None
+        return "", None
+
+    def _add(self, kind: Kind, page: list[msgspec.Raw]) -> None:
+        for item in page:
+            try:
+                self._snapshot.add(kind, item)
+            except InputError:  # The cause may quote what must not be stored.
+                self._gaps[_UNREADABLE].append(f"{kind.name} {_name_of(item)}")
+        self._count += len(page)
+        self._progress(f"Reading {kind.plural}: {self._count:,} objects so far")
+
+
+def _reporting(needs: LoadNeeds | None) -> set[Kind]:
+    if needs is None or needs.source.type == "CraneAnnotations":
+        return set()
+    if needs.source.type == "NodeMetric":
+        return {load.NODE_METRIC}
+    return {load.NODE_METRICS, load.POD_METRICS} if needs.pods else {load.NODE_METRICS}
+
+
+def _resource(kind: Kind) -> str:
+    """As kubectl and RBAC know it."""
+    is_ambiguous = kind in (*kinds.POD_GROUPS, load.NODE_METRICS, load.POD_METRICS)
+    return f"{kind.plural}.{kind.api_version.partition('/')[0]}" if is_ambiguous else kind.plural
+
+
+def _name_of(item: msgspec.Raw) -> str:
+    with suppress(msgspec.DecodeError, UnicodeDecodeError):
+        metadata = msgspec.json.decode(item, type=wire.Object).metadata
+        return f"{metadata.namespace}/{metadata.name}".removeprefix("/")
+    return "with no name"

@@ -1,0 +1,110 @@
+"""Which configuration a survey goes by, and the part of it that decides where pods go."""
+
+from pathlib import Path
+from typing import Any, NamedTuple
+from urllib.parse import quote
+
+import msgspec
+
+from cranesched.engine.engine import Engine
+from cranesched.kube.client import Client
+from cranesched.kube.pages import pages
+from cranesched.kube.transport import StatusError
+from cranesched.model import documents
+from cranesched.model.config import Config, config_from_documents, default_config, load_config
+from cranesched.model.errors import InputError, blaming
+from cranesched.model.hardware.card_reports import ConfigMap
+from cranesched.model.hardware.kinds import CONFIG_MAP
+from cranesched.plugins.registry import PLUGINS
+
+_CHART_LABEL, _CHART_KEY = "app.kubernetes.io/name=cranesched", "config.yaml"
+_USUAL_NAMESPACES = ("kube-system", "cranesched")
+_SETTINGS = (
+    "apiVersion",
+    "kind",
+    "percentageOfNodesToScore",
+    "podInitialBackoffSeconds",
+    "podMaxBackoffSeconds",
+    "profiles",
+    "extenders",
+)
+_EXTENDER_SETTINGS = (
+    "filterVerb",
+    "prioritizeVerb",
+    "preemptVerb",
+    "bindVerb",
+    "weight",
+    "ignorable",
+    "managedResources",
+)
+# An extender must have an address, and nothing here dials it.
+_NO_ADDRESS = "http://extender.invalid"
+
+
+class Choice(NamedTuple):
+    config: Config
+    # Completes "the configuration is ...".
+    source: str
+
+    def engine(self) -> Engine:
+        with blaming(self.source):
+            return Engine(self.config, serves_any_name=True)
+
+
+def given(path: Path) -> Choice:
+    return Choice(load_config(path), str(path))
+
+
+def defaults(why: str = "") -> Choice:
+    return Choice(default_config(), f"the defaults{f', since {why}' if why else ''}")
+
+
+async def installed(client: Client, namespace: str) -> Choice:
+    """The chart's, or else the defaults. With no right to look everywhere, `namespace` is tried too."""
+    found = await _chart_maps(client, "")
+    is_forbidden = found is None
+    for place in dict.fromkeys((namespace, *_USUAL_NAMESPACES)) if is_forbidden else ():
+        found = found or await _chart_maps(client, place)
+    if not found:
+        return defaults("ConfigMaps may not be listed" if is_forbidden else "the chart is not installed")
+    chosen = min(found, key=lambda one: one.metadata.namespace != namespace)
+    name = f"ConfigMap {chosen.metadata.namespace}/{chosen.metadata.name}"
+    try:
+        config = config_from_documents(documents.parse(chosen.data[_CHART_KEY].encode(), source=_CHART_KEY))
+        Engine(config)
+    except InputError:  # The cause may quote a credential, and would be stored in a snapshot.
+        return defaults(f"this release cannot use {name}; pass it as --config to see why")
+    return Choice(config, f"{name}, one of {len(found)} releases" if len(found) > 1 else name)
+
+
+async def _chart_maps(client: Client, namespace: str) -> list[ConfigMap] | None:
+    try:
+        listed = pages(client, CONFIG_MAP.path(quote(namespace, safe="")), label_selector=_CHART_LABEL)
+        found = [
+            msgspec.json.decode(item, type=ConfigMap) async for page in listed for item in page.items or ()
+        ]
+    except StatusError as error:
+        if error.response.status != 403:
+            raise
+        return None
+    return [one for one in found if _CHART_KEY in one.data]
+
+
+def without_secrets(config: Config) -> list[dict[str, Any]]:
+    """As documents, with no address, file name or credential. Prometheus gives way to metrics.k8s.io."""
+    whole, *companions = config.as_documents()
+    own = {key: whole[key] for key in _SETTINGS}
+    # Our own plugins' arguments have been checked against their models. Another's could hold anything.
+    known = {plugin.name for plugin in PLUGINS}
+    for entry in (entry for profile in own["profiles"] for entry in profile.get("pluginConfig", ())):
+        if entry["name"] not in known:
+            entry.pop("args", None)
+    own["extenders"] = [
+        {"urlPrefix": _NO_ADDRESS} | {key: extender[key] for key in _EXTENDER_SETTINGS}
+        for extender in own["extenders"]
+    ]
+    for companion in companions:
+        companion.pop("metadata", None)
+        if companion.pop("prometheus", None):
+            companion["type"] = "MetricsAPI"
+    return [own, *companions]

@@ -1,0 +1,43 @@
+"""Which cluster to read, as kubectl would choose it."""
+
+import os
+from collections.abc import AsyncIterator
+from contextlib import aclosing, asynccontextmanager, suppress
+from dataclasses import dataclass
+from typing import Any
+
+from kubernetes_asyncio.config.kube_config import KubeConfigLoader, KubeConfigMerger
+
+from cranesched.kube.client import Client
+from cranesched.kube.clock import Clock
+from cranesched.kube.credentials import Credentials
+from cranesched.kube.http import HttpTransport
+
+
+@dataclass(frozen=True, slots=True)
+class Connection:
+    kubeconfig: str = ""
+    context: str = ""
+
+    def default_namespace(self) -> str:
+        """The context's own."""
+        with suppress(Exception):  # What is wrong with the file is reported when it is used to connect.
+            current: Any = self._loader().current_context
+            return str(current["context"]["namespace"] or "default")
+        return "default"
+
+    def contexts(self) -> list[str]:
+        with suppress(Exception):
+            return [str(context["name"]) for context in self._loader().list_contexts()]
+        return []
+
+    def _loader(self) -> KubeConfigLoader:
+        path = self.kubeconfig or os.environ.get("KUBECONFIG") or os.path.expanduser("~/.kube/config")
+        return KubeConfigLoader(KubeConfigMerger(path).config, self.context or None)
+
+    @asynccontextmanager
+    async def client(self) -> AsyncIterator[Client]:
+        clock = Clock()
+        credentials = Credentials(clock, kubeconfig=self.kubeconfig, context=self.context)
+        async with aclosing(HttpTransport(credentials)) as transport:
+            yield Client(transport, clock)

@@ -1,0 +1,93 @@
+"""One function from what the user named to a filled engine."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from cranesched.engine.engine import Engine
+from cranesched.engine.load_needs import load_needs
+from cranesched.model.config import config_from_documents
+from cranesched.model.errors import blaming
+from cranesched.model.manifests.inventory import Inventory
+from cranesched.model.manifests.notes import note_on
+from cranesched.model.manifests.scenario import Scenario, build_scenario
+from cranesched.model.pod import Pod
+from cranesched.survey import configuration
+from cranesched.survey.capture import Progress, capture
+from cranesched.survey.configuration import Choice
+from cranesched.survey.connection import Connection
+
+_NO_EXTENDERS = "extenders are not called; a pod that one would filter or bind stays Pending"
+
+
+@dataclass(frozen=True, slots=True)
+class Sources:
+    # Files, folders, snapshots, or `-`. An object in a file replaces the cluster's of the same name.
+    paths: Sequence[Path] = ()
+    # None reads no cluster.
+    cluster: Connection | None = None
+    config: Path | None = None
+    # For objects that name none.
+    namespace: str = "default"
+
+
+@dataclass(frozen=True, slots=True)
+class Situation:
+    """The engine has been told of every object, and has decided nothing."""
+
+    engine: Engine
+    scenario: Scenario
+    # Which configuration is in force, what could not be seen, and what was assumed.
+    notes: list[str]
+
+    @property
+    def now_s(self) -> float:
+        return self.scenario.now_s
+
+    def pod(self, namespace: str, name: str) -> Pod | None:
+        """With a node or without."""
+        found = (pod for pod in self.scenario.pods() if pod.name == name and pod.namespace == namespace)
+        return next(found, None)
+
+
+def survey(sources: Sources, progress: Progress = lambda _: None) -> Situation:
+    """Raises InputError or KubeError. It runs an event loop of its own, so from another use a thread."""
+    return situation_of(*gather(sources, progress), progress)
+
+
+def gather(sources: Sources, progress: Progress) -> tuple[Inventory, Choice]:
+    choice = configuration.given(sources.config) if sources.config else None
+    if choice:
+        choice.engine()  # A mistake in it is reported before a long read, as is one in a file.
+    inventory = Inventory(sources.namespace)
+    for path in sources.paths:
+        progress(f"Reading {path}")
+        inventory.add_path(path)
+    if sources.cluster:
+        inventory.add_snapshot(
+            capture(sources.cluster, sources.namespace, choice, progress), source="cluster"
+        )
+    if (snapshot := inventory.snapshot) and snapshot.configuration and not choice:
+        with blaming(f"{inventory.snapshot_source}: configuration"):
+            choice = Choice(config_from_documents(snapshot.configuration), snapshot.configuration_source)
+    return inventory, choice or configuration.defaults()
+
+
+def situation_of(inventory: Inventory, choice: Choice, progress: Progress) -> Situation:
+    progress("Indexing")
+    engine = choice.engine()
+    needs = load_needs(engine)
+    scenario = build_scenario(inventory, needs.source if needs else None)
+    for ref, value in scenario.objects:
+        engine.observe(ref, value, scenario.now_s)
+    engine.refresh(scenario.now_s)
+
+    notes = [warning for profile in engine.profiles.values() for warning in profile.warnings]
+    if choice.config.extenders:
+        notes.append(_NO_EXTENDERS)
+    if inventory.snapshot:
+        notes = [f"configuration: {choice.source}", *notes, *inventory.snapshot.notes]
+        named = {pod.shape.spec.scheduler_name for pod in scenario.pods() if not pod.node_name}
+        if others := sorted(named - engine.profiles.keys()):
+            notes.append(note_on(f"profile {next(iter(engine.profiles))} stands in for scheduler", others))
+    return Situation(engine, scenario, notes + scenario.notes)
