@@ -5,7 +5,7 @@ import sys
 from collections.abc import Sequence
 from itertools import product
 
-from benchmarks import core, live
+from benchmarks import core, live, load
 from benchmarks.live import BARE_BINDER, CRANESCHED, KUBE_SCHEDULER, Result
 from benchmarks.tables import print_table
 from benchmarks.workloads import ONE_LARGE_GANG, THOUSAND_PLAIN, WORKLOADS
@@ -14,7 +14,7 @@ SCHEDULERS = (CRANESCHED, KUBE_SCHEDULER, BARE_BINDER)
 
 
 def main() -> None:
-    parts = [*WORKLOADS, "core"]
+    parts = [*WORKLOADS, "core", "replay"]
     parser = argparse.ArgumentParser(prog="make bench ARGS=", description=__doc__)
     parser.add_argument("--only", nargs="+", choices=parts, default=parts, help="the parts to run")
     parser.add_argument("--schedulers", nargs="+", choices=SCHEDULERS, default=SCHEDULERS)
@@ -29,6 +29,8 @@ def main() -> None:
     if "core" in options.only:
         _print_core()
         _print_large_gang()
+    if "replay" in options.only:
+        load.print_figures()
 
 
 def _measure(names: Sequence[str], schedulers: Sequence[str], runs: int) -> dict[str, dict[str, Result]]:
@@ -93,7 +95,7 @@ def _print_ratios(results: dict[str, dict[str, Result]]) -> None:
 def _print_shares_of_plain(results: dict[str, dict[str, Result]]) -> None:
     rates = {name: runs[CRANESCHED].pods_per_s for name, runs in results.items() if CRANESCHED in runs}
     if "plain" in rates:
-        names = [name for name in ("policies", "gangs", "blocked", "churn") if name in rates]
+        names = [name for name in ("policies", "gangs", "load-aware", "blocked", "churn") if name in rates]
         rows = ([WORKLOADS[name].title, f"{rates[name] / rates['plain']:.0%}"] for name in names)
         print_table(["Against our own plain rate", "Rate"], rows)
 

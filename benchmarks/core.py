@@ -14,7 +14,7 @@ from cranesched.model.config import default_config
 from cranesched.model.kinds import Ref
 
 NODE_COUNTS = (500, 5_000, 50_000)
-WORKLOAD_NAMES = ("plain", "unique", "spread", "affinity")
+WORKLOAD_NAMES = ("plain", "unique", "spread", "affinity", "volumes")
 
 
 def decisions_per_s(workload: Workload, node_count: int) -> float:

@@ -13,12 +13,14 @@ import psutil
 import yaml
 
 from benchmarks import workloads
+from benchmarks.load import LOAD_AWARE
 from benchmarks.workloads import WORKLOADS, Workload
 from cranesched.model.crds.manifest import manifest_of
 from cranesched.model.kinds import DEFINITIONS
 from cranesched.sandbox.api import Api, object_path
 from cranesched.sandbox.control_plane import ControlPlane, control_plane
 from cranesched.sandbox.processes import Process
+from cranesched.sandbox.stand_ins import foreign_crd, node_metrics
 
 CRANESCHED, KUBE_SCHEDULER, BARE_BINDER = "cranesched", "kube-scheduler", "bare-binder"
 EVENT_DEADLINE_S = 60
@@ -48,6 +50,8 @@ def measure(scheduler: str, workload_name: str) -> Result:
         running = [workload.make_running(index) for index in range(workload.running)]
         api.create_all([*workload.objects, *map(workloads.node, range(workload.nodes))])
         api.create_all(running + workload.backlog())
+        if workload.is_load_aware:
+            _report_load(api, workload.nodes)
         version = api.get(f"{_PODS}?limit=1")["metadata"]["resourceVersion"]
         time.sleep(2)  # For the API server's caches and collector to settle.
 
@@ -80,9 +84,17 @@ def measure(scheduler: str, workload_name: str) -> Result:
     )
 
 
+def _report_load(api: Api, nodes: int) -> None:
+    """From idle to 78% of the CPUs, so that some are over the watermark."""
+    readings = [node_metrics(workloads.node_name(i), str(i % 26), f"{i % 100}Gi") for i in range(nodes)]
+    api.create_crd(foreign_crd(readings[0]))
+    api.create_all(readings)
+
+
 def _start(plane: ControlPlane, scheduler: str, workload_name: str) -> Process:
     if scheduler == CRANESCHED:
-        return plane.start_cranesched("--scheduler-name=default-scheduler", "--leader-elect=false")
+        config = [f"--config={LOAD_AWARE}"] if WORKLOADS[workload_name].is_load_aware else []
+        return plane.start_cranesched("--scheduler-name=default-scheduler", "--leader-elect=false", *config)
     if scheduler == KUBE_SCHEDULER:
         return plane.start_kube_scheduler({})
     command = [sys.executable, "-m", "benchmarks.bare_binder", str(plane.kubeconfig), workload_name]

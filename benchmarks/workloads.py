@@ -214,6 +214,8 @@ class Workload:
     objects: Iterable[Json] = ()
     # It needs our CRDs, so there is nothing to compare it with but our own plain rate.
     is_ours_only: bool = False
+    # If so, it runs with config/load-aware.yaml, and every node has a load.
+    is_load_aware: bool = False
 
     def backlog(self) -> list[Json]:
         return [*map(_blocked, range(self.blocked)), *map(self.make_pod, range(self.pods))]
@@ -230,6 +232,7 @@ WORKLOADS = {
         objects=(_tree(), *map(_pod_group, range(5000 // GANG_SIZE))),
         is_ours_only=True,
     ),
+    "load-aware": Workload("Plain pods by measured load", _plain, is_ours_only=True, is_load_aware=True),
     "unique": Workload("No two pods alike", _unique),
     "spread": Workload("Apps of 50, spread over zones and hosts", _spread),
     "affinity": Workload("Apps of 50, host anti-affinity and zone affinity", _affinity),

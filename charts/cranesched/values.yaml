@@ -25,6 +25,9 @@ binpackResourceWeight:
   resourceWeight: 1
 - resourceName: memory
   resourceWeight: 1
+# These two take effect with loadAware.enabled. An empty list weighs cpu and memory alike.
+loadAwareResourceWeight: []
+loadAwareAggregatedUsageAggregationType: avg
 
 preemption:
   # When off, cranesched has no right to delete pods.
@@ -53,6 +56,31 @@ gpu:
   preferFullestCard: true
   # In its place, steers every pod so as to strand the least GPU.
   packing: false
+loadAware:
+  enabled: false
+  # Of its score.
+  weight: 3
+  # Those of the plugin LoadAwareScheduling.
+  args:
+    usageThresholds: {cpu: 65, memory: 80}
+    realTimeIntercept: true
+# The fields of a LoadSource, such as prometheus.url. Empty is metrics.k8s.io.
+loadSource: {}
+nodeResourcePolicy:
+  # When off, cranesched has no right to patch nodes.
+  enabled: true
+  # Registers the nodes/status webhook, without which a policy's ratios have no effect. It fails open.
+  amplification: false
+# Beside enabled, the fields of a Descheduler.
+descheduler:
+  # When off, cranesched has no right to use the Eviction API.
+  enabled: false
+  dryRun: false
+  hotNodes:
+    enabled: true
+    evictionWatermark: {cpu: 80, memory: 90}
+  consolidation:
+    enabled: false
 scaleInOrder:
   # None, LightlyPackedFirst or ZoneBalance.
   withinPool: None
@@ -66,6 +94,7 @@ webhook:
   namespaces: []
   # In place of the list.
   namespaceSelector: {}
+  # These two serve the webhook for amplification too.
   port: 9443
   # Where the API server reaches it, if not through the chart's Service. It must end in /route.
   url: ""
@@ -73,6 +102,10 @@ webhook:
 # As in a profile of a KubeSchedulerConfiguration. They apply to every scheduler name.
 plugins: {}
 pluginConfig: []
+# As in a KubeSchedulerConfiguration.
+extenders: []
+# Secrets of the release's namespace, with tokens and certificates. Each is at /etc/cranesched-secrets/NAME.
+secrets: []
 
 leaderElection:
   leaseDuration: 15s

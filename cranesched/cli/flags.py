@@ -180,6 +180,6 @@ def _access(parser: argparse.ArgumentParser) -> None:
 
 
 def _webhook(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument_group("the webhook that routes pods to the first profile").add_argument
+    add = parser.add_argument_group("the webhooks that route pods and amplify nodes").add_argument
     add("--webhook-port", type=partial(_whole, limit=65535), metavar="PORT", help="default: 0, which is off")
     add("--webhook-cert-dir", type=_path, metavar="DIR", help="holds its tls.crt and tls.key")

@@ -33,11 +33,7 @@ class Relocation(_MovesPlugin):
     points = FILTERING | SCORING
 
     def watches(self) -> tuple[Kind, ...]:
-        return (
-            (kinds.DEPLOYMENT, kinds.BUDGET, kinds.NODE_RESOURCE_POLICY)
-            if self.config.companions.descheduler
-            else ()
-        )
+        return (kinds.DEPLOYMENT, kinds.BUDGET) if self.config.companions.descheduler else ()
 
     def filter(self, shape: Shape) -> Filter | None:
         if (ledger := self._ledger_for(shape)) is None:

@@ -22,6 +22,7 @@ _CLUSTER_SCOPED = (
     "CSINode",
     "Device",
     "NodeMetric",
+    "NodeMetrics",
     "NodeResourceTopology",
     "ResourceSlice",
     "VolumeAttachment",
@@ -40,7 +41,7 @@ class ApiError(SandboxError):
 
 
 def plural_of(kind: str) -> str:
-    name = kind.lower()
+    name = kind.lower().removesuffix("metrics")
     return f"{name[:-1]}ies" if name.endswith("y") else name + ("es" if name.endswith("s") else "s")
 
 

@@ -71,6 +71,13 @@ class Kubelet:
         self._stopping.set()
         self._thread.join()
 
+    def report_status(self, node: Json) -> None:
+        """Posts the machine's own figures again, as a kubelet does whenever the stored ones differ."""
+        now = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())
+        ready = {"type": "Ready", "status": "True", "lastHeartbeatTime": now}
+        path = f"/api/v1/nodes/{node['metadata']['name']}/status"
+        self._api.patch(path, {"status": node["status"] | {"conditions": [ready]}})
+
     def _run(self) -> None:
         version = ""
         while not self._stopping.is_set():

@@ -37,6 +37,10 @@ def helm(progress: Progress) -> Path:
     return install("helm-4", ["kubernetes-helm=4"], progress) / "helm"
 
 
+def prometheus(progress: Progress) -> Path:
+    return install("prometheus-2", ["prometheus=2"], progress) / "prometheus"
+
+
 def install(name: str, packages: list[str], progress: Progress) -> Path:
     prefix = cache_folder() / name
     finished = prefix / "finished"

@@ -5,14 +5,15 @@ import yaml
 
 from cranesched import __version__
 from cranesched.engine.engine import Engine
+from cranesched.engine.load_needs import load_needs
 from cranesched.model import documents
-from cranesched.model.config import config_from, load_config
+from cranesched.model.config import config_from_documents, load_config
 from tests.support.helm import CHART, helm, render
 
 
 def config_of(rendered):
-    (document,) = documents.parse(rendered["ConfigMap"]["data"]["config.yaml"].encode(), source="config")
-    return config_from(document)
+    text = rendered["ConfigMap"]["data"]["config.yaml"]
+    return config_from_documents(documents.parse(text.encode(), source="config"))
 
 
 def template_of(rendered):
@@ -47,6 +48,9 @@ def test_the_largest_values_survive_the_template():
         {"percentageOfNodesToScore": 101},
         {"binpackPluginWeight": 100_001},
         {"binpackResourceWeight": [{"resourceName": "a b"}]},
+        {"loadAwareResourceWeight": [{"resourceName": "pods"}]},
+        {"loadAwareAggregatedUsageAggregationType": "p80"},
+        {"descheduler": {"dryRun": "yes"}},
         {"replicas": 3},
     ],
     ids=lambda values: next(iter(values)),
@@ -95,3 +99,55 @@ def test_the_gpu_values_reach_their_plugins():
     assert scorers(packing=False)["GPUShare"].prefer_fullest_card
     assert not scorers(preferFullestCard=False)["GPUShare"].prefer_fullest_card
     assert {"GPUShare", "GPUFragmentation"} & scorers(packing=True).keys() == {"GPUFragmentation"}
+
+
+def test_the_load_values_reach_the_plugin_the_source_and_the_descheduler():
+    token = "/etc/cranesched-secrets/prometheus/token"
+    rendered = render(
+        loadAware={"enabled": True, "args": {"realTimeIntercept": False}},
+        loadAwareResourceWeight=[{"resourceName": "cpu", "resourceWeight": 10_000}],
+        loadAwareAggregatedUsageAggregationType="p95",
+        loadSource={"prometheus": {"url": "http://127.0.0.1:9", "bearerTokenFile": token}},
+        descheduler={"enabled": True, "dryRun": True},
+        secrets=["prometheus"],
+    )
+    config = config_of(rendered)
+    profile = Engine(config).profiles["cranesched"]
+    assert profile.weights["LoadAwareScheduling"] == 3
+    assert not profile.load.args.real_time_intercept
+    assert [(metrics[0], weight) for metrics, weight in profile.load.formula.terms] == [
+        ("cpu_usage_p95", 10_000)
+    ]
+    assert config.companions.load_source.prometheus.bearer_token_file == token
+    shipped = load_config(Path("config/descheduler.yaml")).companions.descheduler
+    assert (config.companions.descheduler.dry_run, config.companions.descheduler.hot_nodes) == (
+        True,
+        shipped.hot_nodes,
+    )
+    mounts = template_of(rendered)["spec"]["containers"][0]["volumeMounts"]
+    assert str(Path(token).parent) in [mount["mountPath"] for mount in mounts]
+
+
+def test_load_amplification_and_eviction_are_off_until_asked_for():
+    rendered = render()
+    assert load_needs(Engine(config_of(rendered))) is None
+    assert "MutatingWebhookConfiguration" not in rendered
+    assert "pods/eviction" not in str(rendered["ClusterRole"])
+    assert "nodes/status" not in str(render(nodeResourcePolicy={"enabled": False})["ClusterRole"])
+
+
+def test_values_that_an_earlier_release_stored_still_render():
+    """`helm upgrade --reuse-values` does not add the defaults of newer values."""
+    newer = ("gpu", "loadAware", "loadSource", "nodeResourcePolicy", "descheduler", "extenders", "secrets")
+    assert config_of(render(**dict.fromkeys(newer))).companions == (None, None, None)
+
+
+def test_each_webhook_is_registered_by_itself():
+    def paths(**values):
+        hooks = render(**values)["MutatingWebhookConfiguration"]["webhooks"]
+        assert all(hook["failurePolicy"] == "Ignore" for hook in hooks)
+        return [hook["clientConfig"]["service"]["path"] for hook in hooks]
+
+    amplify, route = {"amplification": True}, {"enabled": True, "namespaces": ["shop"]}
+    assert (paths(nodeResourcePolicy=amplify), paths(webhook=route)) == (["/amplify"], ["/route"])
+    assert paths(nodeResourcePolicy=amplify, webhook=route) == ["/amplify", "/route"]

@@ -4,6 +4,7 @@ import json
 from collections import Counter
 
 from cranesched.sandbox.kubelet import demand
+from cranesched.sandbox.stand_ins import foreign_crd
 from tests.support import hardware as h
 from tests.support.live import (
     PODS,
@@ -12,7 +13,6 @@ from tests.support.live import (
     await_condition,
     await_event,
     await_log,
-    foreign_crd,
 )
 from tests.support.waiting import eventually
 

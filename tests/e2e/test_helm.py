@@ -12,6 +12,7 @@ import yaml
 
 from cranesched.sandbox.api import object_path
 from cranesched.sandbox.processes import free_ports
+from cranesched.sandbox.stand_ins import foreign_crd, node_metrics
 from tests.support import builders as b
 from tests.support.builders import node, pod
 from tests.support.gangs import OLD_GROUP, pod_group
@@ -24,8 +25,10 @@ from tests.support.live import (
     await_log,
     condition_of,
     fetch,
+    metric_of,
     token_of,
 )
+from tests.support.load import node_policy
 from tests.support.policies import COST, group, placement_policy, resource_policy
 from tests.support.quotas import quota, tree
 from tests.support.waiting import eventually
@@ -137,7 +140,7 @@ def test_our_crds_are_upgraded_and_kept_and_anothers_are_left_alone(api, release
         return [
             found["spec"]["names"]["shortNames"]
             for found in api.items(CRDS)
-            if "policies" in found["metadata"]["name"]
+            if found["spec"]["names"]["kind"] in ("PlacementPolicy", "ResourcePolicy")
         ]
 
     release("install", older)
@@ -184,3 +187,84 @@ def test_the_webhook_routes_only_what_it_should_and_fails_open(plane, api, relea
         assert routed(**fields) == "default-scheduler", fields
     standby.kill()
     assert routed() == "default-scheduler"
+
+
+def test_a_ratio_of_two_doubles_a_node_until_its_policy_goes(plane, api, kubelet, release):
+    (port,) = free_ports(1)
+    release(
+        "install",
+        webhook={"port": port, "url": f"https://127.0.0.1:{port}/route"},
+        nodeResourcePolicy={"amplification": True},
+    )
+    machine = node("a", "4", resources={"example.com/foo": "1"})
+    api.create_all([machine, *(pod(f"pod-{index}", "1") for index in range(9))])
+    process = start_as_installed(plane, "--secure-port=0")
+
+    def stored():
+        return api.get("/api/v1/nodes/a")
+
+    def cpu_after_update():
+        kubelet.report_status(machine)
+        api.patch("/api/v1/nodes/a/status", {"status": {"conditions": [{"type": "Other", "status": "True"}]}})
+        return stored()["status"]["allocatable"]["cpu"]
+
+    def running():
+        return [one["metadata"]["name"] for one in api.items(PODS) if one["status"]["phase"] == "Running"]
+
+    eventually(lambda: len(running()) == 4)
+    policy = api.create(node_policy(ratios={"cpu": "2"}))
+    eventually(lambda: cpu_after_update() and len(running()) == 8)
+    assert [cpu_after_update() for _ in range(5)] == ["8"] * 5
+    assert stored()["status"]["capacity"] == machine["status"]["capacity"]
+    assert stored()["status"]["allocatable"] == machine["status"]["allocatable"] | {"cpu": "8"}
+    eventually(lambda: api.get(object_path(policy)).get("status", {}).get("amplifiedNodes") == 1)
+
+    assert "[warning" not in process.log()
+    process.popen.terminate()
+    process.popen.wait(30)
+    assert cpu_after_update() == "4"
+    start_as_installed(plane, "--secure-port=0")
+    eventually(lambda: stored()["status"]["allocatable"]["cpu"] == "8")
+
+    api.delete(object_path(policy))
+    eventually(lambda: "expansion" not in str(stored()["metadata"]["annotations"]))
+    assert cpu_after_update() == "8"
+    for left, name in zip((7, 6, 5, 4, 4), running(), strict=False):
+        api.delete(f"{PODS}/{name}")
+        eventually(lambda left=left: cpu_after_update() == str(left))
+    eventually(lambda: not stored()["metadata"].get("annotations"))
+    await_bound(api)
+
+
+def test_a_dynamic_ratio_reaches_500_nodes_in_one_pass_and_the_descheduler_has_its_rights(
+    plane, api, release
+):
+    port, secure_port = free_ports(2)
+    release(
+        "install",
+        securePort=secure_port,
+        webhook={"port": port, "url": f"https://127.0.0.1:{port}/route"},
+        nodeResourcePolicy={"amplification": True},
+        # A pass comes every fifth of the window.
+        loadSource={"window": "5h", "interval": "1s"},
+        loadAware={"enabled": True},
+        descheduler={"enabled": True},
+        **{feature: {"enabled": False} for feature in ("preemption", "placementPolicy")},
+    )
+    names = [f"node-{index}" for index in range(500)]
+    readings = [node_metrics(name, "400m", "1Gi") for name in names]
+    api.create_crd(foreign_crd(readings[0]))
+    api.create_all([*map(node, names), *(pod(name, "4", on=name) for name in names), *readings])
+    process = start_as_installed(plane)
+    await_log(process, "scheduling")
+    eventually(lambda: metric_of(plane, secure_port, 'cranesched_load_nodes{state="fresh"}') == 500)
+    api.create(node_policy(resourceExpansionStrategyType="auto"))
+
+    def allocatable():
+        return {
+            (one["status"]["allocatable"]["cpu"], one["status"]["allocatable"]["memory"])
+            for one in api.items("/api/v1/nodes")
+        }
+
+    eventually(lambda: allocatable() == {("4400m", "8Gi")}, every_s=1)
+    assert 'code="403"' not in fetch(secure_port, "/metrics", token=plane.token)[1]

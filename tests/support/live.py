@@ -6,7 +6,6 @@ from contextlib import closing
 from http.client import HTTPSConnection
 
 from cranesched.model.kinds import ALWAYS_WATCHED, BUDGET
-from cranesched.sandbox.api import plural_of
 from tests.support.waiting import eventually
 
 PODS = "/api/v1/namespaces/default/pods"
@@ -58,6 +57,11 @@ def fetch(port, path, *, token=None, certificate=None):
         return response.status, response.read().decode()
 
 
+def metric_of(plane, port, series):
+    lines = fetch(port, "/metrics", token=plane.token)[1].splitlines()
+    return next((float(line.rpartition(" ")[2]) for line in lines if line.startswith(f"{series} ")), None)
+
+
 def nodes_by_pod(api):
     return {pod["metadata"]["name"]: pod["spec"].get("nodeName") for pod in api.items("/api/v1/pods")}
 
@@ -98,24 +102,3 @@ def await_event(api, name, reason):
 def await_log(process, text):
     eventually(lambda: text in process.log() or process.popen.poll() is not None)
     assert text in process.log(), process.log()
-
-
-def foreign_crd(example):
-    """A schemaless stand-in for the CRD that another project installs for such objects."""
-    group, version = example["apiVersion"].split("/")
-    plural = plural_of(example["kind"])
-    schema = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
-    return {
-        "apiVersion": "apiextensions.k8s.io/v1",
-        "kind": "CustomResourceDefinition",
-        "metadata": {
-            "name": f"{plural}.{group}",
-            "annotations": {"api-approved.kubernetes.io": "unapproved"},
-        },
-        "spec": {
-            "group": group,
-            "scope": "Namespaced" if "namespace" in example["metadata"] else "Cluster",
-            "names": {"kind": example["kind"], "plural": plural},
-            "versions": [{"name": version, "served": True, "storage": True, "schema": schema}],
-        },
-    }

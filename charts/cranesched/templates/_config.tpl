@@ -1,4 +1,4 @@
-{{/* The KubeSchedulerConfiguration. An entry in .Values.pluginConfig replaces the one that the chart makes. */}}
+{{/* The configuration file. An entry in .Values.pluginConfig replaces the one that the chart makes. */}}
 {{- define "cranesched.config" -}}
 {{- $values := .Values -}}
 {{- $args := dict -}}
@@ -19,6 +19,10 @@
 {{- if ($values.gpu).packing -}}
   {{- $_ := set $args "GPUFragmentation" dict -}}
 {{- end -}}
+{{- if ($values.loadAware).enabled -}}
+  {{- $acks := pick $values "loadAwareResourceWeight" "loadAwareAggregatedUsageAggregationType" -}}
+  {{- $_ := set $args "LoadAwareScheduling" (merge (deepCopy ($values.loadAware.args | default dict)) $acks) -}}
+{{- end -}}
 {{- $_ := set $args "Coscheduling" (omit $values.gangScheduling "enabled") -}}
 {{- $_ := set $args "ElasticQuotaTree" (omit $values.elasticQuota "enabled") -}}
 {{- range $values.pluginConfig -}}
@@ -36,6 +40,7 @@
   "ResourcePolicy" $values.resourcePolicy
   "Coscheduling" $values.gangScheduling
   "ElasticQuotaTree" $values.elasticQuota
+  "ClusterNodeResourcePolicy" $values.nodeResourcePolicy
 -}}
 {{- range $name, $feature := $features -}}
   {{- if not ($feature).enabled -}}
@@ -43,6 +48,12 @@
     {{- $_ := set $everywhere "disabled" (append ($everywhere.disabled | default list) (dict "name" $name)) -}}
     {{- $_ := set $plugins "multiPoint" $everywhere -}}
   {{- end -}}
+{{- end -}}
+{{- if and ($values.loadAware).enabled (not (contains "LoadAwareScheduling" (toJson $plugins))) -}}
+  {{- $everywhere := $plugins.multiPoint | default dict -}}
+  {{- $entry := dict "name" "LoadAwareScheduling" "weight" ($values.loadAware.weight | default 3) -}}
+  {{- $_ := set $everywhere "enabled" (append ($everywhere.enabled | default list) $entry) -}}
+  {{- $_ := set $plugins "multiPoint" $everywhere -}}
 {{- end -}}
 {{- $profiles := list -}}
 {{- range $values.schedulerNames -}}
@@ -58,4 +69,18 @@ leaderElection:
   {{- merge (dict "resourceName" (include "cranesched.lease" .)) $values.leaderElection | toYaml | nindent 2 }}
 profiles:
 {{ toYaml $profiles }}
+{{- with $values.extenders }}
+extenders:
+{{ toYaml . }}
+{{- end }}
+{{- with $values.loadSource }}
+---
+apiVersion: cranesched.io/v1alpha1
+kind: LoadSource
+{{ toYaml . }}
+{{- end }}
+{{- if ($values.descheduler).enabled }}
+---
+{{ merge (dict "apiVersion" "cranesched.io/v1alpha1" "kind" "Descheduler") (omit $values.descheduler "enabled") | toYaml }}
+{{- end }}
 {{- end }}

@@ -53,3 +53,19 @@ subjects:
 {{- end -}}
 {{- toJson $names -}}
 {{- end }}
+
+{{/* Not empty if either webhook is on. */}}
+{{- define "cranesched.servesWebhooks" -}}
+{{- if or .Values.webhook.enabled (.Values.nodeResourcePolicy).amplification }}true{{ end -}}
+{{- end }}
+
+{{/* Where the API server finds a webhook. It takes the root context and the webhook's path. */}}
+{{- define "cranesched.webhookAddress" -}}
+{{- $root := index . 0 -}}
+{{- $path := index . 1 -}}
+{{- with $root.Values.webhook.url -}}
+url: {{ print (trimSuffix "/route" .) $path | quote }}
+{{- else -}}
+service: {name: {{ printf "%s-webhook" (include "cranesched.name" $root) | quote }}, namespace: {{ quote $root.Release.Namespace }}, path: {{ $path }}}
+{{- end -}}
+{{- end }}

@@ -54,7 +54,7 @@ spec:
         - --secure-port={{ .Values.securePort }}
         - --logging-format={{ .Values.logging.format }}
         - -v={{ .Values.logging.verbosity }}
-        {{- if .Values.webhook.enabled }}
+        {{- if include "cranesched.servesWebhooks" . }}
         - --webhook-port={{ .Values.webhook.port }}
         - --webhook-cert-dir=/etc/cranesched-webhook
         {{- end }}
@@ -63,7 +63,7 @@ spec:
         {{- end }}
         ports:
         - {name: https, containerPort: {{ .Values.securePort }}}
-        {{- if .Values.webhook.enabled }}
+        {{- if include "cranesched.servesWebhooks" . }}
         - {name: webhook, containerPort: {{ .Values.webhook.port }}}
         {{- end }}
         startupProbe:
@@ -90,11 +90,19 @@ spec:
         volumeMounts:
         - {name: config, mountPath: /etc/cranesched, readOnly: true}
         - {name: tmp, mountPath: /tmp}
-        {{- if .Values.webhook.enabled }}
+        {{- if include "cranesched.servesWebhooks" . }}
         - {name: webhook, mountPath: /etc/cranesched-webhook, readOnly: true}
         {{- end }}
+        {{- range $index, $name := .Values.secrets }}
+        - {name: secret-{{ $index }}, mountPath: /etc/cranesched-secrets/{{ $name }}, readOnly: true}
+        {{- end }}
       volumes:
-      {{- if .Values.webhook.enabled }}
+      {{- range $index, $name := .Values.secrets }}
+      - name: secret-{{ $index }}
+        secret:
+          secretName: {{ quote $name }}
+      {{- end }}
+      {{- if include "cranesched.servesWebhooks" . }}
       - name: webhook
         secret:
           secretName: {{ include "cranesched.name" . }}-webhook

@@ -47,6 +47,15 @@ rules:
 - apiGroups: [topology.node.k8s.io]
   resources: [noderesourcetopologies]
   verbs: [list, watch]
+- apiGroups: [metrics.k8s.io]
+  resources: [nodes, pods]
+  verbs: [list]
+- apiGroups: [slo.koordinator.sh]
+  resources: [nodemetrics]
+  verbs: [list]
+- apiGroups: [analysis.crane.io]
+  resources: [recommendations]
+  verbs: [list, watch]
 # To check callers of the secure port.
 - apiGroups: [authentication.k8s.io]
   resources: [tokenreviews]
@@ -58,6 +67,18 @@ rules:
 - apiGroups: [""]
   resources: [pods]
   verbs: [delete]
+{{- end }}
+{{- if (.Values.descheduler).enabled }}
+- apiGroups: [""]
+  resources: [pods/eviction]
+  verbs: [create]
+{{- end }}
+{{- if (.Values.nodeResourcePolicy).enabled }}
+- apiGroups: [""]
+  resources: [nodes/status]
+  verbs: [patch]
+{{- end }}
+{{- if or (.Values.preemption).enabled (.Values.descheduler).enabled }}
 - apiGroups: [policy]
   resources: [poddisruptionbudgets]
   verbs: [list, watch]
@@ -68,7 +89,7 @@ rules:
   resources: [pods]
   verbs: [patch]
 {{- end }}
-{{- if .Values.placementPolicy.enabled }}
+{{- if or .Values.placementPolicy.enabled (.Values.descheduler).enabled }}
 - apiGroups: [apps]
   resources: [deployments]
   verbs: [list, watch]

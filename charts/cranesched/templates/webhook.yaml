@@ -1,6 +1,6 @@
 {{- with .Values.webhook }}
-{{- if .enabled }}
-{{- if eq (empty .namespaces) (empty .namespaceSelector) }}
+{{- if include "cranesched.servesWebhooks" $ }}
+{{- if and .enabled (eq (empty .namespaces) (empty .namespaceSelector)) }}
 {{- fail "webhook: set either namespaces or namespaceSelector" }}
 {{- end }}
 {{- $name := printf "%s-webhook" (include "cranesched.name" $) }}
@@ -40,6 +40,25 @@ metadata:
   labels:
     {{- include "cranesched.labels" $ | nindent 4 }}
 webhooks:
+{{- if ($.Values.nodeResourcePolicy).amplification }}
+- name: amplify.cranesched.io
+  admissionReviewVersions: [v1]
+  sideEffects: None
+  failurePolicy: Ignore
+  timeoutSeconds: 3
+  clientConfig:
+    caBundle: {{ get $data "ca.crt" }}
+    {{ include "cranesched.webhookAddress" (list $ "/amplify") }}
+  rules:
+  - {apiGroups: [""], apiVersions: [v1], resources: [nodes/status], operations: [UPDATE]}
+  # The status updates of other nodes never wait for us.
+  matchConditions:
+  - name: amplified
+    expression: >-
+      has(object.metadata.annotations) && object.metadata.annotations.exists(key,
+      key.startsWith('expansion.scheduling.crane.io/') || key == 'cranesched.io/raw-allocatable')
+{{- end }}
+{{- if .enabled }}
 - name: route.cranesched.io
   admissionReviewVersions: [v1]
   sideEffects: None
@@ -47,11 +66,7 @@ webhooks:
   timeoutSeconds: 3
   clientConfig:
     caBundle: {{ get $data "ca.crt" }}
-    {{- if .url }}
-    url: {{ quote .url }}
-    {{- else }}
-    service: {name: {{ quote $name }}, namespace: {{ quote $.Release.Namespace }}, path: /route}
-    {{- end }}
+    {{ include "cranesched.webhookAddress" (list $ "/route") }}
   rules:
   - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [CREATE]}
   namespaceSelector:
@@ -65,5 +80,6 @@ webhooks:
     matchExpressions:
     - {key: app.kubernetes.io/name, operator: NotIn, values: [cranesched]}
     - {key: cranesched.io/route, operator: NotIn, values: ["false"]}
+{{- end }}
 {{- end }}
 {{- end }}

@@ -1,5 +1,6 @@
 """The configuration documents that say where load comes from, and crane's policy for judging it."""
 
+import re
 from functools import cached_property
 from typing import Annotated, Any, Literal, Self
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
@@ -95,7 +96,14 @@ class LoadSource(Settings):
         return ZoneInfo(self.time_zone)
 
 
-_MetricName = Annotated[str, Field(pattern=r"^[A-Za-z_:][A-Za-z0-9_:]*$", max_length=200)]
+def _check_metric(name: str) -> str:
+    """It goes into a query."""
+    if not re.fullmatch(r"[A-Za-z_:][A-Za-z0-9_:]{0,199}", name):
+        raise ValueError(f"{quote(name)} is not a metric's name")
+    return name
+
+
+_MetricName = Annotated[str, AfterValidator(_check_metric)]
 
 
 class Sync(Settings):

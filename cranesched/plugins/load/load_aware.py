@@ -8,7 +8,6 @@ import numpy as np
 
 from cranesched.kernels import load as kernels
 from cranesched.kernels.arrays import Floats, Grid, Ints, Mask, Rows
-from cranesched.model.kinds import NODE_RESOURCE_POLICY
 from cranesched.model.load.annotations import TARGET
 from cranesched.model.load.objects import RECOMMENDATION
 from cranesched.model.load.report import AVERAGE, NEWEST, RESOURCES, metrics_of, resource_of
@@ -50,7 +49,7 @@ class LoadAware(Plugin[LoadAwareArgs]):
     points = FILTERING | SCORING | {Point.RESERVE}
     args_type = LoadAwareArgs
     on_by_default = False
-    reads = (NODE_RESOURCE_POLICY, RECOMMENDATION)
+    reads = (RECOMMENDATION,)
 
     _last: _Picture | None = None
 

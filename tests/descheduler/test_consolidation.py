@@ -1,0 +1,91 @@
+from collections import Counter
+
+import pytest
+
+from benchmarks import load
+from tests.support import builders as b
+from tests.support.policies import pool_node
+from tests.support.towns import CYCLE_S, app, cpu_of, evicted, town_of
+
+
+def consolidating(names, *objects, thresholds=None, is_load_aware=False, **settings):
+    loads = names if isinstance(names, dict) else dict.fromkeys(names, 0)
+    consolidation = {"thresholds": thresholds or {"cpu": 50, "memory": 50}}
+    return town_of(loads, *objects, is_load_aware=is_load_aware, consolidation=consolidation, **settings)
+
+
+def test_the_emptiest_node_is_emptied_onto_the_trials_targets_and_then_ranks_last():
+    town = consolidating("abc")
+    town.deploy(app("base", cpu="55", is_evictable=False), "b", "c")
+    web = town.deploy(app("web", cpu="10"), "a", "a", "b")
+    town.run(10 * CYCLE_S)
+    assert (
+        town.placement(web) == Counter(["b", *(move.target for move in town.evictions)]) == {"b": 2, "c": 1}
+    )
+    town.scale(later := town.deploy(app("later", cpu="15")), 4)
+    town.run(10)
+    assert town.placement(later)["a"] == 1
+
+
+@pytest.mark.parametrize(
+    "stuck",
+    [
+        app("stuck", cpu="35"),
+        app("stuck", is_evictable=False),
+        app("stuck", affinity=b.apart(b.pod_term(b.HOST, "stuck"))),
+    ],
+    ids=["no room", "not opted in", "anti-affinity"],
+)
+def test_a_node_is_emptied_whole_or_not_at_all(stuck):
+    town = consolidating("ab")
+    town.deploy(app("base", cpu="30", is_evictable=False), "b", "b")
+    town.deploy(app("web"), "a", "b")
+    town.deploy(stuck, "a", "b")
+    town.run(10 * CYCLE_S)
+    assert town.evictions == []
+
+
+def test_pods_do_not_move_to_an_empty_node():
+    town = consolidating("ab")
+    town.deploy(app("web"), "a", "a")
+    town.run(10 * CYCLE_S)
+    assert town.evictions == []
+
+
+def test_a_daemon_does_not_keep_its_node():
+    town = consolidating("ab", b.pod("agent", "1", on="a", metadata=b.owned_by("DaemonSet", "agent")))
+    town.deploy(app("web", cpu="10"), "a", "b", "b")
+    town.run(10 * CYCLE_S)
+    assert town.placement() == {"b": 3}
+
+
+@pytest.mark.parametrize(("thresholds", "moved"), [({"cpu": 50}, 0), ({"gpu": 50}, 1), ({"gpu": 25}, 0)])
+def test_gpus_decide_where_there_are_any(thresholds, moved):
+    nodes = [pool_node(name, "100", resources={"nvidia.com/gpu": "4"}) for name in "ab"]
+    town = consolidating("", *nodes, thresholds=thresholds)
+    town.deploy(app("train", resources={"nvidia.com/gpu": "1"}), "a", "b", "b")
+    town.run(10 * CYCLE_S)
+    assert len(town.evictions) == moved
+
+
+@pytest.mark.parametrize(("load", "loads"), [(20, {"a": 0, "b": 50}), (35, {"a": 10, "b": 55})])
+def test_no_target_is_pushed_over_its_watermark(load, loads):
+    town = consolidating({"a": 0, "b": load}, is_load_aware=True)
+    town.deploy(app("base", is_evictable=False), "b")
+    town.deploy(app("web", 10), "a", "b", "b")
+    town.run(10 * CYCLE_S)
+    assert cpu_of(town) == loads
+
+
+def test_a_refusal_that_will_not_pass_calls_the_node_off():
+    town = consolidating("ab")
+    town.deploy(app("base", cpu="30", is_evictable=False), "b", "b")
+    town.deploy(app("web"), "a", "a", "b")
+    town.refuses = lambda move: False
+    town.run(10 * CYCLE_S)
+    assert (evicted(town), town.placement()["a"]) == ([], 2)
+
+
+def test_a_small_replay_ends_near_the_lower_bound():
+    packing = load.consolidation(1, nodes=30)
+    assert (packing.waiting, packing.nodes_in_use <= 1.25 * packing.lower_bound) == (0, True)

@@ -1,0 +1,244 @@
+"""The eviction watermark is 80 and the scheduling watermark 60."""
+
+import random
+
+import pytest
+
+from tests.support import builders as b
+from tests.support import devices as d
+from tests.support import volumes as v
+from tests.support.load import node_policy
+from tests.support.policies import group, placement_policy, pool_node
+from tests.support.towns import CYCLE_S, app, cpu_of, evicted, relieving
+
+COOL = {"b": 0, "c": 0, "d": 0, "e": 0}
+
+
+def heated(load, others=COOL, *objects, usages=(10, 10, 10, 10), **settings):
+    """Node a is at `load`, with one pod of each app. Each app's other replica is on node z."""
+    town = relieving({"a": load - sum(usages), **others, "z": 70 - sum(usages)}, *objects, **settings)
+    for index, usage in enumerate(usages):
+        town.deploy(app(f"app{index}", usage), "a", "z")
+    return town
+
+
+def with_one(given, *objects, on=("a", "z"), others=COOL, **settings):
+    """Node a is at 85, and the app's pod is all that could leave it."""
+    usage = given.usage[0] / 1000
+    town = relieving({"a": 85 - usage, **others, "z": 70 - usage}, *objects, **settings)
+    town.deploy(given, *on)
+    return town
+
+
+@pytest.mark.parametrize(
+    ("load", "others", "left"),
+    [
+        (80, COOL, 50),
+        (80, {"b": 0, "c": 0, "d": 0, "e": 60}, 50),
+        (80, {"b": 0, "c": 0, "d": 60, "e": 60}, 80),
+        (79, COOL, 79),
+    ],
+)
+def test_tkes_table(load, others, left):
+    town = heated(load, others)
+    town.run(10 * CYCLE_S)
+    assert (cpu_of(town)["a"], len(town.evictions)) == (left, (load - left) // 10)
+
+
+def test_a_node_between_the_watermarks_gets_no_pod_and_loses_none():
+    town = heated(70)
+    town.run(CYCLE_S)
+    newcomer = town.deploy(app("new", nodeSelector={"pool": "a"}))
+    town.scale(newcomer, 1)
+    town.run(5 * CYCLE_S)
+    assert (town.placement(newcomer), town.evictions) == ({None: 1}, [])
+
+
+@pytest.mark.parametrize(
+    ("settings", "left"),
+    [({"stopWatermark": {"cpu": 70}}, 65), ({"useStopWatermark": False}, 75), ({"minLowLoadNodes": 5}, 85)],
+)
+def test_the_settings(settings, left):
+    town = heated(85, hotNodes=settings)
+    town.run(10 * CYCLE_S)
+    assert cpu_of(town)["a"] == left
+
+
+def test_a_policy_gives_the_watermarks():
+    policy = node_policy(target={"cpu": 45}, evict={"cpu": 50}, pool="a")
+    town = heated(55, COOL, policy)
+    town.run(10 * CYCLE_S)
+    assert cpu_of(town)["a"] == 35
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_no_pod_leaves_that_could_have_stayed_however_the_metrics_lag(seed):
+    dice = random.Random(seed)
+    usages = [dice.randint(2, 15) for _ in range(8)]
+    town = heated(max(sum(usages), dice.randint(80, 95)), usages=usages, lag_s=dice.choice((0, 60, 120)))
+    town.run(20 * CYCLE_S)
+    left = cpu_of(town)["a"]
+    assert left < 60 <= left + min(usages[int(name[3:])] for name in evicted(town))
+    assert all(load < 60 for name, load in cpu_of(town).items() if name in COOL)
+
+
+def test_victims_go_by_priority_then_qos_then_usage_and_memory_is_relieved_first():
+    town = relieving({"a": (45, 45), **COOL, "z": 30})
+    guaranteed = {"containers": [b.container(resources={"cpu": "1", "memory": "1Gi"})]}
+    for given in (
+        app("important", (9, 0), priority=5),
+        app("guaranteed", (9, 0), **guaranteed),
+        app("small", (5, 0)),
+        app("large", (8, 0)),
+        app("besteffort", (4, 0), None),
+        app("memory", (1, 40), priority=9),
+    ):
+        town.deploy(given, "a", "z")
+    town.run(10 * CYCLE_S)
+    # All of 21 has to go, and the pod with the memory takes 1 of it along.
+    assert evicted(town) == ["memory", "besteffort", "large", "guaranteed"]
+
+
+def test_a_spike_shorter_than_the_count_evicts_nothing():
+    town = heated(79, hotNodes={"timesOverWatermark": 6})
+    for _ in range(10):
+        town.background["a"] = (60_000, 0)
+        town.run(120)
+        town.background["a"] = (39_000, 0)
+        town.run(60)
+    assert town.evictions == []
+
+
+def test_nothing_is_evicted_on_stale_data():
+    town = heated(90, hotNodes={"timesOverWatermark": 5}, lag_s=0)
+    town.run(100)
+    town.is_measured = False
+    town.run(10 * CYCLE_S)
+    assert town.evictions == []
+
+
+def test_a_pod_that_strongly_prefers_the_hot_node_is_evicted_once():
+    wish = b.node_affinity(preferred=[(100, b.node_term(b.expression("pool", "In", "a")))])
+    town = with_one(fond := app("fond", 30, affinity=wish), minPodAge="0s")
+    town.run(10 * CYCLE_S)
+    assert (evicted(town), town.placement(fond)[town.evictions[0].target]) == (["fond"], 1)
+
+
+@pytest.mark.parametrize(
+    ("given", "options", "why"),
+    [
+        (app("x", 65), {}, "fits on no node that would stay cool"),
+        (app("x", 30), {"others": dict.fromkeys(COOL, 35)}, "fits on no node that would stay cool"),
+        (app("x", 30, nodeSelector={"pool": "a"}), {}, "fits on no node"),
+        (app("x", 30, is_evictable=False), {}, "has not opted in"),
+        (app("x", 30), {"on": ["a"]}, "only replica"),
+        (app("x", 30, priority=2_000_000_000), {}, "critical"),
+        (app("x", 30, labels={"scheduling.x-k8s.io/pod-group": "job"}), {}, "is in a gang"),
+        (
+            app(
+                "x", 30, metadata={"annotations": {"descheduler.alpha.kubernetes.io/prefer-no-eviction": ""}}
+            ),
+            {},
+            "has the annotation",
+        ),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_pod_that_has_to_stay(given, options, why):
+    town = with_one(given, **options)
+    town.run(10 * CYCLE_S)
+    assert town.evictions == []
+    assert why in town.stays["a"]
+
+
+@pytest.mark.parametrize(("allowed", "count"), [(0, 0), (1, 1)])
+def test_a_budget_holds(allowed, count):
+    town = with_one(app("x", 30), b.budget("x", allowed))
+    town.run(10 * CYCLE_S)
+    assert len(town.evictions) == count
+
+
+@pytest.mark.parametrize(("better", "count"), [("a", 0), ("b", 1)])
+def test_no_pod_moves_to_a_worse_pool(better, count):
+    policy = placement_policy(group(better, 9), *(group(pool) for pool in "abz" if pool != better))
+    town = with_one(app("x", 30), policy)
+    town.run(10 * CYCLE_S)
+    assert len(town.evictions) == count
+
+
+def test_a_workload_loses_one_pod_at_a_time_and_waits_for_ready():
+    town = relieving({"a": 50, "z": 50, **COOL})
+    slow = town.deploy(app("slow", 10, startup_s=100), *"aaaazzzz")
+    fewest = 8
+    for _ in range(600):
+        town.run(5)
+        fewest = min(fewest, sum(pod["status"].get("phase") == "Running" for pod in slow.pods.values()))
+    assert (fewest, cpu_of(town)["a"], cpu_of(town)["z"]) == (7, 50, 50)
+
+
+def test_a_replacement_that_is_never_ready_spares_the_rest():
+    town = relieving({"a": 50, **COOL})
+    town.deploy(app("broken", 10, startup_s=10**6), *"aaaab")
+    town.run(15 * CYCLE_S)
+    assert evicted(town) == ["broken"]
+
+
+def test_a_node_that_is_being_relieved_gets_no_pod():
+    town = heated(90, is_load_aware=False, hotNodes={"stopWatermark": {"cpu": 60}})
+    while not town.evictions:
+        town.run(5)
+    town.scale(newcomer := town.deploy(app("new", nodeSelector={"pool": "a"})), 1)
+    town.run(10)
+    assert town.placement(newcomer) == {None: 1}
+    town.run(2 * CYCLE_S)
+    assert town.placement(newcomer) == {"a": 1}
+
+
+def test_a_replacement_that_stays_pending_stops_all_moves_and_may_go_back():
+    town = heated(90, is_load_aware=False, hotNodes={"stopWatermark": {"cpu": 60}})
+
+    def cordon(_):
+        town.apply(*(pool_node(name, "100", memory="100Gi", unschedulable=True) for name in [*COOL, "z"]))
+
+    town.refuses = cordon
+    town.run(3 * CYCLE_S)
+    town.apply(*(pool_node(name, "100", memory="100Gi") for name in COOL))
+    town.run(10 * CYCLE_S)
+    assert (len(town.evictions), town.placement()) == (1, {"a": 4, "z": 4})
+
+
+def test_a_refused_eviction_is_not_counted_as_relief():
+    town = heated(85)
+    town.refuses = lambda move: True if move.pod.name.startswith("app0") else None
+    town.run(10 * CYCLE_S)
+    assert (sorted(evicted(town)), cpu_of(town)["a"]) == (["app1", "app2", "app3"], 55)
+
+
+def test_a_dry_run_plans_the_same_and_changes_nothing():
+    dry, real = heated(85, dryRun=True), heated(85)
+    dry.run(CYCLE_S + 30)
+    real.run(10 * CYCLE_S)
+    assert (evicted(dry), cpu_of(dry)["a"]) == (evicted(real), 85)
+
+
+@pytest.mark.parametrize(("reach", "targets"), [("a", []), ("d", ["d"])])
+def test_a_pod_moves_only_to_where_its_volume_is_in_reach(reach, targets):
+    affinity = v.within(b.expression(b.HOST, "In", "a", "z", reach))
+    stateful = app("db", 30, kind="StatefulSet", volumes=v.mounts("data"))
+    town = with_one(stateful, *v.bound(nodeAffinity=affinity))
+    town.run(10 * CYCLE_S)
+    assert [move.target for move in town.evictions] == targets
+    assert town.placement(stateful) == {(targets or "a")[0]: 1, "z": 1}
+
+
+def test_a_pod_with_an_allocated_device_stays_with_it():
+    result = {"request": "r0", "driver": d.DRIVER, "pool": "a", "device": "d0"}
+    status = {"allocation": {"devices": {"results": [result]}, "nodeSelector": d.on_node("a")}}
+    objects = [
+        d.device_class(),
+        d.claim("card", status=status),
+        *(d.resource_slice(name, 1) for name in "abcde"),
+    ]
+    town = with_one(app("x", 30, resourceClaims=[{"name": "c", "resourceClaimName": "card"}]), *objects)
+    town.run(10 * CYCLE_S)
+    assert (town.evictions, "fits on no node" in town.stays["a"]) == ([], True)

@@ -1,0 +1,44 @@
+"""Small clusters in virtual time, with the descheduler on. Nodes have 100 CPUs, so a CPU is a percent."""
+
+from benchmarks.town import App, Town
+from cranesched.model.config import config_from_documents
+from tests.support import builders as b
+from tests.support.load import descheduler
+from tests.support.policies import pool_node
+
+GIB = 2**30
+CYCLE_S = 180
+
+
+def town_of(loads, *objects, lag_s=30, is_load_aware=True, **settings):
+    """`loads` is what runs on each node beside the apps: its CPU, or its CPU and memory."""
+    args = {"usageThresholds": {"cpu": 60, "memory": 60}}
+    profile = b.with_args(LoadAwareScheduling=args) if is_load_aware else {}
+    config = config_from_documents([b.configuration(profile), descheduler(**settings)])
+    town = Town(config, *(pool_node(name, "100", memory="100Gi") for name in loads), *objects, lag_s=lag_s)
+    for name, load in loads.items():
+        town.background[name] = _amounts(load)
+    return town
+
+
+def relieving(loads, *objects, hotNodes=None, **settings):
+    hot_nodes = {"evictionWatermark": {"cpu": 80, "memory": 80}} | (hotNodes or {})
+    return town_of(loads, *objects, hotNodes=hot_nodes, **settings)
+
+
+def app(name, usage=0, cpu="1", *, kind="ReplicaSet", is_evictable=True, startup_s=10, **fields):
+    template = b.pod("", cpu, **fields)
+    return App(name, template, _amounts(usage), kind=kind, is_evictable=is_evictable, startup_s=startup_s)
+
+
+def evicted(town):
+    return [move.pod.shape.workload[2] for move in town.evictions]
+
+
+def cpu_of(town):
+    return {name: round(cpu / 1000) for name, (cpu, _) in town.usage().items()}
+
+
+def _amounts(load):
+    cpu, memory = load if isinstance(load, tuple) else (load, 0)
+    return cpu * 1000, memory * GIB
