@@ -87,8 +87,9 @@ spec:
                     type: array
                 type: object
               applyMode:
-                const: annotation
                 description: The settings are written on the nodes.
+                enum:
+                - annotation
                 type: string
               template:
                 description: The settings.

@@ -23,6 +23,9 @@ class _Generator(GenerateJsonSchema):
     def default_schema(self, schema: Any) -> dict[str, Any]:
         return self.generate_inner(schema["schema"])
 
+    def literal_schema(self, schema: Any) -> dict[str, Any]:
+        return {"enum": schema["expected"], "type": "string"}
+
     def field_title_should_be_set(self, schema: Any) -> bool:
         return False
 
