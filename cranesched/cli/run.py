@@ -10,9 +10,10 @@ from pydantic.alias_generators import to_camel
 
 from cranesched.cli import output
 from cranesched.cli.configuration import build_engine, read_config
+from cranesched.extenders.endpoint import HttpEndpoint
 from cranesched.kube.transport import KubeError
 from cranesched.model.config import Config, LeaderElection
-from cranesched.model.errors import InputError
+from cranesched.model.errors import InputError, blaming
 from cranesched.model.settings import format_duration, read_settings
 from cranesched.service import process
 from cranesched.service.endpoints.options import ServingOptions
@@ -24,6 +25,8 @@ def run_scheduler(flags: Namespace) -> None:
     engine, warnings = build_engine(config, flags.config)
     if flags.write_config_to:
         return _write_config(config, flags.write_config_to)
+    with blaming(flags.config):
+        extenders = [HttpEndpoint(index, extender) for index, extender in enumerate(config.extenders)]
     configure_logging(json=flags.logging_format == "json", verbosity=flags.v)
     for warning in warnings:
         structlog.get_logger().warning("check the configuration", problem=warning)
@@ -32,7 +35,9 @@ def run_scheduler(flags: Namespace) -> None:
     given = {field.name: getattr(flags, field.name) for field in fields(ServingOptions)}
     serving = ServingOptions(**{name: value for name, value in given.items() if value is not None})
     try:
-        options = process.Options(config=config, serving=serving, context=flags.context, server=flags.master)
+        options = process.Options(
+            config=config, serving=serving, context=flags.context, server=flags.master, extenders=extenders
+        )
         return process.run(engine, options)
     except KubeError as error:
         if flags.logging_format == "json":

@@ -1,8 +1,10 @@
 """The circumstances of one try at placing a pod."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from cranesched.engine.extenders.hearing import Hearing
 from cranesched.kernels.arrays import Flags
 from cranesched.model.requests import Amounts
 from cranesched.plugins.base import Rank
@@ -27,3 +29,7 @@ class Attempt:
     demand: Amounts | None = None
     # Asks where the pod would go if every other pod could be evicted, whatever its priority or quota.
     imagines_empty: bool = False
+    # With one, the cycle may stop at a question. Without, a pod that an extender wants is not placed.
+    hearing: Hearing | None = None
+    # The nodes that the surrounding trial has taken pods off.
+    vacated: Collection[str] = ()

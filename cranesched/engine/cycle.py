@@ -2,12 +2,14 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
+from itertools import chain, starmap
 from typing import NamedTuple
 
 import msgspec
 
 from cranesched.engine.attempt import Attempt
-from cranesched.engine.plan import Plan, Screening, fenced, tally, unavailable
+from cranesched.engine.plan import Plan, Screening, fenced, rejected_for, tally, unavailable
 from cranesched.engine.pools.route import Route, Router, Tier
 from cranesched.engine.preemption.nominations import Nominations
 from cranesched.engine.preemption.search import NoPreemption, Search
@@ -27,6 +29,8 @@ from cranesched.state.residents import Residents
 
 # Told of each stage as it ends, with the profile's name and whether it went well.
 StageObserver = Callable[[Point, str, bool], None]
+
+_UNHEARD = Refusal("an extender has a say in where this pod goes, and a trial does not ask it", is_error=True)
 
 
 class Reserved(NamedTuple):
@@ -69,11 +73,17 @@ class Cycle:
         return self._plans.get(shape, lambda _: Plan(profile, shape, self._cluster.catalog))
 
     def run(self, pod: Pod, profile: Profile, attempt: Attempt) -> Outcome:
-        """If it is reserved, the pod is accounted for on its node. Otherwise nothing has changed."""
+        """If it is reserved, the pod is accounted for on its node. Otherwise nothing has changed.
+
+        With a hearing, it may end in a question for an extender, which is raised as UnansweredError.
+        """
         try:
-            return self._run(pod, profile, attempt)
+            outcome = self._run(pod, profile, attempt)
         except RefusedError as error:
-            return self._worded(error.refusal)
+            outcome = self._worded(error.refusal)
+        if attempt.hearing and isinstance(outcome, Refusal):
+            return attempt.hearing.qualified(pod, outcome, attempt.now_s)
+        return outcome
 
     def _run(self, pod: Pod, profile: Profile, attempt: Attempt) -> Outcome:
         plan = self.plan(pod.shape, profile)
@@ -88,7 +98,7 @@ class Cycle:
         return self._place(pod, plan, attempt)
 
     def may_fit(self, pod: Pod, profile: Profile, row: int) -> bool:
-        """Whether the pod passes the filters on this one node."""
+        """Whether the pod passes our own filters on this one node. Extenders have no say."""
         plan = self.plan(pod.shape, profile)
         try:
             return plan.refusal is None and not self._nominations.screen(plan, pod, row).rejections
@@ -116,12 +126,12 @@ class Cycle:
             inside = fenced(tier.rows, attempt.fences)
             failed.rejections.extend(inside.rejections)
             is_nominated_here = nominated is not None and nominated in inside.feasible
-            choice = self._choose(
-                pod,
-                plan,
-                Tier(inside.feasible, tier.pools, attempt.ranks),
-                nominated if is_nominated_here else None,
-            )
+            open_tier = Tier(inside.feasible, tier.pools, attempt.ranks)
+            held = nominated if is_nominated_here else None
+            if plan.extenders:
+                choice = self._choose_with_extenders(pod, plan, open_tier, held, attempt)
+            else:
+                choice = self._choose(pod, plan, open_tier, held)
             if not isinstance(choice, Screening):
                 seated, pool = self._seated(pod, plan, [tier], choice)
                 outcome = self._reserve(nominations.allocate(plan, seated), pool, plan.profile, attempt.now_s)
@@ -160,6 +170,32 @@ class Cycle:
                 return self._ranker.best(plan, tier, found.feasible)
             rejections += found.rejections
         return Screening(feasible[:0], rejections)
+
+    def _choose_with_extenders(
+        self, pod: Pod, plan: Plan, tier: Tier, nominated: int | None, attempt: Attempt
+    ) -> int | Screening:
+        """Extenders are shown only nodes that have passed all our filters, so no search is put off."""
+        hearing, nominations = attempt.hearing, self._nominations
+        if hearing is None or not any(extender.judges_nodes for extender in plan.extenders.values()):
+            choice = self._choose(pod, plan, tier, nominated)
+            if hearing is None and not isinstance(choice, Screening):
+                raise RefusedError(_UNHEARD)
+            return choice
+        sample = partial(self._ranker.at_most, plan, tier)
+        if nominated is not None and not (own := nominations.screen(plan, pod, nominated)).rejections:
+            passed, _ = hearing.screen(pod, own.feasible, attempt.vacated, sample)
+            if len(passed):
+                return nominated
+        own = nominations.without_held(plan, pod, plan.screen(tier.rows))
+        self.on_stage(Point.FILTER, plan.profile.name, True)
+        if not len(own.feasible):
+            return own
+        passed, rejected = hearing.screen(pod, own.feasible, attempt.vacated, sample)
+        if not len(passed):
+            return Screening(passed, [*own.rejections, *starmap(rejected_for, rejected.items())])
+        row = self._ranker.best(plan, tier, *hearing.score(pod, passed, sample))
+        self.on_stage(Point.SCORE, plan.profile.name, True)
+        return row
 
     def _seated(self, pod: Pod, plan: Plan, tiers: list[Tier], row: int) -> tuple[Pod, Pool | None]:
         placed = pod.on_node(self._cluster.nodes[row].name, self._cluster.now_s)
@@ -201,9 +237,11 @@ class Cycle:
         cluster = self._cluster
         reclaim = Reclaim(cluster, self._accounts, self._nominations, pod, attempt.demand or pod.footprint)
         with cluster.trial():
-            if not reclaim.make_room(attempt.now_s) or isinstance(
-                seat := self._place(pod, plan, attempt), Refusal
-            ):
+            if not reclaim.make_room(attempt.now_s):
+                return None
+            vacated = {gone.node_name for gone in chain(reclaim.leaving, *reclaim.victims)}
+            seat = self._place(pod, plan, replace(attempt, vacated=vacated.union(attempt.vacated)))
+            if isinstance(seat, Refusal):
                 return None
             cluster.remove_pod(pod.uid)
             victims, leaving = (seat.victims, seat.leaving) if isinstance(seat, Nominated) else ((), ())

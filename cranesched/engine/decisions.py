@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from cranesched.engine.extenders.questions import Question
 from cranesched.model.kinds import Ref
 from cranesched.model.pod import Pod
 from cranesched.model.steps import Step, Write
@@ -62,13 +63,13 @@ class Skip:
 
 @dataclass(frozen=True, slots=True)
 class Together:
-    """A gang's decisions. Its placements are all to be started at once."""
+    """A gang's decisions. Its placements are all to be started at once. Empty if a pod waits its turn."""
 
     parts: tuple[Placement | Rejection, ...]
 
 
-Decision = Placement | Rejection | Skip | Together
+Decision = Placement | Rejection | Skip | Question | Together
 
 
-def parts_of(decision: Decision) -> tuple[Placement | Rejection | Skip, ...]:
+def parts_of(decision: Decision) -> tuple[Placement | Rejection | Skip | Question, ...]:
     return decision.parts if isinstance(decision, Together) else (decision,)

@@ -8,6 +8,7 @@ from collections.abc import Hashable, Iterable, Sequence
 
 from cranesched.engine.cycle import Cycle, Nominated, Reserved
 from cranesched.engine.decisions import SCHEDULER_ERROR, UNSCHEDULABLE, Placement, Rejection, Verdict
+from cranesched.engine.extenders.turns import Turns
 from cranesched.engine.plan import Plan
 from cranesched.engine.preemption.nominations import PATIENCE_S, Nominations
 from cranesched.engine.profile import Profile, build_profiles
@@ -31,6 +32,7 @@ class Docket:
         self.queue = Queue(
             initial_backoff_s=config.pod_initial_backoff_seconds, max_backoff_s=config.pod_max_backoff_seconds
         )
+        self.turns = Turns(self.cluster, self.queue, config.extenders)
         # Pods with a node reserved that have not been seen bound, as last seen.
         self.assumed: dict[str, Entry] = {}
         # For each node that gained room: the priority above which waiting pods have been offered it since.
@@ -58,7 +60,7 @@ class Docket:
         return Placement(
             reserved.pod,
             plan.profile.name,
-            _steps([*reserved.reservations, *filter(None, confirmed)]),
+            _steps([*reserved.reservations, *filter(None, confirmed)], plan),
             entry.attempts,
             entry.queued_at_s,
             policy=plan.order.source if plan.order else None,
@@ -156,7 +158,7 @@ class Docket:
         return gives_way
 
 
-def _steps(reservations: list[Reservation]) -> tuple[Step, ...]:
+def _steps(reservations: list[Reservation], plan: Plan) -> tuple[Step, ...]:
     """Where two give the same annotation, the first wins."""
     steps: list[Step] = []
     annotations: dict[str, str] = {}
@@ -165,7 +167,7 @@ def _steps(reservations: list[Reservation]) -> tuple[Step, ...]:
         steps += reservation.steps
         annotations = {**reservation.annotations, **annotations}
         stamps += reservation.stamps
-    return (*steps, Bind(annotations, stamps))
+    return (*steps, Bind(annotations, stamps, plan.binder))
 
 
 def verdict_of(refusal: Refusal, nominated_node_name: str = "") -> Verdict:

@@ -7,8 +7,17 @@ from typing import Any
 
 from cranesched.engine.attempt import Attempt
 from cranesched.engine.cycle import Nominated
-from cranesched.engine.decisions import SCHEDULER_ERROR, Decision, Placement, Rejection, Skip, Verdict
+from cranesched.engine.decisions import (
+    SCHEDULER_ERROR,
+    Decision,
+    Placement,
+    Rejection,
+    Skip,
+    Together,
+    Verdict,
+)
 from cranesched.engine.docket import Docket, conflict_of
+from cranesched.engine.extenders.questions import Answer, Question, UnansweredError
 from cranesched.engine.gangs.scheduler import GangScheduler
 from cranesched.engine.pools.orders import Orders
 from cranesched.engine.queue import Entry
@@ -39,7 +48,7 @@ class Engine:
         docket = self._docket = Docket(config, plugins, serves_any_name)
         self.cluster, self.profiles, self.queue = docket.cluster, docket.profiles, docket.queue
         self.nominations, self.accounts, self.cycle = docket.nominations, docket.accounts, docket.cycle
-        self.config = config
+        self.config, self.turns = config, docket.turns
         self.profile_of = docket.profile_of
         self.orders = Orders(self.cluster, self.profiles)
         self.gangs = GangScheduler(docket)
@@ -108,7 +117,7 @@ class Engine:
         self.refresh(now_s)
         self.gangs.holds.settle(now_s)
         self.gangs.vacancies.settle(now_s)
-        while entry := self.queue.head(now_s):
+        while entry := (self.config.extenders and self.turns.next_resumed()) or self.queue.head(now_s):
             if entry.pod.terminating:
                 self.queue.remove(entry.pod.uid)
                 return Skip(entry.pod, self._docket.profile_for(entry.pod).name)
@@ -116,11 +125,18 @@ class Engine:
             try:
                 if decision := self._decide(entry, now_s):
                     return decision
+            except UnansweredError as lack:
+                entry.attempts -= 1
+                return lack.question if self.turns.take(entry, lack.question) else Together(())
             except Exception as defect:  # One pod that trips a defect must not stop all the others.
                 refusal = Refusal(f"internal error: {defect!r}", is_error=True)
                 return replace(self._docket.reject(entry, refusal, now_s), exception=defect)
             entry.attempts -= 1
         return None
+
+    def answer(self, question: Question, answer: Answer) -> None:
+        """The next decision tries the pod again, if it still waits."""
+        self.turns.answer(question, answer)
 
     def undo(self, placement: Placement, message: str, now_s: float) -> Rejection | None:
         """The placement is known to have failed. The pod is tried again after its backoff."""
@@ -142,7 +158,7 @@ class Engine:
         self.queue.wake()
 
     def _decide(self, entry: Entry, now_s: float) -> Decision | None:
-        """None if it gave way to a higher pod."""
+        """None if it gave way to a higher pod, or waits for an extender that is taken."""
         docket, pod = self._docket, entry.pod
         profile = docket.profile_for(pod)
         if (
@@ -151,10 +167,15 @@ class Engine:
             and (decision := self.gangs.decide(entry, profile.gangs.args, now_s))
         ):
             return None if decision is True else decision
-        conflict = conflict_of(self.cycle.plan(pod.shape, profile), entry)
+        plan = self.cycle.plan(pod.shape, profile)
+        conflict = conflict_of(plan, entry)
         if verdict := self.queue.join_siblings(entry):
             return Rejection((pod,), profile.name, verdict, conflict=conflict)
-        outcome = self.cycle.run(pod, profile, Attempt(now_s, entry.attempts, self.gangs.fences(pod)))
+        if plan.extenders and self.turns.defers(entry, [plan]):
+            return None
+        hearing = self.turns.hearing(entry) if plan.extenders else None
+        attempt = Attempt(now_s, entry.attempts, self.gangs.fences(pod), hearing=hearing)
+        outcome = self.cycle.run(pod, profile, attempt)
         if isinstance(outcome, Refusal):
             return replace(docket.reject(entry, outcome, now_s), conflict=conflict)
         if isinstance(outcome, Nominated):

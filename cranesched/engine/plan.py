@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from cranesched.engine.attempt import Fence
+from cranesched.engine.extenders.hearing import consulted_for
 from cranesched.engine.pools.relabelling import barred_pools
 from cranesched.engine.profile import Profile
 from cranesched.kernels import selection
@@ -62,6 +63,10 @@ def fenced(rows: Rows, fences: tuple[Fence, ...]) -> Screening:
     return Screening(rows, rejections)
 
 
+def rejected_for(reason: Reason, rows: list[int]) -> tuple[Filter, Rows, Mask]:
+    return Filter((reason,), lambda _: None), np.array(rows, np.uint32), np.ones(len(rows), np.uint32)
+
+
 def count_reasons(rule: Filter, mask: Mask) -> Counter[str]:
     counts: Counter[str] = Counter()
     for reason, count in zip(
@@ -87,6 +92,8 @@ class Plan:
         "_scorers",
         "allocators",
         "barred_pools",
+        "binder",
+        "extenders",
         "filters",
         "order",
         "overriding_ranks",
@@ -101,6 +108,8 @@ class Plan:
 
     def __init__(self, profile: Profile, shape: Shape, catalog: Catalog) -> None:
         self.profile = profile
+        self.extenders = consulted_for(profile.config.extenders, shape)
+        self.binder = next((index for index, one in self.extenders.items() if one.bind_verb), None)
         orders = profile.pool_orders(shape)
         self.order, self.overruled = orders[0] if orders else None, orders[1:]
         waived = tuple(one for plugin in profile.pooling for one in plugin.tolerations(shape))

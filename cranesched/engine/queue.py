@@ -4,7 +4,7 @@ Retrying every rejected pod after every change would let a backlog that fits now
 do. So rejected pods are parked together by shape, and a change costs one try per shape.
 """
 
-from collections import Counter, OrderedDict
+from collections import Counter, OrderedDict, defaultdict
 from collections.abc import Collection, Hashable, Iterable
 from dataclasses import dataclass, field
 from enum import Enum, auto
@@ -55,6 +55,13 @@ class _Lot:
         return next(iter(self.entries.values()))
 
 
+def _order(item: Entry | _Lot) -> tuple[int, bool, int]:
+    if isinstance(item, Entry):
+        return -item.pod.shape.priority, False, item.arrival
+    oldest = item.oldest
+    return -oldest.pod.shape.priority, item.stage is _Stage.WOKEN and oldest.arrival >= 0, oldest.arrival
+
+
 class Queue:
     def __init__(self, *, initial_backoff_s: float, max_backoff_s: float) -> None:
         self._initial_backoff_s = initial_backoff_s
@@ -66,7 +73,12 @@ class Queue:
         self._backing_off: dict[int, dict[_Lot, None]] = {}
         self._due: Heap[Entry | _Lot] = Heap()
         self._timers: Heap[_Lot] = Heap()
+        # Due pods and lots that wait for something that serves one at a time, and the line that each is in.
+        self._lines: defaultdict[Hashable, Heap[Entry | _Lot]] = defaultdict(Heap)
+        self._aside: dict[Entry | _Lot, Hashable] = {}
         self._arrivals = count()
+        # How often `wake` has been called.
+        self.changes = 0
         # Moves so far, by kube-scheduler's names for the queue entered and the cause.
         self.incoming: Counter[tuple[str, str]] = Counter()
 
@@ -103,7 +115,7 @@ class Queue:
         entry.pod, entry.gated = pod, gated
         self._list(entry)
         if not gated:
-            self._due.put(entry, (-pod.shape.priority, False, entry.arrival))
+            self._enter(entry)
 
     def remove(self, uid: str) -> Entry | None:
         entry = self._entries.pop(uid, None)
@@ -118,10 +130,11 @@ class Queue:
             if entry.arrival >= 0:
                 entry.arrival -= _HEAD_START
                 if entry.lot is None:
-                    self._due.put(entry, (-entry.pod.shape.priority, False, entry.arrival))
+                    self._enter(entry)
 
     def wake(self) -> None:
         """Something that scheduling reads has changed."""
+        self.changes += 1
         while self._asleep:
             lot, _ = self._asleep.popitem()
             lot.stage = _Stage.BACKING_OFF
@@ -134,6 +147,19 @@ class Queue:
         entry = self._entries.get(uid)
         if entry and entry.lot:
             self._make_due(entry.lot, overdue=True)
+
+    def set_aside(self, entry: Entry, line: Hashable) -> None:
+        """The pod, with its lot, keeps its place, but is not tried until it is called or moved."""
+        item = entry.lot or entry
+        if entry.lot and entry.lot.stage in (_Stage.ASLEEP, _Stage.BACKING_OFF):
+            self._make_due(entry.lot, overdue=False)
+        self._withdraw(item)
+        self._aside[item] = line
+        self._lines[line].put(item, _order(item))
+
+    def call_next(self, line: Hashable) -> None:
+        if self._aside and (first := self._lines[line].first()):
+            self._enter(first[1])
 
     def backing_off(self, *, above: int, up_to: float) -> list[Pod]:
         """One pod of each lot that is waiting out a backoff, within these priorities."""
@@ -161,7 +187,7 @@ class Queue:
         # A newcomer's turn goes to the sibling that has waited longest, so that a shape is served in order.
         lot = self._lots.get(item.pod.shape)
         defers = lot and lot.stage is not _Stage.ASLEEP and not item.pod.nominated_node_name
-        return lot.oldest if lot and defers else item
+        return lot.oldest if lot and defers and lot not in self._aside else item
 
     def join_siblings(self, entry: Entry) -> Verdict | None:
         """Parks a fresh pod without a try, if its shape was rejected and nothing has changed since."""
@@ -209,17 +235,17 @@ class Queue:
             lot.overdue_at_s = now_s + RETRY_EVERYTHING_S
         lot.verdict = verdict
         lot.failures += 1
-        lot.backoff_ends_at_s = now_s + self._backoff_s(entry.attempts if key is None else lot.failures)
+        lot.backoff_ends_at_s = now_s + self.backoff_s(entry.attempts if key is None else lot.failures)
         self._leave_stage(lot)
         lot.stage = _Stage.ASLEEP
         self._asleep[lot] = None
-        self._due.discard(lot)
+        self._withdraw(lot)
         self._timers.put(lot, lot.overdue_at_s if retry_at_s is None else min(retry_at_s, lot.overdue_at_s))
         return tuple(
             one.pod for one in (lot.entries.values() if tell_all else dict.fromkeys((entry, *newcomers)))
         )
 
-    def _backoff_s(self, failures: int) -> float:
+    def backoff_s(self, failures: int) -> float:
         return min(self._initial_backoff_s * 2.0 ** min(failures - 1, 40), self._max_backoff_s)
 
     def _let_follow(self, lot: _Lot | None) -> None:
@@ -232,14 +258,22 @@ class Queue:
         if lot.stage in (_Stage.ASLEEP, _Stage.BACKING_OFF):
             cause = "UnschedulableTimeout" if lot.stage is _Stage.ASLEEP else "BackoffComplete"
             self.incoming["active", cause] += len(lot.entries)
-        oldest = lot.oldest
-        self._due.put(lot, (-oldest.pod.shape.priority, not overdue and oldest.arrival >= 0, oldest.arrival))
         if overdue:
             lot.stage = _Stage.OVERDUE
             self._timers.discard(lot)
         else:
             lot.stage = _Stage.WOKEN
             self._timers.put(lot, lot.overdue_at_s)
+        self._enter(lot)
+
+    def _enter(self, item: Entry | _Lot) -> None:
+        self._withdraw(item)
+        self._due.put(item, _order(item))
+
+    def _withdraw(self, item: Entry | _Lot) -> None:
+        self._due.discard(item)
+        if item in self._aside:
+            self._lines[self._aside.pop(item)].discard(item)
 
     def _list(self, entry: Entry) -> None:
         if entry.pod.shape.gang and not entry.gated and not entry.pod.terminating:
@@ -265,14 +299,14 @@ class Queue:
             self._lots[lot.key] = lot
 
     def _detach(self, entry: Entry) -> None:
-        self._due.discard(entry)
+        self._withdraw(entry)
         lot, entry.lot = entry.lot, None
         if lot is None:
             return
         del lot.entries[entry.pod.uid]
         if not lot.entries:
             self._leave_stage(lot)
-            self._due.discard(lot)
+            self._withdraw(lot)
             self._timers.discard(lot)
             if lot.key:
                 del self._lots[lot.key]

@@ -7,7 +7,7 @@ import numpy as np
 from cranesched.engine.plan import Plan
 from cranesched.engine.pools.route import Tier
 from cranesched.kernels import resources, selection
-from cranesched.kernels.arrays import Rows
+from cranesched.kernels.arrays import Ints, Rows
 from cranesched.model.node_set import REAL_NODES
 from cranesched.model.pools import Fit
 from cranesched.plugins.allocation import padded_terms
@@ -25,9 +25,19 @@ class Ranker:
         self._cluster = cluster
         self._samples_taken = 0
 
-    def best(self, plan: Plan, tier: Tier, feasible: Rows) -> int:
+    def best(self, plan: Plan, tier: Tier, feasible: Rows, bonus: Ints | None = None) -> int:
+        """`bonus` is by row, and joins the scores."""
         rows = self._sample(self._finalists(plan, tier, feasible), plan.profile.percentage_of_nodes_to_score)
-        return selection.best(plan.totals(rows), self._cluster.resources.pod_counts, plan.profile.packs, rows)
+        totals = plan.totals(rows) if bonus is None else plan.totals(rows) + bonus[rows]
+        return selection.best(totals, self._cluster.resources.pod_counts, plan.profile.packs, rows)
+
+    def at_most(self, plan: Plan, tier: Tier, feasible: Rows, count: int) -> Rows:
+        """The best by rank, and then others. Scores play no part, since an extender's may overturn them."""
+        if len(feasible) <= count:
+            return feasible
+        finalists = self._spaced(self._finalists(plan, tier, feasible), count)
+        others = feasible[np.isin(feasible, finalists, invert=True)]
+        return np.concatenate((finalists, self._spaced(others, count - len(finalists))))
 
     def batches(self, plan: Plan, tier: Tier, feasible: Rows) -> Iterator[Rows]:
         """All the rows, the best first, in batches that grow."""
@@ -70,8 +80,11 @@ class Ranker:
 
     def _sample(self, rows: Rows, percentage: int) -> Rows:
         wanted = max(_MIN_NODES_TO_SCORE, len(self._cluster.nodes) * percentage // 100)
-        if not percentage or wanted >= len(rows):
-            return rows
+        return self._spaced(rows, wanted) if percentage else rows
+
+    def _spaced(self, rows: Rows, wanted: int) -> Rows:
+        if not 0 < wanted < len(rows):
+            return rows[:wanted]
         # Evenly spaced, since neighbours by name tend to share a zone and a pool.
         self._samples_taken += 1
         return rows.take(np.arange(wanted) * len(rows) // wanted + self._samples_taken, mode="wrap")

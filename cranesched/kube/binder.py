@@ -12,7 +12,7 @@ from cranesched.model import wire
 from cranesched.model.pod import Pod
 
 # By then the server has given up on a Binding, so it can no longer land.
-_SETTLED_AFTER_S = WRITE_TIMEOUT_S + 5
+SETTLED_AFTER_S = WRITE_TIMEOUT_S + 5
 _RETRY_DELAYS_S = (0.25, 0.5, 1.0, 2.0)
 
 _log = structlog.get_logger()
@@ -45,23 +45,24 @@ class Binder:
             except NoAnswerError as error:
                 problem = str(error)
                 if error.maybe_sent:
-                    settled_at_s = self._clock.now_s() + _SETTLED_AFTER_S
+                    settled_at_s = self._clock.now_s() + SETTLED_AFTER_S
                 continue
             if response.ok:
                 return None
             problem = response.problem
             if response.status == 409:  # It may be on a node already, by our hand or another's.
-                return await self._unless_bound(pod, problem, settled_at_s or 0.0, is_open)
+                return await self.unless_bound(pod, problem, settled_at_s or 0.0, is_open)
             if response.status < 500:
                 break
-            settled_at_s = self._clock.now_s() + _SETTLED_AFTER_S
+            settled_at_s = self._clock.now_s() + SETTLED_AFTER_S
         return (
-            problem if settled_at_s is None else await self._unless_bound(pod, problem, settled_at_s, is_open)
+            problem if settled_at_s is None else await self.unless_bound(pod, problem, settled_at_s, is_open)
         )
 
-    async def _unless_bound(
+    async def unless_bound(
         self, pod: Pod, problem: str, settled_at_s: float, is_open: Callable[[], bool]
     ) -> str | None:
+        """Returns the problem if the pod is still on no node at `settled_at_s`."""
         while is_open():
             is_final = self._clock.now_s() >= settled_at_s
             try:
@@ -84,4 +85,4 @@ def _binding(pod: Pod, annotations: Mapping[str, str]) -> Request:
         "metadata": {"name": pod.name, "uid": pod.uid, "annotations": annotations},
         "target": {"kind": "Node", "name": pod.node_name},
     }
-    return Request("POST", f"{pod_path(pod)}/binding", msgspec.json.encode(body), timeout_s=_SETTLED_AFTER_S)
+    return Request("POST", f"{pod_path(pod)}/binding", msgspec.json.encode(body), timeout_s=SETTLED_AFTER_S)

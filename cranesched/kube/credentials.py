@@ -14,6 +14,7 @@ from kubernetes_asyncio.client import Configuration
 from kubernetes_asyncio.config import ConfigException, load_incluster_config
 from kubernetes_asyncio.config.kube_config import KubeConfigLoader, KubeConfigMerger
 
+from cranesched.kube.client_tls import client_context
 from cranesched.kube.clock import Clock
 from cranesched.kube.transport import KubeError
 
@@ -120,14 +121,10 @@ class Credentials:
         files = (settings.ssl_ca_cert, settings.cert_file, settings.key_file)
         inputs = (settings.verify_ssl, [Path(file).read_bytes() if file else None for file in files])
         if self._tls is None or self._tls[0] != inputs:
-            context = ssl.create_default_context(cafile=settings.ssl_ca_cert)
-            # Many clusters' authorities lack extensions that Python 3.13 began to demand and Go does not.
-            context.verify_flags &= ~ssl.VERIFY_X509_STRICT
-            if settings.cert_file:
-                context.load_cert_chain(settings.cert_file, settings.key_file, password="")
-            if not settings.verify_ssl:
-                context.check_hostname = False
-                context.verify_mode = ssl.CERT_NONE
+            authority, certificate, key = (file or "" for file in files)
+            context = client_context(
+                authority=authority, certificate=certificate, key=key, verifies=settings.verify_ssl
+            )
             self._tls = (inputs, context)
         return self._tls[1]
 

@@ -134,7 +134,7 @@ async def _read(reply: aiohttp.ClientResponse) -> Response:
 
 
 def _proxy(access: Access) -> str | None:
-    return access.proxy or _proxy_from_environment(access.server)
+    return access.proxy or proxy_from_environment(access.server)
 
 
 @lru_cache(maxsize=8)
@@ -153,7 +153,7 @@ def _parse(server: str) -> URL:
 
 
 @lru_cache(maxsize=8)
-def _proxy_from_environment(server: str) -> str | None:
+def proxy_from_environment(server: str) -> str | None:
     """As Go decides it: never for loopback, and NO_PROXY may hold address ranges."""
     url = _parse(server)
     host = url.host or ""

@@ -38,6 +38,8 @@ _log = structlog.get_logger()
 
 # Gets the object's model value, or None once it is deleted.
 Handler = Callable[[Ref, Any | None], None]
+# Gets the same just before, with the object's JSON.
+Tap = Callable[[Ref, Any | None, msgspec.Raw], None]
 
 
 class _Event(msgspec.Struct):
@@ -54,7 +56,9 @@ _decode_metadata = msgspec.json.Decoder(wire.Object).decode
 
 
 class Informer:
-    def __init__(self, client: Client, kind: Kind, handler: Handler, *, namespace: str = "") -> None:
+    def __init__(
+        self, client: Client, kind: Kind, handler: Handler, *, namespace: str = "", tap: Tap | None = None
+    ) -> None:
         self.kind = kind
         self.synced = asyncio.Event()
         # Why each object could not be read, until that has been reported or mended.
@@ -65,6 +69,7 @@ class Informer:
         self._client = client
         self._clock = client.clock
         self._handler = handler
+        self._tap = tap
         self._decode = msgspec.json.Decoder(kind.wire_type).decode
         # By namespace and name. This is all that it takes to notice deletions and reused names.
         self._uids: dict[tuple[str, str], str] = {}
@@ -233,14 +238,20 @@ class Informer:
             self._delete(key)
         if value is not None:
             self._uids.setdefault(key, metadata.uid)
-            self._handler(ref := Ref(self.kind, *key, metadata.uid), value)
+            ref = Ref(self.kind, *key, metadata.uid)
+            if self._tap:
+                self._tap(ref, value, raw)
+            self._handler(ref, value)
             if self.faults:
                 self.faults.pop(ref, None)
         return metadata
 
     def _delete(self, key: tuple[str, str]) -> None:
         if (uid := self._uids.pop(key, None)) is not None:
-            self._handler(Ref(self.kind, *key, uid), None)
+            ref = Ref(self.kind, *key, uid)
+            if self._tap:
+                self._tap(ref, None, msgspec.Raw())
+            self._handler(ref, None)
 
 
 def _is_at_least(version: str, floor: str) -> bool:

@@ -65,7 +65,7 @@ class Lanes:
     def __init__(self, client: Client, *, qps: float, burst: int, time_left_s: Callable[[], float]) -> None:
         """`time_left_s` fences every write: see `Request`."""
         self._client = client
-        self._time_left_s = time_left_s
+        self.time_left_s = time_left_s
         # As in kube-scheduler, Events have a budget of their own.
         shared = RateLimit(qps, burst)
         self._lanes = [
@@ -88,7 +88,7 @@ class Lanes:
             return await self.send_in_turn(request)
 
     async def send_in_turn(self, request: Request) -> Response:
-        return await self._client.send(replace(request, time_left_s=self._time_left_s))
+        return await self._client.send(replace(request, time_left_s=self.time_left_s))
 
     @asynccontextmanager
     async def turn(self, lane: Lane) -> AsyncIterator[None]:

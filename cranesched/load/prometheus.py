@@ -10,6 +10,7 @@ import aiohttp
 import msgspec
 import structlog
 
+from cranesched.kube.client_tls import client_context
 from cranesched.kube.clock import Clock
 from cranesched.kube.http import no_answer
 from cranesched.kube.transport import COMMON_HEADERS
@@ -122,12 +123,11 @@ def _authorization(token_file: str) -> dict[str, str]:
 
 def _context(tls: Tls) -> ssl.SSLContext:
     try:
-        context = ssl.create_default_context(cafile=tls.ca_file or None)
-        if tls.cert_file:
-            context.load_cert_chain(tls.cert_file, tls.key_file or None, password="")
+        return client_context(
+            authority=tls.ca_file,
+            certificate=tls.cert_file,
+            key=tls.key_file,
+            verifies=not tls.insecure_skip_verify,
+        )
     except OSError as error:
         raise SourceError(f"tls: cannot load caFile, certFile or keyFile: {error.strerror}") from None
-    context.verify_flags &= ~ssl.VERIFY_X509_STRICT
-    if tls.insecure_skip_verify:
-        context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
-    return context

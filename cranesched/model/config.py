@@ -4,10 +4,11 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from cranesched.model import documents
 from cranesched.model.errors import InputError, blaming, quote
+from cranesched.model.extender import Extender, check_together
 from cranesched.model.load.descheduling import DeschedulerConfig, DeschedulerPolicy
 from cranesched.model.load.source import DynamicSchedulerPolicy, LoadSource
 from cranesched.model.settings import Duration, Settings, read_settings
@@ -81,27 +82,6 @@ class LeaderElection(Settings):
         return self
 
 
-class ManagedResource(Settings):
-    name: str
-    ignored_by_scheduler: bool = False
-
-
-class Extender(Settings):
-    url_prefix: str = Field(default="", exclude=True)
-    filter_verb: str = ""
-    prioritize_verb: str = ""
-    preempt_verb: str = ""
-    bind_verb: str = ""
-    weight: int = Field(default=0, ge=0)
-    http_timeout: Duration = 5.0
-    node_cache_capable: bool = False
-    ignorable: bool = False
-    managed_resources: tuple[ManagedResource, ...] = ()
-    enable_https: bool = Field(default=False, alias="enableHTTPS")
-    # Excluded, like the address, from anything printed: both may hold credentials.
-    tls_config: dict[str, Any] = Field(default_factory=dict, exclude=True)
-
-
 class Companions(NamedTuple):
     """The file's further documents."""
 
@@ -139,8 +119,16 @@ class Config(Settings):
     def companions(self) -> Companions:
         return self._companions
 
+    @field_validator("extenders", mode="before")
+    @classmethod
+    def _check_without_quoting(cls, extenders: Any) -> Any:
+        if not isinstance(extenders, list) or not all(isinstance(one, dict) for one in extenders):
+            raise ValueError("must be a list of mappings")
+        return extenders
+
     @model_validator(mode="after")
     def _check_consistency(self) -> Self:
+        check_together(self.extenders)
         if self.pod_max_backoff_seconds < self.pod_initial_backoff_seconds:
             floor = self.pod_initial_backoff_seconds
             raise ValueError(f"podMaxBackoffSeconds: must be at least podInitialBackoffSeconds, {floor}")
@@ -161,7 +149,7 @@ class Config(Settings):
         return self.leader_election.model_copy(update={"resource_name": name})
 
     def as_document(self) -> dict[str, Any]:
-        """The settings in force. Profiles appear as they were written."""
+        """The settings in force, less any secrets. Profiles appear as they were written."""
         document = self.model_copy(update={"leader_election": self.lease()}).model_dump(
             mode="json", by_alias=True
         )
@@ -169,8 +157,12 @@ class Config(Settings):
         return document | {"profiles": profiles}
 
     def as_documents(self) -> list[dict[str, Any]]:
+        """A file that can be read back, so it has the extenders' addresses and keys."""
+        own = self.as_document()
+        for written, extender in zip(own["extenders"], self.extenders, strict=True):
+            written |= extender.secrets()
         further = (one.model_dump(mode="json", by_alias=True) for one in self.companions if one)
-        return [self.as_document(), *further]
+        return [own, *further]
 
     def serving(self, names: Sequence[str]) -> Self:
         """With a profile for just these names: the one of that name, or else a copy of the first."""

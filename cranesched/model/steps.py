@@ -68,6 +68,8 @@ class Bind:
     # Further annotations, which get the time of sending in Unix nanoseconds. Such Bindings go one at a time
     # per node, so that a node sees its pods in the order of these times.
     stamps: tuple[str, ...] = ()
+    # The extender that binds in our place, by its index in the configuration.
+    extender: int | None = None
 
     def stamped(self, unix_ns: int) -> Mapping[str, str]:
         return {**self.annotations, **dict.fromkeys(self.stamps, str(unix_ns))}

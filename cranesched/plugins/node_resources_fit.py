@@ -121,8 +121,13 @@ class NodeResourcesFit(Plugin[NodeResourcesFitArgs]):
             ),
         )
 
+    @cached_property
+    def _ignored(self) -> tuple[str, ...]:
+        """As in kube-scheduler, what extenders mark replaces `ignoredResources`."""
+        managed = (one for extender in self.config.extenders for one in extender.managed_resources)
+        return tuple(one.name for one in managed if one.ignored_by_scheduler) or self.args.ignored_resources
+
     def _ignores(self, resource: str) -> bool:
         return is_extended(resource) and (
-            resource in self.args.ignored_resources
-            or resource.split("/")[0] in self.args.ignored_resource_groups
+            resource in self._ignored or resource.split("/")[0] in self.args.ignored_resource_groups
         )

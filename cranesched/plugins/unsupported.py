@@ -11,7 +11,7 @@ def unsupported(feature: str, asked_by: str) -> Refusal:
 
 
 class UnsupportedFeatures(Plugin[NoArgs]):
-    """What pods ask of extenders, and of ACK's and Koordinator's schedulers."""
+    """What pods ask of ACK's and Koordinator's schedulers."""
 
     name = "UnsupportedFeatures"
     points = frozenset({Point.PRE_FILTER})
@@ -21,9 +21,4 @@ class UnsupportedFeatures(Plugin[NoArgs]):
     def pre_filter(self, shape: Shape) -> Refusal | None:
         if shape.annotations.get(_NETWORK_TOPOLOGY) or shape.labels.get(_NETWORK_TOPOLOGY):
             return unsupported("Koordinator's network topology", _NETWORK_TOPOLOGY)
-        for index, extender in enumerate(self.config.extenders):
-            decides = extender.bind_verb or (extender.filter_verb and not extender.ignorable)
-            managed = extender.managed_resources
-            if decides and (not managed or any(resource.name in shape.footprint for resource in managed)):
-                return unsupported("extenders", f"extenders[{index}] of the configuration")
         return None

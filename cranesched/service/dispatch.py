@@ -8,6 +8,8 @@ import structlog
 
 from cranesched.engine.decisions import Placement, Rejection, Skip, parts_of
 from cranesched.engine.engine import Engine
+from cranesched.engine.extenders.questions import Question
+from cranesched.extenders.caller import Caller
 from cranesched.kube.client import Client
 from cranesched.kube.conditions import ConditionWriter
 from cranesched.kube.events import (
@@ -36,13 +38,19 @@ _log = structlog.get_logger()
 
 
 class Dispatcher:
-    def __init__(self, engine: Engine, client: Client, lanes: Lanes, metrics: Metrics) -> None:
+    def __init__(
+        self, engine: Engine, client: Client, lanes: Lanes, metrics: Metrics, caller: Caller
+    ) -> None:
+        engine.turns.is_offline = False
         self.events = EventRecorder(lanes, client.clock)
         self._engine = engine
         self._clock = client.clock
         self._lanes = lanes
         self._metrics = metrics
-        self._steps = StepRunner(engine, client, lanes)
+        self._steps = StepRunner(engine, client, lanes, caller)
+        self._caller = caller
+        # The engine has at most one out for each extender.
+        self._questions: asyncio.Queue[Question] = asyncio.Queue()
         self._evictor = Evictor(lanes, self._clock)
         self._conditions = ConditionWriter(lanes, self._clock, engine.waiting_pod)
         self._outboxes: list[Outbox[Any]] = [*self._conditions.outboxes, self.events.outbox]
@@ -66,6 +74,8 @@ class Dispatcher:
             for outbox in self._outboxes:
                 tasks.create_task(outbox.run())
             tasks.create_task(self.events.keep_series())
+            for _ in self._engine.config.extenders:
+                tasks.create_task(self._ask_extenders())
 
             def start(work: Coroutine[Any, Any, None]) -> None:
                 task = tasks.create_task(work)
@@ -106,8 +116,11 @@ class Dispatcher:
         return True
 
     def _act(
-        self, decision: Placement | Rejection | Skip, began_at_s: float
+        self, decision: Placement | Rejection | Skip | Question, began_at_s: float
     ) -> list[Coroutine[Any, Any, None]]:
+        if isinstance(decision, Question):
+            self._questions.put_nowait(decision)
+            return []
         if not isinstance(decision, Skip) and decision.conflict:
             pod = decision.pod if isinstance(decision, Placement) else decision.pods[0]
             self.events.record(subject_of(pod), decision.profile, POLICY_CONFLICT, decision.conflict)
@@ -126,6 +139,12 @@ class Dispatcher:
         note = f"skip schedule deleting pod: {decision.pod.key}"
         self.events.record(subject_of(decision.pod), decision.profile, FAILED_SCHEDULING, note)
         return []
+
+    async def _ask_extenders(self) -> None:
+        while True:
+            question = await self._questions.get()
+            self._engine.answer(question, await self._caller.ask(question))
+            self._has_news.set()
 
     async def _place(self, placement: Placement, began_at_s: float) -> None:
         pod, steps_began_at_s = placement.pod, self._clock.now_s()

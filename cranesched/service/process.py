@@ -3,6 +3,7 @@
 import asyncio
 import gc
 import signal
+from collections.abc import Sequence
 from contextlib import AsyncExitStack, aclosing, closing
 from dataclasses import dataclass
 from functools import partial
@@ -12,6 +13,7 @@ import uvloop
 
 from cranesched import __version__
 from cranesched.engine.engine import Engine
+from cranesched.extenders.endpoint import HttpEndpoint
 from cranesched.kube.client import Client
 from cranesched.kube.clock import Clock
 from cranesched.kube.credentials import Credentials
@@ -35,6 +37,7 @@ class Options:
     serving: ServingOptions
     context: str = ""
     server: str = ""
+    extenders: Sequence[HttpEndpoint] = ()
 
 
 def run(engine: Engine, options: Options) -> None:
@@ -72,7 +75,9 @@ class _Process:
             client = await self._connect(credentials())
             await _check_access(client)
             operators = self._stack.enter_context(closing(Operators(credentials, self._clock)))
-            scheduler = Scheduler(self._engine, client, options.config, operators)
+            for endpoint in options.extenders:
+                self._stack.push_async_callback(endpoint.aclose)
+            scheduler = Scheduler(self._engine, client, options.config, operators, options.extenders)
             served = [await self._serve(scheduler, client)] if options.serving.secure_port else []
             served += [await self._serve_webhook(scheduler)] if options.serving.webhook_port else []
             upkeep = [tasks.create_task(tls.keep_current()) for tls in served]

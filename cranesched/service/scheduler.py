@@ -4,7 +4,7 @@ import asyncio
 import math
 import socket
 import uuid
-from collections.abc import Coroutine
+from collections.abc import Coroutine, Sequence
 from functools import partial
 from typing import Any
 
@@ -12,6 +12,8 @@ import structlog
 
 from cranesched.engine.engine import Engine
 from cranesched.engine.load_needs import load_needs
+from cranesched.extenders.caller import Caller
+from cranesched.extenders.endpoint import Endpoint
 from cranesched.kube.client import Client
 from cranesched.kube.events import LEADER_ELECTION, Subject
 from cranesched.kube.informer import WATCH_S
@@ -43,7 +45,12 @@ _log = structlog.get_logger()
 
 class Scheduler:
     def __init__(
-        self, engine: Engine, client: Client, config: Config, operators: Operators | None = None
+        self,
+        engine: Engine,
+        client: Client,
+        config: Config,
+        operators: Operators | None = None,
+        extenders: Sequence[Endpoint] = (),
     ) -> None:
         self.metrics = Metrics(client, engine.profiles)
         self._engine = engine
@@ -58,9 +65,10 @@ class Scheduler:
             burst=connection.burst,
             time_left_s=self._elector.time_left_s if self._elector else lambda: math.inf,
         )
-        self._dispatcher = Dispatcher(engine, client, lanes, self.metrics)
+        caller = Caller(engine, client, extenders, self.metrics.registry)
+        self._dispatcher = Dispatcher(engine, client, lanes, self.metrics, caller)
         self._upkeep = Upkeep(engine, lanes, client.clock, self._dispatcher.events, operators)
-        self._watches = Watches(client, engine.watched_kinds(), self._observe)
+        self._watches = Watches(client, engine.watched_kinds(), self._observe, caller.originals.taps())
         self._is_stopping = False
         client.on_try = self.metrics.request_tried
         engine.cycle.on_stage = self.metrics.stage_ended

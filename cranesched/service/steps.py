@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from functools import partial
 from urllib.parse import urlencode
 from weakref import WeakValueDictionary
 
@@ -11,6 +12,8 @@ import structlog
 
 from cranesched.engine.decisions import Placement
 from cranesched.engine.engine import Engine
+from cranesched.extenders.binder import ExtenderBinder
+from cranesched.extenders.caller import Caller
 from cranesched.kube.binder import Binder
 from cranesched.kube.client import Client
 from cranesched.kube.lanes import Lane, Lanes
@@ -30,11 +33,12 @@ _log = structlog.get_logger()
 
 
 class StepRunner:
-    def __init__(self, engine: Engine, client: Client, lanes: Lanes) -> None:
+    def __init__(self, engine: Engine, client: Client, lanes: Lanes, caller: Caller) -> None:
         self._engine = engine
         self._clock = client.clock
         self._lanes = lanes
         self._binder = Binder(client, lanes)
+        self._extender_binder = ExtenderBinder(caller, client, lanes)
         self._editor = _Editor(client, lanes, on_withdrawal=engine.queue.wake)
         self._node_locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
         self._last_stamp_ns = 0
@@ -42,7 +46,7 @@ class StepRunner:
 
     def stop_waiting(self) -> None:
         """Placements that wait for something are given up, and left to the next leader."""
-        self._is_stopping = True
+        self._is_stopping = self._extender_binder.is_stopping = True
 
     async def run(self, placement: Placement) -> str | None:
         """Returns why it failed, or None if the pod is bound or gone."""
@@ -95,15 +99,20 @@ class StepRunner:
 
     async def _bind(self, step: Bind, pod: Pod) -> str | None:
         if not step.stamps:
-            return await self._send_binding(pod, step.annotations)
+            return await self._send_binding(pod, step.extender, step.annotations)
         async with self._node_locks.setdefault(pod.node_name, asyncio.Lock()):
             if not self._engine.is_assumed(pod.uid):
                 return None
             self._last_stamp_ns = max(self._clock.unix_ns(), self._last_stamp_ns + 1)
-            return await self._send_binding(pod, step.stamped(self._last_stamp_ns))
+            return await self._send_binding(pod, step.extender, step.stamped(self._last_stamp_ns))
 
-    async def _send_binding(self, pod: Pod, annotations: Mapping[str, str]) -> str | None:
-        problem = await self._binder.bind(pod, annotations, is_open=lambda: self._engine.is_assumed(pod.uid))
+    async def _send_binding(
+        self, pod: Pod, extender: int | None, annotations: Mapping[str, str]
+    ) -> str | None:
+        is_open = partial(self._engine.is_assumed, pod.uid)
+        if extender is not None:
+            return await self._extender_binder.bind(extender, pod, annotations, is_open=is_open)
+        problem = await self._binder.bind(pod, annotations, is_open=is_open)
         return problem and f'running Bind plugin "DefaultBinder": {problem}'
 
 

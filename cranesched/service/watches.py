@@ -1,16 +1,21 @@
 """The informers, which keep a standby warm and bring a new leader up to date."""
 
 import asyncio
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from cranesched.kube.client import Client
-from cranesched.kube.informer import Handler, Informer
+from cranesched.kube.informer import Handler, Informer, Tap
 from cranesched.model.kinds import Kind
 
 
 class Watches:
-    def __init__(self, client: Client, kinds: Iterable[Kind], handler: Handler) -> None:
-        self.informers = [Informer(client, kind, handler, namespace=kind.only_namespace) for kind in kinds]
+    def __init__(
+        self, client: Client, kinds: Iterable[Kind], handler: Handler, taps: Mapping[Kind, Tap]
+    ) -> None:
+        self.informers = [
+            Informer(client, kind, handler, namespace=kind.only_namespace, tap=taps.get(kind))
+            for kind in kinds
+        ]
         self._wants_catch_up = asyncio.Event()
         self._caught_up = asyncio.Barrier(len(self.informers) + 1)
 

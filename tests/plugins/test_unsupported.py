@@ -1,6 +1,6 @@
 import pytest
 
-from tests.support.builders import configuration, node, pod
+from tests.support.builders import node, pod
 from tests.support.core import Core
 
 NETWORK = {"annotations": {"gang.scheduling.koordinator.sh/network-topology-spec": "{}"}}
@@ -10,19 +10,6 @@ def test_a_need_that_is_not_built_is_never_ignored():
     (rejection,) = Core(node("a"), pod(metadata=NETWORK)).run()
     assert rejection.verdict.reason == "SchedulerError"
     assert "network topology" in rejection.verdict.message
-
-
-def test_only_the_pods_that_an_extender_manages_wait_for_it():
-    extender = {"filterVerb": "filter", "managedResources": [{"name": "example.com/x"}]}
-    core = Core(
-        node("a", resources={"example.com/x": "1"}),
-        pod("managed", resources={"example.com/x": "1"}),
-        pod("plain"),
-        config=configuration(extenders=[extender]),
-    )
-    core.run()
-    assert core.placed == {"plain": "a"}
-    assert "extenders" in core.messages["managed"]
 
 
 @pytest.mark.parametrize("point", ["multiPoint", "preFilter"])

@@ -35,10 +35,10 @@ class Replica(NamedTuple):
     task: asyncio.Task
 
 
-def start_replica(api, *, plugins=(), companions=(), start=in_background, **settings):
+def start_replica(api, *, plugins=(), companions=(), endpoints=(), start=in_background, **settings):
     config = config_from_documents([configuration(**settings), *companions])
     engine, stop = Engine(config, plugins=(*PLUGINS, *plugins)), asyncio.Event()
-    scheduler = Scheduler(engine, Client(api, VirtualClock()), config)
+    scheduler = Scheduler(engine, Client(api, VirtualClock()), config, extenders=endpoints)
     return Replica(engine, scheduler, stop, start(scheduler.run(stop)))
 
 

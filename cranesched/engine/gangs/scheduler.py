@@ -7,6 +7,7 @@ from cranesched.engine.attempt import Attempt, Fence
 from cranesched.engine.cycle import Nominated, Reserved
 from cranesched.engine.decisions import Decision, Rejection, Together
 from cranesched.engine.docket import Docket, verdict_of
+from cranesched.engine.extenders.questions import UnansweredError
 from cranesched.engine.gangs import domains
 from cranesched.engine.gangs.hold import Holds
 from cranesched.engine.gangs.muster import WAITING_FOR_GANG, Muster, muster
@@ -50,16 +51,37 @@ class GangScheduler:
         if not isinstance(found, Muster):
             self.holds.end(own)
             return found is not None and docket.reject(head, found, now_s, lot_key=own)
-        for entry in found.entries:
+        entries = found.entries
+        by_shape = {entry.pod.shape: entry.pod for entry in entries}
+        plans = [docket.cycle.plan(shape, docket.profile_for(pod)) for shape, pod in by_shape.items()]
+        if docket.turns.defers(head, plans):
+            return Together(())
+        hearing = docket.turns.hearing(head, len(entries)) if any(plan.extenders for plan in plans) else None
+        attempt = Attempt(
+            now_s, head.attempts, self.holds.fences(head.pod), may_preempt=False, hearing=hearing
+        )
+        for entry in entries:
             entry.attempts += entry is not head
+        try:
+            return self._decide(found, head, args, attempt)
+        except UnansweredError:
+            for entry in entries:
+                entry.attempts -= entry is not head
+            raise
+
+    def _decide(
+        self, found: Muster, head: Entry, args: CoschedulingArgs, attempt: Attempt
+    ) -> Decision | bool:
+        assert head.pod.shape.gang
+        docket, own, now_s = self._docket, head.pod.shape.gang.key, attempt.now_s
         if refusal := self._hopeless(found):
             self.holds.end(own)
             return self._park(found, head, refusal, Result(), now_s)
 
-        attempt = Attempt(now_s, head.attempts, self.holds.fences(head.pod), may_preempt=False)
         over_quota = self._over_quota(found)
         result = Result(refusal=over_quota)
         if not over_quota:
+            self._ask_ahead(found, attempt)
             with self._cluster.trial() as trial:
                 result = GangTrial(docket, found, attempt).run()
                 if result.refusal is None:
@@ -85,6 +107,17 @@ class GangScheduler:
         else:
             refusal = self._consider_hold(found, args, refusal, attempt)
         return self._park(found, head, refusal, room, now_s)
+
+    def _ask_ahead(self, found: Muster, attempt: Attempt) -> None:
+        """Tries each member alone first, or each answer would have all those before it placed again."""
+        docket, hearing = self._docket, attempt.hearing
+        if hearing is None:
+            return
+        for pod in (entry.pod for entry in found.entries):
+            if pod.uid not in hearing.tried_alone:
+                with self._cluster.trial():
+                    docket.cycle.run(pod, docket.profile_for(pod), attempt)
+                hearing.tried_alone.add(pod.uid)
 
     def _hopeless(self, found: Muster) -> Refusal | None:
         """An autoscaler would add nodes for the other members, and the gang would still not start."""
@@ -145,7 +178,7 @@ class GangScheduler:
         pod = found.entries[0].pod
         if docket.profile_for(pod).preemption is None or not docket.cycle.could_preempt(pod):
             return Result()
-        if (waiting := self._still_waiting(found, attempt.now_s)).seats:
+        if (waiting := self._still_waiting(found, attempt)).seats:
             return waiting
         # Evicting a whole gang for one member may free enough for those before it, so then start over
         # without it.
@@ -155,7 +188,8 @@ class GangScheduler:
                 with self._cluster.trial():
                     for victim in gone:
                         self._cluster.remove_pod(victim.uid)
-                    result = GangTrial(docket, found, attempt).run()
+                    vacated = {victim.node_name for victim in gone}
+                    result = GangTrial(docket, found, replace(attempt, vacated=vacated)).run()
                     if result.refusal or self._exceeds_quota(found):
                         return Result()
                 victims = result.victims
@@ -172,9 +206,9 @@ class GangScheduler:
         """With its members placed, a gang's minResources may still be past a max."""
         return self._over_quota(Muster([squad._replace(need=0) for squad in found.squads])) is not None
 
-    def _still_waiting(self, found: Muster, now_s: float) -> Result:
+    def _still_waiting(self, found: Muster, attempt: Attempt) -> Result:
         """The nominations that the gang has, if they will do once the terminating pods have gone."""
-        docket, cluster = self._docket, self._cluster
+        docket, cluster, now_s = self._docket, self._cluster, attempt.now_s
         seats = [
             (entry, nominee) for entry in found.entries if (nominee := docket.nominations.get(entry.pod.uid))
         ]
@@ -184,10 +218,9 @@ class GangScheduler:
             for pod in (leaving := docket.nominations.leaving([nominee for _, nominee in seats], now_s)):
                 cluster.remove_pod(pod.uid)
             is_open = all(nominee.node_name in cluster.nodes.row_of for _, nominee in seats)
-            if (
-                not (leaving and is_open)
-                or GangTrial(docket, found, Attempt(now_s, may_preempt=False)).run().refusal
-            ):
+            vacated = {pod.node_name for pod in leaving}
+            afterwards = Attempt(now_s, may_preempt=False, hearing=attempt.hearing, vacated=vacated)
+            if not (leaving and is_open) or GangTrial(docket, found, afterwards).run().refusal:
                 return Result()
         return Result([(entry, Nominated(nominee)) for entry, nominee in seats])
 

@@ -43,6 +43,7 @@ class GangTrial:
         self._cluster = docket.cluster
         self._muster = muster
         self._attempt = attempt
+        self._vacated = set(attempt.vacated)
 
     def run(self) -> Result:
         """Gangs that share a topology constraint share a domain."""
@@ -120,7 +121,11 @@ class GangTrial:
             refused: dict[Shape, Refusal] = {}
             left, demand = [], outstanding(refused)
             for index, entry in waiting:
-                if placed[index] >= squads[index].need or entry.pod.shape in refused:
+                like = refused.get(entry.pod.shape)
+                # An extender may tell pods of one shape apart.
+                if placed[index] >= squads[index].need or (
+                    like and not (attempt.hearing and like.particular)
+                ):
                     left.append((index, entry))
                 elif isinstance(seat := self._seat(entry, attempt, demand), Refusal):
                     refused[entry.pod.shape] = seat
@@ -146,11 +151,12 @@ class GangTrial:
     def _seat(self, entry: Entry, attempt: Attempt, demand: Counter[str]) -> Reserved | Nominated | Refusal:
         pod, docket = entry.pod, self._docket
         if attempt.may_preempt:
-            attempt = replace(attempt, demand=demand | Counter(pod.footprint))
+            attempt = replace(attempt, demand=demand | Counter(pod.footprint), vacated=self._vacated)
         outcome = docket.cycle.run(pod, docket.profile_for(pod), attempt)
         if isinstance(outcome, Nominated):
             for gone in (*outcome.victims, *outcome.leaving):
                 self._cluster.remove_pod(gone.uid)
+                self._vacated.add(gone.node_name)
             self._cluster.add_pod(outcome.pod)
         return outcome
 

@@ -10,10 +10,11 @@ from typing import NamedTuple
 import numpy as np
 
 from cranesched.engine.attempt import Attempt
+from cranesched.engine.extenders.vetting import cheapest_agreed
 from cranesched.engine.plan import Plan, Screening, tally, unavailable
 from cranesched.engine.preemption.nominations import Nominations
 from cranesched.engine.preemption.rights import Rights
-from cranesched.engine.preemption.shortlist import Ranking, Shortlist
+from cranesched.engine.preemption.shortlist import NO_VICTIMS, Ranking, Shortlist
 from cranesched.engine.preemption.trial import Candidate, NodeTrials
 from cranesched.engine.quotas.accounts import SYSTEM_PRIORITY, Accounts
 from cranesched.engine.quotas.rights import QuotaRights
@@ -53,13 +54,22 @@ class Search:
             return NoPreemption("not eligible due to a terminating pod on the nominated node.", awaited)
 
         reasons = Counter({_NOT_HELPFUL: len(nodes) - len(rows)})
+        hearing = attempt.hearing if plan.extenders else None
+        if hearing:  # Our filters already pass there, so they would find no victim to name.
+            is_refused = nodes.named(hearing.refused_nodes(pod, attempt.vacated))[rows]
+            reasons[NO_VICTIMS] += int(is_refused.sum())
+            rows = rows[~is_refused]
         with nominations.suspended([pod.uid]):  # The estimates must not hold the pod's own room against it.
             ranking = self._shortlist.rank(plan, rights, rows, int(attempt.now_s), reasons)
         settings = plan.profile.preemption
         enough = (
             settings.candidates(len(rows)) if settings and attempt.demand is None else _ENOUGH_FOR_A_MEMBER
         )
-        best = ranking and _cheapest(ranking, trials, enough, attempt.number, reasons)
+        if ranking and hearing and not attempt.imagines_empty and hearing.vets_victims(pod):
+            in_order = {nodes[row].name: row for row in _within_limit(ranking.rows.tolist(), attempt.number)}
+            best = cheapest_agreed(pod, hearing, in_order, trials, reasons)
+        else:
+            best = ranking and _cheapest(ranking, trials, enough, attempt.number, reasons)
         return best or NoPreemption(unavailable(len(nodes), tally(+reasons)))
 
     def _rights(self, pod: Pod, rows: Rows, attempt: Attempt) -> Rights:

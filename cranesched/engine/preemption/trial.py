@@ -1,5 +1,6 @@
 """Which pods would have to leave one node, by kube-scheduler's rules and through the real filters."""
 
+from collections.abc import Collection
 from typing import NamedTuple
 
 from cranesched.engine.plan import Plan, Screening
@@ -78,6 +79,35 @@ class NodeTrials:
                     self._cost(outcome, violating), self._cluster.nodes[row].name, tuple(outcome), leaving
                 )
         return outcome if isinstance(outcome, Screening) else self._screen(row)
+
+    def with_victims(self, row: int, uids: Collection[str]) -> Candidate | None:
+        """For victims that another chose. None unless they may all be evicted, and that makes room."""
+        cluster, reachable = self._cluster, self._reachable(row)
+        leaving = tuple(resident.pod for resident in reachable if self._now_s >= resident.free_from_s)
+        movable = {
+            resident.pod.uid
+            for resident in reachable
+            if self._rights.standing(resident.pod.shape) == MOVABLE
+            and not self._casualties.is_comrade(resident.pod)
+        }
+        name, going, chosen = cluster.nodes[row].name, {pod.uid for pod in leaving}, dict[str, Pod]()
+        for pod in cluster.pods_on(name):
+            if pod.uid in uids and pod.uid not in going and pod.uid not in chosen:
+                if pod.uid not in movable:
+                    return None
+                unit = self._casualties.gang_broken_by(pod, list(chosen.values())) or [pod]
+                chosen |= {victim.uid: victim for victim in unit}
+        victims = sorted(chosen.values(), key=_importance)
+        with cluster.trial():
+            for pod in (*leaving, *victims):
+                cluster.remove_pod(pod.uid)
+            if self._screen(row).rejections:
+                return None
+        if not self._rights.allows(victims, row):
+            return None
+        return Candidate(
+            self._cost(victims, cluster.budgets.violating(victims)), name, tuple(victims), leaving
+        )
 
     def _victims(self, row: int, leaving: tuple[Pod, ...], candidates: list[Pod]) -> list[Pod] | Screening:
         """Takes them all off, then puts back all that it can, in order."""

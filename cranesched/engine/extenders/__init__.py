@@ -1,0 +1,1 @@
+"""What the cycle asks of extenders, and what it makes of their answers."""

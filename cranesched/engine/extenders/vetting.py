@@ -1,0 +1,41 @@
+"""Preemption for a pod whose extenders have a say in the victims."""
+
+from collections import Counter
+
+from cranesched.engine.extenders.hearing import Hearing
+from cranesched.engine.extenders.questions import Offer
+from cranesched.engine.plan import Screening
+from cranesched.engine.preemption.trial import Candidate, NodeTrials
+from cranesched.model.pod import Pod
+
+_NODES_PER_PROPOSAL = 32
+_RULED_OUT = "node(s) had no victims that both the extenders and the scheduler accept"
+
+
+def cheapest_agreed(
+    pod: Pod, hearing: Hearing, rows_by_name: dict[str, int], trials: NodeTrials, reasons: Counter[str]
+) -> Candidate | None:
+    """Proposes the nodes in the order given, a few at a time, until the extenders agree to some."""
+    while True:
+        agreed = [
+            trials.with_victims(rows_by_name[name], {victim.uid for victim in offer.victims})
+            for name, offer in hearing.agreed_victims(pod).items()
+            if name in rows_by_name
+        ]
+        if best := min(filter(None, agreed), key=lambda candidate: candidate.cost, default=None):
+            return best
+        proposed, offers, objections = hearing.proposed_nodes(pod), dict[str, Offer](), Counter[str]()
+        for name, row in rows_by_name.items():
+            if name in proposed or not hearing.may_propose(pod):
+                objections[_RULED_OUT] += 1
+            elif isinstance(found := trials.run(row), Screening):
+                objections += found.reason_counts()
+            else:
+                on_node = (victim for victim in (*found.victims, *found.leaving) if victim.node_name == name)
+                offers[name] = Offer(tuple(on_node), found.cost.violations)
+                if len(offers) == _NODES_PER_PROPOSAL:
+                    break
+        if not offers:
+            reasons += objections
+            return None
+        hearing.propose(pod, offers)

@@ -1,0 +1,33 @@
+"""The TLS context for every server that we call."""
+
+import ssl
+import tempfile
+from pathlib import Path
+
+# A file's name, or the PEM itself. Empty if there is none.
+Pem = str | bytes
+
+
+def client_context(*, authority: Pem, certificate: Pem, key: Pem, verifies: bool) -> ssl.SSLContext:
+    """With no authority, the system's are trusted. Raises OSError, which is an SSLError for bad PEM."""
+    if authority and isinstance(authority, bytes):
+        context = ssl.create_default_context(cadata=authority.decode("ascii", "ignore") or " ")
+    else:
+        context = ssl.create_default_context(cafile=authority or None)
+    # Many clusters' authorities lack extensions that Python 3.13 began to demand and Go does not.
+    context.verify_flags &= ~ssl.VERIFY_X509_STRICT
+    if isinstance(certificate, str) and isinstance(key, str):
+        if certificate:
+            context.load_cert_chain(certificate, key or None, password="")
+    elif certificate:
+        with tempfile.NamedTemporaryFile() as pair:  # Python reads these only from files.
+            pair.write(b"\n".join(map(_content, (certificate, key))))
+            pair.flush()
+            context.load_cert_chain(pair.name, password="")
+    if not verifies:
+        context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
+    return context
+
+
+def _content(pem: Pem) -> bytes:
+    return pem if isinstance(pem, bytes) else Path(pem).read_bytes()

@@ -1,0 +1,111 @@
+"""One extender server, under the real kube-scheduler and then under cranesched."""
+
+import json
+
+import pytest
+
+from tests.support import builders as b
+from tests.support.extenders import WIDGET, extender, serving, widget
+from tests.support.live import PODS, await_bound, await_condition
+from tests.support.waiting import eventually
+
+VERBS = ("filter", "prioritize", "preempt", "bind")
+
+
+class Widgets:
+    """Node `a` has no widgets, `c` is its favourite, and it lets nothing be evicted from `b`."""
+
+    def __init__(self, api):
+        self.api = api
+        # The first request of each verb about each pod.
+        self.requests = {}
+
+    def __call__(self, request, body):
+        verb = request.path.rpartition("/")[2]
+        self.requests.setdefault((verb, body.get("PodName") or body["Pod"]["metadata"]["name"]), body)
+        return getattr(self, verb)(body)
+
+    def filter(self, body):
+        if body["NodeNames"] is None:
+            passed = {"nodes": {"items": [n for n in body["Nodes"]["items"] if n["metadata"]["name"] != "a"]}}
+        else:
+            passed = {"nodenames": [name for name in body["NodeNames"] if name != "a"]}
+        return passed | {"failedAndUnresolvableNodes": {"a": "node(s) had no widgets"}}
+
+    def prioritize(self, body):
+        return [{"host": name, "score": 10 * (name == "c")} for name in _node_names(body)]
+
+    def preempt(self, body):
+        allowed = {name: uids for name, uids in _victims(body).items() if name != "b"}
+        return {
+            "NodeNameToMetaVictims": {n: {"Pods": [{"UID": u} for u in uids]} for n, uids in allowed.items()}
+        }
+
+    def bind(self, body):
+        metadata = {"name": body["PodName"], "uid": body["PodUID"], "annotations": {"bound-by": "widgets"}}
+        path = f"/api/v1/namespaces/{body['PodNamespace']}/pods/{body['PodName']}/binding"
+        self.api.request("POST", path, {"metadata": metadata, "target": {"name": body["Node"]}})
+        return {}
+
+
+def _node_names(body):
+    return sorted(body["NodeNames"] or [node["metadata"]["name"] for node in body["Nodes"]["items"]])
+
+
+def _victims(body):
+    return {
+        name: [pod.get("UID") or pod["metadata"]["uid"] for pod in victims["Pods"]]
+        for name, victims in (body["NodeNameToVictims"] or body["NodeNameToMetaVictims"]).items()
+    }
+
+
+def _outline(verb, body):
+    """What has to be the same from both schedulers."""
+    fields = {name: type(value) for name, value in body.items()}
+    if verb == "bind":
+        return fields, body["Node"]
+    return fields, body["Pod"]["spec"], sorted(_victims(body)) if verb == "preempt" else _node_names(body)
+
+
+def _play(api):
+    """Without the extender, `first` would go to the emptier `a` or `b`, and `urgent` would evict `on-b`."""
+    api.create(b.pod("on-c", "1", on="c", priorityClassName="priority2"))
+    api.create(widget("first", "1"))
+    assert await_bound(api, "first")["first"] == "c"
+    api.create(b.pod("on-b", "2", on="b", priorityClassName="priority1"))
+    api.create(widget("waits", "1"))
+    message = await_condition(api, "waits", "2 Insufficient cpu")["message"]
+    assert "1 node(s) had no widgets, 2 Insufficient cpu" in message
+    api.request("DELETE", f"{PODS}/waits")
+    api.create(widget("urgent", "2", priorityClassName="priority3"))
+    nodes = await_bound(api, "urgent")
+    assert nodes == {"on-b": "b", "urgent": "c"}
+    assert api.get(f"{PODS}/urgent")["metadata"]["annotations"]["bound-by"] == "widgets"
+
+
+@pytest.mark.parametrize("by_name", [False, True], ids=["whole nodes", "node names"])
+def test_one_server_works_with_both_schedulers(plane, api, kubelet, by_name):
+    api.create_all([*(b.node(name, "2", resources={WIDGET: "9"}) for name in "abc"), *map(b.priority_class, (1, 2, 3))])
+    server, authority = Widgets(api), plane.authority
+    certificate, key = authority.issue("scheduler")
+    tls = {"caFile": str(authority.certificate), "certFile": str(certificate), "keyFile": str(key)}
+    outlines = []
+    with serving(server, pair=authority.issue("widgets"), client_authority=authority.certificate) as url:
+        settings = extender(*VERBS, url=f"{url}/v1", weight=5, nodeCacheCapable=by_name, tlsConfig=tls)
+        config, path = b.configuration(extenders=[settings]), plane.folder / "extenders.json"
+        path.write_text(json.dumps(config))
+        for start in (
+            lambda: plane.start_kube_scheduler(config),
+            lambda: plane.start_cranesched(f"--config={path}", "--leader-elect=false"),
+        ):
+            process = start()
+            _play(api)
+            process.kill()
+            outlines.append({key: _outline(key[0], body) for key, body in server.requests.items()})
+            server.requests.clear()
+            api.request("DELETE", PODS)
+            eventually(lambda: not api.items(PODS))
+    theirs, ours = outlines
+    assert {verb for verb, _ in ours} == set(VERBS)
+    for key in (("filter", "first"), ("prioritize", "first"), ("bind", "first"), ("preempt", "urgent")):
+        assert ours[key] == theirs[key]

@@ -1,0 +1,366 @@
+import random
+
+import pytest
+
+from cranesched.engine.attempt import Attempt
+from cranesched.engine.extenders.hearing import ASK_AGAIN_S
+from cranesched.engine.extenders.questions import Failure, Filtered, Question, Scored, Vetted
+from cranesched.model.errors import InputError
+from tests.support.builders import configuration, container, node, pod, taint
+from tests.support.core import Core, convert
+from tests.support.extenders import GADGET, WIDGET, extender, widget
+from tests.support.gangs import gang, slots
+from tests.support.world import World
+
+HANGS = object()
+
+
+class Asking(World):
+    """`answer` gets each question. Those for which it returns HANGS are kept in `open`."""
+
+    def __init__(self, extenders, answer, *manifests):
+        super().__init__(*manifests, config=configuration(extenders=extenders))
+        self.engine.turns.is_offline = False
+        self.answer, self.questions, self.open = answer, [], []
+
+    def run(self, *, after_s=0.0):
+        decisions = super().run(after_s=after_s)
+        assert not any(getattr(decision, "exception", None) for decision in decisions)
+        questions = [decision for decision in decisions if isinstance(decision, Question)]
+        self.questions += questions
+        for question in questions:
+            if (answer := self.answer(question)) is HANGS:
+                self.open.append(question)
+            else:
+                self.engine.answer(question, answer)
+        return decisions + self.run() if questions else decisions
+
+    def asked(self):
+        return [(q.extender, q.verb, q.pod.name, sorted(q.node_names)) for q in self.questions]
+
+
+def passing(*names, failed=None, unresolvable=None):
+    return Filtered(frozenset(names), failed or {}, unresolvable or {})
+
+
+def agreeing(question):
+    if question.verb == "preempt":
+        return Vetted({name: {pod.uid for pod in offer.victims} for name, offer in question.offers.items()})
+    return passing(*question.node_names) if question.verb == "filter" else Scored({})
+
+
+@pytest.mark.parametrize(
+    ("manages", "manifest", "is_asked"),
+    [
+        (WIDGET, widget(), True),
+        (WIDGET, pod(initContainers=[container(resources={WIDGET: "1"})]), True),
+        (WIDGET, pod(resources={WIDGET: "0"}), True),
+        (WIDGET, pod(), False),
+        (None, pod(), True),
+    ],
+)
+def test_which_pods_it_is_asked_about(manages, manifest, is_asked):
+    world = Asking([extender("filter", manages=manages)], agreeing, node("a"), manifest)
+    world.run()
+    assert (len(world.questions), len(world.placed)) == (is_asked, 1)
+
+
+def test_a_managed_resource_is_still_counted_unless_it_is_marked():
+    counted = extender("filter", managedResources=[{"name": WIDGET}])
+    world = Asking([counted], agreeing, node("a"), widget())
+    world.run()
+    assert f"Insufficient {WIDGET}" in world.messages["widget"]
+    assert world.questions == []
+
+
+def test_filters_run_in_turn_on_the_surviving_nodes_with_ignorable_ones_last():
+    extenders = [extender("filter", manages=None, ignorable=True), extender("filter")]
+    answers = [passing("c"), passing("b", "c")]
+    nodes = [*map(node, "abc"), node("tainted", taints=[taint("x")])]
+    world = Asking(extenders, lambda question: answers[question.extender], *nodes, widget())
+    world.run()
+    assert world.asked() == [(1, "filter", "widget", ["a", "b", "c"]), (0, "filter", "widget", ["b", "c"])]
+    assert world.placed == {"widget": "c"}
+
+
+def test_its_reasons_join_ours_and_it_is_asked_again_without_any_change():
+    answer = passing(failed={"a": "no widget"}, unresolvable={"b": "wrong model"})
+    world = Asking([extender("filter")], lambda _: answer, *map(node, "abc"), node("d", "0"), widget(cpu="1"))
+    world.run()
+    assert world.causes["widget"] == "Unschedulable"
+    assert world.messages["widget"].startswith(
+        "0/4 nodes are available: 1 Insufficient cpu, 1 no widget, 1 node(s) were rejected by extenders[0], "
+        "1 wrong model."
+    )
+    world.answer = agreeing
+    world.run(after_s=ASK_AGAIN_S)
+    assert "widget" in world.placed
+
+
+def test_a_refused_pod_does_not_speak_for_its_siblings():
+    def answer(question):
+        return passing() if question.pod.name == "w0" else agreeing(question)
+
+    world = Asking([extender("filter")], answer, node("a"), widget("w0"), widget("w1"))
+    world.run()
+    assert world.placed == {"w1": "a"}
+
+
+@pytest.mark.parametrize(
+    ("weight", "scores", "chosen"),
+    [
+        (1, {}, "idle"),
+        (1, {"busy": 1}, "idle"),
+        (1, {"busy": 10}, "busy"),
+        (10, {"busy": 1}, "busy"),
+        (1, {"idle": -(10**30), "busy": -1}, "busy"),
+        (2**31 - 1, {"busy": 10**30}, "busy"),
+    ],
+)
+def test_a_score_counts_ten_times_its_weight(weight, scores, chosen):
+    cluster = [node("idle"), node("busy"), pod("load", "2", "4Gi", on="busy"), widget()]
+    world = Asking([extender("prioritize", weight=weight)], lambda _: Scored(scores), *cluster)
+    world.run()
+    assert world.placed == {"widget": chosen}
+
+
+@pytest.mark.parametrize(
+    ("verb", "ignorable", "is_placed"),
+    [("filter", False, False), ("filter", True, True), ("prioritize", False, True)],
+)
+def test_a_failure_stops_the_pod_only_where_the_answer_is_needed(verb, ignorable, is_placed):
+    world = Asking([extender(verb, ignorable=ignorable)], lambda _: Failure("down"), *slots(2), widget())
+    world.run()
+    assert ("widget" in world.placed) == is_placed
+    if not is_placed:
+        assert world.causes["widget"] == "SchedulerError"
+        assert world.messages["widget"] == "running filter of extenders[0]: down"
+        world.answer = agreeing
+        world.run(after_s=1)
+        assert "widget" in world.placed
+
+
+def test_our_own_filters_judge_the_cluster_as_it_is_when_the_answer_comes():
+    world = Asking([extender("filter")], lambda _: HANGS, node("a", "1"), widget(cpu="1"), pod("plain", "1"))
+    world.step()
+    world.engine.answer(world.open.pop(), passing("a"))
+    world.step()
+    assert world.placed == {"plain": "a"}
+    assert "Insufficient cpu" in world.messages["widget"]
+
+
+def test_an_answer_does_not_pass_to_a_node_that_came_meanwhile():
+    world = Asking([extender("filter")], lambda _: HANGS, node("a"), widget())
+    world.run()
+    world.delete(node("a"))
+    world.apply(node("b"))
+    world.engine.answer(world.open.pop(), passing("a"))
+    world.run()
+    assert (world.placed, world.open[0].node_names) == ({}, ("b",))
+
+
+def test_pods_take_turns_by_priority_and_a_deleted_one_passes_its_turn_on():
+    world = Asking([extender("filter")], lambda _: HANGS, node("a"), widget("first"), widget("low"))
+    world.run()
+    world.apply(widget("high", priority=5))
+    world.remove("first")
+    world.run()
+    (question,) = world.open
+    world.answer = agreeing
+    world.engine.answer(question, passing("a"))
+    world.run()
+    assert list(world.placed) == ["high", "low"]
+
+
+@pytest.mark.parametrize("hanging", [0, 1])
+def test_one_that_hangs_holds_up_no_other_even_through_pods_that_need_both(hanging):
+    extenders = [extender("filter", manages=WIDGET), extender("filter", manages=GADGET)]
+    both = [pod(f"both{index}", resources={WIDGET: "1", GADGET: "1"}) for index in range(20)]
+    other = pod("other", resources={(GADGET, WIDGET)[hanging]: "1"})
+    world = Asking(
+        extenders, lambda q: HANGS if q.extender == hanging else agreeing(q), node("a"), *both, other
+    )
+    world.run()
+    assert list(world.placed) == ["other"]
+    (question,) = world.open
+    world.answer = agreeing
+    world.engine.answer(question, passing("a"))
+    world.run()
+    assert len(world.placed) == 21
+    assert len(world.questions) == 41
+
+
+def test_whole_nodes_are_sent_a_few_hundred_at_a_time_until_one_passes():
+    def last(question):
+        return question.node_names[:1] if len(question.node_names) < 500 else ()
+
+    world = Asking([extender("filter")], lambda question: passing(*last(question)), *slots(1100), widget())
+    world.run()
+    assert [len(question.node_names) for question in world.questions] == [500, 500, 100]
+    assert world.placed == {"widget": world.questions[-1].node_names[0]}
+
+
+def full_nodes():
+    return [
+        *(node(name, "2") for name in "ab"),
+        pod("a-lowest", "1", on="a", priority=1),
+        pod("a-low", "1", on="a", priority=2),
+        pod("b-low", "1", on="b", priority=3),
+        pod("b-high", "1", on="b", priority=100),
+        widget(cpu="1", priority=10),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("victims", "evicted"),
+    [
+        ({"a": {"a-lowest"}, "b": {"b-low"}}, ["a-lowest"]),
+        ({"b": {"b-low"}}, ["b-low"]),
+        ({"a": {"a-low"}}, ["a-low"]),
+        ({"a": {"a-low", "a-lowest"}}, ["a-low", "a-lowest"]),
+        ({}, []),
+        ({"a": set()}, []),
+        ({"a": {"unknown", "b-low"}}, []),
+        ({"b": {"b-high"}}, []),
+    ],
+)
+def test_it_may_narrow_or_change_the_victims_but_not_break_the_rules(victims, evicted):
+    world = Asking([extender("preempt")], lambda _: Vetted(victims), *full_nodes())
+    world.run()
+    (question,) = world.questions
+    offered = {name: [pod.name for pod in offer.victims] for name, offer in question.offers.items()}
+    assert offered == {"a": ["a-lowest"], "b": ["b-low"]}
+    assert sorted(world.evicted) == evicted
+
+
+@pytest.mark.parametrize(("ignorable", "evicted"), [(False, []), (True, ["a-lowest"])])
+def test_nobody_is_evicted_without_a_needed_answer(ignorable, evicted):
+    world = Asking([extender("preempt", ignorable=ignorable)], lambda _: Failure("down"), *full_nodes())
+    world.run()
+    assert world.evicted == evicted
+
+
+def test_a_preemptor_is_filtered_before_it_takes_its_room():
+    world = Asking([extender("filter", "preempt")], agreeing, *full_nodes()).settle()
+    assert world.asked()[-1] == (0, "filter", "widget", ["a"])
+    assert (world.evicted, world.placed) == (["a-lowest"], {"widget": "a"})
+
+
+def widget_gang(count, **fields):
+    return gang("g", count, resources={WIDGET: "1"}, **fields)
+
+
+def test_each_member_of_a_gang_is_asked_about_once_and_none_is_placed_before_the_last_answer():
+    def answer(question):
+        return HANGS if question.pod.name == "g-2" else passing("n1", "n2", "n3")
+
+    world = Asking([extender("filter")], answer, *slots(4), *widget_gang(3))
+    world.run()
+    assert (world.placed, len(world.cluster.pods)) == ({}, 0)
+    world.engine.answer(world.open.pop(), passing("n0"))
+    world.run()
+    assert world.placed == {"g-0": "n1", "g-1": "n2", "g-2": "n0"}
+    assert len(world.questions) == 3
+
+
+@pytest.mark.parametrize(
+    ("refusal", "text"),
+    [(passing(failed={"n2": "no widget"}), "no widget"), (Failure("down"), "extenders[0]: down")],
+)
+def test_a_gang_waits_whole_for_one_member_and_is_asked_about_again(refusal, text):
+    def answer(question):
+        return refusal if question.pod.name == "g-1" else agreeing(question)
+
+    world = Asking([extender("filter")], answer, *slots(3), *widget_gang(3))
+    world.run()
+    assert world.placed == {}
+    assert all(text in world.messages[f"g-{index}"] for index in range(3))
+    world.answer = agreeing
+    world.run(after_s=ASK_AGAIN_S)
+    assert len(world.placed) == 3
+
+
+@pytest.mark.parametrize(("allowed", "evicted"), [({"n1", "n2"}, ["low1", "low2"]), ({"n1"}, [])])
+def test_a_gang_preempts_only_where_the_extender_agrees_for_all_of_it(allowed, evicted):
+    def answer(question):
+        found = agreeing(question)
+        if question.verb == "preempt":
+            return Vetted({name: uids for name, uids in found.victims.items() if name in allowed})
+        return found
+
+    lows = [pod(f"low{index}", "1", on=f"n{index}") for index in range(3)]
+    world = Asking(
+        [extender("filter", "preempt")], answer, *slots(3), *lows, *widget_gang(2, priority=5)
+    ).settle()
+    assert sorted(world.evicted) == evicted
+    assert len(world.placed) == len(evicted)
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_whatever_the_order_of_answers_and_changes_every_pod_is_placed_in_the_end(seed):
+    chance = random.Random(seed)
+    extenders = [extender("filter", "prioritize"), extender("filter", manages=GADGET)]
+    world = Asking(extenders, lambda _: HANGS, *slots(3, "100"))
+    for step in range(80):
+        needs = {name: "1" for name in (WIDGET, GADGET) if chance.random() < 0.6}
+        waiting = [name for name in world.pods if name not in world.running]
+        match chance.randrange(8):
+            case 0:
+                world.apply(*gang(f"g{step}", 3, resources=needs))
+            case 1 | 2:
+                world.apply(pod(f"p{step}", "1", resources=needs, priority=chance.randrange(3)))
+            case 3 if singles := [name for name in waiting if name.startswith("p")]:
+                manifest = world.pods[name := chance.choice(singles)]
+                world.remove(name)
+                world.apply(*[manifest] * chance.randrange(2))
+            case _ if world.open:
+                question = world.open.pop(chance.randrange(len(world.open)))
+                answers = [agreeing(question), agreeing(question), Failure("down")]
+                world.engine.answer(question, chance.choice(answers))
+        world.step(chance.random())
+        assert len({question.extender for question in world.open}) == len(world.open)
+    world.answer = agreeing
+    for question in world.open:
+        world.engine.answer(question, agreeing(question))
+    world.settle()
+    assert world.running.keys() == world.pods.keys()
+
+
+@pytest.mark.parametrize("verb", ["filter", "prioritize", "bind"])
+def test_a_trial_that_cannot_ask_does_not_place_the_pod(verb):
+    engine = Core(node("a"), config=configuration(extenders=[extender(verb)])).engine
+    _, wanted = convert(widget())
+    refusal = engine.cycle.run(wanted, engine.profile_of(wanted), Attempt(0.0))
+    assert "a trial does not ask it" in refusal.message
+
+
+@pytest.mark.parametrize(
+    ("extenders", "message"),
+    [
+        ([extender("filter", url="")], "extenders[0]: urlPrefix is required"),
+        ([extender("filter", url="me:secret@host")], "extenders[0].urlPrefix: must be a URL"),
+        ([extender("prioritize", weight=0)], "extenders[0]: weight must be at least 1"),
+        ([extender("bind"), extender("bind", manages=None)], "extenders[1].bindVerb: only one"),
+        (
+            [extender(), extender()],
+            "extenders[1].managedResources[0].name: 'example.com/widget' is managed twice",
+        ),
+        ([extender(manages="cpu")], "extenders[0].managedResources[0].name: must be an extended resource"),
+        ([extender(tlsConfig={"keyData": "secret!"})], "extenders[0].tlsConfig.keyData: must be PEM"),
+        ([extender(tlsConfig="secret")], "extenders[0].tlsConfig: must be a mapping"),
+        ([extender(tlsConfig={"insecure": True, "caFile": "x"})], "extenders[0].tlsConfig: insecure cannot"),
+        (extender(url="http://me:secret@host"), "extenders: must be a list"),
+    ],
+)
+def test_a_mistake_names_its_field_and_quotes_no_secret(extenders, message):
+    with pytest.raises(InputError) as error:
+        Core(config=configuration(extenders=extenders))
+    assert message in str(error.value)
+    assert "secret" not in str(error.value)
+
+
+def test_secrets_are_only_in_the_file_that_is_to_be_read_back():
+    settings = extender("filter", url="https://me:secret@127.0.0.1", tlsConfig={"keyData": "c2VjcmV0"})
+    config = Core(config=configuration(extenders=[settings])).engine.config
+    assert not any(text in f"{config.as_document()} {config!r}" for text in ("secret", "c2VjcmV0"))
+    assert Core(config=config.as_documents()[0]).engine.config.extenders == config.extenders
