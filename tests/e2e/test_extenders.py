@@ -5,9 +5,8 @@ import json
 import pytest
 
 from tests.support import builders as b
-from tests.support.extenders import WIDGET, extender, serving, widget
-from tests.support.live import PODS, await_bound, await_condition
-from tests.support.waiting import eventually
+from tests.support.extenders import extender, serving, widget
+from tests.support.live import PODS, await_bound, await_condition, await_event
 
 VERBS = ("filter", "prioritize", "preempt", "bind")
 
@@ -78,14 +77,17 @@ def _play(api):
     assert "1 node(s) had no widgets, 2 Insufficient cpu" in message
     api.request("DELETE", f"{PODS}/waits")
     api.create(widget("urgent", "2", priorityClassName="priority3"))
-    nodes = await_bound(api, "urgent")
-    assert nodes == {"on-b": "b", "urgent": "c"}
+    await_event(api, "first", "Preempted")
+    await_event(api, "on-c", "Preempted")
+    # Only now, since kube-scheduler can miss victims that go while it is still evicting.
+    api.request("DELETE", f"{PODS}?gracePeriodSeconds=0&fieldSelector=spec.nodeName=c")
+    assert await_bound(api, "urgent") == {"on-b": "b", "urgent": "c"}
     assert api.get(f"{PODS}/urgent")["metadata"]["annotations"]["bound-by"] == "widgets"
 
 
 @pytest.mark.parametrize("by_name", [False, True], ids=["whole nodes", "node names"])
-def test_one_server_works_with_both_schedulers(plane, api, kubelet, by_name):
-    api.create_all([*(b.node(name, "2", resources={WIDGET: "9"}) for name in "abc"), *map(b.priority_class, (1, 2, 3))])
+def test_one_server_works_with_both_schedulers(plane, api, by_name):
+    api.create_all([*(b.node(name, "2") for name in "abc"), *map(b.priority_class, (1, 2, 3))])
     server, authority = Widgets(api), plane.authority
     certificate, key = authority.issue("scheduler")
     tls = {"caFile": str(authority.certificate), "certFile": str(certificate), "keyFile": str(key)}
@@ -103,8 +105,8 @@ def test_one_server_works_with_both_schedulers(plane, api, kubelet, by_name):
             process.kill()
             outlines.append({key: _outline(key[0], body) for key, body in server.requests.items()})
             server.requests.clear()
-            api.request("DELETE", PODS)
-            eventually(lambda: not api.items(PODS))
+            api.request("DELETE", f"{PODS}?gracePeriodSeconds=0")
+            api.request("DELETE", "/api/v1/namespaces/default/events")
     theirs, ours = outlines
     assert {verb for verb, _ in ours} == set(VERBS)
     for key in (("filter", "first"), ("prioritize", "first"), ("bind", "first"), ("preempt", "urgent")):
