@@ -17,7 +17,10 @@ from cranesched.survey.capture import Progress, capture
 from cranesched.survey.configuration import Choice
 from cranesched.survey.connection import Connection
 
-_NO_EXTENDERS = "extenders are not called; a pod that one would filter or bind stays Pending"
+_NO_EXTENDERS = (
+    "extenders are not called offline: their scores are left out, and a pod that one has to filter stays "
+    "pending unless that extender is ignorable"
+)
 
 
 @dataclass(frozen=True, slots=True)
