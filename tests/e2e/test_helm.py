@@ -247,7 +247,8 @@ def test_a_dynamic_ratio_reaches_500_nodes_in_one_pass_and_the_descheduler_has_i
         nodeResourcePolicy={"amplification": True},
         # A pass comes every fifth of the window.
         loadSource={"window": "5h", "interval": "1s"},
-        loadAware={"enabled": True},
+        # The pods are new, and would count for more than the readings say.
+        loadAware={"enabled": True, "args": {"estimatedScalingFactors": {"cpu": 1}}},
         descheduler={"enabled": True},
         **{feature: {"enabled": False} for feature in ("preemption", "placementPolicy")},
     )
