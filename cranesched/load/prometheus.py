@@ -36,7 +36,8 @@ class _Labels(msgspec.Struct, gc=False):
 
 class _Sample(msgspec.Struct, gc=False):
     metric: _Labels
-    value: tuple[float, float]
+    # The time, and a number that may be "NaN" or "+Inf".
+    value: tuple[float, str]
 
 
 class _Vector(msgspec.Struct):
@@ -75,12 +76,13 @@ class Prometheus:
         if self._source.log_requests:
             _log.info("asking for load", url=self._settings.url, query=query)
         try:
-            answer = msgspec.json.decode(await self._fetch(query), type=_Answer, strict=False)
+            answer = msgspec.json.decode(await self._fetch(query), type=_Answer)
+            samples = [(sample.metric, float(sample.value[1])) for sample in answer.data.result or ()]
         except (aiohttp.ClientError, OSError) as error:
             raise SourceError(str(no_answer(error))) from None
-        except (msgspec.DecodeError, RecursionError):
+        except (msgspec.DecodeError, ValueError, RecursionError):
             raise SourceError("the answer is not Prometheus'") from None
-        return ((s.metric, s.value[1]) for s in answer.data.result or () if math.isfinite(s.value[1]))
+        return (sample for sample in samples if math.isfinite(sample[1]))
 
     async def _fetch(self, query: str) -> bytearray:
         """The files are read each time, since tokens and certificates are rotated."""

@@ -29,7 +29,7 @@ class ServerTls:
             return
         try:
             with tempfile.NamedTemporaryFile() as file:
-                file.write(_self_signed(datetime.fromtimestamp(clock.unix_ns() / 1e9, UTC)))
+                file.write(self_signed(datetime.fromtimestamp(clock.unix_ns() / 1e9, UTC)))
                 file.flush()
                 self.context.load_cert_chain(file.name)
         except OSError as error:
@@ -60,7 +60,7 @@ class ServerTls:
             raise InputError(f"{certificate} and {key}: {error.strerror}") from None
 
 
-def _self_signed(now: datetime) -> bytes:
+def self_signed(now: datetime) -> bytes:
     from cryptography import x509
     from cryptography.hazmat.primitives import hashes, serialization
     from cryptography.hazmat.primitives.asymmetric import ec

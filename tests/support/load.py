@@ -1,12 +1,23 @@
 """Load, and the policies that go by it."""
 
+import asyncio
+import json
+import time
+
+import msgspec
+
 from cranesched.model.kinds import Ref
 from cranesched.model.load.objects import LOAD
 from cranesched.model.load.report import AVERAGE, METRICS, NEWEST, Report
+from cranesched.sandbox.stand_ins import node_metrics
+from cranesched.service.amplifier import amplifying_patch
 from tests.support import builders as b
 from tests.support.core import Core
+from tests.support.fake_api import reply
 
 EXPIRY_S = 180
+RATIO = "expansion.scheduling.crane.io/cpu"
+RECORD = "cranesched.io/raw-allocatable"
 
 
 def source(**fields):
@@ -34,6 +45,52 @@ def node_policy(name="policy", *, ratios=None, target=None, evict=None, pool=Non
 
 def annotated(manifest, annotations):
     return manifest | {"metadata": manifest["metadata"] | {"annotations": annotations}}
+
+
+def stamp(ahead_s=0):
+    """The virtual time."""
+    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(asyncio.get_running_loop().time() + ahead_s))
+
+
+def koordinator_metric(name, cpu, at):
+    usage = {"nodeUsage": {"resources": {"cpu": cpu, "memory": "1Ki"}}}
+    return {
+        "apiVersion": "slo.koordinator.sh/v1alpha1",
+        "kind": "NodeMetric",
+        "metadata": {"name": name},
+        "status": {"updateTime": at, "nodeMetric": usage},
+    }
+
+
+def serve_metrics(api, cpus, *, pods=None, at=None):
+    """Makes the fake API server answer for metrics.k8s.io. `cpus` and `pods` give CPU by name."""
+    otherwise = api.intercept
+
+    async def answer(call):
+        if "metrics.k8s.io" not in call.path:
+            return otherwise and await otherwise(call)
+        if "/nodes" in call.path:
+            items = [node_metrics(*pair, "1Ki") | {"timestamp": at or stamp()} for pair in cpus.items()]
+        else:
+            items = [
+                {"metadata": b.pod(name)["metadata"], "containers": [{"usage": {"cpu": cpu}}]}
+                for name, cpu in (pods or {}).items()
+            ]
+        return reply(200, {"metadata": {}, "items": items})
+
+    api.intercept = answer
+
+
+def admitted(node, before, cluster):
+    """The node as it is stored after the amplifying webhook."""
+    node = json.loads(json.dumps(node))
+    for step in amplifying_patch(*(msgspec.Raw(json.dumps(one)) for one in (node, before)), cluster):
+        _, part, field, key = (name.replace("~1", "/") for name in step["path"].split("/"))
+        if step["op"] == "add":
+            node[part][field][key] = step["value"]
+        else:
+            del node[part][field][key]
+    return node
 
 
 class Loaded(Core):

@@ -1,6 +1,7 @@
 """A real Prometheus, and an exporter on loopback that speaks for the sandbox's nodes and pods."""
 
 import json
+import math
 import threading
 import time
 from contextlib import contextmanager
@@ -66,7 +67,7 @@ class Monitoring:
                 f'node_cpu_seconds_total{{{instance},cpu="{n}",mode="idle"}}': 1 - percent / 100 for n in "01"
             }
             gauges[f"node_memory_MemTotal_bytes{{{instance}}}"] = 100
-            gauges[f"node_memory_MemAvailable_bytes{{{instance}}}"] = 90 + 0 * percent
+            gauges[f"node_memory_MemAvailable_bytes{{{instance}}}"] = percent if math.isnan(percent) else 90
         for name, cores in pods.items():
             # cAdvisor also reports the pod as a whole, with no container.
             for container in ("main", ""):

@@ -1,0 +1,102 @@
+"""What a real Prometheus cannot be made to do. tests/e2e/test_load.py has the real one."""
+
+import json
+import ssl
+from datetime import UTC, datetime
+
+import pytest
+from structlog.testing import capture_logs
+
+from cranesched.kube.clock import Clock
+from cranesched.load import prometheus
+from cranesched.load.source import SourceError
+from cranesched.model.load.source import LoadSource
+from cranesched.model.settings import read_settings
+from cranesched.service.tls import self_signed
+from tests.support.load import source
+from tests.support.prometheus import serving
+
+METRIC = "cpu_usage_active"
+
+
+def vector(*samples):
+    result = [{"metric": labels, "value": [1, value]} for labels, value in samples]
+    return json.dumps({"status": "success", "data": {"resultType": "vector", "result": result}})
+
+
+async def read(port, scheme="http", **settings):
+    given = source(prometheus={"url": f"{scheme}://127.0.0.1:{port}/", **settings}, logRequests=True)
+    report = await prometheus.Prometheus(read_settings(LoadSource, given), Clock()).nodes([METRIC])
+    return {name: reading.value for name, reading in report.nodes[METRIC].items()}
+
+
+@pytest.mark.parametrize(
+    ("labels", "value", "expected"),
+    [
+        ({"instance": "127.0.0.2:9100"}, "0.5", {"127.0.0.2": 0.5}),
+        ({"instance": "[::1]:9100"}, "0.5", {"::1": 0.5}),
+        ({"instance": "a"}, "-0.001", {"a": 0}),
+        ({"instance": "127.0.0.2:9100", "node": "a"}, "1e-1", {"a": 0.1}),
+        ({"instance": "a"}, "NaN", {}),
+        ({"instance": "a"}, "+Inf", {}),
+    ],
+)
+async def test_a_sample(labels, value, expected):
+    with serving(lambda _: (200, vector(({"node": "other"}, "0"), (labels, value)))) as port:
+        assert await read(port) == expected | {"other": 0}
+
+
+@pytest.mark.parametrize(
+    ("status", "text", "message"),
+    [
+        (503, vector(), "status 503"),
+        (302, vector(), "status 302"),
+        (200, "<html>Sign in</html>", "not Prometheus'"),
+        (200, '{"data": {"result": [1]}}', "not Prometheus'"),
+        (200, " " * 3000, "larger than"),
+    ],
+)
+async def test_an_answer_that_is_of_no_use(monkeypatch, status, text, message):
+    monkeypatch.setattr(prometheus, "MAX_ANSWER_BYTES", 2000)
+    with serving(lambda _: (status, text)) as port, pytest.raises(SourceError, match=message):
+        await read(port)
+
+
+async def test_a_token_is_read_anew_each_time_and_never_logged(tmp_path):
+    token, seen = tmp_path / "token", []
+
+    def answer(call):
+        seen.append(call.headers["Authorization"])
+        return 200, vector()
+
+    with serving(answer) as port, capture_logs() as log:
+        for text in ("\ufefffirst-secret\r\n", "second-secret"):
+            token.write_text(text)
+            await read(port, bearerTokenFile=str(token))
+        token.write_text("third-secret\nHost: elsewhere")
+        with pytest.raises(SourceError, match="one line of ASCII") as refusal:
+            await read(port, bearerTokenFile=str(token))
+    assert seen == ["Bearer first-secret", "Bearer second-secret"]
+    assert "node_cpu_seconds_total" in log[0]["query"]
+    assert "-secret" not in f"{log} {refusal.value}"
+
+
+async def test_both_ends_of_tls_are_checked(tmp_path):
+    pair = tmp_path / "pair.pem"
+    pair.write_bytes(self_signed(datetime.fromtimestamp(Clock().now_s(), UTC)))
+    server = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    server.load_cert_chain(pair)
+    server.load_verify_locations(pair)
+    server.verify_mode = ssl.CERT_REQUIRED
+    trusts, shows = {"caFile": str(pair)}, {"certFile": str(pair)}
+    with serving(lambda _: (200, vector(({"node": "a"}, "1"))), server) as port:
+        for tls in (trusts | shows, shows | {"insecureSkipVerify": True}):
+            assert await read(port, "https", tls=tls) == {"a": 1}
+        for tls in (
+            trusts,
+            shows,
+            trusts | shows | {"serverName": "other"},
+            {"caFile": str(tmp_path / "no")},
+        ):
+            with pytest.raises(SourceError):
+                await read(port, "https", tls=tls)
