@@ -4,6 +4,7 @@ import gc
 import os
 import signal
 import sys
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -62,15 +63,35 @@ def simulate(
     from_cluster: Annotated[
         bool, typer.Option("--from-cluster", help="Start from the live cluster, which is only read.")
     ] = False,
+    apply: Annotated[
+        list[Path] | None,
+        typer.Option(metavar="PATH", help="Add these manifests, replacing objects of the same name."),
+    ] = None,
+    scale: Annotated[
+        list[str] | None, typer.Option(metavar="[KIND/]NAME=N", help="Set a workload's replicas.")
+    ] = None,
+    drain: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NODE|LABEL=VALUE", help="Cordon these nodes and evict their pods."),
+    ] = None,
+    add_nodes: Annotated[
+        list[str] | None, typer.Option(metavar="NODE=N", help="Add N nodes like this one.")
+    ] = None,
+    pool_label: Annotated[
+        str | None, typer.Option(metavar="LABEL", help="Also report allocation by this node label.")
+    ] = None,
+    fail_on_pending: Annotated[
+        bool, typer.Option("--fail-on-pending", help="Exit 1 if a pod is left Pending.")
+    ] = False,
     config: options.ConfigFile = None,
     kubeconfig: options.Kubeconfig = None,
     context: options.Context = None,
     namespace: options.Namespace = None,
     form: options.Output = Format.table,
 ) -> None:
-    """Schedule manifests offline, and print where each pod lands."""
+    """Print where pods would land, from files or a cluster, after any changes."""
     from cranesched.cli.reading import sources_from
-    from cranesched.cli.simulate import run_simulate
+    from cranesched.cli.simulate import changes_from, run_simulate
 
     if not (paths or from_cluster):
         raise InputError("name a PATH, or give --from-cluster")
@@ -82,7 +103,13 @@ def simulate(
         namespace=namespace,
         config=config,
     )
-    run_simulate(sources, as_json=form is Format.json)
+    run_simulate(
+        replace(sources, applied=apply or ()),
+        changes_from(scale=scale or (), drain=drain or (), add_nodes=add_nodes or ()),
+        pool_label=pool_label,
+        wants_json=form is Format.json,
+        fail_on_pending=fail_on_pending,
+    )
 
 
 @app.command()

@@ -1,6 +1,6 @@
 """Schedules a fixed set of objects until nothing more can be placed."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from itertools import count
 from typing import NamedTuple
@@ -28,13 +28,19 @@ class Outcome:
 class Eviction(NamedTuple):
     victim: Pod
     preemptor: Pod
+    # Of the pod that its controller makes in its place.
+    successor: Outcome | None
 
 
 class Simulation:
-    def __init__(self, engine: Engine, now_s: float) -> None:
+    def __init__(
+        self, engine: Engine, now_s: float, successor_of: Callable[[Pod], Pod | None] = lambda victim: None
+    ) -> None:
         # By UID, for each pod that came without a node, in the order given.
         self.outcomes: dict[str, Outcome] = {}
         self.evictions: list[Eviction] = []
+        self._successors: dict[str, Outcome] = {}
+        self._successor_of = successor_of
         self._engine = engine
         self._serial = count()
         engine.gangs.holds.is_enabled = False  # No pod ever finishes here, so held nodes would not drain.
@@ -62,32 +68,40 @@ class Simulation:
                 progressed = True
             elif isinstance(decision, Rejection):
                 for pod in decision.pods:
-                    self.outcomes[pod.uid].reason = decision.verdict.message
+                    self._outcome(pod).reason = decision.verdict.message
                 self._quiet_at_s = max(self._quiet_at_s, decision.retry_at_s or 0.0)
                 if decision.verdict.nominated_node_name:
                     self._make_room(decision)
             else:
-                self.outcomes[decision.pod.uid].reason = f"skip schedule deleting pod: {decision.pod.key}"
+                self._outcome(decision.pod).reason = f"skip schedule deleting pod: {decision.pod.key}"
         return progressed
+
+    def _outcome(self, pod: Pod) -> Outcome:
+        return self.outcomes.get(pod.uid) or self._successors[pod.uid]
 
     def _place(self, placement: Placement) -> None:
         pod = placement.pod
         self._engine.observe(_ref(pod), pod, self._now_s)
-        outcome = self.outcomes[pod.uid]
+        outcome = self._outcome(pod)
         outcome.node, outcome.reason = pod.node_name, None
         for step in placement.steps:
             if isinstance(step, Bind):
                 outcome.annotations |= step.stamped(int(self._now_s) * 10**9 + next(self._serial))
 
     def _make_room(self, nomination: Rejection) -> None:
-        """Victims leave at once, as do the node's terminating pods. Nothing takes their place."""
+        """Victims leave at once, as do the node's terminating pods."""
         preemptor = nomination.pods[0]
         self._let_leave(self._engine.cluster.pods_on(nomination.verdict.nominated_node_name))
         for victim in nomination.victims:
             self._engine.observe(_ref(victim), None, self._now_s)
-            self.evictions.append(Eviction(victim, preemptor))
-            if victim.uid in self.outcomes:
-                self.outcomes[victim.uid] = Outcome(victim, reason=f"Preempted by {preemptor.key}")
+            successor = None
+            # What was placed here is not made again, so that two pods cannot take turns for ever.
+            if placed := self.outcomes.get(victim.uid) or self._successors.get(victim.uid):
+                placed.node, placed.reason, placed.annotations = None, f"Preempted by {preemptor.key}", {}
+            elif pod := self._successor_of(victim):
+                successor = self._successors[pod.uid] = Outcome(pod)
+                self._engine.observe(_ref(pod), pod, self._now_s)
+            self.evictions.append(Eviction(victim, preemptor, successor))
 
     def _let_leave(self, pods: Iterable[Pod]) -> None:
         for pod in [pod for pod in pods if pod.terminating]:

@@ -17,7 +17,7 @@ _Part = TypeVar("_Part")
 WorkloadKey = tuple[str, str, str]
 
 # Other annotations often differ from pod to pod, and would split a shape for nothing.
-_SCHEDULING_ANNOTATIONS = (
+SCHEDULING_ANNOTATIONS = (
     "alibabacloud.com/burst-resource",
     "alibabacloud.com/topology-aware-constraint",
     *cpu_demand.ANNOTATIONS,
@@ -168,7 +168,7 @@ def shape_of(pod: wire.Pod) -> Shape:
     if spec.resource_claims or (spec.volumes and any(volume.ephemeral for volume in spec.volumes)):
         claimant = Claimant(metadata.name, metadata.uid, pod.status.resource_claim_statuses)
     annotations = {
-        key: value for key, value in metadata.annotations.items() if key.startswith(_SCHEDULING_ANNOTATIONS)
+        key: value for key, value in metadata.annotations.items() if key.startswith(SCHEDULING_ANNOTATIONS)
     }
     parts = (metadata.namespace, metadata.labels, annotations, controller_of(metadata), spec, claimant)
     key = _encode(parts)

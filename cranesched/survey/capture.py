@@ -13,6 +13,7 @@ from cranesched.engine.load_needs import LoadNeeds, load_needs
 from cranesched.kube.client import Client
 from cranesched.kube.pages import pages
 from cranesched.kube.transport import KubeError, StatusError
+from cranesched.load.source import SourceError
 from cranesched.model import kinds, wire
 from cranesched.model.errors import InputError
 from cranesched.model.kind import Kind
@@ -23,6 +24,7 @@ from cranesched.model.manifests.snapshot import Snapshot
 from cranesched.survey import configuration
 from cranesched.survey.configuration import Choice
 from cranesched.survey.connection import Connection
+from cranesched.survey.prometheus import read_shares
 
 # Told what is being done, in a few words.
 Progress = Callable[[str], None]
@@ -63,15 +65,14 @@ class Capture:
         self._slots = asyncio.Semaphore(_LISTS_AT_ONCE)
         self._gaps: dict[str, list[str]] = defaultdict(list)
         self._count = 0
+        # Prometheus may know a node by an address, which a snapshot does not hold.
+        self._node_at: dict[str, str] = {}
 
     async def take(self, choice: Choice) -> Snapshot:
         snapshot, needs = self._snapshot, load_needs(choice.engine())
         snapshot.configuration = configuration.without_secrets(choice.config)
         snapshot.configuration_source = choice.source
-        if needs and needs.source.type == "Prometheus":
-            snapshot.notes.append("load is from metrics.k8s.io, since Prometheus is not read from here")
-        unwanted = set(load.REPORTING_KINDS) - _reporting(needs)
-        policies, *rest = (kind for kind in schema.LISTED if kind not in unwanted)
+        policies, *rest = (kind for kind in schema.LISTED if kind not in load.REPORTING_KINDS)
         await self._read(policies)
         try:
             async with asyncio.TaskGroup() as tasks:
@@ -79,12 +80,27 @@ class Capture:
                     tasks.create_task(self._read(kind))
         except* KubeError as errors:
             raise errors.exceptions[0] from None
+        if needs:
+            await self._read_load(needs, choice)
         snapshot.taken_at = self._now()
         snapshot.notes += [note_on(what, sorted(self._gaps[what]), most=30) for what in sorted(self._gaps)]
         return snapshot
 
     def _now(self) -> datetime:
         return datetime.fromtimestamp(int(self._client.clock.now_s()), UTC)
+
+    async def _read_load(self, needs: LoadNeeds, choice: Choice) -> None:
+        if needs.source.type == "Prometheus":
+            self._progress("Asking Prometheus")
+            try:
+                self._snapshot.load = await read_shares(
+                    needs, self._client, self._node_at, is_users_own=choice.is_users_own
+                )
+                return
+            except SourceError as error:
+                self._snapshot.notes.append(f"load is from metrics.k8s.io in place of Prometheus: {error}")
+        if needs.source.type != "CraneAnnotations":
+            await self._read(load.NODE_METRIC if needs.source.type == "NodeMetric" else load.NODE_METRICS)
 
     async def _read(self, kind: Kind) -> None:
         async with self._slots:
@@ -115,24 +131,19 @@ class Capture:
     def _add(self, kind: Kind, page: list[msgspec.Raw]) -> None:
         for item in page:
             try:
-                self._snapshot.add(kind, item)
+                found = self._snapshot.add(kind, item)
+                if kind is kinds.NODE:
+                    keys = (found.metadata.name, *(entry.address for entry in found.status.addresses))
+                    self._node_at |= dict.fromkeys(keys, found.metadata.name)
             except InputError:  # The cause may quote what must not be stored.
                 self._gaps[_UNREADABLE].append(f"{kind.name} {_name_of(item)}")
         self._count += len(page)
         self._progress(f"Reading {kind.plural}: {self._count:,} objects so far")
 
 
-def _reporting(needs: LoadNeeds | None) -> set[Kind]:
-    if needs is None or needs.source.type == "CraneAnnotations":
-        return set()
-    if needs.source.type == "NodeMetric":
-        return {load.NODE_METRIC}
-    return {load.NODE_METRICS, load.POD_METRICS} if needs.pods else {load.NODE_METRICS}
-
-
 def _resource(kind: Kind) -> str:
     """As kubectl and RBAC know it."""
-    is_ambiguous = kind in (*kinds.POD_GROUPS, load.NODE_METRICS, load.POD_METRICS)
+    is_ambiguous = kind in (*kinds.POD_GROUPS, load.NODE_METRICS)
     return f"{kind.plural}.{kind.api_version.partition('/')[0]}" if is_ambiguous else kind.plural
 
 

@@ -45,6 +45,7 @@ class Choice(NamedTuple):
     config: Config
     # Completes "the configuration is ...".
     source: str
+    is_users_own: bool = False
 
     def engine(self) -> Engine:
         with blaming(self.source):
@@ -52,7 +53,7 @@ class Choice(NamedTuple):
 
 
 def given(path: Path) -> Choice:
-    return Choice(load_config(path), str(path))
+    return Choice(load_config(path), str(path), is_users_own=True)
 
 
 def defaults(why: str = "") -> Choice:
@@ -91,7 +92,7 @@ async def _chart_maps(client: Client, namespace: str) -> list[ConfigMap] | None:
 
 
 def without_secrets(config: Config) -> list[dict[str, Any]]:
-    """As documents, with no address, file name or credential. Prometheus gives way to metrics.k8s.io."""
+    """As documents, with no address, file name or credential. Prometheus, having been read, is left out."""
     whole, *companions = config.as_documents()
     own = {key: whole[key] for key in _SETTINGS}
     # Our own plugins' arguments have been checked against their models. Another's could hold anything.

@@ -4,14 +4,19 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from cranesched.engine.engine import Engine
 from cranesched.engine.load_needs import load_needs
+from cranesched.model import wire
 from cranesched.model.config import config_from_documents
 from cranesched.model.errors import blaming
+from cranesched.model.manifests.changes.edit import Effects, make_changes
+from cranesched.model.manifests.changes.request import NO_CHANGES, Changes
 from cranesched.model.manifests.inventory import Inventory
 from cranesched.model.manifests.notes import note_on
 from cranesched.model.manifests.scenario import Scenario, build_scenario
-from cranesched.model.pod import Pod
+from cranesched.model.pod import Pod, pod_from_wire
 from cranesched.survey import configuration
 from cranesched.survey.capture import Progress, capture
 from cranesched.survey.configuration import Choice
@@ -32,6 +37,8 @@ class Sources:
     config: Path | None = None
     # For objects that name none.
     namespace: str = "default"
+    # Files and folders whose objects replace any of the same name.
+    applied: Sequence[Path] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,6 +49,7 @@ class Situation:
     scenario: Scenario
     # Which configuration is in force, what could not be seen, and what was assumed.
     notes: list[str]
+    effects: Effects
 
     @property
     def now_s(self) -> float:
@@ -51,6 +59,15 @@ class Situation:
         """With a node or without."""
         found = (pod for pod in self.scenario.pods() if pod.name == name and pod.namespace == namespace)
         return next(found, None)
+
+    def successor_of(self, victim: Pod) -> Pod | None:
+        """None for one with claims of its own, since those would have to be made anew as well."""
+        pod = None if victim.shape.claimant else self.effects.successors.named(victim.namespace, victim.name)
+        if pod is None or pod.spec.node_name:
+            return None
+        # The victim's spec has been through admission, which a file's has not.
+        metadata = replace(pod.metadata, uid=f"{victim.uid}+")
+        return replace(pod_from_wire(wire.Pod(metadata, victim.shape.spec)), created_at_s=self.now_s)
 
 
 def survey(sources: Sources, progress: Progress = lambda _: None) -> Situation:
@@ -66,6 +83,8 @@ def gather(sources: Sources, progress: Progress) -> tuple[Inventory, Choice]:
     for path in sources.paths:
         progress(f"Reading {path}")
         inventory.add_path(path)
+    for path in sources.applied:
+        inventory.apply_path(path)
     if sources.cluster:
         inventory.add_snapshot(
             capture(sources.cluster, sources.namespace, choice, progress), source="cluster"
@@ -76,9 +95,12 @@ def gather(sources: Sources, progress: Progress) -> tuple[Inventory, Choice]:
     return inventory, choice or configuration.defaults()
 
 
-def situation_of(inventory: Inventory, choice: Choice, progress: Progress) -> Situation:
+def situation_of(
+    inventory: Inventory, choice: Choice, progress: Progress, changes: Changes = NO_CHANGES
+) -> Situation:
     progress("Indexing")
     engine = choice.engine()
+    effects = make_changes(inventory, changes)
     needs = load_needs(engine)
     scenario = build_scenario(inventory, needs.source if needs else None)
     for ref, value in scenario.objects:
@@ -93,4 +115,4 @@ def situation_of(inventory: Inventory, choice: Choice, progress: Progress) -> Si
         named = {pod.shape.spec.scheduler_name for pod in scenario.pods() if not pod.node_name}
         if others := sorted(named - engine.profiles.keys()):
             notes.append(note_on(f"profile {next(iter(engine.profiles))} stands in for scheduler", others))
-    return Situation(engine, scenario, notes + scenario.notes)
+    return Situation(engine, scenario, notes + effects.notes + scenario.notes, effects)

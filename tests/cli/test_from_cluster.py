@@ -10,13 +10,11 @@ from datetime import UTC, datetime
 from time import time
 
 import pytest
-import yaml
 
 from tests.support import builders as b
 from tests.support import devices, volumes
 from tests.support.builders import node, pod, workload
-from tests.support.hardware import config_map
-from tests.support.listed_cluster import TOKEN
+from tests.support.listed_cluster import TOKEN, chart
 from tests.support.policies import group, placement_policy, pool_node
 
 PACKING = b.configuration(b.with_args(Binpack={"binpackPluginWeight": 100}))
@@ -25,11 +23,6 @@ PROMETHEUS = {
     "kind": "LoadSource",
     "prometheus": {"url": "http://127.0.0.1:1", "bearerTokenFile": "/nowhere/token"},
 }
-
-
-def chart(*documents, name="cranesched"):
-    labels = {"app.kubernetes.io/name": "cranesched"}
-    return config_map(name, labels, **{"config.yaml": yaml.safe_dump_all(documents)})
 
 
 def usage(name, cpu, age_s=0):
@@ -110,6 +103,42 @@ def test_load_comes_from_the_metrics_api_in_place_of_prometheus(cluster, simulat
     found = simulate("--from-cluster")
     assert found["nodes"] == {"x": "a"}
     assert "got no answer about, and so went without: nodes.metrics.k8s.io" in found["err"]
+
+
+def hot(instance):
+    return 200, {"data": {"result": [{"metric": {"instance": instance}, "value": [0, "0.97"]}]}}
+
+
+@pytest.fixture
+def two_nodes(cluster):
+    """With no load to go by, the pod goes to a."""
+    large = node("a", "8")
+    large["status"]["addresses"] = [{"address": "127.0.0.7"}]
+    cluster.hold(large, node("b"), pod("x", "1"))
+
+
+def test_prometheus_is_read_through_its_service(cluster, two_nodes, simulate, cranesched, tmp_path):
+    source = {"kind": "LoadSource", "prometheus": {"url": "http://prom.watch.svc:9090/sub"}}
+    cluster.hold(chart(LOAD_AWARE, source))
+    query = "/api/v1/namespaces/watch/services/http:prom:9090/proxy/sub/api/v1/query"
+    cluster.fault = lambda path, _: hot("127.0.0.7:9100") if path == query else None
+    assert cranesched("snapshot", saved := tmp_path / "saved.json").status == 0
+    assert simulate("--from-cluster")["nodes"] == simulate(saved)["nodes"] == {"x": "b"}
+    assert "127.0.0.7" not in saved.read_text()
+    assert "prom.watch" not in saved.read_text()
+    cluster.refuse(403, "/query")
+    found = simulate("--from-cluster")
+    assert found["nodes"] == {"x": "a"}
+    assert "in place of Prometheus: a GET of its Service's proxy was answered with status 403" in found["err"]
+
+
+def test_another_address_is_used_only_if_the_user_gives_it(cluster, two_nodes, simulate, write):
+    documents = LOAD_AWARE, {"kind": "LoadSource", "prometheus": {"url": cluster.url}}
+    cluster.hold(chart(*documents))
+    cluster.fault = lambda path, _: hot("a") if path == "/api/v1/query" else None
+    assert simulate("--from-cluster")["nodes"] == {"x": "a"}
+    assert "/api/v1/query" not in cluster.paths
+    assert simulate("--from-cluster", "--config", write(*documents))["nodes"] == {"x": "b"}
 
 
 def test_stale_load_counts_as_none(cluster, simulate):

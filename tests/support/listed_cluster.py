@@ -6,9 +6,17 @@ from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qsl, urlsplit
 
+import yaml
+
 from cranesched.model.manifests.schema import LISTED
+from tests.support.hardware import config_map
 
 TOKEN = "token-of-the-user"
+
+
+def chart(*documents):
+    labels = {"app.kubernetes.io/name": "cranesched"}
+    return config_map("cranesched", labels, **{"config.yaml": yaml.safe_dump_all(documents)})
 
 
 class ListedCluster:
@@ -50,7 +58,7 @@ class ListedCluster:
             "items": items[start:end],
         }
 
-    def _write_kubeconfig(self, port):
+    def _write_kubeconfig(self):
         contexts = [
             {"name": "main", "context": {"cluster": "c", "user": "u"}},
             {"name": "team", "context": {"cluster": "c", "user": "u", "namespace": "team"}},
@@ -58,7 +66,7 @@ class ListedCluster:
         content = {
             "current-context": "main",
             "contexts": contexts,
-            "clusters": [{"name": "c", "cluster": {"server": f"http://127.0.0.1:{port}"}}],
+            "clusters": [{"name": "c", "cluster": {"server": self.url}}],
             "users": [{"name": "u", "user": {"token": TOKEN}}],
         }
         self.kubeconfig.write_text(json.dumps(content))
@@ -84,7 +92,8 @@ class ListedCluster:
                 """A client that has given up has closed its connections."""
 
         with Server(("127.0.0.1", 0), Handler) as server:
-            self._write_kubeconfig(server.server_port)
+            self.url = f"http://127.0.0.1:{server.server_port}"
+            self._write_kubeconfig()
             thread = threading.Thread(target=server.serve_forever, args=(0.01,))
             thread.start()
             try:

@@ -74,8 +74,8 @@ class Proxy:
         )
         await self._runner.setup()
         await web.TCPSite(self._runner, "127.0.0.1", 0).start()
-        server = f"http://127.0.0.1:{self._runner.addresses[0][1]}"
-        kubeconfig = self._plane.write_kubeconfig("proxied", {"token": self._plane.token}, server=server)
+        self.server = f"http://127.0.0.1:{self._runner.addresses[0][1]}"
+        kubeconfig = self._plane.write_kubeconfig("proxied", {"token": self._plane.token}, server=self.server)
         self.flag = f"--kubeconfig={kubeconfig}"
 
     async def _stop(self):

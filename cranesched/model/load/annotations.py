@@ -17,18 +17,17 @@ _THRESHOLDS = "scheduling.koordinator.sh/usage-thresholds"
 REPLACED = "cranesched.io/replaced-annotations"
 AMPLIFIED = "cranesched.io/raw-allocatable"
 KOORDINATOR_RAW = "node.koordinator.sh/raw-allocatable"
+MEASUREMENTS = (MEASURED, "cpu_usage_", "mem_usage_")
 # A node keeps the annotations that begin with one of these.
 PREFIXES = (
     TARGET,
     EVICT,
-    MEASURED,
+    *MEASUREMENTS,
     EXPANSION,
     _THRESHOLDS,
     REPLACED,
     AMPLIFIED,
     KOORDINATOR_RAW,
-    "cpu_usage_",
-    "mem_usage_",
 )
 
 

@@ -1,10 +1,9 @@
 """The annotations that scheduling reads. No other is taken from a cluster, since any may hold a secret."""
 
 from cranesched.model import eviction, gang
-from cranesched.model.hardware import cpu_demand
 from cranesched.model.load import annotations as load
 from cranesched.model.pod import DELETION_COST, DELETION_COST_MARK, POOL
-from cranesched.model.quota import QUEUE_UNIT_ANNOTATION
+from cranesched.model.shape import SCHEDULING_ANNOTATIONS
 from cranesched.model.storage.claim import CLASS_ANNOTATION, SELECTED_NODE
 
 MIRROR = "kubernetes.io/config.mirror"
@@ -29,19 +28,13 @@ _WRITTEN_AT_BINDING = (
 )
 _READ = (
     *_WRITTEN_AT_BINDING,
-    *cpu_demand.ANNOTATIONS,
-    *eviction.ANNOTATIONS,
+    *SCHEDULING_ANNOTATIONS,
     *load.PREFIXES,
     *DEFAULT_CLASS_MARKS,
     eviction.EVICTABLE,
-    gang.ACK,
-    gang.KOORDINATOR,
-    gang.TOPOLOGY,
     MIRROR,
-    QUEUE_UNIT_ANNOTATION,
     CLASS_ANNOTATION,
     SELECTED_NODE,
-    "alibabacloud.com/burst-resource",
     "csi.alibabacloud.com/volume-topology",
     "k8s.aliyun.com/max-available-ip",
     "kubelet.koordinator.sh/cpu-manager-policy",

@@ -51,6 +51,11 @@ class Manifest:
         is_old = (self.kind, self.api_version) == (kinds.OLD_POD_GROUP.name, kinds.OLD_POD_GROUP.api_version)
         return kinds.OLD_POD_GROUP.label if is_old else self.kind, self.namespace, self.name
 
+    @property
+    def is_from_cluster(self) -> bool:
+        """Read from one, or printed by kubectl."""
+        return bool(self.stored or self.body.metadata.uid)
+
     def edited(self, body: Any) -> "Manifest":
         stored = self.stored and _store(self.stored.kind, body)
         return Manifest(self.source, self.kind, self.api_version, body, stored)
@@ -83,8 +88,9 @@ class Inventory:
         self._manifests: dict[Key, Manifest] = {}
         self.snapshot: Snapshot | None = None
         self.snapshot_source = ""
-        # What files say of objects that the cluster has too.
+        # What is yet to be applied: new versions of a cluster's objects, and all that `apply_path` has read.
         self.overrides: dict[Key, Manifest] = {}
+        self._is_applying = False
         self.unreadable: list[str] = []
         self.ignored: Counter[str] = Counter()
         self.empty_sources: list[str] = []
@@ -106,6 +112,8 @@ class Inventory:
 
     def add_snapshot(self, found: Snapshot, *, source: str) -> None:
         """Takes its objects out of it. They go before those of files, as they were there first."""
+        if self._is_applying:
+            raise InputError(f"{source}: a snapshot cannot be applied; give it as a PATH")
         if self.snapshot:
             raise InputError(f"one cluster can be read at a time, not {self.snapshot_source} and {source}")
         self.snapshot, self.snapshot_source = found, source
@@ -121,6 +129,11 @@ class Inventory:
                     self.unreadable.append(f"{kind.name} {body.metadata.name} ({error})")
         for manifest in given.values():
             self._add_given(manifest)
+
+    def apply_path(self, path: Path) -> None:
+        self._is_applying = True
+        self.add_path(path)
+        self._is_applying = False
 
     def add_path(self, path: Path) -> None:
         if str(path) == "-":
@@ -195,7 +208,7 @@ class Inventory:
             naming = typed.read(_Naming, document.get("metadata") or {}, path="metadata")
             if not naming.name and not naming.generate_name:
                 raise InputError("metadata.name is required")
-        name = naming.name or f"{naming.generate_name}{len(self._manifests)}"
+        name = naming.name or f"{naming.generate_name}{len(self._manifests) + len(self.overrides)}"
         with blaming(f"{kind} {name}"):
             body = typed.read(schema.KINDS[kind][1], document)
             namespace = "" if kind in schema.CLUSTER_SCOPED else body.metadata.namespace or self.namespace
@@ -204,8 +217,15 @@ class Inventory:
             self._add_given(Manifest(source, kind, header.api_version, body, None, omits_replicas))
 
     def _add_given(self, manifest: Manifest) -> None:
-        earlier = self._manifests.setdefault(manifest.key, manifest)
-        if earlier.stored:
-            earlier = self.overrides.setdefault(manifest.key, manifest)
+        key = manifest.key
+        known = self._manifests.get(key)
+        if known and manifest.is_from_cluster and not (known.is_from_cluster or self._is_applying):
+            known, manifest = manifest, known
+            self._manifests[key] = known
+        is_override = self._is_applying or (
+            known and (known.stored or (known.is_from_cluster and not manifest.is_from_cluster))
+        )
+        earlier = (self.overrides if is_override else self._manifests).setdefault(key, manifest)
         if earlier.body != manifest.body:
-            raise InputError(f"differs from the {manifest.kind} of the same name in {earlier.source}")
+            hint = "" if is_override else "; to replace that one, use --apply"
+            raise InputError(f"differs from the {manifest.kind} of the same name in {earlier.source}{hint}")

@@ -32,6 +32,14 @@ def load_among(reports: list[Report], nodes: list[Node], source: LoadSource, now
     return merged
 
 
+def as_report(shares: dict[str, dict[str, float]], at_s: float) -> Report:
+    nodes = {
+        metric: {name: Reading(share, at_s) for name, share in by_node.items() if 0 <= share < math.inf}
+        for metric, by_node in shares.items()
+    }
+    return Report(are_shares=True, nodes=nodes)
+
+
 def as_amplified(nodes: list[Node], policies: Iterable[NodePolicy]) -> dict[str, Node]:
     """The nodes that a new policy's static ratios would change. They show a stored one's effect already."""
     ordered, changed = newest_first(policies), {}

@@ -16,7 +16,7 @@ from cranesched.model.load.source import LoadSource
 from cranesched.model.manifests.admission import Admission
 from cranesched.model.manifests.device_claims import DeviceClaims
 from cranesched.model.manifests.inventory import Inventory, Manifest, blaming
-from cranesched.model.manifests.load import as_amplified, load_among
+from cranesched.model.manifests.load import as_amplified, as_report, load_among
 from cranesched.model.manifests.notes import note_on
 from cranesched.model.manifests.volume_claims import VolumeClaims
 from cranesched.model.manifests.workloads import WORKLOAD_KINDS, Workloads, is_finished
@@ -104,7 +104,9 @@ class _Builder:
     def _add_load(self, source: LoadSource) -> None:
         scenario, nodes = self._scenario, self._values(kinds.NODE)
         report = load_among(self._values(*REPORTING_KINDS), nodes, source, scenario.now_s)
-        if self._inventory.snapshot and report.newest_s() < scenario.now_s - source.expiry:
+        if (snapshot := self._inventory.snapshot) and snapshot.load:
+            report = as_report(snapshot.load, scenario.now_s - 1)
+        elif snapshot and report.newest_s() < scenario.now_s - source.expiry:
             report = Report()
         scenario.now_s = max(scenario.now_s, report.newest_s() + 1)
         scenario.objects.append((Ref(LOAD, "", "", ""), report))

@@ -28,11 +28,13 @@ class Snapshot:
     configuration_source: str = ""
     # What could not be seen.
     notes: list[str] = field(default_factory=list)
+    # From Prometheus: each node's use as a fraction of it, by metric and name.
+    load: dict[str, dict[str, float]] = field(default_factory=dict)
     objects: dict[Kind, list[Any]] = field(default_factory=dict)
     _redactor: Redactor = field(default_factory=Redactor)
 
-    def add(self, kind: Kind, item: Any) -> None:
-        """Takes JSON as `msgspec.Raw`, or a parsed document. Add ResourcePolicies before pods."""
+    def add(self, kind: Kind, item: Any) -> Any:
+        """Takes `msgspec.Raw` or a parsed document, and returns it unredacted. Add ResourcePolicies first."""
         found = _decode(schema.KINDS[kind.name][1], item)
         if not found.metadata.name:
             raise InputError("metadata.name is required")
@@ -42,6 +44,7 @@ class Snapshot:
             raise InputError("holds a number that does not fit in 64 bits") from None
         if kept is not None:
             self.objects.setdefault(kind, []).append(kept)
+        return found
 
 
 class _List(wire.Wire):
@@ -62,6 +65,7 @@ class _File(wire.Wire, omit_defaults=False):
     configuration_source: str = ""
     configuration: tuple[Any, ...] = ()
     notes: tuple[str, ...] = ()
+    load: dict[str, dict[str, float]] = msgspec.field(default_factory=dict)
     lists: tuple[_List, ...] = ()
 
 
@@ -79,6 +83,7 @@ def encode(snapshot: Snapshot) -> Iterator[bytes]:
         snapshot.configuration_source,
         tuple(snapshot.configuration),
         tuple(snapshot.notes),
+        snapshot.load,
     )
     yield msgspec.json.encode(head).removesuffix(b"]}")
     for number, kind in enumerate(kind for kind in schema.LISTED if kind in snapshot.objects):
@@ -112,7 +117,9 @@ def from_document(document: dict[str, Any]) -> Snapshot:
 
 def _load(file: _File) -> Snapshot:
     taken_at = _decode(datetime, file.taken_at.isoformat())
-    snapshot = Snapshot(taken_at, list(file.configuration), file.configuration_source, list(file.notes))
+    snapshot = Snapshot(
+        taken_at, list(file.configuration), file.configuration_source, list(file.notes), file.load
+    )
     unread = list(file.lists)
     for kind in schema.LISTED:
         for found in file.lists:

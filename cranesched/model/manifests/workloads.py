@@ -36,29 +36,32 @@ def is_finished(pod: wire.Pod) -> bool:
     return pod.status.phase in ("Succeeded", "Failed")
 
 
+def pods_by_workload(inventory: Inventory) -> dict[_Key, list[Manifest]]:
+    """Those that count towards its replicas."""
+    pods_of: dict[_Key, list[Manifest]] = defaultdict(list)
+    for manifest in inventory.of_kind("Pod"):
+        pod: wire.Pod = manifest.body
+        if (owner := owner_of(manifest)) and not (pod.metadata.deletion_timestamp or is_finished(pod)):
+            pods_of[owner].append(manifest)
+            # A ReplicaSet's name gives its Deployment away, even if the ReplicaSet is not an input.
+            if owner[1] == "ReplicaSet" and (suffix := pod.metadata.labels.get(_HASH_LABEL)):
+                pods_of[owner[0], "Deployment", owner[2].removesuffix(f"-{suffix}")].append(manifest)
+    return pods_of
+
+
 class Workloads:
     def __init__(self, inventory: Inventory, volume_claims: VolumeClaims) -> None:
         self._volume_claims = volume_claims
         self._nodes: list[wire.Node] = [manifest.body for manifest in inventory.of_kind("Node")]
         self._known = {_key(manifest) for manifest in inventory}
         self._stateful_sets = {(m.namespace, m.name) for m in inventory.of_kind("StatefulSet")}
-        self._taken: set[tuple[str, str]] = set()
-        self._pods_of: dict[_Key, list[wire.Pod]] = defaultdict(list)
+        self._taken = {(m.namespace, m.name) for m in inventory.of_kind("Pod") if not is_finished(m.body)}
+        self._pods_of = pods_by_workload(inventory)
         self._replica_sets_of: dict[_Key, list[Manifest]] = defaultdict(list)
         self._created = 0
         for manifest in inventory.of_kind("ReplicaSet"):
-            if owner := _owner(manifest):
+            if owner := owner_of(manifest):
                 self._replica_sets_of[owner].append(manifest)
-        for manifest in inventory.of_kind("Pod"):
-            pod: wire.Pod = manifest.body
-            if is_finished(pod):
-                continue
-            self._taken.add((manifest.namespace, manifest.name))
-            if (owner := _owner(manifest)) and not pod.metadata.deletion_timestamp:
-                self._pods_of[owner].append(pod)
-                # A ReplicaSet's name gives its Deployment away, even if the ReplicaSet is not an input.
-                if owner[1] == "ReplicaSet" and (suffix := pod.metadata.labels.get(_HASH_LABEL)):
-                    self._pods_of[owner[0], "Deployment", owner[2].removesuffix(f"-{suffix}")].append(pod)
 
     def controller(self, workload: Manifest) -> tuple[Ref, Controller] | None:
         """The object whose selector says which pods to spread by default, if the workload has one."""
@@ -76,7 +79,7 @@ class Workloads:
         return (Ref(kind, workload.namespace, name, ""), controller) if kind else None
 
     def new_pods(self, workload: Manifest) -> Iterator[wire.Pod]:
-        owner = _owner(workload)
+        owner = owner_of(workload)
         if workload.body.metadata.deletion_timestamp or (
             owner in self._known and owner and owner[1] == "Deployment"
         ):
@@ -86,6 +89,10 @@ class Workloads:
         if kind == "Deployment":
             suffix = self._template_hash(workload)
             labels, name, kind = labels | {_HASH_LABEL: suffix}, f"{name}-{suffix}", "ReplicaSet"
+            # A running pod shows what admission webhooks add to the template, such as a sidecar.
+            if siblings := self._pods_of[workload.namespace, kind, name]:
+                admitted = replace(siblings[-1].body.spec, node_name=template.spec.node_name)
+                template = replace(template, spec=admitted)
         elif kind == "Job":
             labels = {"job-name": name, "batch.kubernetes.io/job-name": name} | labels
         api_version = {"Job": "batch/v1", "ReplicationController": "v1"}.get(kind, "apps/v1")
@@ -156,7 +163,7 @@ class Workloads:
         terms = constraints.node_affinity(
             affinity, spec.node_selector, path="spec.template.spec.affinity.nodeAffinity", strict=True
         ).required
-        served = {_daemon_node(pod.spec) for pod in self._pods_of[_key(workload)]}
+        served = {_daemon_node(pod.body.spec) for pod in self._pods_of[_key(workload)]}
         specs = []
         for node in self._nodes:
             name, labels = node.metadata.name, node.metadata.labels
@@ -189,7 +196,10 @@ class Workloads:
 
     def _template_hash(self, deployment: Manifest) -> str:
         template = deployment.body.spec.template
-        for replica_set in self._replica_sets_of[_key(deployment)]:
+        # Revisions that differ only in what is not read look alike, so the largest is taken for the current.
+        for replica_set in sorted(
+            self._replica_sets_of[_key(deployment)], key=lambda one: -one.body.spec.replicas
+        ):
             existing = replica_set.body.spec.template
             if existing.spec == template.spec and _HASH_LABEL in existing.metadata.labels:
                 return str(existing.metadata.labels[_HASH_LABEL])
@@ -200,7 +210,7 @@ def _key(manifest: Manifest) -> _Key:
     return manifest.namespace, manifest.kind, manifest.name
 
 
-def _owner(manifest: Manifest) -> _Key | None:
+def owner_of(manifest: Manifest) -> _Key | None:
     owner = controller_of(manifest.body.metadata)
     return (manifest.namespace, owner.kind, owner.name) if owner else None
 

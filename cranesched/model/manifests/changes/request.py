@@ -1,0 +1,121 @@
+"""The changes that a user asks about, read from the text of flags."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from cranesched.model import wire
+from cranesched.model.errors import InputError, blaming, quote
+from cranesched.model.manifests.inventory import Inventory, Manifest
+from cranesched.model.selectors import is_label_key
+
+_SHORT_NAMES = {
+    "Deployment": "deploy",
+    "StatefulSet": "sts",
+    "ReplicaSet": "rs",
+    "ReplicationController": "rc",
+}
+_KINDS = {
+    spelling: kind
+    for kind, short in _SHORT_NAMES.items()
+    for spelling in (short, kind.lower(), f"{kind.lower()}s")
+}
+
+
+class Nodes(NamedTuple):
+    """One by name, or all that have some labels."""
+
+    flag: str
+    name: str
+    labels: wire.Labels
+
+    def among(self, nodes: Sequence[Manifest]) -> list[Manifest]:
+        found = [
+            node
+            for node in nodes
+            if self.name in ("", node.name) and self.labels.items() <= node.body.metadata.labels.items()
+        ]
+        if not found:
+            raise InputError(f"{self.flag}: no node has {'that name' if self.name else 'those labels'}")
+        return found
+
+
+class Scale(NamedTuple):
+    flag: str
+    kinds: tuple[str, ...]
+    # Empty for the default one.
+    namespace: str
+    name: str
+    replicas: int
+
+    def target(self, inventory: Inventory) -> Manifest:
+        namespace = self.namespace or inventory.namespace
+        found = [one for kind in self.kinds if (one := inventory.get(kind, namespace, self.name))]
+        if not found:
+            raise InputError(
+                f"{self.flag}: namespace {namespace} has no {' or '.join(self.kinds)} of that name"
+            )
+        if len(found) > 1:
+            raise InputError(
+                f"{self.flag}: say which, {' or '.join(f'{m.kind.lower()}/{m.name}' for m in found)}"
+            )
+        return found[0]
+
+
+class Growth(NamedTuple):
+    like: Nodes
+    copies: int
+
+
+@dataclass(frozen=True, slots=True)
+class Changes:
+    scales: Sequence[Scale] = ()
+    drains: Sequence[Nodes] = ()
+    growths: Sequence[Growth] = ()
+
+    def __bool__(self) -> bool:
+        return bool(self.scales or self.drains or self.growths)
+
+
+NO_CHANGES = Changes()
+
+
+def parse_scale(text: str) -> Scale:
+    flag, form = f"--scale {quote(text)}", "[NAMESPACE/][KIND/]NAME=REPLICAS, such as deployment/web=10"
+    with blaming(flag):
+        target, replicas = _counted(text, form)
+        *scope, name = target.split("/")
+        kind = _KINDS.get(scope[-1].lower().removesuffix(".apps")) if scope else None
+        namespaces = scope[:-1] if kind else scope
+        if len(namespaces) > 1 or not all((name, *scope)):
+            raise InputError(f"must be {form}, with a KIND among {', '.join(_SHORT_NAMES)}")
+    return Scale(flag, (kind,) if kind else tuple(_SHORT_NAMES), "".join(namespaces), name, replicas)
+
+
+def parse_drain(text: str) -> Nodes:
+    return _nodes(f"--drain {quote(text)}", text)
+
+
+def parse_growth(text: str) -> Growth:
+    flag = f"--add-nodes {quote(text)}"
+    with blaming(flag):
+        like, copies = _counted(text, "NODE=COUNT or LABEL=VALUE=COUNT, such as node-a1=3")
+    return Growth(_nodes(flag, like), copies)
+
+
+def _counted(text: str, form: str) -> tuple[str, int]:
+    parts = re.fullmatch(r"(.+)=\s*([0-9]{1,9})", text.strip())
+    if parts is None:
+        raise InputError(f"must be {form}")
+    return parts[1].strip(), int(parts[2])
+
+
+def _nodes(flag: str, text: str) -> Nodes:
+    if "=" not in text and (name := text.strip().removeprefix("node/")):
+        return Nodes(flag, name, {})
+    pairs = [re.split(r"\s*==?\s*", part.strip(), maxsplit=1) for part in text.split(",")]
+    labels = {pair[0]: pair[1] for pair in pairs if len(pair) == 2 and is_label_key(pair[0])}
+    if len(labels) != len(pairs):
+        raise InputError(f"{flag}: must name a node, or give each label once as in zone=a,pool=spot")
+    return Nodes(flag, "", labels)

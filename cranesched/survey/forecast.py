@@ -1,0 +1,98 @@
+"""Runs a what-if: from the inputs as they are to where every pod ends up."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from cranesched.engine.pools.allocation import Allocation, NodeGroup, allocations, node_groups
+from cranesched.engine.pools.summaries import summarise
+from cranesched.engine.quotas.usage import tree_statuses
+from cranesched.engine.simulation import Eviction, Outcome, Simulation
+from cranesched.model import kinds
+from cranesched.model.manifests.changes.removal import Removal
+from cranesched.model.manifests.changes.request import Changes
+from cranesched.model.manifests.inventory import Inventory
+from cranesched.model.manifests.scenario import Scenario, build_scenario
+from cranesched.model.node import Node
+from cranesched.model.pod import Pod
+from cranesched.survey.capture import Progress
+from cranesched.survey.situation import Situation, Sources, gather, situation_of
+
+
+class PoolChange(NamedTuple):
+    group: NodeGroup
+    before: Allocation
+    after: Allocation
+
+
+@dataclass(frozen=True, slots=True)
+class Forecast:
+    # For each pod that came without a node, or that a change made.
+    outcomes: list[Outcome]
+    evictions: list[Eviction]
+    removals: list[Removal]
+    pools: list[PoolChange]
+    nodes: int
+    # Whether there was a cluster to start from, or a change to make.
+    is_what_if: bool
+    notes: list[str]
+
+    @property
+    def summary(self) -> dict[str, int]:
+        placed = sum(outcome.node is not None for outcome in self.outcomes)
+        return {"nodes": self.nodes, "placed": placed, "pending": len(self.outcomes) - placed}
+
+    @property
+    def leaves_pending(self) -> bool:
+        successors = (eviction.successor for eviction in self.evictions if eviction.successor)
+        return any(outcome.node is None for outcome in (*self.outcomes, *successors))
+
+
+def forecast(sources: Sources, changes: Changes, pool_label: str | None, progress: Progress) -> Forecast:
+    inventory, choice = gather(sources, progress)
+    is_what_if = bool(changes or inventory.overrides or inventory.snapshot)
+    start = _as_given(inventory) if is_what_if else None
+    situation = situation_of(inventory, choice, progress, changes)
+    nodes, pods = start or _nodes_and_pods(situation.scenario)
+    progress("Scheduling")
+    engine = situation.engine
+    simulation = Simulation(engine, situation.now_s, situation.successor_of)
+    simulation.run(situation.scenario.pods())
+
+    table = engine.cluster.nodes
+    remaining = [table[row] for name, row in table.row_of.items() if name not in situation.effects.drained]
+    groups = node_groups(engine, nodes + remaining, pool_label)
+    before, after = (
+        allocations(groups, nodes, pods),
+        allocations(groups, remaining, engine.cluster.pods.values()),
+    )
+    notes = situation.notes + _warnings(situation)
+    if pool_label and not any(pool_label in node.labels for node in nodes + remaining):
+        notes.append(f"no node has the label {pool_label}")
+    return Forecast(
+        list(simulation.outcomes.values()),
+        simulation.evictions,
+        situation.effects.removals,
+        list(map(PoolChange, groups, before, after)),
+        len(table),
+        is_what_if,
+        notes,
+    )
+
+
+def _as_given(inventory: Inventory) -> tuple[list[Node], list[Pod]]:
+    """With a cluster among the inputs, all files are changes to it."""
+    if not inventory.snapshot:
+        return _nodes_and_pods(build_scenario(inventory))
+    stored = [manifest.stored for manifest in inventory if manifest.stored]
+    nodes, pods = ([value for kind, value in stored if kind is one] for one in (kinds.NODE, kinds.POD))
+    return nodes, pods
+
+
+def _nodes_and_pods(scenario: Scenario) -> tuple[list[Node], list[Pod]]:
+    return [value for ref, value in scenario.objects if ref.kind is kinds.NODE], list(scenario.pods())
+
+
+def _warnings(situation: Situation) -> list[str]:
+    found = [(ref, policy.warnings) for ref, policy in summarise(situation.engine).items()]
+    found += [(ref, status["warnings"]) for ref, status in tree_statuses(situation.engine).items()]
+    return [f"{ref.kind.name} {ref.name}: {warning}" for ref, warnings in found for warning in warnings]
