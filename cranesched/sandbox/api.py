@@ -1,6 +1,7 @@
 """A small blocking client for the sandbox's API server, with an administrator's rights."""
 
 import http.client
+import select
 import ssl
 import threading
 import time
@@ -82,6 +83,9 @@ class Api:
         """Raises ApiError if the server refuses, and OSError or HTTPException if it does not answer."""
         with self._lock:
             connection = self._idle.pop() if self._idle else self._connect()
+        # The server hangs up on one that has been idle for 90 s. Once closed, it connects again by itself.
+        if connection.sock and select.select([connection.sock], [], [], 0)[0]:
+            connection.close()
         headers = {"Authorization": self._authorization, "Content-Type": content_type}
         try:
             connection.request(method, path, None if body is None else msgspec.json.encode(body), headers)
