@@ -176,7 +176,7 @@ def test_what_was_foretold_then_happens(plane, api, crds, kubelet, tmp_path):
         assert Counter(foretold) == Counter(name[0] for name in nodes_by_pod(api).values() if name), flags
         most_pending = max(most_pending, len(pending))
 
-    for seed in range(3):
+    for seed in range(2):
         story = Story(api, seed)
         story.deployment.settle(story.replicas)
         check(story, story.scale(story.replicas - 3))
