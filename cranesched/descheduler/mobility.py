@@ -36,6 +36,9 @@ class Mobility:
             return "is critical to the system"
         if not (profile and any(isinstance(plugin, Relocation) for plugin in profile.at[Point.FILTER])):
             return "is another scheduler's"
+        # A trial cannot ask, so nothing shows that the replacement would be accepted anywhere.
+        if self._engine.cycle.plan(shape, profile).extenders:
+            return "is wanted by an extender"
         if self._wanted(shape) < 2:
             return "is its workload's only replica"
         if len(self._cluster.budgets.enforced_on(shape)) > 1:

@@ -29,7 +29,7 @@ class Attempt:
     demand: Amounts | None = None
     # Asks where the pod would go if every other pod could be evicted, whatever its priority or quota.
     imagines_empty: bool = False
-    # With one, the cycle may stop at a question. Without, a pod that an extender wants is not placed.
+    # With one, the cycle may stop at a question. Without, every extender counts as unreachable.
     hearing: Hearing | None = None
     # The nodes that the surrounding trial has taken pods off.
     vacated: Collection[str] = ()

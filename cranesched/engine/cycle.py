@@ -9,6 +9,7 @@ from typing import NamedTuple
 import msgspec
 
 from cranesched.engine.attempt import Attempt
+from cranesched.engine.extenders.hearing import Hearing
 from cranesched.engine.plan import Plan, Screening, fenced, rejected_for, tally, unavailable
 from cranesched.engine.pools.route import Route, Router, Tier
 from cranesched.engine.preemption.nominations import Nominations
@@ -29,8 +30,6 @@ from cranesched.state.residents import Residents
 
 # Told of each stage as it ends, with the profile's name and whether it went well.
 StageObserver = Callable[[Point, str, bool], None]
-
-_UNHEARD = Refusal("an extender has a say in where this pod goes, and a trial does not ask it", is_error=True)
 
 
 class Reserved(NamedTuple):
@@ -90,6 +89,10 @@ class Cycle:
         self.on_stage(Point.PRE_FILTER, profile.name, plan.refusal is None)
         if plan.refusal and plan.refusal.is_error:
             return plan.refusal
+        if plan.extenders and attempt.hearing is None:
+            attempt = replace(
+                attempt, hearing=Hearing(self._cluster, profile.config.extenders, is_offline=True)
+            )
         is_charged = self._accounts.tree and profile.quotas and not attempt.imagines_empty
         if is_charged and (overdrafts := self._accounts.overdrafts(pod, pod.footprint)):
             refusal = self._accounts.refusal(pod, overdrafts[0], pod.footprint)
@@ -176,11 +179,9 @@ class Cycle:
     ) -> int | Screening:
         """Extenders are shown only nodes that have passed all our filters, so no search is put off."""
         hearing, nominations = attempt.hearing, self._nominations
-        if hearing is None or not any(extender.judges_nodes for extender in plan.extenders.values()):
-            choice = self._choose(pod, plan, tier, nominated)
-            if hearing is None and not isinstance(choice, Screening):
-                raise RefusedError(_UNHEARD)
-            return choice
+        assert hearing
+        if not any(extender.judges_nodes for extender in plan.extenders.values()):
+            return self._choose(pod, plan, tier, nominated)
         sample = partial(self._ranker.at_most, plan, tier)
         if nominated is not None and not (own := nominations.screen(plan, pod, nominated)).rejections:
             passed, _ = hearing.screen(pod, own.feasible, attempt.vacated, sample)

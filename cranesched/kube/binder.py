@@ -11,7 +11,7 @@ from cranesched.kube.transport import WRITE_TIMEOUT_S, KubeError, NoAnswerError,
 from cranesched.model import wire
 from cranesched.model.pod import Pod
 
-# By then the server has given up on a Binding, so it can no longer land.
+# By then the server has given up on a write, so it can no longer land.
 SETTLED_AFTER_S = WRITE_TIMEOUT_S + 5
 _RETRY_DELAYS_S = (0.25, 0.5, 1.0, 2.0)
 

@@ -14,10 +14,10 @@ from cranesched.engine.decisions import Placement
 from cranesched.engine.engine import Engine
 from cranesched.extenders.binder import ExtenderBinder
 from cranesched.extenders.caller import Caller
-from cranesched.kube.binder import Binder
+from cranesched.kube.binder import SETTLED_AFTER_S, Binder
 from cranesched.kube.client import Client
 from cranesched.kube.lanes import Lane, Lanes
-from cranesched.kube.transport import MERGE_PATCH, WRITE_TIMEOUT_S, KubeError, NoAnswerError, Request
+from cranesched.kube.transport import MERGE_PATCH, KubeError, NoAnswerError, Request
 from cranesched.model import wire
 from cranesched.model.pod import Pod
 from cranesched.model.steps import Bind, Draft, Edit, EditError, WaitUntil, Write
@@ -26,8 +26,6 @@ from cranesched.model.steps import Bind, Draft, Edit, EditError, WaitUntil, Writ
 _FIRST_LOOK_S, _LONGEST_LOOK_S = 0.005, 0.25
 _MAX_DRAFTS = 10
 _RETRY_DELAYS_S = (0.25, 0.5, 1.0, 2.0)
-# By then the server has given up on a write, so it can no longer land.
-_SETTLED_AFTER_S = WRITE_TIMEOUT_S + 5
 
 _log = structlog.get_logger()
 
@@ -155,7 +153,7 @@ class _Editor:
         """What to say if the object stays as it is, and until when it may change. None if it will not."""
         patch = {**draft.patch, "metadata": {**draft.patch.get("metadata", {}), "resourceVersion": version}}
         target = f"{path}/{draft.subresource}" if draft.subresource else path
-        request = Request("PATCH", target, msgspec.json.encode(patch), MERGE_PATCH, _SETTLED_AFTER_S)
+        request = Request("PATCH", target, msgspec.json.encode(patch), MERGE_PATCH, SETTLED_AFTER_S)
         problem, settled_at_s = "", None
         for delay_s in (0.0, *_RETRY_DELAYS_S):
             if delay_s:
@@ -167,11 +165,11 @@ class _Editor:
             except NoAnswerError as error:
                 problem = str(error)
                 if error.maybe_sent:
-                    settled_at_s = self._clock.now_s() + _SETTLED_AFTER_S
+                    settled_at_s = self._clock.now_s() + SETTLED_AFTER_S
                 continue
             problem = "the server dropped the change" if response.ok else response.problem
             if response.ok or response.status == 409 or response.status >= 500:
-                settled_at_s = self._clock.now_s() + _SETTLED_AFTER_S
+                settled_at_s = self._clock.now_s() + SETTLED_AFTER_S
             if response.status < 500:
                 break
         return problem, settled_at_s
@@ -190,7 +188,7 @@ class _Editor:
                     found = (await self._client.fetch(request, _Listing)).items or ()
                     if (name, version) in ((o.metadata.name, o.metadata.resource_version) for o in found):
                         return False
-                ask_at_s = self._clock.now_s() + _SETTLED_AFTER_S
+                ask_at_s = self._clock.now_s() + SETTLED_AFTER_S
             await self._clock.sleep(delay_s)
             delay_s = min(2 * delay_s, _LONGEST_LOOK_S)
         return True

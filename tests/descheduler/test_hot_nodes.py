@@ -7,6 +7,7 @@ import pytest
 from tests.support import builders as b
 from tests.support import devices as d
 from tests.support import volumes as v
+from tests.support.extenders import extender
 from tests.support.load import node_policy
 from tests.support.policies import group, placement_policy, pool_node
 from tests.support.towns import CYCLE_S, app, cpu_of, evicted, relieving
@@ -132,6 +133,7 @@ def test_a_pod_that_strongly_prefers_the_hot_node_is_evicted_once():
         (app("x", 30, nodeSelector={"pool": "a"}), {}, "fits on no node"),
         (app("x", 30, is_evictable=False), {}, "has not opted in"),
         (app("x", 30), {"on": ["a"]}, "only replica"),
+        (app("x", 30), {"extenders": [extender("bind", manages=None)]}, "is wanted by an extender"),
         (app("x", 30, priority=2_000_000_000), {}, "critical"),
         (app("x", 30, labels={"scheduling.x-k8s.io/pod-group": "job"}), {}, "is in a gang"),
         (
@@ -149,6 +151,12 @@ def test_a_pod_that_has_to_stay(given, options, why):
     town.run(10 * CYCLE_S)
     assert town.evictions == []
     assert why in town.stays["a"]
+
+
+def test_an_extender_holds_no_pod_that_it_does_not_want():
+    town = with_one(app("x", 30), extenders=[extender("filter")])
+    town.run(10 * CYCLE_S)
+    assert evicted(town) == ["x"]
 
 
 @pytest.mark.parametrize(("allowed", "count"), [(0, 0), (1, 1)])

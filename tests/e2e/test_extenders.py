@@ -1,11 +1,13 @@
 """One extender server, under the real kube-scheduler and then under cranesched."""
 
 import json
+import threading
 
 import pytest
 
 from tests.support import builders as b
-from tests.support.extenders import extender, serving, widget
+from tests.support.extenders import GADGET, WIDGET, extender, serving, widget
+from tests.support.gangs import gang
 from tests.support.live import PODS, await_bound, await_condition, await_event
 
 VERBS = ("filter", "prioritize", "preempt", "bind")
@@ -111,3 +113,31 @@ def test_one_server_works_with_both_schedulers(plane, api, by_name):
     assert {verb for verb, _ in ours} == set(VERBS)
     for key in (("filter", "first"), ("prioritize", "first"), ("bind", "first"), ("preempt", "urgent")):
         assert ours[key] == theirs[key]
+
+
+def test_one_that_hangs_and_one_that_talks_nonsense_stop_only_their_own_pods(plane, api):
+    server, is_asked, is_mended = Widgets(api), threading.Event(), threading.Event()
+
+    def respond(request, body):
+        if request.path.startswith("/hangs"):
+            is_asked.set()
+            is_mended.wait()
+        return server(request, body) if is_mended.is_set() else {"NodeNames": ["no such node"]}
+
+    with serving(respond) as url:
+        extenders = [
+            extender("filter", "bind", url=f"{url}/hangs", httpTimeout="10m"),
+            extender("filter", url=f"{url}/nonsense", manages=GADGET, nodeCacheCapable=True),
+        ]
+        path = plane.folder / "extenders.json"
+        path.write_text(json.dumps(b.configuration(extenders=extenders)))
+        plane.start_cranesched(f"--config={path}", "--leader-elect=false")
+        api.create_all([*(b.node(name, "2") for name in "abc"), *gang("g", 3, resources={WIDGET: "1"})])
+        assert is_asked.wait(60)
+        api.create_all([b.pod("gadget", resources={GADGET: "1"}), b.pod("plain")])
+        condition = await_condition(api, "gadget", "extenders[1]: its answer has the node 'no such node'")
+        assert condition["reason"] == "SchedulerError"
+        assert [name for name, node in await_bound(api, "plain").items() if node] == ["plain"]
+
+        is_mended.set()
+        assert "a" not in [node for name, node in await_bound(api).items() if name != "plain"]

@@ -326,12 +326,21 @@ def test_whatever_the_order_of_answers_and_changes_every_pod_is_placed_in_the_en
     assert world.running.keys() == world.pods.keys()
 
 
-@pytest.mark.parametrize("verb", ["filter", "prioritize", "bind"])
-def test_a_trial_that_cannot_ask_does_not_place_the_pod(verb):
-    engine = Core(node("a"), config=configuration(extenders=[extender(verb)])).engine
-    _, wanted = convert(widget())
-    refusal = engine.cycle.run(wanted, engine.profile_of(wanted), Attempt(0.0))
-    assert "a trial does not ask it" in refusal.message
+@pytest.mark.parametrize(
+    ("settings", "cpu", "cause"),
+    [
+        (extender("filter"), "1", "extenders are not called offline"),
+        (extender("filter"), "999", "Insufficient cpu"),
+        (extender("filter", ignorable=True), "1", None),
+        (extender("prioritize", "bind"), "1", None),
+    ],
+)
+def test_a_trial_that_cannot_ask_takes_the_extender_for_unreachable(settings, cpu, cause):
+    engine = Core(node("a"), node("b"), config=configuration(extenders=[settings])).engine
+    engine.turns.is_offline = False
+    _, wanted = convert(widget(cpu=cpu))
+    outcome = engine.cycle.run(wanted, engine.profile_of(wanted), Attempt(0.0))
+    assert cause in outcome.message if cause else outcome.pod.node_name == "a"
 
 
 @pytest.mark.parametrize(

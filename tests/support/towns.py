@@ -10,11 +10,13 @@ GIB = 2**30
 CYCLE_S = 180
 
 
-def town_of(loads, *objects, lag_s=30, is_load_aware=True, **settings):
+def town_of(loads, *objects, lag_s=30, is_load_aware=True, extenders=(), **settings):
     """`loads` is what runs on each node beside the apps: its CPU, or its CPU and memory."""
     args = {"usageThresholds": {"cpu": 60, "memory": 60}}
     profile = b.with_args(LoadAwareScheduling=args) if is_load_aware else {}
-    config = config_from_documents([b.configuration(profile), descheduler(**settings)])
+    config = config_from_documents(
+        [b.configuration(profile, extenders=list(extenders)), descheduler(**settings)]
+    )
     town = Town(config, *(pool_node(name, "100", memory="100Gi") for name in loads), *objects, lag_s=lag_s)
     for name, load in loads.items():
         town.background[name] = _amounts(load)
