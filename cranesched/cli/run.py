@@ -24,6 +24,8 @@ def run_scheduler(flags: Namespace) -> None:
     config = _with_flags(read_config(flags.config), flags)
     engine, warnings = build_engine(config, flags.config)
     if flags.write_config_to:
+        for warning in warnings:
+            output.say(f"warning: {warning}")
         return _write_config(config, flags.write_config_to)
     with blaming(flags.config):
         extenders = [HttpEndpoint(index, extender) for index, extender in enumerate(config.extenders)]

@@ -29,6 +29,13 @@ def test_every_flag_of_kube_scheduler_is_accepted():
     assert "--vmodule" in parse_flags(arguments).ignored
 
 
+def test_writing_the_configuration_shows_what_in_it_has_no_effect(cranesched, write, tmp_path):
+    given = write(configuration({"pluginConfig": [{"name": "Misspelt"}]}))
+    result = cranesched("run", "--config", given, "--write-config-to", tmp_path / "written.yaml")
+    assert result.status == 0
+    assert "'Misspelt', but there is no such plugin" in result.err
+
+
 def test_flags_override_the_files_election_but_not_its_client(cranesched, write, tmp_path):
     given = write(configuration(clientConnection={"qps": 7}, leaderElection={"leaseDuration": "1h"}))
     written = tmp_path / "written.yaml"

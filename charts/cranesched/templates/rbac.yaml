@@ -83,8 +83,12 @@ rules:
   resources: [poddisruptionbudgets]
   verbs: [list, watch]
 {{- end }}
-{{- if or .Values.placementPolicy.enabled .Values.resourcePolicy.enabled (ne .Values.scaleInOrder.withinPool "None") }}
-# For deletion costs, and a unit's podLabels.
+{{- $hasBinder := false }}
+{{- range .Values.extenders }}
+{{- $hasBinder = or $hasBinder .bindVerb }}
+{{- end }}
+{{- if or .Values.placementPolicy.enabled .Values.resourcePolicy.enabled (ne .Values.scaleInOrder.withinPool "None") $hasBinder }}
+# For deletion costs, a unit's podLabels, and the annotations of a pod that an extender binds.
 - apiGroups: [""]
   resources: [pods]
   verbs: [patch]
