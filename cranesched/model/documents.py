@@ -9,6 +9,8 @@ import json
 import re
 import zlib
 from collections.abc import Iterator
+from contextlib import suppress
+from itertools import chain
 from pathlib import Path
 from typing import IO, Any
 
@@ -18,12 +20,17 @@ from cranesched.model.errors import InputError, quote
 
 MAX_FILE_BYTES = 1 << 30
 MAX_DEPTH = 200
+# Aliases may expand to this many values, and one more for each character of the text.
 MAX_ALIASED_VALUES = 5_000_000
+# A long scalar counts as several values.
+_CHARACTERS_PER_VALUE = 100
 
 _NULLS = ("", "~", "null", "Null", "NULL")
 _BLANK = re.compile(r"\s*")
 _LOOKS_LIKE_JSON = re.compile(r'\s*(\[\s*)?\{\s*"')
-_TOO_LARGE = f"larger than the limit of {MAX_FILE_BYTES >> 30} GiB"
+_TOO_LARGE = (
+    f"larger than the limit of {MAX_FILE_BYTES >> 30} GiB; to save a cluster, use `cranesched snapshot`"
+)
 _TOO_DEEP = f"nested more than {MAX_DEPTH} levels deep"
 
 
@@ -51,12 +58,13 @@ def read_stream(stream: IO[bytes] | gzip.GzipFile, *, source: str) -> bytes:
     return data
 
 
-def parse(data: bytes, *, source: str) -> list[Any]:
+def parse(data: bytes, *, source: str, max_aliased_values: int = MAX_ALIASED_VALUES) -> list[Any]:
     """The documents in `data` that are not empty."""
-    if len(data) > MAX_FILE_BYTES:
-        raise InputError(f"{source}: {_TOO_LARGE}")
     try:
-        documents = _documents(data.decode(json.detect_encoding(data)))
+        documents = _documents(data.decode(json.detect_encoding(data)), max_aliased_values)
+        check_depth(documents)
+    except RecursionError:
+        raise InputError(f"{source}: {_TOO_DEEP}") from None
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         raise InputError(f"{source}: line {line}: not UTF-8 text; save the file as UTF-8") from None
@@ -70,15 +78,22 @@ def parse(data: bytes, *, source: str) -> list[Any]:
     return [document for document in documents if document is not None]
 
 
-def _documents(text: str) -> list[Any]:
+def check_depth(documents: list[Any]) -> None:
+    """Aliases and JSON can nest deeply without the YAML reader noticing."""
+    level = documents
+    for _ in range(MAX_DEPTH + 1):
+        mappings = {id(value): value.values() for value in level if isinstance(value, dict)}
+        lists = {id(value): value for value in level if isinstance(value, list)}
+        if not (level := list(chain(*mappings.values(), *lists.values()))):
+            return
+    raise InputError(_TOO_DEEP)
+
+
+def _documents(text: str, max_aliased_values: int) -> list[Any]:
     if _LOOKS_LIKE_JSON.match(text):
-        try:
+        with suppress(json.JSONDecodeError):  # YAML also covers JSON with `---`, comments or trailing commas.
             return list(_json_documents(text))
-        except RecursionError:
-            raise InputError(_TOO_DEEP) from None
-        except json.JSONDecodeError:
-            pass  # YAML also covers JSON with `---`, comments or trailing commas.
-    return list(_YamlComposer(text).documents())
+    return list(_YamlComposer(text, max_aliased_values + len(text)).documents())
 
 
 def _json_documents(text: str) -> Iterator[Any]:
@@ -102,11 +117,12 @@ def _json_object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 class _YamlComposer:
     """Builds values from libyaml's events, since its own composer has no limits and drops repeated keys."""
 
-    def __init__(self, text: str) -> None:
+    def __init__(self, text: str, max_aliased_values: int) -> None:
         self._events: Iterator[Any] = yaml.parse(text, Loader=yaml.CSafeLoader)
         self._anchors: dict[str, tuple[Any, int]] = {}
         self._values = 0
         self._aliased_values = 0
+        self._max_aliased_values = max_aliased_values
 
     def documents(self) -> Iterator[Any]:
         for event in self._events:
@@ -123,6 +139,7 @@ class _YamlComposer:
         value: Any
         if isinstance(event, yaml.ScalarEvent):
             value = None if event.implicit[0] and event.value in _NULLS else event.value
+            self._values += len(event.value) // _CHARACTERS_PER_VALUE
         elif isinstance(event, yaml.MappingStartEvent):
             value = self._mapping(depth + 1)
         else:
@@ -139,13 +156,13 @@ class _YamlComposer:
         value, size = self._anchors[event.anchor]
         self._values += size
         self._aliased_values += size
-        if self._aliased_values > MAX_ALIASED_VALUES:
-            raise _at(event, f"aliases expand to more than {MAX_ALIASED_VALUES:,} values")
+        if self._aliased_values > self._max_aliased_values:
+            raise _at(event, f"aliases expand to more than {self._max_aliased_values:,} values")
         return value
 
     def _mapping(self, depth: int) -> dict[str, Any]:
         mapping: dict[str, Any] = {}
-        merged: dict[str, Any] = {}
+        merged: list[dict[str, Any]] = []
         while not isinstance(event := next(self._events), yaml.MappingEndEvent):
             key = self._value(event, depth)
             if not isinstance(key, str):
@@ -155,12 +172,12 @@ class _YamlComposer:
                 for source in value if isinstance(value, list) else [value]:
                     if not isinstance(source, dict):
                         raise _at(event, "<< can merge only mappings")
-                    merged = source | merged
+                    merged.append(source)
             elif mapping.setdefault(key, value) != value:
                 raise _at(
                     event, f"the key {quote(key)} is given twice; is a --- missing between two objects?"
                 )
-        return merged | mapping if merged else mapping
+        return {k: v for part in (*reversed(merged), mapping) for k, v in part.items()} if merged else mapping
 
 
 def _at(event: Any, problem: str) -> InputError:

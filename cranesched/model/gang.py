@@ -8,6 +8,8 @@ from contextlib import suppress
 from enum import StrEnum
 from typing import Any
 
+import msgspec
+
 from cranesched.model import selectors, typed, wire
 from cranesched.model.errors import InputError, quote
 from cranesched.model.selectors import Selector, Value
@@ -136,10 +138,8 @@ def _setting(name: str, labels: Mapping[str, str], annotations: Mapping[str, str
 
 def _group(namespace: str, text: str | None) -> tuple[GangKey, ...]:
     try:
-        names = json.loads(text or "[]")
-    except (ValueError, RecursionError):
-        return ()
-    if not isinstance(names, list) or not all(isinstance(name, str) for name in names):
+        names = msgspec.json.decode(text or "[]", type=list[str])
+    except msgspec.DecodeError:
         return ()
     if len(names) > MAX_GROUP_SIZE:
         raise InputError(f"groups: lists more than the limit of {MAX_GROUP_SIZE} gangs")

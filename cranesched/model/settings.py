@@ -12,6 +12,8 @@ from cranesched.model.errors import InputError, quote
 
 _SECONDS = {"ns": 1e-9, "us": 1e-6, "µs": 1e-6, "ms": 1e-3, "s": 1.0, "m": 60.0, "h": 3600.0}
 _DURATION_PART = re.compile(r"([0-9]{1,12}(?:\.[0-9]*)?|\.[0-9]+)(ns|us|µs|ms|s|m|h)")
+# Go counts nanoseconds in 64 bits.
+_MAX_DURATION_S = 2**63 / 1e9
 
 
 def parse_duration_s(text: Any) -> float:
@@ -20,7 +22,10 @@ def parse_duration_s(text: Any) -> float:
         return 0.0
     if not isinstance(text, str) or not text or len(text) > 64 or _DURATION_PART.sub("", text):
         raise ValueError(f"must be a duration with a unit, such as 15s or 1m30s, not {quote(text)}")
-    return sum(float(number) * _SECONDS[unit] for number, unit in _DURATION_PART.findall(text))
+    seconds = sum(float(number) * _SECONDS[unit] for number, unit in _DURATION_PART.findall(text))
+    if seconds > _MAX_DURATION_S:
+        raise ValueError(f"must be at most {_MAX_DURATION_S // 3600:.0f}h, not {quote(text)}")
+    return seconds
 
 
 def format_duration(seconds: float) -> str:

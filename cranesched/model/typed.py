@@ -90,7 +90,7 @@ def _list_reader(read_item: _Reader, *, keeps_nulls: bool) -> _Reader:
 
 def _map_reader(read_item: _Reader, *, keeps_nulls: bool) -> _Reader:
     return lambda value: {
-        key: "" if item is None else _below(f".{key}", read_item, item)
+        _text(key): "" if item is None else _below(f".{key}", read_item, item)
         for key, item in _expect(value, dict, "a mapping").items()
         if item is not None or keeps_nulls
     }

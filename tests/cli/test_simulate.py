@@ -97,6 +97,14 @@ def test_control_characters_do_not_reach_the_terminal(cranesched, write):
             [workload("Deployment", "web", replicas=10**9)],
             "spec.replicas: takes the workloads past the limit",
         ),
+        (  # The first one's pods are bad too, which would show if any were made.
+            [workload("Deployment", name, pod(priorityClassName="none"), replicas=300_000) for name in "ab"],
+            "Deployment b: spec.replicas: takes the workloads past the limit of 500,000 pods",
+        ),
+        (
+            [workload("StatefulSet", "db", replicas=300_000, volumeClaimTemplates=[{}, {}])],
+            "past the limit of 500,000 claims",
+        ),
     ],
 )
 def test_bad_input_gives_one_line_with_the_file_and_field(cranesched, write, manifests, message):
@@ -105,6 +113,12 @@ def test_bad_input_gives_one_line_with_the_file_and_field(cranesched, write, man
     assert (result.status, result.out) == (2, "")
     assert "input.yaml" in line
     assert message in line
+
+
+@pytest.mark.parametrize("labels", [{"\ud800": "a"}, {"a": "\ud800"}])
+def test_half_of_a_surrogate_pair_is_refused(cranesched, labels):
+    result = cranesched("simulate", "-", stdin=json.dumps(pod(labels=labels)))
+    assert (result.status, "metadata.labels" in result.err) == (2, True)
 
 
 @pytest.mark.parametrize("command", [("simulate",), ("simulate", "-", "--config"), ("run", "--config")])

@@ -8,11 +8,12 @@ import pytest
 import yaml
 
 from tests.support import builders as b
-from tests.support import devices, gangs, hardware, volumes
+from tests.support import devices, hardware, volumes
 from tests.support.builders import node, pod, workload
 from tests.support.listed_cluster import TOKEN, chart
 from tests.support.policies import group as node_group
-from tests.support.policies import placement_policy, pool_node, replicas, resource_policy, unit
+from tests.support.policies import placement_policy
+from tests.support.scenes import SCENES
 
 SECRET = "hunter2"
 FIRST_FORMAT = Path(__file__).with_name("snapshot-v1.json")
@@ -73,51 +74,6 @@ def test_it_holds_no_secret(cluster, save):
     assert not any("secrets" in path for path in cluster.paths)
 
 
-def on(name, manifest, **annotations):
-    manifest["spec"]["nodeName"] = name
-    manifest["metadata"]["annotations"] = manifest["metadata"].get("annotations", {}) | annotations
-    return manifest
-
-
-HELD_CARD = {"ALIYUN_COM_GPU_MEM_IDX": "1"}
-HELD_CPUS = {"scheduling.koordinator.sh/resource-status": '{"cpuset": "2-5"}'}
-MARKED = unit("a", max=2, podAnnotations={"example.com/tier": "base"})
-FEATURES = {
-    "cards": [
-        hardware.sharing_node("g", 3, 10),
-        hardware.config_map("g-device-status", devices="- {deviceId: 0, deviceType: gpu, healthy: false}"),
-        on("g", hardware.sharing_pod("held", 6), **HELD_CARD),
-        *(hardware.sharing_pod(f"p{size}", size) for size in (7, 5, 4)),
-    ],
-    "cpus": [
-        node("n", "32", "64Gi"),
-        hardware.cpu_topology("n", reserved="0-1"),
-        on("n", hardware.pinned_pod("held", 4), **HELD_CPUS),
-        hardware.pinned_pod("new", 4),
-    ],
-    "gangs": [node("n"), gangs.pod_group("big", 5), *gangs.gang("big", 5), *gangs.gang("small", 2, 2)],
-    "pools": [
-        *map(pool_node, ("a1", "b1")),
-        resource_policy(MARKED, unit("b")),
-        *replicas(1, on="a1", metadata={"annotations": {"example.com/tier": "base"}}),
-        *replicas(2, first=1),
-    ],
-    "volumes": [
-        *(node(name, zone=name) for name in "ab"),
-        *volumes.bound(zone="b"),
-        volumes.user("p", "data"),
-    ],
-    "devices": [
-        node("a"),
-        devices.device_class(),
-        devices.resource_slice("a", 2),
-        devices.claim("held", status=devices.allocated("a", "d0", to=["gone"])),
-        *devices.claimant("first"),
-        *devices.claimant("second"),
-    ],
-}
-
-
 def decisions(found):
     """But for the times in their annotations."""
     for entry in found["pods"]:
@@ -127,9 +83,9 @@ def decisions(found):
     return found["pods"], found["pools"]
 
 
-@pytest.mark.parametrize("feature", FEATURES)
+@pytest.mark.parametrize("feature", SCENES)
 def test_it_simulates_as_the_cluster_and_the_whole_objects_do(cluster, save, simulate, write, feature):
-    cluster.hold(*FEATURES[feature])
+    cluster.hold(*SCENES[feature])
     whole = simulate(write(*cluster.objects))
     assert whole["summary"]["placed"]
     assert decisions(simulate(save())) == decisions(simulate("--from-cluster")) == decisions(whole)

@@ -17,6 +17,7 @@ from cranesched.model.hardware.gpu_demand import (
     KOORDINATOR_MEMORY,
     KOORDINATOR_RATIO,
     LINKED_GPU,
+    MAX_CARDS,
     GpuDemand,
     by_container,
 )
@@ -141,12 +142,12 @@ def _totals(annotations: Mapping[str, str], key: str) -> Counter[int]:
     for amounts in (
         read_embedded(dict[str, dict[str, int]], annotations.get(key, ""), field=key) or {}
     ).values():
-        totals.update({card: amount for name, amount in amounts.items() for card in parse_indexes(name)})
+        totals.update({card: amount for name, amount in amounts.items() for card in _card_indexes(name)})
     return +totals
 
 
 def _by_index(annotations: Mapping[str, str], footprint: Amounts) -> list[Share]:
-    cards = parse_indexes(annotations.get(f"{_OLD}IDX", ""))
+    cards = _card_indexes(annotations.get(f"{_OLD}IDX", ""))
     memory, core = footprint[GPU_MEMORY], footprint.get(GPU_CORE, 0)
     return [Share(card, -(-memory // len(cards)), core=-(-core // len(cards))) for card in cards]
 
@@ -168,4 +169,8 @@ def _by_device(annotations: Mapping[str, str], footprint: Amounts) -> list[Share
 
 
 def _by_group(annotations: Mapping[str, str], footprint: Amounts) -> list[Share]:
-    return [Share(card, 0, 100, 100) for card in parse_indexes(annotations.get(_GROUP, ""))]
+    return [Share(card, 0, 100, 100) for card in _card_indexes(annotations.get(_GROUP, ""))]
+
+
+def _card_indexes(text: str) -> list[int]:
+    return parse_indexes(text, MAX_CARDS - 1)

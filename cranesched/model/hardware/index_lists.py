@@ -11,13 +11,13 @@ MAX_INDEX = 8191
 _PART = re.compile(r"\s*([0-9]{1,9})\s*(?:-\s*([0-9]{1,9})\s*)?")
 
 
-def parse_indexes(text: str) -> list[int]:
+def parse_indexes(text: str, highest: int = MAX_INDEX) -> list[int]:
     """In order, each once."""
     bits = 0
     for part in filter(str.strip, text.split(",")):
         match = _PART.fullmatch(part)
-        if match is None or not (first := int(match[1])) <= (last := int(match[2] or first)) <= MAX_INDEX:
-            raise InputError(f"{quote(text)} is not a list such as 0-3,8 of numbers up to {MAX_INDEX}")
+        if match is None or not (first := int(match[1])) <= (last := int(match[2] or first)) <= highest:
+            raise InputError(f"{quote(text)} is not a list such as 0-3,8 of numbers up to {highest}")
         bits |= (2 << last) - (1 << first)
     return indexes_of(bits)
 

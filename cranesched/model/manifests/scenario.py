@@ -15,7 +15,7 @@ from cranesched.model.load.report import Report
 from cranesched.model.load.source import LoadSource
 from cranesched.model.manifests.admission import Admission
 from cranesched.model.manifests.device_claims import DeviceClaims
-from cranesched.model.manifests.inventory import Inventory, Manifest, blaming
+from cranesched.model.manifests.inventory import Inventory, Key, Manifest, blaming
 from cranesched.model.manifests.load import as_amplified, as_report, load_among
 from cranesched.model.manifests.notes import note_on
 from cranesched.model.manifests.volume_claims import VolumeClaims
@@ -58,6 +58,12 @@ class _Builder:
         self._scenario = Scenario(now_s=1 + max(newest_s, taken_at_s))
         self._now = datetime.fromtimestamp(min(self._scenario.now_s, _LAST_SECOND), UTC)
         self._nodes_without_pods: list[str] = []
+        # All are counted before any is made, so that too many are refused quickly.
+        self._new_pods: dict[Key, Iterator[wire.Pod]] = {}
+        for manifest in inventory:
+            if manifest.kind in WORKLOAD_KINDS and not manifest.stored:
+                with blaming(manifest):
+                    self._new_pods[manifest.key] = self._workloads.new_pods(manifest)
 
     def build(self, load_source: LoadSource | None) -> Scenario:
         namespaces: dict[str, wire.Labels] = {m.namespace: {} for m in self._inventory if m.namespace}
@@ -127,7 +133,7 @@ class _Builder:
                     self._scenario.objects.append(controller)
             if manifest.kind == "Deployment":
                 self._add(kinds.DEPLOYMENT, manifest.body)
-            for pod in self._workloads.new_pods(manifest):
+            for pod in self._new_pods[manifest.key]:
                 with blaming("spec.template"):
                     self._add_pod(pod)
         elif manifest.kind == "Pod":

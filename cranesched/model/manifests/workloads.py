@@ -18,7 +18,7 @@ from cranesched.model.manifests.inventory import Inventory, Manifest, blaming
 from cranesched.model.manifests.volume_claims import VolumeClaims
 from cranesched.model.shape import controller_of
 
-MAX_PODS = 500_000
+MAX_PODS = MAX_CLAIMS = 500_000
 WORKLOAD_KINDS = ("Deployment", "ReplicaSet", "ReplicationController", "StatefulSet", "DaemonSet", "Job")
 
 _HASH_LABEL = "pod-template-hash"
@@ -58,7 +58,7 @@ class Workloads:
         self._taken = {(m.namespace, m.name) for m in inventory.of_kind("Pod") if not is_finished(m.body)}
         self._pods_of = pods_by_workload(inventory)
         self._replica_sets_of: dict[_Key, list[Manifest]] = defaultdict(list)
-        self._created = 0
+        self._created = self._claims = 0
         for manifest in inventory.of_kind("ReplicaSet"):
             if owner := owner_of(manifest):
                 self._replica_sets_of[owner].append(manifest)
@@ -79,11 +79,12 @@ class Workloads:
         return (Ref(kind, workload.namespace, name, ""), controller) if kind else None
 
     def new_pods(self, workload: Manifest) -> Iterator[wire.Pod]:
+        """They count against the limit at once, and are made only as they are taken."""
         owner = owner_of(workload)
         if workload.body.metadata.deletion_timestamp or (
             owner in self._known and owner and owner[1] == "Deployment"
         ):
-            return
+            return iter(())
         template: schema.Template = workload.body.spec.template
         labels, name, kind = template.metadata.labels, workload.name, workload.kind
         if kind == "Deployment":
@@ -103,13 +104,19 @@ class Workloads:
             owner_references=(wire.OwnerReference(kind, name, api_version, controller=True),),
         )
         if kind == "StatefulSet":
-            yield from self._stateful_pods(workload, metadata)
-            return
+            spec = workload.body.spec
+            self._spend(spec.replicas, "spec.replicas")
+            self._claims += spec.replicas * len(spec.volume_claim_templates)
+            if self._claims > MAX_CLAIMS:
+                raise InputError(
+                    f"spec.replicas: takes the workloads past the limit of {MAX_CLAIMS:,} claims"
+                )
+            return self._stateful_pods(workload, metadata)
         specs = (
             self._daemon_specs(workload) if kind == "DaemonSet" else [template.spec] * self._missing(workload)
         )
-        for spec, pod_name in zip(specs, self._free_names(workload), strict=False):
-            yield wire.Pod(replace(metadata, name=pod_name), spec)
+        named = zip(specs, self._free_names(workload), strict=False)
+        return (wire.Pod(replace(metadata, name=pod_name), spec) for spec, pod_name in named)
 
     def _missing(self, workload: Manifest) -> int:
         spec = workload.body.spec
@@ -135,7 +142,6 @@ class Workloads:
 
     def _stateful_pods(self, workload: Manifest, metadata: wire.Metadata) -> Iterator[wire.Pod]:
         spec: schema.WorkloadSpec = workload.body.spec
-        self._spend(spec.replicas, "spec.replicas")
         claimed = {claim.metadata.name for claim in spec.volume_claim_templates}
         others = tuple(volume for volume in spec.template.spec.volumes if volume.name not in claimed)
         for ordinal in range(spec.ordinals.start, spec.ordinals.start + spec.replicas):

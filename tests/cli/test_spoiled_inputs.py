@@ -1,0 +1,67 @@
+"""Whatever is wrong with an input, the outcome is a result or an InputError."""
+
+import json
+import random
+from contextlib import suppress
+from pathlib import Path
+
+import pytest
+import yaml
+
+from cranesched.cli.forecast_json import as_json
+from cranesched.model.errors import InputError
+from cranesched.model.manifests import snapshot
+from cranesched.model.manifests.changes.request import NO_CHANGES
+from cranesched.survey.forecast import forecast
+from cranesched.survey.situation import Sources
+from tests.support.scenes import SCENES
+from tests.support.spoiling import spoiled
+
+pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")  # That is how numpy tells of an overflow.
+
+SEEDS = range(40)
+LOAD_AWARE = Path("config/load-aware.yaml")
+CONFIGURATIONS = [path for path in sorted(Path("config").glob("*.yaml")) if path.name != "static-pod.yaml"]
+
+
+def as_snapshot(objects):
+    """Its objects are taken as a cluster's are, with no admission, and a bad one is only left out."""
+    lists = [
+        {"apiVersion": one["apiVersion"], "kind": f"{one['kind']}List", "items": [with_uid(one, number)]}
+        for number, one in enumerate(objects)
+        if isinstance(one, dict) and {"apiVersion", "kind"} <= one.keys()
+    ]
+    head = {"apiVersion": snapshot.API_VERSION, "kind": snapshot.KIND, "takenAt": "2025-01-01T12:00:00Z"}
+    return head | {"lists": lists}
+
+
+def with_uid(one, number):
+    metadata = one.get("metadata")
+    return one | {"metadata": {"uid": str(number)} | metadata} if isinstance(metadata, dict) else one
+
+
+def is_accepted(folder, objects, config):
+    (path := folder / "input.json").write_text(json.dumps(objects))
+    with suppress(InputError):
+        found = forecast(Sources([path], config=config), NO_CHANGES, None, lambda _: None)
+        json.dumps(as_json(found), allow_nan=False, ensure_ascii=False).encode()
+        return True
+    return False
+
+
+@pytest.mark.parametrize("form", [list, as_snapshot])
+@pytest.mark.parametrize("scene", SCENES)
+def test_objects(tmp_path, scene, form):
+    config = LOAD_AWARE if scene == "load" else None
+    inputs = (form(spoiled(SCENES[scene], random.Random(f"{form.__name__}{seed}"))) for seed in SEEDS)
+    assert {is_accepted(tmp_path, objects, config) for objects in inputs} == {True, False}
+
+
+@pytest.mark.parametrize("path", CONFIGURATIONS, ids=str)
+def test_configurations(tmp_path, path):
+    documents, config = list(yaml.safe_load_all(path.read_text())), tmp_path / "config.json"
+    outcomes = set()
+    for seed in SEEDS:
+        config.write_text("\n".join(map(json.dumps, spoiled(documents, random.Random(seed)))))
+        outcomes.add(is_accepted(tmp_path, SCENES["load"], config))
+    assert outcomes == {True, False}
