@@ -15,6 +15,7 @@ class Fence(NamedTuple):
 
     allowed: Flags
     reason: str
+    code: str = ""
 
 
 @dataclass(frozen=True, slots=True)

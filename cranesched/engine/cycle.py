@@ -118,7 +118,7 @@ class Cycle:
     def _place(self, pod: Pod, plan: Plan, attempt: Attempt) -> Outcome:
         nodes, nominations = self._cluster.nodes, self._nominations
         if not nodes:
-            return Refusal("no nodes available to schedule pods")
+            return Refusal("no nodes available to schedule pods", code="NoNodes")
         failed = Screening(nodes.rows[:0], [])
         if plan.refusal:
             return self._preempt(pod, plan, Route(), failed, self._worded(plan.refusal), attempt)
@@ -210,7 +210,9 @@ class Cycle:
         reasons = failed.detailed_counts() + route.objections(self._cluster.nodes, tiers_tried)
         # A timeout runs from each pod's own creation.
         is_timed = route.retry_at_s is not None
-        return self._worded(Refusal(tally(reasons), particular=is_timed, retry_at_s=route.retry_at_s))
+        return self._worded(
+            Refusal(tally(reasons), particular=is_timed, retry_at_s=route.retry_at_s, code="NoNodeFits")
+        )
 
     def _preempt(
         self, pod: Pod, plan: Plan, route: Route, failed: Screening, refusal: Refusal, attempt: Attempt

@@ -13,7 +13,7 @@ from cranesched.engine.profile import Profile
 from cranesched.kernels import selection
 from cranesched.kernels.arrays import Ints, Mask, Rows
 from cranesched.model.shape import Shape
-from cranesched.plugins.base import Filter, Point, Rank, Reason, Refusal, Scorer, Uniform
+from cranesched.plugins.base import AnyPlugin, Filter, Point, Rank, Reason, Refusal, Scorer, Uniform
 from cranesched.state.catalog import Catalog
 
 
@@ -56,9 +56,9 @@ class Screening:
 
 def fenced(rows: Rows, fences: tuple[Fence, ...]) -> Screening:
     rejections = []
-    for allowed, reason in fences:
+    for allowed, reason, code in fences:
         mask = selection.mask_unless(allowed, rows)
-        rejections.append((Filter((Reason(reason),), lambda _: None), rows, mask))
+        rejections.append((Filter((Reason(reason, code=code),), lambda _: None), rows, mask))
         rows = selection.passing(rows, mask)
     return Screening(rows, rejections)
 
@@ -125,7 +125,7 @@ class Plan:
         self.searches: list[Filter] = []
         self.ranks: list[Rank] = []
         self._scorers: list[tuple[str, Scorer, int]] = []
-        for rule in _rules(profile, shape):
+        for _, rule in rules_of(profile, shape):
             if isinstance(rule, Refusal):
                 self.refusal = rule
                 break
@@ -183,13 +183,21 @@ class Plan:
         return scores
 
 
-def _rules(profile: Profile, shape: Shape) -> Iterator[Filter | Refusal | None]:
+def rules_of(profile: Profile, shape: Shape) -> Iterator[tuple[AnyPlugin | None, Filter | Refusal | None]]:
+    """Each with the plugin that made it. Stop at the first refusal."""
     if shape.fault:
-        yield Refusal(shape.fault, is_error=True)
+        yield None, Refusal(shape.fault, is_error=True, code="InvalidPod")
     for absent in profile.switched_off:
         if need := absent.need_of(shape, profile.config):
-            yield Refusal(f"the pod {need}, and the {absent.name} plugin is switched off", is_error=True)
+            yield (
+                None,
+                Refusal(
+                    f"the pod {need}, and the {absent.name} plugin is switched off",
+                    is_error=True,
+                    code="PluginSwitchedOff",
+                ),
+            )
     for plugin in profile.at[Point.PRE_FILTER]:
-        yield plugin.pre_filter(shape)
+        yield plugin, plugin.pre_filter(shape)
     for plugin in profile.at[Point.FILTER]:
-        yield plugin.filter(shape)
+        yield plugin, plugin.filter(shape)

@@ -5,8 +5,9 @@ do. So rejected pods are parked together by shape, and a change costs one try pe
 """
 
 from collections import Counter, OrderedDict, defaultdict
-from collections.abc import Collection, Hashable, Iterable
-from dataclasses import dataclass, field
+from collections.abc import Collection, Hashable, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 from itertools import count
 
@@ -88,6 +89,18 @@ class Queue:
     def members(self, gang: GangKey) -> Collection[Entry]:
         """Those that could be placed: not gated, and not being deleted."""
         return self._members.get(gang, {}).values()
+
+    @contextmanager
+    def supposing(self, gang: GangKey, pods: Iterable[Pod], gated: Collection[str]) -> Iterator[None]:
+        """For a while, `members` shows these versions of a gang's waiting pods. Nothing may be decided."""
+        real = self._members
+        self._members = real | {gang: dict(real.get(gang, {}))}
+        try:
+            for pod in pods:
+                self._list(replace(self._entries[pod.uid], pod=pod, gated=pod.uid in gated))
+            yield
+        finally:
+            self._members = real
 
     def sizes(self) -> dict[str, int]:
         """Pods by the names of kube-scheduler's queues."""

@@ -78,6 +78,9 @@ class Pod(msgspec.Struct, frozen=True, gc=False):
             self, node_name=node_name, bound_at_s=at_s, condition=None, nominated_node_name="", grants=()
         )
 
+    def shaped_like(self, other: "Pod") -> "Pod":
+        return msgspec.structs.replace(self, shape=other.shape, footprint=other.footprint)
+
     def seated_like(self, other: "Pod") -> "Pod":
         return msgspec.structs.replace(
             self.on_node(other.node_name, other.bound_at_s), pool_name=other.pool_name, grants=other.grants

@@ -63,12 +63,15 @@ def is_accounted(resource: str) -> bool:
     return resource in (CPU, MEMORY, EPHEMERAL_STORAGE) or is_scalar(resource)
 
 
+def is_bytes(resource: str) -> bool:
+    return resource in (MEMORY, EPHEMERAL_STORAGE) or resource.startswith("hugepages-")
+
+
 def format_amount(resource: str, amount: int) -> str:
     if resource == CPU:
         return f"{amount}m" if amount % 1000 else str(amount // 1000)
-    is_bytes = resource in (MEMORY, EPHEMERAL_STORAGE) or resource.startswith("hugepages-")
     for suffix, unit in (
-        (("Ti", 2**40), ("Gi", 2**30), ("Mi", 2**20), ("Ki", 2**10)) if is_bytes and amount else ()
+        (("Ti", 2**40), ("Gi", 2**30), ("Mi", 2**20), ("Ki", 2**10)) if is_bytes(resource) and amount else ()
     ):
         if amount % unit == 0:
             return f"{amount // unit}{suffix}"

@@ -78,12 +78,12 @@ class PreferredNodeTerm(Wire):
     preference: NodeSelectorTerm = NodeSelectorTerm()
 
 
-_REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
+REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 _PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
 
 
 class NodeAffinity(Wire):
-    required: NodeSelector | None = msgspec.field(default=None, name=_REQUIRED)
+    required: NodeSelector | None = msgspec.field(default=None, name=REQUIRED)
     preferred: tuple[PreferredNodeTerm, ...] = msgspec.field(default=(), name=_PREFERRED)
 
 
@@ -102,7 +102,7 @@ class PreferredPodTerm(Wire):
 
 
 class PodAffinity(Wire):
-    required: tuple[PodAffinityTerm, ...] = msgspec.field(default=(), name=_REQUIRED)
+    required: tuple[PodAffinityTerm, ...] = msgspec.field(default=(), name=REQUIRED)
     preferred: tuple[PreferredPodTerm, ...] = msgspec.field(default=(), name=_PREFERRED)
 
 

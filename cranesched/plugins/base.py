@@ -47,6 +47,10 @@ class Reason(NamedTuple):
     resolvable: bool = False
     # Words it with figures for the pod's message, given the nodes that it rejected.
     detail: Callable[[Rows], str] | None = None
+    # Its stable name in explanations, listed in docs/explain.md. By default the plugin's name.
+    code: str = ""
+    # Tells apart the reasons that share a code, such as by resource.
+    subject: str = ""
 
 
 @dataclass(frozen=True, slots=True)
@@ -131,6 +135,11 @@ class Refusal:
     retry_at_s: float | None = None
     # The condition's reason, for a wait that is no error and that more nodes would not end either.
     reason: str = ""
+    # As in `Reason`.
+    code: str = ""
+    subject: str = ""
+    # What it was worded from, for its plugin's advisor.
+    facts: Any = None
 
 
 class RefusedError(Exception):

@@ -91,7 +91,7 @@ class ElasticQuota(Plugin[ElasticQuotaArgs]):
 
     def pre_filter(self, shape: Shape) -> Refusal | None:
         fault = self.charging().fault(shape)
-        return Refusal(fault, is_error=True) if fault else None
+        return Refusal(fault, is_error=True, code="QuotaInvalid") if fault else None
 
     def in_force(self) -> Resource[QuotaTreeSpec] | None:
         trees = self.cluster.catalog.objects(kinds.QUOTA_TREE).values()

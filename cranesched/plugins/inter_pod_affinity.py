@@ -22,9 +22,13 @@ from cranesched.state.nodes import NodeTable
 from cranesched.state.selector_index import SelectorIndex, sole
 
 _REASONS = (
-    Reason("node(s) didn't match pod affinity rules"),
-    Reason("node(s) didn't match pod anti-affinity rules", resolvable=True),
-    Reason("node(s) didn't satisfy existing pods anti-affinity rules", resolvable=True),
+    Reason("node(s) didn't match pod affinity rules", code="PodAffinity"),
+    Reason("node(s) didn't match pod anti-affinity rules", resolvable=True, code="PodAntiAffinity"),
+    Reason(
+        "node(s) didn't satisfy existing pods anti-affinity rules",
+        resolvable=True,
+        code="ExistingPodAntiAffinity",
+    ),
 )
 _NOT_NEAR, _TOO_NEAR, _UNWELCOME = 1, 2, 4
 

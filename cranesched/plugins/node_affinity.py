@@ -15,9 +15,9 @@ from cranesched.model.settings import Settings
 from cranesched.model.shape import Shape
 from cranesched.plugins.base import FILTERING, SCORING, Filter, Plugin, Reason, Refusal, Scorer
 
-_NOT_NAMED = Reason("node(s) didn't satisfy plugin(s) [NodeAffinity]")
-_ENFORCED = Reason("node(s) didn't match scheduler-enforced node affinity")
-_MISMATCH = Reason("node(s) didn't match Pod's node affinity/selector")
+_NOT_NAMED = Reason("node(s) didn't satisfy plugin(s) [NodeAffinity]", code="NodeNotNamed")
+_ENFORCED = Reason("node(s) didn't match scheduler-enforced node affinity", code="EnforcedNodeAffinity")
+_MISMATCH = Reason("node(s) didn't match Pod's node affinity/selector", code="NodeAffinityMismatch")
 
 
 class NodeAffinityArgs(Settings):
@@ -49,7 +49,7 @@ class NodeAffinity(Plugin[NodeAffinityArgs]):
         if names is None:
             return None
         if not names:
-            return Refusal("pod affinity terms conflict")
+            return Refusal("pod affinity terms conflict", code="NodeAffinityConflict")
         nodes = self.cluster.nodes
         named = np.zeros(nodes.capacity, np.bool_)
         named[[nodes.row_of[name] for name in names if name in nodes.row_of]] = True

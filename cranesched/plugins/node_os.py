@@ -3,7 +3,7 @@
 from cranesched.model.shape import Shape
 from cranesched.plugins.base import Filter, NoArgs, Plugin, Point, Reason
 
-_OTHER_OS = Reason("node(s) didn't match the pod's operating system")
+_OTHER_OS = Reason("node(s) didn't match the pod's operating system", code="OperatingSystemMismatch")
 
 
 class NodeOS(Plugin[NoArgs]):

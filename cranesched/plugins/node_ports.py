@@ -15,7 +15,9 @@ from cranesched.state.ledger import Ledger
 from cranesched.state.nodes import NodeTable
 
 _WILDCARD = "0.0.0.0"
-_TAKEN = Reason("node(s) didn't have free ports for the requested pod ports", resolvable=True)
+_TAKEN = Reason(
+    "node(s) didn't have free ports for the requested pod ports", resolvable=True, code="HostPortTaken"
+)
 
 # Protocol, number and address. The address None counts the port's users on any address.
 _Port = tuple[str, int, str | None]
@@ -36,7 +38,7 @@ class PortLedger(Ledger):
         self.users.grow()
 
     def _change(self, pod: Pod, row: int, delta: int) -> None:
-        for protocol, number, address in _host_ports(pod.shape.spec):
+        for protocol, number, address in host_ports(pod.shape.spec):
             self.users.change((protocol, number, address), row, delta)
             self.users.change((protocol, number, None), row, delta)
 
@@ -48,7 +50,7 @@ class NodePorts(Plugin[NoArgs]):
     def filter(self, shape: Shape) -> Filter | None:
         rivals = {
             (protocol, number, rival)
-            for protocol, number, address in _host_ports(shape.spec)
+            for protocol, number, address in host_ports(shape.spec)
             for rival in ((None,) if address == _WILDCARD else (address, _WILDCARD))
         }
         if not rivals:
@@ -63,10 +65,10 @@ class NodePorts(Plugin[NoArgs]):
             return mask
 
         numbers = {port[:2] for port in rivals}
-        return Filter((_TAKEN,), check, lambda other: any(p[:2] in numbers for p in _host_ports(other.spec)))
+        return Filter((_TAKEN,), check, lambda other: any(p[:2] in numbers for p in host_ports(other.spec)))
 
 
-def _host_ports(spec: wire.PodSpec) -> Iterator[_Port]:
+def host_ports(spec: wire.PodSpec) -> Iterator[_Port]:
     for container in (*spec.containers, *filter(is_sidecar, spec.init_containers)):
         for port in container.ports:
             if port.host_port > 0:

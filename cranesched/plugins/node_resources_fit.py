@@ -21,8 +21,8 @@ from cranesched.plugins.allocation import (
 )
 from cranesched.plugins.base import FILTERING, SCORING, Filter, Plugin, Reason, Scorer
 
-_TOO_MANY_PODS = Reason("Too many pods", resolvable=True)
-_OTHERS = Reason("Insufficient extended resources", resolvable=True)
+_TOO_MANY_PODS = Reason("Too many pods", resolvable=True, code="TooManyPods", subject=PODS)
+_OTHERS = Reason("Insufficient extended resources", resolvable=True, code="InsufficientResource")
 _NEVER_FITS = Reason("")
 # A mask has 32 bits. A pod with more kinds of request than that has the last ones reported together.
 _OWN_BITS = 30
@@ -98,7 +98,14 @@ class NodeResourcesFit(Plugin[NodeResourcesFitArgs]):
             if is_accounted(resource) and not self._ignores(resource):
                 bit = 1 << min(len(lines), _OWN_BITS)
                 lines.append((ledger.column(resource), amount, bit, resources.NEVER_FITS))
-                reasons.append(Reason(f"Insufficient {resource}", resolvable=True))
+                reasons.append(
+                    Reason(
+                        f"Insufficient {resource}",
+                        resolvable=True,
+                        code="InsufficientResource",
+                        subject=resource,
+                    )
+                )
         terms = np.array(lines, np.int64)
         reasons = reasons[:_OWN_BITS] + [_OTHERS] * (_OWN_BITS - len(reasons))
         return Filter(

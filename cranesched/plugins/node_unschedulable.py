@@ -5,8 +5,8 @@ from cranesched.model.constraints import tolerates
 from cranesched.model.shape import Shape
 from cranesched.plugins.base import Filter, NoArgs, Plugin, Point, Reason
 
-_CORDON = wire.Taint("node.kubernetes.io/unschedulable", "NoSchedule")
-_CORDONED = Reason("node(s) were unschedulable")
+CORDON = wire.Taint("node.kubernetes.io/unschedulable", "NoSchedule")
+_CORDONED = Reason("node(s) were unschedulable", code="NodeCordoned")
 
 
 class NodeUnschedulable(Plugin[NoArgs]):
@@ -14,7 +14,7 @@ class NodeUnschedulable(Plugin[NoArgs]):
     points = frozenset({Point.FILTER})
 
     def filter(self, shape: Shape) -> Filter | None:
-        if tolerates(shape.spec.tolerations, _CORDON):
+        if tolerates(shape.spec.tolerations, CORDON):
             return None
         nodes = self.cluster.nodes
         return nodes.derived(

@@ -88,7 +88,11 @@ class PlacementPolicy(PolicyPlugin[PlacementPolicyArgs, PlacementPolicySpec]):
                 kinds.DEPLOYMENT
             ):
                 return Refusal(
-                    f"waiting to see Deployment {name}", is_error=True, particular=True, retry_at_s=until_s
+                    f"waiting to see Deployment {name}",
+                    is_error=True,
+                    particular=True,
+                    retry_at_s=until_s,
+                    code="DeploymentNotSeen",
                 )
         return None
 

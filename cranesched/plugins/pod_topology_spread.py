@@ -22,8 +22,11 @@ from cranesched.state.census import Census, PodQuery
 
 _SYSTEM_DEFAULTS = (Spread(HOSTNAME_LABEL, 3, hard=False), Spread(ZONE_LABEL, 5, hard=False))
 _REASONS = (
-    Reason("node(s) didn't match pod topology spread constraints (missing required label)"),
-    Reason("node(s) didn't match pod topology spread constraints", resolvable=True),
+    Reason(
+        "node(s) didn't match pod topology spread constraints (missing required label)",
+        code="SpreadLabelMissing",
+    ),
+    Reason("node(s) didn't match pod topology spread constraints", resolvable=True, code="SpreadSkew"),
 )
 
 

@@ -12,8 +12,8 @@ from cranesched.plugins.base import FILTERING, SCORING, Filter, NoArgs, Plugin, 
 from cranesched.state.relocations import Relocations
 
 _REASONS = (
-    Reason("node(s) were being relieved of load"),
-    Reason("node(s) had just had such a pod moved away"),
+    Reason("node(s) were being relieved of load", code="NodeBeingRelieved"),
+    Reason("node(s) had just had such a pod moved away", code="PodJustMovedAway"),
 )
 
 

@@ -12,8 +12,8 @@ from cranesched.state.ledger import Ledger
 from cranesched.state.nodes import NodeTable
 
 _REASONS = (
-    Reason("node(s) had no free pod IPs", resolvable=True),
-    Reason("node(s) could not obtain more pod IPs"),
+    Reason("node(s) had no free pod IPs", resolvable=True, code="NoFreePodIPs"),
+    Reason("node(s) could not obtain more pod IPs", code="PodIPsExhausted"),
 )
 _NO_LIMIT = 2**62
 _EXHAUSTED = -1

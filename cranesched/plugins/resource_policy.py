@@ -54,7 +54,10 @@ class ResourcePolicy(PolicyPlugin[NoArgs, ResourcePolicySpec]):
             for key in order.limit_keys or ():
                 if key not in shape.labels:
                     return Refusal(
-                        f"{order.objection}: the pod lacks the label {key} of matchLabelKeys", is_error=True
+                        f"{order.objection}: the pod lacks the label {key} of matchLabelKeys",
+                        is_error=True,
+                        code="PolicyLabelMissing",
+                        subject=key,
                     )
         return None
 

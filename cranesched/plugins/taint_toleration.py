@@ -8,7 +8,7 @@ from cranesched.model.constraints import tolerates
 from cranesched.model.shape import Shape
 from cranesched.plugins.base import SCORING, Filter, NoArgs, Plugin, Point, Reason, Scorer, Uniform
 
-_TAINTED = Reason("node(s) had untolerated taint(s)")
+_TAINTED = Reason("node(s) had untolerated taint(s)", code="UntoleratedTaint")
 
 
 class TaintToleration(Plugin[NoArgs]):

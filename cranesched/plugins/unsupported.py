@@ -3,11 +3,15 @@
 from cranesched.model.shape import Shape
 from cranesched.plugins.base import NoArgs, Plugin, Point, Refusal
 
-_NETWORK_TOPOLOGY = "gang.scheduling.koordinator.sh/network-topology-spec"
+NETWORK_TOPOLOGY = "gang.scheduling.koordinator.sh/network-topology-spec"
 
 
 def unsupported(feature: str, asked_by: str) -> Refusal:
-    return Refusal(f"cranesched does not support {feature}, which this pod needs ({asked_by})", is_error=True)
+    return Refusal(
+        f"cranesched does not support {feature}, which this pod needs ({asked_by})",
+        is_error=True,
+        code="FeatureUnsupported",
+    )
 
 
 class UnsupportedFeatures(Plugin[NoArgs]):
@@ -19,6 +23,6 @@ class UnsupportedFeatures(Plugin[NoArgs]):
     guards_unsupported = True
 
     def pre_filter(self, shape: Shape) -> Refusal | None:
-        if shape.annotations.get(_NETWORK_TOPOLOGY) or shape.labels.get(_NETWORK_TOPOLOGY):
-            return unsupported("Koordinator's network topology", _NETWORK_TOPOLOGY)
+        if shape.annotations.get(NETWORK_TOPOLOGY) or shape.labels.get(NETWORK_TOPOLOGY):
+            return unsupported("Koordinator's network topology", NETWORK_TOPOLOGY)
         return None

@@ -8,15 +8,15 @@ from cranesched.model.pools import Pool, PoolOrder
 from cranesched.model.shape import Shape
 from cranesched.plugins.base import FILTERING, Filter, NoArgs, Plugin, Reason
 
-_BURST = "alibabacloud.com/burst-resource"
-_FORCE = "alibabacloud.com/eci"
+BURST = "alibabacloud.com/burst-resource"
+FORCE = "alibabacloud.com/eci"
 _ARCH = "kubernetes.io/arch"
 _ARM_TOLERATION = wire.Toleration(_ARCH, "Equal", "arm64", "NoSchedule")
-_NOT_VIRTUAL = Reason("node(s) were not virtual nodes")
-_VIRTUAL = Reason("node(s) were virtual nodes")
+_NOT_VIRTUAL = Reason("node(s) were not virtual nodes", code="NotVirtualNode")
+_VIRTUAL = Reason("node(s) were virtual nodes", code="VirtualNode")
 _REAL_FIRST = PoolOrder(
     source=None,
-    objection=f"didn't match {_BURST}",
+    objection=f"didn't match {BURST}",
     pools=(Pool(name="real", nodes=REAL_NODES, rank=0), Pool(name="virtual", nodes=VIRTUAL_NODES, rank=-1)),
     outside_rank=0,
     tolerations=(VIRTUAL_NODE_TOLERATION,),
@@ -35,8 +35,8 @@ class VirtualNodes(Plugin[NoArgs]):
 
     def overrides_pools(self, shape: Shape) -> bool:
         return "true" in (
-            shape.labels.get(_FORCE),
-            self.cluster.catalog.namespace_labels(shape.namespace).get(_FORCE),
+            shape.labels.get(FORCE),
+            self.cluster.catalog.namespace_labels(shape.namespace).get(FORCE),
         )
 
     def tolerations(self, shape: Shape) -> tuple[wire.Toleration, ...]:
@@ -64,4 +64,4 @@ class VirtualNodes(Plugin[NoArgs]):
             return ""
         if self.overrides_pools(shape):
             return "eci_only"
-        return shape.annotations.get(_BURST) or shape.labels.get(_BURST, "")
+        return shape.annotations.get(BURST) or shape.labels.get(BURST, "")

@@ -1,7 +1,8 @@
 """Each gang's settings and members."""
 
-from collections.abc import Collection
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from cranesched.model import kinds
@@ -113,6 +114,18 @@ class Roster:
             members.was_satisfied = False
             if self.pod_group(key):
                 self._broken.add(key)
+
+    @contextmanager
+    def supposing(self, key: GangKey, pods: Iterable[Pod]) -> Iterator[None]:
+        """For a while, the gang has these versions of waiting members. What it learns then is forgotten."""
+        real, broken = self._members[key], self._broken
+        self._members[key], self._broken = replace(real, active=dict(real.active)), set(broken)
+        try:
+            for pod in pods:
+                self.put(pod)
+            yield
+        finally:
+            self._members[key], self._broken = real, broken
 
     def put(self, pod: Pod) -> None:
         gang = None if pod.terminating else pod.shape.gang

@@ -13,14 +13,16 @@ from cranesched.model.selectors import NodeTerm
 from cranesched.state.cluster import Cluster
 from cranesched.state.nodes import NodeTable
 
-_REASON = "node(s) were outside the gang's topology domain"
+
+def _fence(allowed: Flags) -> Fence:
+    return Fence(allowed, "node(s) were outside the gang's topology domain", code="OutsideGangDomain")
 
 
 def fence_of(cluster: Cluster, topology: Topology, placed: Collection[Pod]) -> Fence:
     """For one more member. Those that are placed fix the domain."""
     domains = _domains(cluster.nodes, topology)
     fixed = _fixed(cluster.nodes, domains, placed)
-    return Fence(domains == fixed if fixed else domains > 0, _REASON)
+    return _fence(domains == fixed if fixed else domains > 0)
 
 
 def fences(
@@ -51,7 +53,7 @@ def fences(
     order = np.argsort(-free if may_evict else free, kind="stable")
     order = order[(whole if may_evict else free)[order] >= need]
     for domain in order.tolist() or [int(free.argmax())]:
-        yield Fence(domains == domain + 1, _REASON)
+        yield _fence(domains == domain + 1)
 
 
 def _fixed(nodes: NodeTable, domains: Ints, placed: Collection[Pod]) -> int:

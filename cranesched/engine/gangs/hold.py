@@ -58,7 +58,7 @@ class Holds:
         allowed = nodes.derived(
             hold.node_names, lambda: nodes.flags(lambda node: node.name not in hold.node_names)
         )
-        return (Fence(allowed, f"node(s) were held for {hold.name}"),)
+        return (Fence(allowed, f"node(s) were held for {hold.name}", code="HeldForGang"),)
 
     def _headroom_held_against(self, pod: Pod) -> tuple[Counter[tuple[Quota, str]], str] | None:
         hold = self._against(pod)

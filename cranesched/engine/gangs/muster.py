@@ -52,19 +52,21 @@ def muster(docket: Docket, pod: Pod) -> Muster | Refusal | None:
         name, settings = "/".join(key), roster.settings(key)
         if settings is None:
             why = pod.shape.gang.lack if key == own else "it is in this gang's group, and does not exist yet"
-            return Refusal(f"waiting for gang {name}: {why}", reason=WAITING_FOR_GANG)
+            return Refusal(f"waiting for gang {name}: {why}", reason=WAITING_FOR_GANG, code="GangUndeclared")
         need = _need(docket, key, settings)
         if key == own and need <= 0:
             return None
         if len(docket.queue.members(key)) < need:
             # With no count of those that exist, or each arrival would rewrite every member.
             message = f"waiting for gang {name} to have {settings.minimum} pods ({settings.match_policy})"
-            return Refusal(message, reason=WAITING_FOR_GANG)
+            return Refusal(message, reason=WAITING_FOR_GANG, code="GangTooFewPods")
         needs.append((key, settings, need))
         keys += [other for other in dict.fromkeys(settings.group) if other not in keys]
         if len(keys) > MAX_GROUP_SIZE:
             return Refusal(
-                f"the gang's group has more than the limit of {MAX_GROUP_SIZE} gangs", is_error=True
+                f"the gang's group has more than the limit of {MAX_GROUP_SIZE} gangs",
+                is_error=True,
+                code="GangGroupTooLarge",
             )
     return Muster(
         [Squad(key, s, need, list(docket.queue.members(key))) for key, s, need in sorted(needs) if need > 0]

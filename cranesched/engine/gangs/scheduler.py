@@ -108,6 +108,19 @@ class GangScheduler:
             refusal = self._consider_hold(found, args, refusal, attempt)
         return self._park(found, head, refusal, room, now_s)
 
+    def muster(self, pod: Pod) -> Muster | Refusal | None:
+        return muster(self._docket, pod)
+
+    def rehearse(self, found: Muster, attempt: Attempt) -> Result:
+        """The seats that a decision would find, and why they would not do. It changes nothing."""
+        refusal = self._hopeless(found)
+        if attempt.may_preempt and not attempt.imagines_empty:
+            return Result(refusal=refusal) if refusal else self._make_room(found, attempt)
+        refusal = refusal or self._over_quota(found)
+        with self._cluster.trial():
+            result = GangTrial(self._docket, found, attempt).run()
+        return Result(result.seats, refusal or result.refusal)
+
     def _ask_ahead(self, found: Muster, attempt: Attempt) -> None:
         """Tries each member alone first, or each answer would have all those before it placed again."""
         docket, hearing = self._docket, attempt.hearing
@@ -135,7 +148,9 @@ class GangScheduler:
                     why[pod.shape] = f"no node matches the node selector or affinity of pod {pod.name}"
             if why and sum(entry.pod.shape not in why for entry in squad.entries) < squad.need:
                 return Refusal(
-                    f"{found.name} cannot start: {next(iter(why.values()))}", reason=WAITING_FOR_GANG
+                    f"{found.name} cannot start: {next(iter(why.values()))}",
+                    reason=WAITING_FOR_GANG,
+                    code="GangCannotStart",
                 )
         return None
 

@@ -172,7 +172,8 @@ class GangTrial:
                     < amount
                 ):
                     return Refusal(
-                        f"its minResources of {format_amount(resource, amount)} {resource} are not free."
+                        f"its minResources of {format_amount(resource, amount)} {resource} are not free.",
+                        code="GangMinResources",
                     )
         return None
 

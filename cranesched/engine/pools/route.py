@@ -1,6 +1,7 @@
 """The pools that one pod may try just now, in order."""
 
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import groupby
 from typing import NamedTuple
@@ -29,12 +30,22 @@ class Tier(NamedTuple):
     ranks: tuple[Rank, ...] = ()
 
 
+class Closure(NamedTuple):
+    """Why a pod is kept off some nodes."""
+
+    why: str
+    code: str
+    # The pool's place in the order, and the resource of which it is full.
+    pool: int | None = None
+    resource: str = ""
+
+
 @dataclass(slots=True)
 class Route:
     tiers: list[Tier] = field(default_factory=list)
     order: PoolOrder | None = None
     # The pools that are full or barred, each with why.
-    closed: list[tuple[Rows, str]] = field(default_factory=list)
+    closed: list[tuple[Rows, Closure]] = field(default_factory=list)
     # Why the pod does not go on past the last tier, if there is anywhere to go on to.
     waiting: str = ""
     retry_at_s: float | None = None
@@ -42,17 +53,27 @@ class Route:
     def objections(self, nodes: NodeTable, tiers_tried: int) -> Counter[str]:
         """A reason for each node that was not tried."""
         reasons: Counter[str] = Counter()
+        for rows, closure in self.untried(nodes, tiers_tried):
+            reasons[closure.why] += len(rows)
+        return +reasons
+
+    def untried(self, nodes: NodeTable, tiers_tried: int) -> Iterator[tuple[Rows, Closure]]:
+        """Each node comes once, and `why` is worded for the pod's message."""
         if self.order is None:
-            return reasons
+            return
         is_left = np.zeros(nodes.capacity, np.bool_)
         is_left[nodes.rows] = True
         for tier in self.tiers[:tiers_tried]:
             is_left[tier.rows] = False
         rest = "preempting in an earlier pool" if tiers_tried < len(self.tiers) else self.waiting
-        for rows, why in (*self.closed, (nodes.rows, rest or "outside its pools")):
-            reasons[f"node(s) {self.order.objection} ({why})"] += int(is_left[rows].sum())
+        beyond = (
+            Closure(rest, code="WaitingForPool")
+            if rest
+            else Closure("outside its pools", code="OutsidePools")
+        )
+        for rows, closure in (*self.closed, (nodes.rows, beyond)):
+            yield rows[is_left[rows]], closure._replace(why=f"node(s) {self.order.objection} ({closure.why})")
             is_left[rows] = False
-        return +reasons
 
 
 class Router:
@@ -74,7 +95,11 @@ class Router:
             for index, pool in group:
                 rivals = order.rivals_of(index, pod.shape.labels)
                 rows = nodes.rows_within(pool.nodes, tuple(dict.fromkeys(rivals + tried)))
-                if why := plan.barred_pools.get(index) or self._why_full(pod, order, index, promised):
+                if barred := plan.barred_pools.get(index):
+                    why: Closure | None = Closure(barred, code="PoolBarred", pool=index)
+                else:
+                    why = self._why_full(pod, order, index, promised)
+                if why:
                     route.closed.append((rows, why))
                 else:
                     open_pools.append((pool, rows))
@@ -104,7 +129,9 @@ class Router:
             route.waiting = f"waiting up to {route.order.timeout_s:g}s for room in {pool.name}"
             route.retry_at_s = until_s
 
-    def _why_full(self, pod: Pod, order: PoolOrder, index: int, promised: Counter[tuple[int, str]]) -> str:
+    def _why_full(
+        self, pod: Pod, order: PoolOrder, index: int, promised: Counter[tuple[int, str]]
+    ) -> Closure | None:
         pool, key = order.pools[index], order.limit_key(pod.shape)
 
         def exceeds(resource: str, limit: int) -> bool:
@@ -115,11 +142,13 @@ class Router:
         if pool.max_percent is not None:
             limit = -(-pool.max_percent * self._replicas(pod, order) // 100)
         if limit is not None and exceeds(PODS, limit):
-            return f"{pool.name} is at its max of {limit}"
+            return Closure(f"{pool.name} is at its max of {limit}", code="PoolFull", pool=index)
         for resource, amount in pool.max_resources.items():
             if exceeds(resource, amount):
-                return f"{pool.name} is at its max of {resource}"
-        return ""
+                return Closure(
+                    f"{pool.name} is at its max of {resource}", code="PoolFull", pool=index, resource=resource
+                )
+        return None
 
     def _replicas(self, pod: Pod, order: PoolOrder) -> int:
         """Pods can be seen before the update of their controller, and some controllers are not watched."""

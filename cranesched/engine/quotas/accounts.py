@@ -25,6 +25,8 @@ SYSTEM_PRIORITY = 2_000_000_000
 class Overdraft(NamedTuple):
     quota: Quota
     resource: str
+    # What is left under the max.
+    room: int
 
 
 class Accounts:
@@ -76,27 +78,37 @@ class Accounts:
             if self._nominations.must_respect(pod, nominee) and (other := self.leaf_of(nominee.shape))
         ]
         return [
-            Overdraft(quota, resource)
+            Overdraft(quota, resource, room)
             for quota in leaf.path
             for resource, ceiling in quota.max.items()
             if demand.get(resource)
-            and self.ledger.used[quota, resource]
-            + sum(nominee.footprint.get(resource, 0) for nominee, path in nominees if quota in path)
-            + held[quota, resource]
-            + demand[resource]
-            > ceiling
+            and demand[resource]
+            > (
+                room := ceiling
+                - self.ledger.used[quota, resource]
+                - sum(nominee.footprint.get(resource, 0) for nominee, path in nominees if quota in path)
+                - held[quota, resource]
+            )
         ]
 
     def refusal(self, pod: Pod, overdraft: Overdraft, demand: Amounts) -> Refusal:
         """It leaves out the amount in use, or every change to that would rewrite every waiting pod."""
-        quota, resource = overdraft
+        quota, resource, room = overdraft
         wanted, ceiling = (
             format_amount(resource, amount) for amount in (demand[resource], quota.max[resource])
         )
         message = f"{wanted} more {resource} would take quota {quota.name} past its max of {ceiling}"
-        if (held := self.held_against(pod)) and held[0][overdraft]:
-            message += f", of which {format_amount(resource, held[0][overdraft])} were held for {held[1]}"
-        return Refusal(message, reason=QUOTA_EXCEEDED)
+        if (held := self.held_against(pod)) and held[0][quota, resource]:
+            message += (
+                f", of which {format_amount(resource, held[0][quota, resource])} were held for {held[1]}"
+            )
+        return Refusal(
+            message,
+            reason=QUOTA_EXCEEDED,
+            code="QuotaExceeded",
+            subject=f"{quota.name} {resource}",
+            facts=(quota, resource, demand[resource], room),
+        )
 
     def note_reclaim(self, pod: Pod, victims: tuple[Pod, ...]) -> None:
         """Without this memory, two quotas that each borrow what the other is owed could evict back and

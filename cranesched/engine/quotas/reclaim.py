@@ -33,7 +33,7 @@ class Reclaim:
 
     def make_room(self, now_s: float) -> bool:
         rights, cluster = self._rights(), self._cluster
-        if any(self._pod.footprint[resource] > quota.max[resource] for quota, resource in self.overdrafts()):
+        if any(self._pod.footprint[name] > quota.max[name] for quota, name, _ in self.overdrafts()):
             return False
         doomed = (cluster.pods[uid] for uid in self._nominations.doomed if uid in cluster.pods)
         about_to_go = (
@@ -79,7 +79,7 @@ class Reclaim:
         """From the quota furthest above its min, and last from the pod's own, unless that harms a budget or
         gang.
         """
-        (blocked, resource), short = overdrafts[0], {overdraft.resource for overdraft in overdrafts}
+        (blocked, resource, _), short = overdrafts[0], {overdraft.resource for overdraft in overdrafts}
         casualties, ledger = Casualties(self._cluster, self._nominations, self._pod), self._accounts.ledger
         leaves = [
             leaf

@@ -19,6 +19,8 @@ _NUMA_SPECS = (
 )
 _QOS_LABEL, _CLASS_LABEL = "koordinator.sh/qosClass", "koordinator.sh/priority-class"
 ANNOTATIONS = (_SWITCH, _BURST, _RESOURCE_SPEC, *_NUMA_SPECS)
+# The annotations and labels by which a pod may ask for pinning.
+MARKS = (*ANNOTATIONS, _QOS_LABEL)
 # Of Koordinator's free, batch and mid classes.
 _LESSER_PRIORITIES = (range(3000, 4000), range(5000, 6000), range(7000, 8000))
 

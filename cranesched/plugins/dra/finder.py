@@ -73,7 +73,7 @@ class Finder:
         known = self._table.findings(topic)
         for row in rows[known.take(rows) == 0].tolist():
             if self._steps >= _SEARCH_STEPS:
-                raise self._giving_up(Refusal(TIMED_OUT))
+                raise self._giving_up(Refusal(TIMED_OUT, code="DeviceSearchTooLong"))
             outcome = self.search(needs, row)
             known[row] = outcome if isinstance(outcome, Finding) else Finding.FITS
         return known.take(rows)
@@ -117,7 +117,11 @@ class Finder:
         for option in search.tried:
             # A first fit may end before it comes to the device that a selector fails on. No other result can.
             if (error := matches[option].error) and (option not in chosen or option.count is None):
-                raise self._giving_up(Refusal(f"{need_of[option].about(option)}: {error}", is_error=True))
+                raise self._giving_up(
+                    Refusal(
+                        f"{need_of[option].about(option)}: {error}", is_error=True, code="DeviceClaimInvalid"
+                    )
+                )
         if picks is not None:
             return picks
         if any(table.devices[slot].needs_alpha_feature for o in search.tried for slot in matches[o].slots):
@@ -130,7 +134,9 @@ class Finder:
         except TooCostlyError as error:
             why = f"{need.about(option)}: {error.selector}: too costly to run on every device in one attempt"
             retry_at_s = 0.0 if error.steps_per_device <= _CHEAP_SELECTOR_STEPS else None
-            raise self._giving_up(Refusal(why, is_error=True, retry_at_s=retry_at_s)) from None
+            raise self._giving_up(
+                Refusal(why, is_error=True, retry_at_s=retry_at_s, code="DeviceSearchTooLong")
+            ) from None
 
     def _giving_up(self, refusal: Refusal) -> RefusedError:
         self.begin_attempt()

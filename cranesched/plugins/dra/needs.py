@@ -66,7 +66,7 @@ def _wait(why: str, catalog: Catalog) -> Refusal:
         why += (
             f"; nothing of {API_VERSION} is in sight, so the cluster may lack that API or we may not read it"
         )
-    return Refusal(why, reason=WAITING_FOR_CLAIM)
+    return Refusal(why, reason=WAITING_FOR_CLAIM, code="DeviceClaimMissing")
 
 
 def _need(claim: Claim, catalog: Catalog) -> Need | Refusal:
@@ -74,13 +74,16 @@ def _need(claim: Claim, catalog: Catalog) -> Need | Refusal:
     if claim.allocation is not None:
         return need
     if claim.fault:
-        return Refusal(f"claim {claim.id}: {claim.fault}", is_error=True)
+        return Refusal(f"claim {claim.id}: {claim.fault}", is_error=True, code="DeviceClaimInvalid")
     for option in (option for options in claim.requests for option in options):
         found: DeviceClass | None = catalog.objects(DEVICE_CLASS).get(("", option.class_name))
         if found is None:
-            return Refusal(f"request {option.name}: device class {option.class_name} does not exist")
+            return Refusal(
+                f"request {option.name}: device class {option.class_name} does not exist",
+                code="DeviceClassMissing",
+            )
         need.classes[option.class_name] = found
         selection = need.selections[option] = Selection(option.class_name, found.selectors, option.selectors)
         if fault := selection.fault():
-            return Refusal(f"{need.about(option)}: {fault}", is_error=True)
+            return Refusal(f"{need.about(option)}: {fault}", is_error=True, code="DeviceClaimInvalid")
     return need

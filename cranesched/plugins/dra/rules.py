@@ -15,11 +15,14 @@ from cranesched.state.device_claims.ledger import ClaimLedger
 
 # None is resolvable: a device is freed when its claim is, which no eviction is sure to bring about.
 REASONS = (
-    Reason("cannot allocate all claims"),
-    Reason("resourceclaim not available on the node"),
-    Reason(TIMED_OUT),
-    Reason("node(s) had a resource pool that is incomplete or invalid"),
-    Reason("node(s) had matching devices that need an alpha feature, which cranesched does not support"),
+    Reason("cannot allocate all claims", code="DevicesUnavailable"),
+    Reason("resourceclaim not available on the node", code="DeviceClaimElsewhere"),
+    Reason(TIMED_OUT, code="DeviceSearchTooLong"),
+    Reason("node(s) had a resource pool that is incomplete or invalid", code="DevicePoolInvalid"),
+    Reason(
+        "node(s) had matching devices that need an alpha feature, which cranesched does not support",
+        code="DeviceFeatureUnsupported",
+    ),
 )
 _CANNOT_ALLOCATE, _NOT_AVAILABLE, _TIMED_OUT, _POOL_IN_DOUBT, _ALPHA = (
     1 << bit for bit in range(len(REASONS))
@@ -67,7 +70,7 @@ class ClaimRules:
         if unmet:
             outcome = self._finder.search(unmet, row)
             if isinstance(outcome, Finding):
-                raise RefusedError(Refusal(REASONS[0].text))
+                raise RefusedError(Refusal(REASONS[0].text, code=REASONS[0].code))
             picks = iter(outcome)
             shares += [new_share(need, list(islice(picks, len(need.claim.requests)))) for need in unmet]
         return pod.granted(ClaimGrant(tuple(shares)))
@@ -81,7 +84,7 @@ class ClaimRules:
                 uids = {self._pod_uid, *sharers, *(consumer.uid for consumer in claim.consumers)}
                 if len(uids) > MAX_CONSUMERS:
                     why = f"resourceclaim {claim.id} is in use by {MAX_CONSUMERS} pods, which is the limit"
-                    raise RefusedError(Refusal(why, reason=WAITING_FOR_CLAIM))
+                    raise RefusedError(Refusal(why, reason=WAITING_FOR_CLAIM, code="DeviceClaimFull"))
             if (share := self._ledger.share_in(claim)) is None:
                 unmet.append(need)
             else:

@@ -52,18 +52,30 @@ def card_filter(ledger: CardLedger, demand: GpuDemand, allocator: Allocator) -> 
         return f"node(s) had {amount} of GPU memory free, but on different cards (at most {most} on one)"
 
     reasons = (
-        Reason("node(s) didn't share GPU compute"),
-        Reason("node(s) had pods that share GPU memory and compute", resolvable=True),
-        Reason("node(s) had pods that share GPU memory alone", resolvable=True),
-        Reason("node(s) had pods on unknown GPU cards", resolvable=True),
-        Reason("node(s) had GPU cards that are shared or handed out by topology", resolvable=True),
-        Reason(f"node(s) didn't say how many GPU cards they have ({GPU_COUNT} is missing or 0)"),
-        Reason(_WRONG_STYLE[style]),
-        Reason("node(s) had too few healthy GPU cards that are large enough"),
+        Reason("node(s) didn't share GPU compute", code="GpuComputeNotShared"),
         Reason(
-            "node(s) had enough GPU memory free, but on different cards", resolvable=True, detail=scattered
+            "node(s) had pods that share GPU memory and compute", resolvable=True, code="GpuSharingConflict"
         ),
-        Reason("node(s) had too few GPU cards with room", resolvable=True),
+        Reason("node(s) had pods that share GPU memory alone", resolvable=True, code="GpuSharingConflict"),
+        Reason("node(s) had pods on unknown GPU cards", resolvable=True, code="GpuCardsUnknown"),
+        Reason(
+            "node(s) had GPU cards that are shared or handed out by topology",
+            resolvable=True,
+            code="GpuSharingConflict",
+        ),
+        Reason(
+            f"node(s) didn't say how many GPU cards they have ({GPU_COUNT} is missing or 0)",
+            code="GpuCountMissing",
+        ),
+        Reason(_WRONG_STYLE[style], code="GpuModeMismatch"),
+        Reason("node(s) had too few healthy GPU cards that are large enough", code="GpuCardsTooSmall"),
+        Reason(
+            "node(s) had enough GPU memory free, but on different cards",
+            resolvable=True,
+            detail=scattered,
+            code="GpuMemoryScattered",
+        ),
+        Reason("node(s) had too few GPU cards with room", resolvable=True, code="GpuCardsFull"),
     )
     return Filter(
         reasons, check, lambda other: other.gpus is not None or bool(other.fault), allocator=allocator

@@ -31,14 +31,18 @@ from cranesched.state.cards import CardLedger
 from cranesched.state.cpus import FREE, MOST_FREE, USABLE, CpuLedger
 
 _REASONS = (
-    Reason("node(s) had no CPU topology data"),
-    Reason("node(s) had too few CPUs that can be pinned"),
-    Reason("node(s) had too few free CPUs to pin", resolvable=True),
-    Reason("node(s) had a NUMA topology policy other than the pod's"),
-    Reason("node(s) had a CPU bind policy other than the pod's"),
-    Reason("node(s) couldn't give the CPUs that the bind policy requires", resolvable=True),
-    Reason("node(s) couldn't meet the NUMA topology policy", resolvable=True),
-    Reason("node(s) couldn't tell which NUMA node the pod's GPU cards would be on"),
+    Reason("node(s) had no CPU topology data", code="CpuTopologyMissing"),
+    Reason("node(s) had too few CPUs that can be pinned", code="TooFewCpusToPin"),
+    Reason("node(s) had too few free CPUs to pin", resolvable=True, code="TooFewFreeCpus"),
+    Reason("node(s) had a NUMA topology policy other than the pod's", code="NumaPolicyMismatch"),
+    Reason("node(s) had a CPU bind policy other than the pod's", code="CpuBindPolicyMismatch"),
+    Reason(
+        "node(s) couldn't give the CPUs that the bind policy requires",
+        resolvable=True,
+        code="CpuBindPolicyUnmet",
+    ),
+    Reason("node(s) couldn't meet the NUMA topology policy", resolvable=True, code="NumaPolicyUnmet"),
+    Reason("node(s) couldn't tell which NUMA node the pod's GPU cards would be on", code="GpuNumaUnknown"),
 )
 _NO_DATA, _TOO_SMALL, _TOO_FULL, _OTHER_NUMA_POLICY, _OTHER_BINDING, _NO_CORES, _NO_SPAN, _NO_CARD_DATA = (
     1 << bit for bit in range(8)

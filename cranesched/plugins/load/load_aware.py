@@ -27,7 +27,7 @@ from cranesched.plugins.base import (
     Scorer,
 )
 from cranesched.plugins.load.args import LoadAwareArgs
-from cranesched.plugins.load.formula import Formula, formula_of
+from cranesched.plugins.load.formula import Formula, Limit, formula_of
 from cranesched.plugins.load.newcomers import Newcomers
 from cranesched.state.load import LoadLedger
 
@@ -78,12 +78,19 @@ class LoadAware(Plugin[LoadAwareArgs]):
             [self._watermark(m, self.formula.watermark(i)) for i, m in enumerate(metrics_of(AVERAGE))]
         )
 
+    def standing(self, limit: Limit) -> tuple[Floats, Floats]:
+        """By row: the load that the limit goes by, and its watermark."""
+        return self._percent(limit.metrics), self._watermark(limit.metrics[0], limit.percent)
+
     def filter(self, shape: Shape) -> Filter | None:
         def check(rows: Rows) -> Mask | None:
             verdicts = self._picture().verdicts
             return None if verdicts is None else verdicts.take(rows)
 
-        reasons = tuple(Reason(limit.reason) for limit in self.formula.limits)
+        reasons = tuple(
+            Reason(limit.reason, code="LoadTooHigh", subject=limit.metrics[0])
+            for limit in self.formula.limits
+        )
         return None if shape.is_daemon else Filter(reasons, check)
 
     def rank(self, shape: Shape) -> Rank | None:
@@ -126,11 +133,8 @@ class LoadAware(Plugin[LoadAwareArgs]):
         formula, machine = self.formula, self._load.machine
         verdicts, headroom = np.zeros(machine.shape[1], np.uint32), np.full_like(machine, np.inf)
         for bit, limit in enumerate(formula.limits):
-            room = (
-                self._watermark(limit.metrics[0], limit.percent)
-                + formula.slack
-                - self._percent(limit.metrics)
-            )
+            percent, watermark = self.standing(limit)
+            room = watermark + formula.slack - percent
             verdicts[room < 0] |= 1 << bit
             np.fmin(own := headroom[resource_of(limit.metrics[0])], room, out=own)
         # The average takes minutes to show a pod in full, which is longer than its estimate is added for.

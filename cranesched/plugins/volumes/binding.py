@@ -59,7 +59,9 @@ class VolumeBinding(Plugin[VolumeBindingArgs]):
             return None
         needs = self._needs(shape)
         if isinstance(needs, Refusal):  # The profile has switched preFilter off.
-            return Filter((Reason(needs.message),), lambda rows: np.ones(len(rows), np.uint32))
+            return Filter(
+                (Reason(needs.message, code=needs.code),), lambda rows: np.ones(len(rows), np.uint32)
+            )
         reasons = Reasons()
         within_reach = self._within_reach(needs.bound, reasons)
         if not needs.unbound:
@@ -96,10 +98,18 @@ class VolumeBinding(Plugin[VolumeBindingArgs]):
             if claim.is_bound:
                 volume = find_volume(self.cluster, claim.volume_name)
                 if volume and volume.fault:
-                    return Refusal(f'persistentvolume "{volume.name}": {volume.fault}', is_error=True)
+                    return Refusal(
+                        f'persistentvolume "{volume.name}": {volume.fault}',
+                        is_error=True,
+                        code="VolumeInvalid",
+                    )
                 needs.bound.append(volume)
             elif claim.fault:
-                return Refusal(f'persistentvolumeclaim "{claim.name}": {claim.fault}', is_error=True)
+                return Refusal(
+                    f'persistentvolumeclaim "{claim.name}": {claim.fault}',
+                    is_error=True,
+                    code="VolumeClaimInvalid",
+                )
             elif (
                 (of := find_class(self.cluster, claim.class_name))
                 and of.waits_for_pod
@@ -108,25 +118,33 @@ class VolumeBinding(Plugin[VolumeBindingArgs]):
                 needs.unbound.append(Unbound(claim, of))
             else:
                 awaits_controller = True
-        return Refusal("pod has unbound immediate PersistentVolumeClaims") if awaits_controller else needs
+        return (
+            Refusal("pod has unbound immediate PersistentVolumeClaims", code="VolumeClaimUnbound")
+            if awaits_controller
+            else needs
+        )
 
     def _usable_claim(self, shape: Shape, key: ClaimKey, is_ephemeral: bool) -> Claim | Refusal:
         claim, (namespace, name) = find_claim(self.cluster, key), key
         if claim is None and is_ephemeral:
             return Refusal(
-                f'waiting for ephemeral volume controller to create the persistentvolumeclaim "{name}"'
+                f'waiting for ephemeral volume controller to create the persistentvolumeclaim "{name}"',
+                code="VolumeClaimMissing",
             )
         if claim is None:
             return no_such_claim(key)
         if claim.is_lost:
             return Refusal(
-                f'persistentvolumeclaim "{name}" bound to non-existent persistentvolume "{claim.volume_name}"'
+                f'persistentvolumeclaim "{name}" bound to non-existent persistentvolume'
+                f' "{claim.volume_name}"',
+                code="VolumeMissing",
             )
         if claim.terminating:
-            return Refusal(f'persistentvolumeclaim "{name}" is being deleted')
+            return Refusal(f'persistentvolumeclaim "{name}" is being deleted', code="VolumeClaimDeleted")
         if is_ephemeral and (pod := shape.claimant) and claim.controller_uid != pod.uid:
             return Refusal(
-                f"PVC {namespace}/{name} was not created for pod {namespace}/{pod.name} (pod is not owner)"
+                f"PVC {namespace}/{name} was not created for pod {namespace}/{pod.name} (pod is not owner)",
+                code="VolumeClaimNotOwned",
             )
         return claim
 

@@ -11,7 +11,7 @@ from cranesched.model.storage.disks import Disk
 from cranesched.plugins.base import FILTERING, Filter, NoArgs, Plugin, Reason
 from cranesched.state.volumes.attachments import Attachments
 
-_TOO_MANY = Reason("node(s) exceed max volume count", resolvable=True)
+_TOO_MANY = Reason("node(s) exceed max volume count", resolvable=True, code="VolumeLimit")
 
 
 class NodeVolumeLimits(Plugin[NoArgs]):

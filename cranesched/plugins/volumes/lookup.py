@@ -21,4 +21,4 @@ def find_class(cluster: Cluster, name: str) -> StorageClass | None:
 
 
 def no_such_claim(key: ClaimKey) -> Refusal:
-    return Refusal(f'persistentvolumeclaim "{key[1]}" not found')
+    return Refusal(f'persistentvolumeclaim "{key[1]}" not found', code="VolumeClaimMissing")

@@ -5,12 +5,12 @@ from cranesched.plugins.base import Reason
 
 OUT_OF_REACH, NO_VOLUME, NO_ROOM, VOLUME_GONE = 1, 2, 4, 8
 _FIXED = (
-    Reason("node(s) didn't match PersistentVolume's node affinity"),
-    Reason("node(s) didn't find available persistent volumes to bind"),
-    Reason("node(s) did not have enough free storage"),
-    Reason("node(s) unavailable due to one or more pvc(s) bound to non-existent pv(s)"),
+    Reason("node(s) didn't match PersistentVolume's node affinity", code="VolumeNodeAffinity"),
+    Reason("node(s) didn't find available persistent volumes to bind", code="NoVolumeToBind"),
+    Reason("node(s) did not have enough free storage", code="InsufficientStorage"),
+    Reason("node(s) unavailable due to one or more pvc(s) bound to non-existent pv(s)", code="VolumeMissing"),
 )
-_UNNAMED_TYPE = Reason("node(s) didn't support the volume's disk type")
+_UNNAMED_TYPE = Reason("node(s) didn't support the volume's disk type", code="DiskTypeUnsupported")
 _MASK_BITS = 32
 
 
@@ -21,7 +21,9 @@ class Reasons:
         self.listed = list(_FIXED)
 
     def bit_for(self, types: DiskTypes) -> int:
-        reason = Reason(f"node(s) didn't support disk type {' or '.join(types.names)}")
+        reason = Reason(
+            f"node(s) didn't support disk type {' or '.join(types.names)}", code="DiskTypeUnsupported"
+        )
         if reason not in self.listed and (not types.names or len(self.listed) >= _MASK_BITS - 1):
             reason = _UNNAMED_TYPE
         if reason not in self.listed:

@@ -16,11 +16,12 @@ from cranesched.state.ledger import Ledger
 from cranesched.state.nodes import NodeTable
 
 _REASONS = (
-    Reason("node(s) had no available disk", resolvable=True),
+    Reason("node(s) had no available disk", resolvable=True, code="DiskInUse"),
     Reason(
         "node(s) unavailable due to PersistentVolumeClaim with ReadWriteOncePod access mode already in-use"
         " by another pod",
         resolvable=True,
+        code="VolumeClaimInUse",
     ),
 )
 _DISK_TAKEN, _CLAIM_TAKEN = 1, 2

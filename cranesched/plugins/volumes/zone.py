@@ -11,7 +11,7 @@ from cranesched.model.storage.offer import Reach
 from cranesched.plugins.base import FILTERING, Filter, NoArgs, Plugin, Reason, Refusal
 from cranesched.plugins.volumes.lookup import find_claim, find_volume, no_such_claim
 
-_ELSEWHERE = Reason("node(s) had no available volume zone")
+_ELSEWHERE = Reason("node(s) had no available volume zone", code="VolumeZoneMismatch")
 _REGION_LABEL = "topology.kubernetes.io/region"
 _SUCCESSORS = {
     "failure-domain.beta.kubernetes.io/zone": ZONE_LABEL,
@@ -31,7 +31,7 @@ class VolumeZone(Plugin[NoArgs]):
             if (claim := find_claim(self.cluster, key)) is None:
                 return no_such_claim(key)
             if claim.volume_name and find_volume(self.cluster, claim.volume_name) is None:
-                return Refusal(f'persistentvolume "{claim.volume_name}" not found')
+                return Refusal(f'persistentvolume "{claim.volume_name}" not found', code="VolumeMissing")
         return None
 
     def filter(self, shape: Shape) -> Filter | None:

@@ -1,0 +1,192 @@
+"""Explains one pod."""
+
+from collections.abc import Iterable
+from contextlib import ExitStack
+
+from msgspec.structs import replace
+
+from cranesched.engine.attempt import Attempt
+from cranesched.engine.engine import Engine
+from cranesched.engine.explain import standings
+from cranesched.engine.explain.explanation import (
+    Cause,
+    Edit,
+    Explanation,
+    NearMiss,
+    NodeGroup,
+    ObjectName,
+    Preemption,
+    Shortfall,
+    Status,
+    Suggestion,
+    Victim,
+)
+from cranesched.engine.explain.inspection import Inspection
+from cranesched.engine.explain.league import league
+from cranesched.engine.explain.rehearsal import Rehearsals, Scene
+from cranesched.engine.explain.search import Search
+from cranesched.kernels.arrays import Rows
+from cranesched.model.pod import Pod
+from cranesched.model.quantity import format_amount
+from cranesched.plugins.advice.base import Case, Change, Obstacle
+from cranesched.plugins.advice.registry import advisor_of
+from cranesched.plugins.base import Refusal
+
+_NAMES_IN_A_GROUP = 20
+
+
+def explain(engine: Engine, pod: Pod, now_s: float) -> Explanation:
+    """For a pod that the engine has been told of. It decides nothing, and leaves the state as it was."""
+    engine.refresh(now_s)
+    pod = engine.cluster.pods.get(pod.uid) or engine.waiting_pod(pod.uid) or pod
+    owner = next(reversed(pod.shape.owners), None)
+    profile = engine.profile_of(pod)
+    outline = Explanation(
+        namespace=pod.namespace,
+        name=pod.name,
+        status=Status.PLACED if pod.node_name else Status.BLOCKED,
+        node=pod.node_name or None,
+        summary=f"It is on node {pod.node_name}.",
+        reported=pod.condition.message or None if pod.condition else None,
+        scheduler=pod.shape.spec.scheduler_name,
+        profile=profile.name if profile else None,
+        workload=ObjectName(owner.api_version, owner.kind, pod.namespace, owner.name) if owner else None,
+        node_count=len(engine.cluster.nodes),
+        quotas=standings.quota_standings(engine, pod),
+        gang=standings.gang_standing(engine, pod),
+    )
+    if pod.node_name:
+        return _Explainer(engine, now_s).placed(pod, outline) if profile else outline
+    if pod.terminating:
+        cause = Cause(code="PodDeleted", plugin=None, text="the pod is being deleted")
+    elif profile is None:
+        cause = Cause(
+            code="OtherScheduler", plugin=None, text=f"the pod is for the scheduler {outline.scheduler}"
+        )
+    else:
+        return _Explainer(engine, now_s).waiting(pod, outline)
+    return replace(outline, summary=_sentence(cause.text), causes=(cause,))
+
+
+class _Explainer:
+    def __init__(self, engine: Engine, now_s: float) -> None:
+        self._engine = engine
+        self._now_s = now_s
+        self._rehearsals = Rehearsals(engine, now_s)
+
+    def placed(self, placed: Pod, outline: Explanation) -> Explanation:
+        engine, pod = self._engine, placed.on_node("")
+        with engine.cluster.trial():
+            engine.cluster.remove_pod(pod.uid)
+            scene = Scene(pod, engine.cycle.plan(pod.shape, self._rehearsals.profile_of(pod)))
+            found = self._nodes(scene, outline, own=placed.node_name)
+            inspection, row = self._inspection(scene), engine.cluster.nodes.row_of.get(placed.node_name)
+            own = next((one for one in found.ranking if one.node == placed.node_name), None)
+            if own:
+                place = f"{own.place} of the {found.fitting_count} that it fits on"
+                summary = f"It is on node {own.node}, which now ranks {place}."
+                return replace(found, summary=summary, nearest=())
+            nearest = () if row is None or scene.plan.refusal else (self._miss(scene, inspection, row),)
+        summary = f"It is on node {placed.node_name}, which would not be given such a pod now."
+        causes = (Cause(refusal.code, None, refusal.message),) if (refusal := scene.plan.refusal) else ()
+        return replace(found, summary=summary, nearest=nearest, causes=causes)
+
+    def waiting(self, pod: Pod, outline: Explanation) -> Explanation:
+        with ExitStack() as stack:
+            scene = stack.enter_context(self._rehearsals.scene(pod))
+            if scene.node:
+                stack.close()  # Its own gang's trial has it on the node.
+                found = self._nodes(scene, outline, own=scene.node)
+                summary = f"Nothing is in its way: it fits on node {scene.node}."
+                return replace(found, status=Status.FITS, node=scene.node, summary=summary, nearest=())
+            obstacles = [*scene.blockers, *filter(None, [scene.shortage_of_seats])]
+            found = replace(
+                self._nodes(scene, outline),
+                summary=_sentence(obstacles[0].text if obstacles else "no node can take it"),
+                message=scene.message,
+                stuck_member=None if scene.pod.uid == pod.uid else scene.pod.name,
+                causes=tuple(self._cause(scene, one, None) for one in obstacles),
+            )
+        cures = Search(self._rehearsals, pod).run()
+        suggestions = tuple(Suggestion(tuple(map(_edit, cure.changes)), cure.node or None) for cure in cures)
+        return self._with_preemption(pod, replace(found, suggestions=suggestions))
+
+    def _with_preemption(self, pod: Pod, found: Explanation) -> Explanation:
+        if (clearance := self._rehearsals.clearance(pod)) is None:
+            if found.causes or not isinstance(
+                outcome := self._rehearsals.outcome(pod, Attempt(self._now_s)), Refusal
+            ):
+                return found
+            return replace(found, message=outcome.message)
+        count, where = len(clearance.victims), f"node {clearance.node}" if clearance.node else "its gang"
+        summary = f"It can preempt {count} pod{'s' * (count > 1)} to make room for itself on {where}."
+        return replace(
+            found,
+            status=Status.PREEMPTS,
+            node=clearance.node or None,
+            summary=summary if count else f"It waits for pods to leave, which makes room on {where}.",
+            preemption=Preemption(_victims(clearance.victims), _victims(clearance.leaving)),
+        )
+
+    def _nodes(self, scene: Scene, outline: Explanation, own: str = "") -> Explanation:
+        inspection = self._inspection(scene)
+        findings, fitting = inspection.verdicts()
+        groups = sorted((self._group(*finding) for finding in findings), key=lambda group: -group.count)
+        return replace(
+            outline,
+            fitting_count=len(fitting),
+            groups=tuple(groups),
+            nearest=()
+            if len(fitting)
+            else tuple(self._miss(scene, inspection, row) for row in inspection.nearest()),
+            policy=standings.policy_standing(self._engine, inspection.route),
+            ranking=league(self._engine, scene.plan, inspection.route, fitting, own) if own else (),
+        )
+
+    def _group(self, obstacle: Obstacle, rows: Rows) -> NodeGroup:
+        nodes = self._engine.cluster.nodes
+        names = sorted(nodes[row].name for row in rows.tolist())[:_NAMES_IN_A_GROUP]
+        return NodeGroup(obstacle.code, _plugin_name(obstacle), obstacle.text, len(rows), tuple(names))
+
+    def _miss(self, scene: Scene, inspection: Inspection, row: int) -> NearMiss:
+        with inspection.obstacles(row) as obstacles:
+            causes = tuple(self._cause(scene, obstacle, row) for obstacle in obstacles)
+        return NearMiss(self._engine.cluster.nodes[row].name, causes)
+
+    def _cause(self, scene: Scene, obstacle: Obstacle, row: int | None) -> Cause:
+        advisor = advisor_of(obstacle.plugin)
+        case = Case(obstacle, scene.pod, scene.pod, scene.plan.shape, self._engine.cluster, row)
+        shortfall = None
+        if (shortage := advisor.shortage(case)) and shortage.wanted > shortage.available:
+            resource, wanted, available = shortage
+            amounts = (wanted, max(available, 0), wanted - available)
+            shortfall = Shortfall(resource, *(format_amount(resource, amount) for amount in amounts))
+        return Cause(obstacle.code, _plugin_name(obstacle), obstacle.text, advisor.detail(case), shortfall)
+
+    def _inspection(self, scene: Scene) -> Inspection:
+        return Inspection(self._engine, scene.pod, scene.plan, self._now_s)
+
+
+def _plugin_name(obstacle: Obstacle) -> str | None:
+    return obstacle.plugin.name if obstacle.plugin else None
+
+
+def _sentence(clause: str) -> str:
+    return f"{clause[:1].upper()}{clause[1:].removesuffix('.')}."
+
+
+def _victims(pods: Iterable[Pod]) -> tuple[Victim, ...]:
+    return tuple(Victim(pod.namespace, pod.name, pod.node_name, pod.shape.priority) for pod in pods)
+
+
+def _edit(change: Change) -> Edit:
+    objects = tuple(map(standings.name_of, change.targets))
+    if change.patch is None:
+        return Edit(change.text, "delete", objects, None, None)
+    return Edit(
+        change.text,
+        "recreate" if change.needs_recreating else "patch",
+        objects,
+        "merge" if isinstance(change.patch, dict) else "json",
+        change.patch,
+    )
