@@ -113,6 +113,32 @@ def simulate(
 
 
 @app.command()
+def explain(
+    pod: Annotated[str, typer.Argument(metavar="[NAMESPACE/]POD", autocompletion=options.waiting_pods)],
+    paths: options.Files = None,
+    from_cluster: options.WithCluster = False,
+    config: options.ConfigFile = None,
+    kubeconfig: options.Kubeconfig = None,
+    context: options.Context = None,
+    namespace: options.Namespace = None,
+    form: options.Output = Format.table,
+) -> None:
+    """Say why a pod waits, and what would let it run."""
+    from cranesched.cli.explain import run_explain
+    from cranesched.cli.reading import sources_from
+
+    sources = sources_from(
+        paths or (),
+        from_cluster=from_cluster or not paths,
+        kubeconfig=kubeconfig,
+        context=context,
+        namespace=namespace,
+        config=config,
+    )
+    run_explain(pod, sources, as_json=form is Format.json)
+
+
+@app.command()
 def snapshot(
     target: Annotated[
         Path | None,

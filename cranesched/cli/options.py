@@ -19,6 +19,31 @@ def _contexts(context: typer.Context, incomplete: str) -> list[str]:
     return [name for name in names if name.startswith(incomplete)]
 
 
+def waiting_pods(context: typer.Context, incomplete: str) -> list[str]:
+    from cranesched.survey.completion import waiting_pod_names
+    from cranesched.survey.connection import Connection
+
+    given = context.params
+    if given.get("paths"):
+        return []
+    cluster = Connection(str(given.get("kubeconfig") or ""), given.get("context") or "")
+    prefix, slash, _ = incomplete.rpartition("/")
+    names = waiting_pod_names(cluster, prefix or given.get("namespace") or cluster.default_namespace())
+    return [whole for name in names if (whole := prefix + slash + name).startswith(incomplete)]
+
+
+Files = Annotated[
+    list[Path] | None,
+    typer.Option(
+        "--filename",
+        "-f",
+        metavar="PATH",
+        help="Read this in place of the cluster: manifests, a folder, a snapshot, or -. May be repeated.",
+    ),
+]
+WithCluster = Annotated[
+    bool, typer.Option("--from-cluster", help="With -f, lay the files over the live cluster.")
+]
 Kubeconfig = Annotated[
     Path | None, typer.Option("--kubeconfig", help="By default $KUBECONFIG, or else ~/.kube/config.")
 ]

@@ -21,9 +21,12 @@ def fail(problem: object, status: int) -> NoReturn:
     raise SystemExit(status)
 
 
-def print_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+def table_lines(header: Sequence[str], rows: Iterable[Sequence[str]]) -> list[str]:
     """One line per row, as kubectl prints them, so that grep and awk work on it."""
-    lines = [header, *([printable(cell) for cell in row] for row in rows)]
+    lines = [[printable(cell) for cell in row] for row in (header, *rows)]
     widths = [max(len(line[column]) for line in lines) for column in range(len(header) - 1)]
-    for line in lines:
-        print("   ".join([*map(str.ljust, line, widths), line[-1]]).rstrip())
+    return ["   ".join([*map(str.ljust, line, widths), line[-1]]).rstrip() for line in lines]
+
+
+def print_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+    print(*table_lines(header, rows), sep="\n")

@@ -23,8 +23,9 @@ from cranesched.engine.explain.explanation import (
 )
 from cranesched.engine.explain.inspection import Inspection
 from cranesched.engine.explain.league import league
-from cranesched.engine.explain.rehearsal import Rehearsals, Scene
+from cranesched.engine.explain.rehearsal import Clearance, Rehearsals, Scene
 from cranesched.engine.explain.search import Search
+from cranesched.engine.simulation import Simulation
 from cranesched.kernels.arrays import Rows
 from cranesched.model.pod import Pod
 from cranesched.model.quantity import format_amount
@@ -39,9 +40,37 @@ def explain(engine: Engine, pod: Pod, now_s: float) -> Explanation:
     """For a pod that the engine has been told of. It decides nothing, and leaves the state as it was."""
     engine.refresh(now_s)
     pod = engine.cluster.pods.get(pod.uid) or engine.waiting_pod(pod.uid) or pod
-    owner = next(reversed(pod.shape.owners), None)
-    profile = engine.profile_of(pod)
-    outline = Explanation(
+    outline, profile = _outline(engine, pod), engine.profile_of(pod)
+    if pod.node_name:
+        return _Explainer(engine, now_s).placed(pod, outline) if profile else outline
+    if pod.terminating:
+        cause = Cause(code="PodDeleted", plugin=None, text="the pod is being deleted")
+    elif profile is None:
+        cause = Cause(
+            code="OtherScheduler", plugin=None, text=f"the pod is for the scheduler {outline.scheduler}"
+        )
+    else:
+        return _Explainer(engine, now_s).waiting(pod, outline)
+    return replace(outline, summary=_sentence(cause.text), causes=(cause,))
+
+
+def explain_simulated(engine: Engine, pod: Pod, simulation: Simulation) -> Explanation:
+    """Once the simulation has run on the engine. What it did is told as what would happen."""
+    evictions, outcome = simulation.evictions, simulation.outcomes.get(pod.uid)
+    if by := next((one.preemptor for one in evictions if one.victim.uid == pod.uid), None):
+        cause = Cause(code="Preempted", plugin=None, text=f"it would be preempted by {by.key}")
+        return replace(_outline(engine, pod.on_node("")), summary=_sentence(cause.text), causes=(cause,))
+    found = explain(engine, pod, engine.cluster.now_s)
+    if not (outcome and outcome.node):
+        return found
+    found = replace(found, status=Status.FITS, summary=_fits(outcome.node), nearest=(), causes=())
+    victims = tuple(one.victim for one in evictions if one.preemptor.uid == pod.uid)
+    return _preempting(found, Clearance(outcome.node, victims, ())) if victims else found
+
+
+def _outline(engine: Engine, pod: Pod) -> Explanation:
+    owner, profile = next(reversed(pod.shape.owners), None), engine.profile_of(pod)
+    return Explanation(
         namespace=pod.namespace,
         name=pod.name,
         status=Status.PLACED if pod.node_name else Status.BLOCKED,
@@ -55,17 +84,6 @@ def explain(engine: Engine, pod: Pod, now_s: float) -> Explanation:
         quotas=standings.quota_standings(engine, pod),
         gang=standings.gang_standing(engine, pod),
     )
-    if pod.node_name:
-        return _Explainer(engine, now_s).placed(pod, outline) if profile else outline
-    if pod.terminating:
-        cause = Cause(code="PodDeleted", plugin=None, text="the pod is being deleted")
-    elif profile is None:
-        cause = Cause(
-            code="OtherScheduler", plugin=None, text=f"the pod is for the scheduler {outline.scheduler}"
-        )
-    else:
-        return _Explainer(engine, now_s).waiting(pod, outline)
-    return replace(outline, summary=_sentence(cause.text), causes=(cause,))
 
 
 class _Explainer:
@@ -97,8 +115,9 @@ class _Explainer:
             if scene.node:
                 stack.close()  # Its own gang's trial has it on the node.
                 found = self._nodes(scene, outline, own=scene.node)
-                summary = f"Nothing is in its way: it fits on node {scene.node}."
-                return replace(found, status=Status.FITS, node=scene.node, summary=summary, nearest=())
+                return replace(
+                    found, status=Status.FITS, node=scene.node, summary=_fits(scene.node), nearest=()
+                )
             obstacles = [*scene.blockers, *filter(None, [scene.shortage_of_seats])]
             found = replace(
                 self._nodes(scene, outline),
@@ -108,7 +127,7 @@ class _Explainer:
                 causes=tuple(self._cause(scene, one, None) for one in obstacles),
             )
         cures = Search(self._rehearsals, pod).run()
-        suggestions = tuple(Suggestion(tuple(map(_edit, cure.changes)), cure.node or None) for cure in cures)
+        suggestions = tuple(Suggestion(tuple(map(_edit, cure.changes)), cure.node) for cure in cures)
         return self._with_preemption(pod, replace(found, suggestions=suggestions))
 
     def _with_preemption(self, pod: Pod, found: Explanation) -> Explanation:
@@ -118,15 +137,7 @@ class _Explainer:
             ):
                 return found
             return replace(found, message=outcome.message)
-        count, where = len(clearance.victims), f"node {clearance.node}" if clearance.node else "its gang"
-        summary = f"It can preempt {count} pod{'s' * (count > 1)} to make room for itself on {where}."
-        return replace(
-            found,
-            status=Status.PREEMPTS,
-            node=clearance.node or None,
-            summary=summary if count else f"It waits for pods to leave, which makes room on {where}.",
-            preemption=Preemption(_victims(clearance.victims), _victims(clearance.leaving)),
-        )
+        return _preempting(found, clearance)
 
     def _nodes(self, scene: Scene, outline: Explanation, own: str = "") -> Explanation:
         inspection = self._inspection(scene)
@@ -165,6 +176,22 @@ class _Explainer:
 
     def _inspection(self, scene: Scene) -> Inspection:
         return Inspection(self._engine, scene.pod, scene.plan, self._now_s)
+
+
+def _fits(node: str) -> str:
+    return f"Nothing is in its way: it fits on node {node}."
+
+
+def _preempting(found: Explanation, clearance: Clearance) -> Explanation:
+    count, where = len(clearance.victims), f"on node {clearance.node}" if clearance.node else "for its gang"
+    summary = f"It can preempt {count} pod{'s' * (count > 1)} to make room {where}."
+    return replace(
+        found,
+        status=Status.PREEMPTS,
+        node=clearance.node or None,
+        summary=summary if count else f"It waits for pods to leave, which makes room {where}.",
+        preemption=Preemption(_victims(clearance.victims), _victims(clearance.leaving)),
+    )
 
 
 def _plugin_name(obstacle: Obstacle) -> str | None:

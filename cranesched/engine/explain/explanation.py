@@ -104,14 +104,16 @@ class Edit(_Data):
     objects: tuple[ObjectName, ...]
     patch_type: Literal["merge", "json"] | None
     patch: Patch | None
+    # How to make it. Whoever knows where the objects came from fills these in.
+    commands: tuple[str, ...] = ()
+    hint: str = ""
 
 
 class Suggestion(_Data):
     """With all the changes made, in order, a trial placed the pod on the node."""
 
     changes: tuple[Edit, ...]
-    # None if an extender has the last word.
-    node: str | None
+    node: str
 
 
 class RankedNode(_Data):
@@ -152,6 +154,8 @@ class Explanation(_Data, kw_only=True):
     preemption: Preemption | None = None
     suggestions: tuple[Suggestion, ...] = ()
     ranking: tuple[RankedNode, ...] = ()
+    # The configuration in force, what could not be seen and what was assumed.
+    notes: tuple[str, ...] = ()
 
     def as_json(self) -> dict[str, Any]:
         document: dict[str, Any] = msgspec.json.decode(msgspec.json.encode(self))

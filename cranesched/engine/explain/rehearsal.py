@@ -136,7 +136,9 @@ class Rehearsals:
                 scene.blockers.append(_obstacle(refusal, profile.gangs))
             else:
                 fit = min(len(result.seats), found.need)
-                text = f"{found.name} needs {found.need} more pods placed at once, and there is room for {fit}"
+                text = (
+                    f"{found.name} needs {found.need} more pods placed at once, and there is room for {fit}"
+                )
                 scene.shortage_of_seats = Obstacle("GangDoesNotFit", text, profile.gangs)
         scene.steps += len(found.entries)
         return scene

@@ -18,6 +18,7 @@ from cranesched.plugins.advice.base import Advisor, Case, Change, Dial, Remedy
 from cranesched.plugins.base import AnyPlugin, Refusal
 from cranesched.plugins.dra.needs import needs_of
 from cranesched.plugins.volumes.lookup import find_claim, find_volume
+from cranesched.plugins.volumes.zone import PLACE_LABELS
 
 _MIB = 2**20
 
@@ -30,6 +31,9 @@ class VolumeAdvisor(Advisor[AnyPlugin]):
             if case.obstacle.code == "VolumeNodeAffinity" and volume:
                 if unmet := labels.unmet(volume.affinity, case.node):
                     details.append(f"volume {volume.name} {labels.describe(unmet, case.node)}")
+            elif case.obstacle.code == "VolumeZoneMismatch" and volume:
+                places = [f"{key}={text}" for key, text in volume.offer.labels.items() if key in PLACE_LABELS]
+                details += [f"volume {volume.name} is in {' and '.join(places)}"] * bool(places)
             elif self._is_about_size(case) and not claim.is_bound:
                 details.append(
                     f"claim {claim.name} needs {_size(claim.size_bytes)} of class {claim.class_name}"

@@ -27,6 +27,7 @@ _ADVISORS: dict[str, type[Advisor[Any]]] = {
     "GPUTopology": hardware.CardAdvisor,
     "GPUShare": hardware.CardAdvisor,
     "VolumeBinding": claims.VolumeAdvisor,
+    "VolumeZone": claims.VolumeAdvisor,
     "PodTopologySpread": neighbours.SpreadAdvisor,
     "InterPodAffinity": neighbours.PodAffinityAdvisor,
     "DynamicResources": claims.DeviceAdvisor,

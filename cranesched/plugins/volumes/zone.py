@@ -17,8 +17,8 @@ _SUCCESSORS = {
     "failure-domain.beta.kubernetes.io/zone": ZONE_LABEL,
     "failure-domain.beta.kubernetes.io/region": _REGION_LABEL,
 }
-_KEYS = (*_SUCCESSORS, ZONE_LABEL, _REGION_LABEL)
-_UNLABELLED = NodeTerm(Selector(tuple(Requirement(key, "DoesNotExist") for key in _KEYS)))
+PLACE_LABELS = (*_SUCCESSORS, ZONE_LABEL, _REGION_LABEL)
+_UNLABELLED = NodeTerm(Selector(tuple(Requirement(key, "DoesNotExist") for key in PLACE_LABELS)))
 
 
 class VolumeZone(Plugin[NoArgs]):
@@ -40,7 +40,7 @@ class VolumeZone(Plugin[NoArgs]):
             claim = find_claim(self.cluster, key)
             volume = find_volume(self.cluster, claim.volume_name) if claim else None
             for label, text in volume.offer.labels.items() if volume else ():
-                if label in _KEYS and (reach := _reach(label, text)):
+                if label in PLACE_LABELS and (reach := _reach(label, text)):
                     inside = self.cluster.nodes.matching(reach)
                     allowed = inside if allowed is None else allowed & inside
         return None if allowed is None else self.only(allowed, _ELSEWHERE)

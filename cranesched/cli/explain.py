@@ -1,0 +1,44 @@
+"""`cranesched explain`."""
+
+import json
+import sys
+
+from rich.console import Console
+from rich.text import Text
+
+from cranesched.cli import output
+from cranesched.cli.explanation_text import sections
+from cranesched.cli.reading import reading, say_notes
+from cranesched.engine.explain.explanation import Explanation
+from cranesched.model.errors import InputError, quote
+from cranesched.survey.inquiry import Inquiry
+from cranesched.survey.situation import Sources
+
+_KIND = ("pod", "pods", "po")
+
+
+def run_explain(target: str, sources: Sources, *, as_json: bool) -> None:
+    prefix, _, name = target.rpartition("/")
+    if not name or "/" in prefix:
+        raise InputError(f"name a pod as POD or NAMESPACE/POD, not {quote(target)}")
+    with reading() as progress:
+        inquiry = Inquiry(sources, progress)
+        # `kubectl get -o name` prints pod/NAME.
+        is_kind = prefix in _KIND and not inquiry.situation.pod(prefix, name)
+        progress("Trying changes")
+        found = inquiry.explain(sources.namespace if is_kind or not prefix else prefix, name)
+    say_notes(found.notes)
+    if as_json:
+        print(json.dumps(found.as_json(), indent=2))
+    else:
+        _print(found)
+
+
+def _print(found: Explanation) -> None:
+    console = Console(file=sys.stdout, soft_wrap=True)
+    for number, (heading, lines) in enumerate(sections(found)):
+        if number:
+            print()
+        console.print(Text(output.printable(heading), style="bold"))
+        for line in lines:
+            print(f"  {output.printable(line)}".rstrip())

@@ -1,0 +1,121 @@
+"""An explanation, as headings and lines."""
+
+from collections.abc import Iterator
+
+from cranesched.cli.output import table_lines
+from cranesched.engine.explain.explanation import Cause, Explanation, NodeGroup, Status
+
+_NAMES_SHOWN = 3
+
+
+def sections(found: Explanation) -> Iterator[tuple[str, list[str]]]:
+    yield f"{found.namespace}/{found.name}: {found.summary}", list(_opening(found))
+    parts = {
+        "Nodes that turn it down": _groups,
+        "Nearest misses" if found.status is not Status.PLACED else "Its own node": _nearest,
+        "Policy": _policy,
+        "Quota": _quotas,
+        "Gang": _gang,
+        "Preemption": _preemption,
+        "How the nodes rank": _ranking,
+        "What would let it run (each passed a trial)": _suggestions,
+    }
+    for heading, part in parts.items():
+        if lines := list(part(found)):
+            yield heading, lines
+
+
+def _opening(found: Explanation) -> Iterator[str]:
+    if found.reported:
+        yield f"{found.scheduler} says: {found.reported}"
+    for cause in found.causes:
+        is_told = _particulars(cause)[1:].removesuffix(".") in found.summary
+        yield f"Code: {cause.code}" if is_told else f"Code: {cause.code} ({_particulars(cause)})"
+    if found.stuck_member:
+        yield f"What follows is about {found.stuck_member}, the member of its gang that gets no node."
+    if found.status is Status.BLOCKED and found.message and not found.suggestions:
+        yield "No small change was found that would let it run."
+
+
+def _groups(found: Explanation) -> Iterator[str]:
+    if found.groups:
+        rows = ((str(one.count), one.code, _names(one), one.text) for one in found.groups)
+        yield from table_lines(("NODES", "CODE", "SUCH AS", "REASON"), rows)
+
+
+def _names(group: NodeGroup) -> str:
+    return ", ".join([*group.nodes[:_NAMES_SHOWN], *["..."] * (group.count > _NAMES_SHOWN)])
+
+
+def _nearest(found: Explanation) -> Iterator[str]:
+    width = max((len(miss.node) for miss in found.nearest), default=0)
+    for miss in found.nearest:
+        for number, cause in enumerate(miss.causes):
+            yield f"{'' if number else miss.node:{width}}   {_particulars(cause)}"
+
+
+def _particulars(cause: Cause) -> str:
+    if short := cause.shortfall:
+        figures = f"it needs {short.wanted}, with {short.available} left"
+        return f"{short.missing} short of {short.resource}: {figures}"
+    return cause.detail or cause.text
+
+
+def _policy(found: Explanation) -> Iterator[str]:
+    if policy := found.policy:
+        yield f"{policy.source.kind} {policy.source.name}" if policy.source else "Asked for by the pod"
+        rows = ((pool.name, str(pool.pods), pool.closed or "open") for pool in policy.pools)
+        yield from table_lines(("POOL", "PODS", "STATE"), rows)
+
+
+def _quotas(found: Explanation) -> Iterator[str]:
+    rows = [
+        (quota.name, resource, quota.min.get(resource, "-"), used, quota.max.get(resource, "-"))
+        for quota in found.quotas
+        for resource, used in quota.used.items()
+    ]
+    if rows:
+        yield from table_lines(("QUOTA", "RESOURCE", "MIN", "USED", "MAX"), rows)
+
+
+def _gang(found: Explanation) -> Iterator[str]:
+    if gang := found.gang:
+        minimum = "no known minimum" if gang.minimum is None else f"a minimum of {gang.minimum}"
+        yield f"{gang.name} has {minimum}, {gang.placed} placed and {gang.waiting} waiting."
+
+
+def _preemption(found: Explanation) -> Iterator[str]:
+    if preemption := found.preemption:
+        rows = (
+            (f"{pod.namespace}/{pod.name}", pod.node, str(pod.priority), fate)
+            for pods, fate in ((preemption.victims, "would be evicted"), (preemption.leaving, "is leaving"))
+            for pod in pods
+        )
+        yield from table_lines(("POD", "NODE", "PRIORITY", "FATE"), rows)
+
+
+def _ranking(found: Explanation) -> Iterator[str]:
+    """Nodes go across, since plugins have the longer names."""
+    nodes = found.ranking
+    if not nodes:
+        return
+    shown = [*nodes[:3], *(one for one in nodes[3:] if one.node == found.node)]
+    rows = [("place", *(str(one.place) for one in shown))]
+    if any(one.pool for one in shown):
+        rows.append(("pool", *(one.pool or "-" for one in shown)))
+    for name in dict.fromkeys(name for one in shown for name in one.ranks):
+        figures = (f"{one.ranks[name]:.4g}" if name in one.ranks else "-" for one in shown)
+        rows.append((f"{name} (lowest first)", *figures))
+    for name in dict.fromkeys(name for one in shown for name in one.scores):
+        rows.append((name, *(str(one.scores.get(name, "-")) for one in shown)))
+    rows.append(("total", *(str(one.total) for one in shown)))
+    yield from table_lines(("NODE", *(one.node for one in shown)), rows)
+
+
+def _suggestions(found: Explanation) -> Iterator[str]:
+    for number, suggestion in enumerate(found.suggestions, 1):
+        for place, edit in enumerate(suggestion.changes):
+            is_last = place == len(suggestion.changes) - 1
+            outcome = f" It then fits on {suggestion.node}." if is_last else ""
+            yield f"{' +' if place else f'{number}.'} {edit.text}.{outcome}"
+            yield from (f"     {line}" for line in (*edit.commands, edit.hint) if line)

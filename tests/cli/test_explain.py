@@ -1,0 +1,217 @@
+import json
+import re
+import shlex
+from pathlib import Path
+
+import pytest
+import yaml
+
+from cranesched.model.patches import patched
+from cranesched.plugins.base import Point
+from cranesched.plugins.registry import PLUGINS
+from tests.support import builders as b
+from tests.support.builders import node, pod
+from tests.support.gangs import gang
+from tests.support.stuck_pods import CONFIGURATION, cases, codes_in, stuck
+
+EXAMPLE = "config/examples/pending-pod.yaml"
+SAMPLE = "cranesched/sandbox/sample-cluster.yaml"
+
+
+@pytest.fixture
+def explain(cranesched):
+    def run(*arguments):
+        result = cranesched("explain", *arguments, "-o", "json")
+        assert result.status == 0, result.err
+        return json.loads(result.out)
+
+    return run
+
+
+def advice(found):
+    return [[change["text"] for change in one["changes"]] for one in found["suggestions"]]
+
+
+def with_changes(manifests, suggestion):
+    by_name = {(m["kind"], m["metadata"]["name"]): m for m in json.loads(json.dumps(manifests))}
+    for change in suggestion["changes"]:
+        for key in ((one["kind"], one["name"]) for one in change["objects"]):
+            if change["action"] == "delete":
+                del by_name[key]
+            else:
+                by_name[key] = patched(by_name[key], change["patch"])
+    return by_name.values()
+
+
+def test_three_nodes_each_get_their_cause_and_the_shortfall_is_exact(cranesched, explain):
+    found = explain("checkout", "-f", EXAMPLE)
+    assert {group["code"]: group["nodes"] for group in found["groups"]} == {
+        "UntoleratedTaint": ["node-a"],
+        "NodeAffinityMismatch": ["node-b"],
+        "InsufficientResource": ["node-c"],
+    }
+    shortfall = {"resource": "cpu", "wanted": "2", "available": "1500m", "missing": "500m"}
+    assert found["nearest"][0]["causes"][0]["shortfall"] == shortfall
+    text = cranesched("explain", "checkout", "-f", EXAMPLE).out
+    assert "node-a   the pod does not tolerate dedicated=batch:NoSchedule" in text
+    assert "node-b   needs disk=ssd, and the node has disk=sdd" in text
+    assert "Request 500m less CPU" in text
+    assert text in Path("docs/explain.md").read_text()
+
+
+@pytest.mark.parametrize("case", cases(), ids=str)
+def test_every_suggestion_places_the_pod_where_it_says(explain, simulate, write, case):
+    config = ("--config", write(*CONFIGURATION, name="config.yaml"))
+    found = explain("stuck", "-f", write(*case.manifests), *config)
+    assert found["status"] == "Blocked"
+    assert (case.plugin, case.code) in codes_in(found)
+    assert advice(found)[0][0].startswith(case.advice)
+    for suggestion in found["suggestions"]:
+        changed = write(*with_changes(case.manifests, suggestion))
+        assert simulate(changed, *config)["nodes"]["stuck"] == suggestion["node"], suggestion
+
+
+def test_every_plugin_that_can_hold_a_pod_back_has_a_case():
+    refusing = {Point.PRE_ENQUEUE, Point.PRE_FILTER, Point.FILTER}
+    # Only the running scheduler knows of relocations. The others never object to a pod that waits.
+    unseen = {"Relocation", "NodeName", "DefaultPreemption", "ClusterNodeResourcePolicy"}
+    assert {one.name for one in PLUGINS if one.points & refusing} - unseen == {one.plugin for one in cases()}
+
+
+def test_every_code_is_documented():
+    sources = "".join(path.read_text() for path in Path("cranesched").rglob("*.py"))
+    page = Path("docs/explain.md").read_text()
+    codes = set(re.findall(r'(?:code=|Obstacle\()"(\w+)"', sources))
+    assert len(codes) > 50
+    assert {code for code in codes if f"`{code}`" not in page} == set()
+
+
+def test_a_node_with_two_faults_gets_one_suggestion_with_two_changes(explain, write):
+    found = explain("stuck", "-f", write(node("n", "1", unschedulable=True), stuck("1500m")))
+    assert [cause["code"] for cause in found["nearest"][0]["causes"]] == [
+        "NodeCordoned",
+        "InsufficientResource",
+    ]
+    assert advice(found) == [["Uncordon node n", "Request 500m less CPU: 1 in place of 1500m"]]
+
+
+def test_a_change_that_fails_its_trial_is_not_suggested(cranesched, write):
+    nodes = (
+        node("n", taints=[b.taint("db")]),
+        pod("big", "4", on="n", priorityClassName="system-node-critical"),
+    )
+    text = cranesched("explain", "stuck", "-f", write(*nodes, stuck("1"))).out
+    assert "Tolerate" not in text
+    assert "No small change was found" in text
+
+
+def test_manifests_are_scheduled_first(explain):
+    assert explain("report", "-f", SAMPLE)["nearest"][1]["causes"][0]["shortfall"]["available"] == "2500m"
+    trainer = explain("trainer", "-f", SAMPLE)
+    assert (trainer["status"], trainer["node"]) == ("Preempts", "gpu-c1")
+    assert [victim["name"] for victim in trainer["preemption"]["victims"]] == ["experiment"]
+    assert explain("experiment", "-f", SAMPLE)["summary"] == "It would be preempted by default/trainer."
+    worker = explain("workers-0", "-f", SAMPLE)
+    assert (worker["status"], worker["gang"]["minimum"]) == ("Fits", 3)
+    assert worker["quotas"][0] == {
+        "name": "research",
+        "min": {"cpu": "1"},
+        "max": {"cpu": "2"},
+        "used": {"cpu": "1500m"},
+    }
+    assert [pool["name"] for pool in explain("api-0", "-f", SAMPLE)["policy"]["pools"]] == [
+        "prepaid",
+        "pay-as-you-go",
+    ]
+
+
+def test_a_cluster_is_taken_as_it_stands(cluster, cranesched, explain, tmp_path):
+    cluster.hold(
+        node("n"),
+        pod("low", "3", on="n"),
+        pod("first", "1"),
+        pod("second", "1"),
+        pod("high", "2", priority=9),
+    )
+    cranesched("snapshot", tmp_path / "saved.json")
+    for source in ((), ("-f", tmp_path / "saved.json")):
+        assert [explain(name, *source)["status"] for name in ("first", "second")] == ["Fits", "Fits"]
+        victim = {"namespace": "default", "name": "low", "node": "n", "priority": 0}
+        assert explain("high", *source)["preemption"] == {"victims": [victim], "leaving": []}
+
+
+def test_a_file_can_be_laid_over_the_cluster(cluster, explain, write):
+    cluster.hold(node("n"), pod("old", "3", on="n"))
+    found = explain("stuck", "-f", write(stuck("2")), "--from-cluster")
+    assert advice(found)[0] == ["Request 1 less CPU: 1 in place of 2"]
+
+
+def test_a_placed_pod_gets_the_ranking_plugin_by_plugin(cluster, cranesched, explain):
+    cluster.hold(node("busy"), node("idle"), pod("old", "2", on="busy"), pod("mine", "1", on="busy"))
+    found = explain("mine")
+    assert found["summary"] == "It is on node busy, which now ranks 2 of the 2 that it fits on."
+    idle, busy = found["ranking"]
+    assert idle["scores"]["NodeResourcesFit"] > busy["scores"]["NodeResourcesFit"]
+    assert busy["total"] == sum(busy["scores"].values())
+    assert ["place", "1", "2"] in [line.split() for line in cranesched("explain", "mine").out.splitlines()]
+
+
+def test_a_gang_is_explained_by_the_member_that_gets_no_node(cluster, explain):
+    cluster.hold(node("n"), *gang("team", 1, 2), *gang("team", 1, 2, "9", first=1))
+    found = explain("team-0")
+    assert (found["stuckMember"], found["gang"]["waiting"]) == ("team-1", 2)
+    assert [one["name"] for one in found["suggestions"][0]["changes"][0]["objects"]] == ["team-1"]
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [("team/stuck",), ("stuck", "-n", "team"), ("pod/stuck", "-n", "team"), ("stuck", "--context=team")],
+)
+def test_a_pod_is_named_as_for_kubectl(cluster, explain, arguments):
+    cluster.hold(node("n"), stuck(namespace="team"))
+    assert explain(*arguments)["namespace"] == "team"
+
+
+def test_commands_name_the_cluster_that_was_read(cluster, explain):
+    cluster.hold(node("n", unschedulable=True), stuck(namespace="team"))
+    (command,) = explain("stuck", "--context", "team")["suggestions"][0]["changes"][0]["commands"]
+    assert shlex.split(command)[:5] == ["kubectl", "--context=team", "patch", "node", "n"]
+
+
+@pytest.mark.parametrize(
+    ("name", "message"),
+    [
+        ("chekout", "no unfinished pod 'chekout'; these are waiting: default/checkout"),
+        ("a/b/c", "NAMESPACE/POD"),
+    ],
+)
+def test_a_wrong_name_is_bad_input(cranesched, name, message):
+    result = cranesched("explain", name, "-f", EXAMPLE)
+    assert (result.status, result.out) == (2, "")
+    assert message in result.err
+
+
+def test_cluster_text_cannot_drive_the_terminal_or_the_shell(cluster, cranesched):
+    key = "a'; echo $(x) \x1b[2J[red]"
+    cluster.hold(node("n", taints=[b.taint(key)]), stuck())
+    out = cranesched("explain", "stuck").out
+    assert "\x1b" not in out
+    command = next(line for line in out.splitlines() if "kubectl" in line)
+    assert json.loads(shlex.split(command)[-1])[0]["value"][0]["key"] == key
+
+
+def test_standard_input_with_a_bom_and_crlf(cranesched):
+    text = "\ufeff" + yaml.safe_dump_all([node("n"), None, stuck(9)]).replace("\n", "\r\n")
+    assert "5 short of cpu" in cranesched("explain", "stuck", "-f", "-", stdin=text).out
+
+
+def test_the_shell_is_offered_waiting_pods(cluster, cranesched, monkeypatch):
+    cluster.hold(stuck(namespace="team"), pod("other", namespace="team"))
+    words = {
+        "_CRANESCHED_COMPLETE": "complete_bash",
+        "COMP_WORDS": "cranesched explain -n team st",
+        "COMP_CWORD": "4",
+    }
+    for name, value in words.items():
+        monkeypatch.setenv(name, value)
+    assert cranesched().out.split() == ["stuck"]
