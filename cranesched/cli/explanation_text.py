@@ -31,6 +31,8 @@ def _opening(found: Explanation) -> Iterator[str]:
     for cause in found.causes:
         is_told = _particulars(cause)[1:].removesuffix(".") in found.summary
         yield f"Code: {cause.code}" if is_told else f"Code: {cause.code} ({_particulars(cause)})"
+    if found.extenders:
+        yield f"This leaves out {' and '.join(found.extenders)}, which may decide otherwise."
     if found.stuck_member:
         yield f"What follows is about {found.stuck_member}, the member of its gang that gets no node."
     if found.status is Status.BLOCKED and found.message and not found.suggestions:

@@ -11,6 +11,7 @@ from cranesched.plugins.base import Point
 from cranesched.plugins.registry import PLUGINS
 from tests.support import builders as b
 from tests.support.builders import node, pod
+from tests.support.extenders import extender, widget
 from tests.support.gangs import gang
 from tests.support.stuck_pods import CONFIGURATION, cases, codes_in, stuck
 
@@ -154,6 +155,14 @@ def test_a_placed_pod_gets_the_ranking_plugin_by_plugin(cluster, cranesched, exp
     assert idle["scores"]["NodeResourcesFit"] > busy["scores"]["NodeResourcesFit"]
     assert busy["total"] == sum(busy["scores"].values())
     assert ["place", "1", "2"] in [line.split() for line in cranesched("explain", "mine").out.splitlines()]
+
+
+def test_an_extender_is_named_and_not_asked(cluster, cranesched, explain, write):
+    config = ("--config", write(b.configuration(extenders=[extender("filter", "bind")])))
+    cluster.hold(node("n"), widget("small", "1"), widget("big", "5"))
+    assert advice(explain("big", *config)) == [["Request 1 less CPU: 4 in place of 5"]]
+    text = cranesched("explain", "small", *config).out
+    assert "it fits on node n.\n  This leaves out extenders[0], which may decide otherwise." in text
 
 
 def test_a_gang_is_explained_by_the_member_that_gets_no_node(cluster, explain):

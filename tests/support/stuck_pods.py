@@ -17,7 +17,7 @@ _CRANE_POLICY = {
     "apiVersion": "scheduler.policy.crane.io/v1alpha1",
     "kind": "DynamicSchedulerPolicy",
     "spec": {
-        "syncPolicy": [{"name": "cpu_usage_avg_5m", "period": "1h"}],
+        "syncPolicy": [{"name": "cpu_usage_avg_5m", "period": "1s"}],
         "predicate": [{"name": "cpu_usage_avg_5m", "maxLimitPecent": 0.65}],
     },
 }
@@ -128,7 +128,10 @@ def cases():
             "Label node b with pool=a",
             [
                 p.pool_node("b"),
-                p.placement_policy(p.group("a"), targets={"podSelectors": [{"matchExpressions": [b.expression("app", "In", "web")]}]}),
+                p.placement_policy(
+                    p.group("a"),
+                    targets={"podSelectors": [{"matchExpressions": [b.expression("app", "In", "web")]}]},
+                ),
                 stuck(labels=web),
             ],
         ),
@@ -145,7 +148,10 @@ def cases():
             "TaintToleration",
             "UntoleratedTaint",
             "Tolerate the taint team=db:NoSchedule",
-            [node("n", taints=[b.taint("team", value="db")]), stuck(tolerations=[{"key": "other", "operator": "Exists"}])],
+            [
+                node("n", taints=[b.taint("team", value="db")]),
+                stuck(tolerations=[{"key": "other", "operator": "Exists"}]),
+            ],
         ),
         Case(
             "NodeAffinity",

@@ -5,7 +5,6 @@ from contextlib import ExitStack
 
 from msgspec.structs import replace
 
-from cranesched.engine.attempt import Attempt
 from cranesched.engine.engine import Engine
 from cranesched.engine.explain import standings
 from cranesched.engine.explain.explanation import (
@@ -25,8 +24,10 @@ from cranesched.engine.explain.inspection import Inspection
 from cranesched.engine.explain.league import league
 from cranesched.engine.explain.rehearsal import Clearance, Rehearsals, Scene
 from cranesched.engine.explain.search import Search
+from cranesched.engine.extenders.hearing import consulted_for
 from cranesched.engine.simulation import Simulation
 from cranesched.kernels.arrays import Rows
+from cranesched.model.extender import extender_name
 from cranesched.model.pod import Pod
 from cranesched.model.quantity import format_amount
 from cranesched.plugins.advice.base import Case, Change, Obstacle
@@ -80,6 +81,7 @@ def _outline(engine: Engine, pod: Pod) -> Explanation:
         scheduler=pod.shape.spec.scheduler_name,
         profile=profile.name if profile else None,
         workload=ObjectName(owner.api_version, owner.kind, pod.namespace, owner.name) if owner else None,
+        extenders=tuple(map(extender_name, consulted_for(engine.config.extenders, pod.shape))),
         node_count=len(engine.cluster.nodes),
         quotas=standings.quota_standings(engine, pod),
         gang=standings.gang_standing(engine, pod),
@@ -132,11 +134,8 @@ class _Explainer:
 
     def _with_preemption(self, pod: Pod, found: Explanation) -> Explanation:
         if (clearance := self._rehearsals.clearance(pod)) is None:
-            if found.causes or not isinstance(
-                outcome := self._rehearsals.outcome(pod, Attempt(self._now_s)), Refusal
-            ):
-                return found
-            return replace(found, message=outcome.message)
+            outcome = None if found.causes else self._rehearsals.outcome(pod, self._rehearsals.attempt)
+            return replace(found, message=outcome.message) if isinstance(outcome, Refusal) else found
         return _preempting(found, clearance)
 
     def _nodes(self, scene: Scene, outline: Explanation, own: str = "") -> Explanation:

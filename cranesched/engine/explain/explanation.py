@@ -139,6 +139,8 @@ class Explanation(_Data, kw_only=True):
     scheduler: str
     profile: str | None = None
     workload: ObjectName | None = None
+    # Those that have a say in where it goes. They were not asked.
+    extenders: tuple[str, ...] = ()
     # The pod that the nodes were judged for, if that is another member of its gang.
     stuck_member: str | None = None
     node_count: int

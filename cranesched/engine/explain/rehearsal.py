@@ -8,6 +8,7 @@ from typing import NamedTuple
 from cranesched.engine.attempt import Attempt, Fence
 from cranesched.engine.cycle import Nominated, Outcome
 from cranesched.engine.engine import Engine
+from cranesched.engine.extenders.hearing import Hearing
 from cranesched.engine.gangs.muster import Muster
 from cranesched.engine.plan import Plan, rules_of
 from cranesched.engine.profile import Profile
@@ -49,6 +50,8 @@ class Rehearsals:
     def __init__(self, engine: Engine, now_s: float) -> None:
         self.engine = engine
         self.now_s = now_s
+        # With no extenders to hear, our own rules alone decide.
+        self.attempt = Attempt(now_s, hearing=Hearing(engine.cluster, (), is_offline=True))
 
     def profile_of(self, pod: Pod) -> Profile:
         profile = self.engine.profile_of(pod)
@@ -69,7 +72,7 @@ class Rehearsals:
     ) -> Clearance | None:
         """Whom preemption would evict, or with `of_anyone`, whom it would if it had the right."""
         engine, found = self.engine, self._muster(pod)
-        attempt = Attempt(self.now_s, imagines_empty=of_anyone)
+        attempt = replace(self.attempt, imagines_empty=of_anyone)
         if isinstance(found, Refusal) or self.gates(pod):
             return None
         if found:
@@ -114,7 +117,7 @@ class Rehearsals:
 
     def _gang_scene(self, pod: Pod, found: Muster) -> Scene:
         engine, profile = self.engine, self.profile_of(pod)
-        attempt = Attempt(self.now_s, fences=engine.gangs.holds.fences(pod), may_preempt=False)
+        attempt = replace(self.attempt, fences=engine.gangs.holds.fences(pod), may_preempt=False)
         result = engine.gangs.rehearse(found, attempt)
         for _, seat in result.seats:
             engine.cluster.add_pod(seat.pod)
@@ -146,7 +149,7 @@ class Rehearsals:
     def _lone_scene(self, pod: Pod, only_row: int | None) -> Scene:
         profile = self.profile_of(pod)
         scene = Scene(pod, self.engine.cycle.plan(pod.shape, profile))
-        outcome = self.outcome(pod, Attempt(self.now_s, may_preempt=False), only_row)
+        outcome = self.outcome(pod, replace(self.attempt, may_preempt=False), only_row)
         if not isinstance(outcome, Refusal):
             scene.node = outcome.pod.node_name
             return scene
