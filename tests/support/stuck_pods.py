@@ -129,7 +129,7 @@ def cases():
             [
                 p.pool_node("b"),
                 p.placement_policy(
-                    p.group("a"),
+                    p.group("a", whenUnsatisfiable="DoNotSchedule"),
                     targets={"podSelectors": [{"matchExpressions": [b.expression("app", "In", "web")]}]},
                 ),
                 stuck(labels=web),

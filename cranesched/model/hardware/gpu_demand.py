@@ -91,7 +91,7 @@ def by_container(spec: wire.PodSpec, resource: str) -> dict[int, int]:
 
 
 def _shared(spec: wire.PodSpec, footprint: Amounts, labels: Mapping[str, str]) -> GpuDemand:
-    if not by_container(spec, GPU_MEMORY):
+    if GPU_MEMORY not in footprint or not by_container(spec, GPU_MEMORY):
         cause = f"{GPU_CORE} needs it" if GPU_CORE in footprint else "an init container alone gets no card"
         raise InputError(f"resources: a container must ask for {GPU_MEMORY}, since {cause}")
     text = labels.get(GPU_COUNT) or "1"
