@@ -4,6 +4,7 @@ import json
 import shlex
 import subprocess
 import sys
+import time
 from contextlib import suppress
 from pathlib import Path
 
@@ -84,8 +85,14 @@ def test_applying_the_suggestion_gets_the_pod_bound(shared, case):
     sources = Sources((), Connection(str(shared.kubeconfig)), shared.folder / "config.yaml")
 
     def once_the_scheduler_agrees():
-        found = Inquiry(sources).explain("default", "stuck").as_json()
-        return found if found["reported"] == found["message"] or case.code == "Gated" else None
+        for _ in range(20):
+            found = Inquiry(sources).explain("default", "stuck").as_json()
+            if found["reported"] == found["message"] or case.code == "Gated":
+                break
+            time.sleep(0.25)
+        else:
+            assert found["reported"] == found["message"]
+        return found
 
     try:
         for manifest in case.manifests:
@@ -93,7 +100,7 @@ def test_applying_the_suggestion_gets_the_pod_bound(shared, case):
                 api.create(manifest)
         eventually(lambda: all(one["status"]["phase"] != "Pending" for one in api.items(VOLUMES)))
         eventually(lambda: is_held_back(api, waiting))
-        found = eventually(once_the_scheduler_agrees, timeout_s=30)
+        found = once_the_scheduler_agrees()
         assert (case.plugin, case.code) in codes_in(found)
         first = found["suggestions"][0]
         assert first["changes"][0]["text"].startswith(case.advice)
