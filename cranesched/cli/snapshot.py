@@ -24,7 +24,7 @@ def run_snapshot(sources: Sources, target: Path | None) -> None:
         # The rest of the path says something of the user's machine, and nothing of the cluster.
         choice = choice._replace(source=Path(choice.source).name)
     with reading() as progress:
-        snapshot = capture(sources.cluster, sources.namespace, choice, progress)
+        snapshot = capture(sources.cluster, sources.namespace, choice, progress, is_for_file=True)
         if target and str(target) != "-":
             progress(f"Writing {target}")
             _write(snapshot, target)

@@ -20,6 +20,7 @@ from cranesched.model.kind import Kind
 from cranesched.model.load import objects as load
 from cranesched.model.manifests import schema
 from cranesched.model.manifests.notes import note_on
+from cranesched.model.manifests.redaction import Redactor
 from cranesched.model.manifests.snapshot import Snapshot
 from cranesched.survey import configuration
 from cranesched.survey.configuration import Choice
@@ -37,7 +38,9 @@ _UNAVAILABLE = "got no answer about, and so went without"
 _UNREADABLE = "left out what could not be understood"
 
 
-def capture(connection: Connection, namespace: str, choice: Choice | None, progress: Progress) -> Snapshot:
+def capture(
+    connection: Connection, namespace: str, choice: Choice | None, progress: Progress, *, is_for_file: bool
+) -> Snapshot:
     """With no `choice`, by the installed configuration. Raises KubeError."""
 
     async def run() -> Snapshot:
@@ -45,7 +48,7 @@ def capture(connection: Connection, namespace: str, choice: Choice | None, progr
             try:
                 progress("Connecting")
                 chosen = choice or await configuration.installed(client, namespace)
-                return await Capture(client, namespace, progress).take(chosen)
+                return await Capture(client, namespace, progress, is_for_file=is_for_file).take(chosen)
             except KubeError as error:
                 where = ""
                 with suppress(KubeError):  # The address is unknown if the kubeconfig is at fault.
@@ -56,12 +59,14 @@ def capture(connection: Connection, namespace: str, choice: Choice | None, progr
 
 
 class Capture:
-    def __init__(self, client: Client, namespace: str, progress: Progress) -> None:
+    def __init__(
+        self, client: Client, namespace: str, progress: Progress, *, is_for_file: bool = True
+    ) -> None:
         """`namespace` is where to look for a kind that may not be listed everywhere."""
         self._client = client
         self._namespace = namespace
         self._progress = progress
-        self._snapshot = Snapshot(self._now())
+        self._snapshot = Snapshot(self._now(), redactor=Redactor(keeps_verdicts=not is_for_file))
         self._slots = asyncio.Semaphore(_LISTS_AT_ONCE)
         self._gaps: dict[str, list[str]] = defaultdict(list)
         self._count = 0

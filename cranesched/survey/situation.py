@@ -86,9 +86,8 @@ def gather(sources: Sources, progress: Progress) -> tuple[Inventory, Choice]:
     for path in sources.applied:
         inventory.apply_path(path)
     if sources.cluster:
-        inventory.add_snapshot(
-            capture(sources.cluster, sources.namespace, choice, progress), source="cluster"
-        )
+        live = capture(sources.cluster, sources.namespace, choice, progress, is_for_file=False)
+        inventory.add_snapshot(live, source="cluster")
     if (snapshot := inventory.snapshot) and snapshot.configuration and not choice:
         with blaming(f"{inventory.snapshot_source}: configuration"):
             choice = Choice(config_from_documents(snapshot.configuration), snapshot.configuration_source)

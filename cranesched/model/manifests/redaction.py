@@ -34,7 +34,9 @@ _encode = msgspec.msgpack.Encoder().encode
 class Redactor:
     """Give it ResourcePolicies before pods. Parts that are equal come back as one object, to save memory."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, keeps_verdicts: bool = False) -> None:
+        """A scheduler's message can quote an extender or a webhook, so it is not for a file."""
+        self._keeps_verdicts = keeps_verdicts
         # The annotations by which policies tell their pools' pods.
         self._marks: set[str] = set()
         self._shared: dict[tuple[str, bytes], Any] = {}
@@ -99,7 +101,11 @@ class Redactor:
             return wire.Pod(metadata, status=wire.PodStatus(status.phase)) if is_member else None
         conditions = [
             wire.Condition(
-                intern(c.type), intern(c.status), c.reason, last_transition_time=c.last_transition_time
+                intern(c.type),
+                intern(c.status),
+                c.reason,
+                c.message if self._keeps_verdicts and c.type == "PodScheduled" else "",
+                c.last_transition_time,
             )
             for c in status.conditions
             if c.type in _POD_CONDITIONS

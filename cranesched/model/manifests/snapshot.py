@@ -31,7 +31,7 @@ class Snapshot:
     # From Prometheus: each node's use as a fraction of it, by metric and name.
     load: dict[str, dict[str, float]] = field(default_factory=dict)
     objects: dict[Kind, list[Any]] = field(default_factory=dict)
-    _redactor: Redactor = field(default_factory=Redactor)
+    redactor: Redactor = field(default_factory=Redactor)
 
     def add(self, kind: Kind, item: Any) -> Any:
         """Takes `msgspec.Raw` or a parsed document, and returns it unredacted. Add ResourcePolicies first."""
@@ -39,7 +39,7 @@ class Snapshot:
         if not found.metadata.name:
             raise InputError("metadata.name is required")
         try:
-            kept = self._redactor.redact(kind, found)
+            kept = self.redactor.redact(kind, found)
         except OverflowError:
             raise InputError("holds a number that does not fit in 64 bits") from None
         if kept is not None:
