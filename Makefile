@@ -19,7 +19,7 @@ demo: install
 	$(BIN)/cranesched demo
 
 test: lint
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest -n 2 --dist loadfile $(ARGS)
 
 lint: install
 	$(BIN)/ruff check .

@@ -24,6 +24,7 @@ from tests.support.stuck_pods import CONFIGURATION, cases, codes_in
 from tests.support.waiting import eventually
 
 VOLUMES = "/api/v1/persistentvolumes"
+CLAIMS = "/api/v1/persistentvolumeclaims"
 
 
 @pytest.fixture(scope="module")
@@ -69,6 +70,11 @@ def apply(plane, change, manifests):
         plane.api.create(new)
 
 
+def storage_has_settled(api):
+    claims = [one for one in api.items(CLAIMS) if one["spec"].get("volumeName")]
+    return all(one["status"]["phase"] != "Pending" for one in (*api.items(VOLUMES), *claims))
+
+
 def is_held_back(api, waiting):
     """A scheduler that sees the pod before its obstacle binds it, and is then given it again."""
     for manifest in waiting:
@@ -95,10 +101,12 @@ def test_applying_the_suggestion_gets_the_pod_bound(shared, case):
         return found
 
     try:
-        for manifest in case.manifests:
-            if manifest not in waiting:
+        for manifest in sorted(case.manifests, key=lambda one: one["kind"] != "PersistentVolume"):
+            if manifest["kind"] == "PersistentVolumeClaim":  # The controller is to say that it is bound.
+                api.create(manifest | {"metadata": manifest["metadata"] | {"annotations": {}}})
+            elif manifest not in waiting:
                 api.create(manifest)
-        eventually(lambda: all(one["status"]["phase"] != "Pending" for one in api.items(VOLUMES)))
+        eventually(lambda: storage_has_settled(api))
         eventually(lambda: is_held_back(api, waiting))
         found = once_the_scheduler_agrees()
         assert (case.plugin, case.code) in codes_in(found)

@@ -32,7 +32,6 @@ from cranesched.model.pod import Pod
 from cranesched.model.quantity import format_amount
 from cranesched.plugins.advice.base import Case, Change, Obstacle
 from cranesched.plugins.advice.registry import advisor_of
-from cranesched.plugins.base import Refusal
 
 _NAMES_IN_A_GROUP = 20
 
@@ -134,8 +133,7 @@ class _Explainer:
 
     def _with_preemption(self, pod: Pod, found: Explanation) -> Explanation:
         if (clearance := self._rehearsals.clearance(pod)) is None:
-            outcome = None if found.causes else self._rehearsals.outcome(pod, self._rehearsals.attempt)
-            return replace(found, message=outcome.message) if isinstance(outcome, Refusal) else found
+            return replace(found, message=self._rehearsals.final_message(pod) or found.message)
         return _preempting(found, clearance)
 
     def _nodes(self, scene: Scene, outline: Explanation, own: str = "") -> Explanation:

@@ -10,6 +10,7 @@ from cranesched.engine.cycle import Nominated, Outcome
 from cranesched.engine.engine import Engine
 from cranesched.engine.extenders.hearing import Hearing
 from cranesched.engine.gangs.muster import Muster
+from cranesched.engine.gangs.scheduler import worded
 from cranesched.engine.plan import Plan, rules_of
 from cranesched.engine.profile import Profile
 from cranesched.engine.quotas.accounts import QUOTA_EXCEEDED
@@ -90,6 +91,11 @@ class Rehearsals:
             tuple(leaver for seat in waits for leaver in seat.leaving),
         )
 
+    def final_message(self, pod: Pod) -> str | None:
+        """Of a pod that is tried on its own, with what preemption adds to it."""
+        outcome = None if self._muster(pod) or self.gates(pod) else self.outcome(pod, self.attempt)
+        return outcome.message if isinstance(outcome, Refusal) else None
+
     def outcome(self, pod: Pod, attempt: Attempt, only_row: int | None = None) -> Outcome:
         """Of the pod on its own."""
         engine, fences = self.engine, self.engine.gangs.fences(pod)
@@ -131,7 +137,7 @@ class Rehearsals:
             left = [one for one in (pod, *(entry.pod for entry in found.entries)) if one.uid not in seated]
             scenes = (self._lone_scene(one, None) for one in _one_of_each_shape(left))
             scene = next((one for one in scenes if not one.node), scene)
-            scene.message = refusal.message
+            scene.message = worded(found, result)
             if refusal.reason == QUOTA_EXCEEDED:  # The figures are the whole gang's.
                 others = [one for one in scene.blockers if one.plugin is not profile.quotas]
                 scene.blockers = [_obstacle(refusal, profile.quotas), *others]

@@ -15,10 +15,13 @@ from cranesched.engine.gangs.trial import GangTrial, Result, total_demand, victi
 from cranesched.engine.gangs.vacancies import Vacancies
 from cranesched.engine.preemption.nominations import PATIENCE_S
 from cranesched.engine.queue import Entry
+from cranesched.engine.quotas.accounts import QUOTA_EXCEEDED
 from cranesched.model.gang import BATCH, MatchPolicy, batch_of
 from cranesched.model.pod import Pod
 from cranesched.plugins.base import Refusal, Reservation
 from cranesched.plugins.coscheduling import CoschedulingArgs
+
+_CANNOT_START = "GangCannotStart"
 
 # An annotation has room for about this many members' digests.
 _MAX_BATCH = 10_000
@@ -91,10 +94,7 @@ class GangScheduler:
         if result.refusal is None:
             return self._release(found, result)
 
-        fit = "" if over_quota else f"{min(len(result.seats), found.need)} of {found.need} pods fit; "
-        refusal = replace(
-            result.refusal, message=f"{found.name}: {fit}{result.refusal.message}", particular=False
-        )
+        refusal = replace(result.refusal, message=worded(found, result), particular=False)
         room = self._make_room(found, replace(attempt, may_preempt=True))
         if room.seats:
             refusal = replace(
@@ -150,7 +150,7 @@ class GangScheduler:
                 return Refusal(
                     f"{found.name} cannot start: {next(iter(why.values()))}",
                     reason=WAITING_FOR_GANG,
-                    code="GangCannotStart",
+                    code=_CANNOT_START,
                 )
         return None
 
@@ -291,6 +291,17 @@ class GangScheduler:
                 nominated = verdict_of(refusal, seat.pod.node_name)
                 decisions.append(Rejection((entry.pod,), profile, nominated, victims))
         return Together(tuple(decisions))
+
+
+def worded(found: Muster, failure: Result) -> str:
+    """What the members are told."""
+    refusal = failure.refusal
+    assert refusal
+    if refusal.code == _CANNOT_START:
+        return refusal.message
+    if refusal.reason == QUOTA_EXCEEDED:
+        return f"{found.name}: {refusal.message}"
+    return f"{found.name}: {min(len(failure.seats), found.need)} of {found.need} pods fit; {refusal.message}"
 
 
 def _followed_by(message: str, sentence: str) -> str:

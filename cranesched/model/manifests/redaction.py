@@ -105,7 +105,7 @@ class Redactor:
                 intern(c.status),
                 c.reason,
                 c.message if self._keeps_verdicts and c.type == "PodScheduled" else "",
-                c.last_transition_time,
+                last_transition_time=c.last_transition_time,
             )
             for c in status.conditions
             if c.type in _POD_CONDITIONS
