@@ -3,7 +3,7 @@ BIN := .venv/bin
 ENGINE ?= $(if $(shell command -v podman),podman,docker)
 IMAGE ?= cranesched:$(shell sed -n 's/^appVersion: //p' charts/cranesched/Chart.yaml)
 
-.PHONY: install demo test lint bench bench-gpu crds image clean
+.PHONY: install demo test test-ui lint bench bench-gpu crds image clean
 
 install: .venv/installed
 
@@ -19,7 +19,11 @@ demo: install
 	$(BIN)/cranesched demo
 
 test: lint
-	$(BIN)/pytest -n 2 --dist loadfile $(ARGS)
+	$(BIN)/pytest -n 2 --dist loadfile --ignore tests/browser $(ARGS)
+
+# It needs Chromium on the PATH.
+test-ui: install
+	$(BIN)/pytest tests/browser $(ARGS)
 
 lint: install
 	$(BIN)/ruff check .

@@ -4,6 +4,7 @@ import gc
 import os
 import signal
 import sys
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
@@ -160,9 +161,40 @@ def snapshot(
 
 
 @app.command()
+def ui(
+    paths: options.Files = None,
+    from_cluster: options.WithCluster = False,
+    port: Annotated[
+        int, typer.Option(min=0, max=65535, metavar="PORT", help="On 127.0.0.1. By default any that is free.")
+    ] = 0,
+    config: options.ConfigFile = None,
+    kubeconfig: options.Kubeconfig = None,
+    context: options.Context = None,
+    namespace: options.Namespace = None,
+) -> None:
+    """Serve a live, read-only dashboard on this machine."""
+    from cranesched.cli.reading import sources_from
+    from cranesched.cli.ui import run_ui
+
+    sources = sources_from(
+        paths or (),
+        from_cluster=from_cluster or not paths,
+        kubeconfig=kubeconfig,
+        context=context,
+        namespace=namespace,
+        config=config,
+    )
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with suppress(KeyboardInterrupt):
+        run_ui(
+            sources, port, lambda address: print(f"The dashboard is at {address} until Ctrl-C.", flush=True)
+        )
+
+
+@app.command()
 def demo(
     keep: Annotated[
-        bool, typer.Option("--keep", help="Leave the cluster up for kubectl, until Ctrl-C.")
+        bool, typer.Option("--keep", help="Leave the cluster and its dashboard up, until Ctrl-C.")
     ] = False,
 ) -> None:
     """Schedule a sample cluster on a real, local control plane."""

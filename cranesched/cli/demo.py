@@ -5,12 +5,15 @@ import signal
 import sys
 
 from cranesched.cli import output
+from cranesched.cli.ui import run_ui
 from cranesched.model.crds.manifest import manifest_of
 from cranesched.model.kinds import DEFINITIONS
 from cranesched.sandbox.control_plane import ControlPlane, control_plane
 from cranesched.sandbox.demo import PodReport, run_demo
 from cranesched.sandbox.errors import SandboxError
 from cranesched.sandbox.kubelet import Kubelet
+from cranesched.survey.connection import Connection
+from cranesched.survey.situation import Sources
 
 
 def run_demo_command(*, keep: bool) -> None:
@@ -38,9 +41,11 @@ def _print_reports(reports: list[PodReport], notes: list[str]) -> None:
 
 
 def _keep_running(plane: ControlPlane) -> None:
-    print("\nThe cluster stays up until you press Ctrl-C. In another terminal:\n")
-    print(f"  export KUBECONFIG={shlex.quote(str(plane.kubeconfig))}")
-    print(f"  {shlex.quote(str(plane.programs / 'kubectl'))} get pods -o wide")
-    sys.stdout.flush()
-    while True:
-        signal.pause()
+    def announce(address: str) -> None:
+        print(f"\nThe cluster stays up until you press Ctrl-C. Its dashboard is at {address}")
+        print("In another terminal:\n")
+        print(f"  export KUBECONFIG={shlex.quote(str(plane.kubeconfig))}")
+        print(f"  {shlex.quote(str(plane.programs / 'kubectl'))} get pods -o wide")
+        print(f"  {shlex.quote(sys.executable)} -m cranesched explain report", flush=True)
+
+    run_ui(Sources(cluster=Connection(str(plane.kubeconfig))), 0, announce)

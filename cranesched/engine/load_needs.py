@@ -47,3 +47,11 @@ def load_needs(engine: Engine) -> LoadNeeds | None:
     for entry in (entry for policy in policies for entry in policy.sync_policy):
         metrics[entry.name] = Schedule(entry.period, entry.period + _CRANES_GRACE_S)
     return LoadNeeds(source, metrics, descheduler is not None)
+
+
+def plain_needs() -> LoadNeeds:
+    """For showing load where nothing goes by it."""
+    source = LoadSource.model_validate({"type": "MetricsAPI"})
+    return LoadNeeds(
+        source, dict.fromkeys(metrics_of(NEWEST), Schedule(source.interval, source.expiry)), False
+    )

@@ -86,6 +86,9 @@ class Queue:
     def get(self, uid: str) -> Entry | None:
         return self._entries.get(uid)
 
+    def pods(self) -> list[Pod]:
+        return [entry.pod for entry in self._entries.values()]
+
     def members(self, gang: GangKey) -> Collection[Entry]:
         """Those that could be placed: not gated, and not being deleted."""
         return self._members.get(gang, {}).values()

@@ -57,9 +57,19 @@ _decode_metadata = msgspec.json.Decoder(wire.Object).decode
 
 class Informer:
     def __init__(
-        self, client: Client, kind: Kind, handler: Handler, *, namespace: str = "", tap: Tap | None = None
+        self,
+        client: Client,
+        kind: Kind,
+        handler: Handler,
+        *,
+        namespace: str = "",
+        tap: Tap | None = None,
+        is_optional: bool = False,
     ) -> None:
         self.kind = kind
+        # The status that an optional kind was last refused with, or 0.
+        self.refused_with = 0
+        self._is_optional = is_optional or kind.is_optional
         self.synced = asyncio.Event()
         # Why each object could not be read, until that has been reported or mended.
         self.faults: dict[Ref, str] = {}
@@ -135,9 +145,9 @@ class Informer:
     def _note_absence(self, error: Exception) -> float | None:
         """If the error means that an optional kind is not to be had, returns how long to wait."""
         status = error.response.status if isinstance(error, StatusError) else 0
-        if not self.kind.is_optional or status not in _ABSENT_POLL_S:
+        if not self._is_optional or status not in _ABSENT_POLL_S:
             return None
-        self._version, self._heard_at_s = "", self._clock.now_s()
+        self._version, self._heard_at_s, self.refused_with = "", self._clock.now_s(), status
         if self._absent_since_s is None:
             self._absent_since_s = self._heard_at_s
             why = "its CRD is not installed" if status == 404 else "we may not read it"
@@ -182,7 +192,7 @@ class Informer:
                 await self._clock.sleep(0)
         self._version = page.metadata.resource_version
         if self._absent_since_s is not None:
-            self._absent_since_s = None
+            self._absent_since_s, self.refused_with = None, 0
             _log.info("this kind can be read now", resource=self.kind.label)
         self._heard_at_s = self._clock.now_s()
 

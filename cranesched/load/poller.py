@@ -44,7 +44,9 @@ class Poller:
         self._report = Report()
         self._due_s = dict.fromkeys(needs.metrics, -math.inf)
         self._pods_read_at_s = self._newest_s = clock.now_s()
-        self._problem = self._logged = ""
+        self._problem = ""
+        # What went wrong in the last whole round.
+        self.problem = ""
 
     def staleness_s(self) -> float:
         """The age of the newest reading of any node, or with none so far, our own."""
@@ -108,11 +110,11 @@ class Poller:
             return None
 
     def _log_change(self) -> None:
-        if self._problem and self._problem != self._logged:
+        if self._problem and self._problem != self.problem:
             _log.warning("cannot read load", source=self._needs.source.type, error=self._problem)
-        elif self._logged and not self._problem:
+        elif self.problem and not self._problem:
             _log.info("load can be read again", source=self._needs.source.type)
-        self._logged = self._problem
+        self.problem = self._problem
 
 
 def _believable(readings: dict[str, Reading], now_s: float, lifetime_s: float) -> dict[str, Reading]:

@@ -71,6 +71,10 @@ class Roster:
     def members(self, key: GangKey) -> Members:
         return self._members.get(key) or Members()
 
+    def known(self) -> Collection[GangKey]:
+        """Those that have a member."""
+        return self._members.keys()
+
     def placed(self, key: GangKey) -> Collection[Pod]:
         return self._ledger.placed.get(key, {}).values()
 

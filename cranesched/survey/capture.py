@@ -24,7 +24,7 @@ from cranesched.model.manifests.redaction import Redactor
 from cranesched.model.manifests.snapshot import Snapshot
 from cranesched.survey import configuration
 from cranesched.survey.configuration import Choice
-from cranesched.survey.connection import Connection
+from cranesched.survey.connection import Connection, naming_the_cluster
 from cranesched.survey.prometheus import read_shares
 
 # Told what is being done, in a few words.
@@ -45,15 +45,10 @@ def capture(
 
     async def run() -> Snapshot:
         async with connection.client() as client:
-            try:
+            with naming_the_cluster(client):
                 progress("Connecting")
                 chosen = choice or await configuration.installed(client, namespace)
                 return await Capture(client, namespace, progress, is_for_file=is_for_file).take(chosen)
-            except KubeError as error:
-                where = ""
-                with suppress(KubeError):  # The address is unknown if the kubeconfig is at fault.
-                    where = f"cannot read the cluster at {client.transport.server}: "
-                raise KubeError(f"{where}{error}") from None
 
     return asyncio.run(run())
 

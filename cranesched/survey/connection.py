@@ -1,8 +1,8 @@
 """Which cluster to read, as kubectl would choose it."""
 
 import os
-from collections.abc import AsyncIterator
-from contextlib import aclosing, asynccontextmanager, suppress
+from collections.abc import AsyncIterator, Iterator
+from contextlib import aclosing, asynccontextmanager, contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,6 +12,7 @@ from cranesched.kube.client import Client
 from cranesched.kube.clock import Clock
 from cranesched.kube.credentials import Credentials
 from cranesched.kube.http import HttpTransport
+from cranesched.kube.transport import KubeError
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,3 +42,15 @@ class Connection:
         credentials = Credentials(clock, kubeconfig=self.kubeconfig, context=self.context)
         async with aclosing(HttpTransport(credentials)) as transport:
             yield Client(transport, clock)
+
+
+@contextmanager
+def naming_the_cluster(client: Client) -> Iterator[None]:
+    """In the message of any KubeError, since the user may have meant another."""
+    try:
+        yield
+    except KubeError as error:
+        where = ""
+        with suppress(KubeError):  # The address is unknown if the kubeconfig is at fault.
+            where = f"cannot read the cluster at {client.transport.server}: "
+        raise KubeError(f"{where}{error}") from None

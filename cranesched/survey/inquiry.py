@@ -18,19 +18,23 @@ from cranesched.survey.situation import Sources, gather, situation_of
 class Inquiry:
     """A cluster is taken as it stands. Manifests are first scheduled, as `simulate` would schedule them."""
 
+    is_stale = False
+
     def __init__(self, sources: Sources, progress: Progress = lambda _: None) -> None:
         """Raises InputError or KubeError."""
         inventory, choice = gather(sources, progress)
         has_manifests = bool(inventory.overrides) or any(not manifest.stored for manifest in inventory)
         self.situation = situation = situation_of(inventory, choice, progress)
+        self.engine, self.notes = situation.engine, situation.notes
         self._connection = None if has_manifests else sources.cluster
         self._simulation = Simulation(situation.engine, situation.now_s) if has_manifests else None
         if self._simulation:
             progress("Scheduling")
             self._simulation.run(situation.scenario.pods())
+        self.now_s = self.engine.cluster.now_s
 
     def waiting(self) -> Iterator[Pod]:
-        placed = self.situation.engine.cluster.pods
+        placed = self.engine.cluster.pods
         return (pod for pod in self.situation.scenario.pods() if not pod.node_name and pod.uid not in placed)
 
     def explain(self, namespace: str, name: str) -> Explanation:
@@ -39,9 +43,8 @@ class Inquiry:
             keys = sorted((one.key for one in self.waiting()), key=lambda key: name not in key)
             hint = note_on("these are waiting", keys) if keys else "none is waiting"
             raise InputError(f"namespace {quote(namespace)} has no unfinished pod {quote(name)}; {hint}")
-        engine = self.situation.engine
         if self._simulation:
-            found = explain_simulated(engine, pod, self._simulation)
+            found = explain_simulated(self.engine, pod, self._simulation)
         else:
-            found = explain(engine, pod, self.situation.now_s)
-        return replace(with_instructions(found, self._connection), notes=tuple(self.situation.notes))
+            found = explain(self.engine, pod, self.now_s)
+        return replace(with_instructions(found, self._connection), notes=tuple(self.notes))

@@ -39,7 +39,7 @@ async def read_shares(
     needs: LoadNeeds, client: Client, node_at: Mapping[str, str], *, is_users_own: bool
 ) -> dict[str, dict[str, float]]:
     """By metric and node. `node_at` gives a node's name for that name or an address. Raises SourceError."""
-    source = _open(needs.source, client, is_users_own=is_users_own)
+    source = open_prometheus(needs.source, client, is_users_own=is_users_own)
     try:
         async with asyncio.timeout(needs.source.timeout * len(needs.metrics)):
             report = await source.nodes(list(needs.metrics))
@@ -54,7 +54,7 @@ async def read_shares(
     return shares
 
 
-def _open(source: LoadSource, client: Client, *, is_users_own: bool) -> Prometheus:
+def open_prometheus(source: LoadSource, client: Client, *, is_users_own: bool) -> Prometheus:
     assert source.prometheus
     url = URL(source.prometheus.url)
     service = _SERVICE.fullmatch(url.host or "")

@@ -20,7 +20,6 @@ _POOL_LABELS = (
     "eks.amazonaws.com/nodegroup",
     "cloud.google.com/gke-nodepool",
     "kubernetes.azure.com/agentpool",
-    ZONE_LABEL,
 )
 
 
@@ -40,16 +39,20 @@ class Allocation(NamedTuple):
 
 def node_groups(engine: Engine, nodes: Sequence[Node], label: str | None) -> list[NodeGroup]:
     """Each policy's pools, the nodes by a label, and all nodes. With no pools, a usual label stands in."""
-    groups = list(dict.fromkeys(_policy_pools(engine)))
+    groups = list(dict.fromkeys(policy_pools(engine)))
     if not (groups or label):
-        label = next((key for key in _POOL_LABELS if any(key in node.labels for node in nodes)), None)
+        label = usual_pool_label(nodes) or ZONE_LABEL
     if label:
         for value in sorted({node.labels[label] for node in nodes if label in node.labels}):
             groups.append(NodeGroup("", f"{label}={value}", NodeSet((labelled({label: value}),))))
     return [*groups, NodeGroup("", "all", NodeSet())]
 
 
-def _policy_pools(engine: Engine) -> Iterator[NodeGroup]:
+def usual_pool_label(nodes: Sequence[Node]) -> str:
+    return next((key for key in _POOL_LABELS if any(key in node.labels for node in nodes)), "")
+
+
+def policy_pools(engine: Engine) -> Iterator[NodeGroup]:
     for profile in engine.profiles.values():
         for order in (order for plugin in profile.pooling for order in plugin.all_pools()):
             ref = order.source

@@ -1,0 +1,1 @@
+"""The dashboard: a page on loopback, and the figures behind it."""

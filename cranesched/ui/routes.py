@@ -1,0 +1,83 @@
+"""What the page may ask for. These routes serve the page alone, and may change with it."""
+
+from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from aiohttp import web
+from aiohttp.typedefs import Handler
+
+from cranesched.engine.explain.explanation import Explanation
+from cranesched.model.errors import InputError
+from cranesched.survey.vantage import Vantage
+from cranesched.ui.guard import add_safety_headers, only_from_here
+from cranesched.ui.views.cards import card_list
+from cranesched.ui.views.gangs import gang_list
+from cranesched.ui.views.nodes import node_details, node_map
+from cranesched.ui.views.quotas import quota_list
+from cranesched.ui.views.waiting import WaitingList
+from cranesched.ui.views.window import Window
+
+# Words an explanation, as headings with their lines.
+Describe = Callable[[Explanation], Iterable[tuple[str, list[str]]]]
+_Query = Mapping[str, str]
+_PAGE = Path(__file__).with_name("page")
+
+
+def dashboard(vantage: Vantage, describe: Describe) -> web.Application:
+    engine, waiting = vantage.engine, WaitingList(vantage)
+
+    def explanation(query: _Query) -> dict[str, Any]:
+        found = vantage.explain(query.get("namespace", ""), query.get("name", ""))
+        return {"sections": list(describe(found))}
+
+    views: dict[str, Callable[[_Query], dict[str, Any]]] = {
+        "nodes": lambda query: node_map(
+            engine, _window(query), by=query.get("by", ""), colour=query.get("colour", "")
+        ),
+        "node": lambda query: node_details(engine, query.get("name", "")),
+        "gpus": lambda query: card_list(engine, _window(query)),
+        "quotas": lambda query: quota_list(engine, _window(query)),
+        "gangs": lambda query: gang_list(engine, vantage.waiting(), _window(query)),
+        "waiting": lambda query: waiting.groups(_window(query)),
+        "pod": explanation,
+    }
+
+    def answering(view: Callable[[_Query], dict[str, Any]]) -> Handler:
+        async def answer(request: web.Request) -> web.Response:
+            engine.refresh(vantage.now_s)
+            try:
+                found = {"view": view(request.query)}
+            except InputError as error:
+                found = {"view": {"error": str(error)}}
+            body = msgspec.json.encode(found | {"summary": _summary(vantage)})
+            return web.Response(body=body, content_type="application/json")
+
+        return answer
+
+    async def index(_: web.Request) -> web.FileResponse:
+        return web.FileResponse(_PAGE / "index.html")
+
+    app = web.Application(middlewares=[only_from_here])
+    app.on_response_prepare.append(add_safety_headers)
+    app.add_routes([web.get(f"/api/{name}", answering(view)) for name, view in views.items()])
+    app.add_routes([web.get("/", index), web.static("/page", _PAGE)])
+    return app
+
+
+def _summary(vantage: Vantage) -> dict[str, Any]:
+    cluster = vantage.engine.cluster
+    return {
+        "nodes": len(cluster.nodes),
+        "placed": len(cluster.pods),
+        "waiting": sum(not pod.terminating for pod in vantage.waiting()),
+        "isStale": vantage.is_stale,
+        "notes": vantage.notes,
+    }
+
+
+def _window(query: _Query) -> Window:
+    limit = query.get("limit", "")
+    window = Window(query.get("find", ""))
+    return window._replace(limit=int(limit)) if limit.isdecimal() and len(limit) < 9 else window

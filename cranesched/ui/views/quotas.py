@@ -1,0 +1,40 @@
+"""The quota tree, from the root down."""
+
+from typing import Any
+
+from cranesched.engine.engine import Engine
+from cranesched.model.quantity import format_amount
+from cranesched.model.quota import Quota
+from cranesched.ui.views.window import Window
+
+
+def quota_list(engine: Engine, window: Window) -> dict[str, Any]:
+    """A quota that matches is shown with its ancestors."""
+    tree, used = engine.accounts.tree, engine.accounts.ledger.used
+    if tree is None:
+        return {"total": 0, "quotas": []}
+    matches = window.matching(tree.root.walk(), lambda quota: " ".join((quota.name, *quota.namespaces)))
+    wanted = {quota for match in matches for quota in match.path}
+    quotas = [quota for quota in tree.root.walk() if quota in wanted]
+
+    def line(quota: Quota, resource: str) -> dict[str, Any]:
+        amounts = {
+            "min": quota.min.get(resource),
+            "used": used[quota, resource],
+            "max": quota.max.get(resource),
+        }
+        texts = {key: None if one is None else format_amount(resource, one) for key, one in amounts.items()}
+        return {"resource": resource, "amounts": amounts, "texts": texts}
+
+    return {
+        "total": len(quotas),
+        "quotas": [
+            {
+                "name": quota.name,
+                "depth": len(quota.path) - 1,
+                "namespaces": quota.namespaces,
+                "lines": [line(quota, resource) for resource in tree.resources],
+            }
+            for quota in quotas[: window.limit]
+        ],
+    }

@@ -1,0 +1,69 @@
+"""Waiting pods, grouped by what most stands in their way."""
+
+import math
+import time
+from collections import defaultdict
+from typing import Any, NamedTuple
+
+from cranesched.engine.explain.diagnosis import diagnose
+from cranesched.model.pod import Pod
+from cranesched.model.shape import Shape
+from cranesched.survey.vantage import Vantage
+from cranesched.ui.views.window import Window
+
+# The watches are not read meanwhile. What does not get its turn keeps its last reason until the next call.
+_BUDGET_S = 0.5
+
+
+class _Reason(NamedTuple):
+    code: str
+    text: str
+    found_at_s: float = -math.inf
+
+
+_UNKNOWN = _Reason("NotLookedAtYet", "its turn comes in a moment")
+_NOMINATED = "Nominated"
+
+
+class WaitingList:
+    def __init__(self, vantage: Vantage) -> None:
+        self._vantage = vantage
+        self._reasons: dict[Shape, _Reason] = {}
+
+    def groups(self, window: Window) -> dict[str, Any]:
+        waiting = (pod for pod in self._vantage.waiting() if not pod.terminating)
+        pods = window.matching(waiting, lambda pod: pod.key)
+        pods.sort(key=lambda pod: (pod.created_at_s, pod.key))
+        self._look_again({pod.shape: pod for pod in reversed(pods) if not pod.nominated_node_name})
+        groups: dict[str, list[Pod]] = defaultdict(list)
+        for pod in pods:
+            groups[self._reason(pod).code].append(pod)
+        return {
+            "groups": [
+                {"code": code, "total": len(members), "pods": list(map(self._line, members[: window.limit]))}
+                for code, members in sorted(groups.items(), key=lambda group: (-len(group[1]), group[0]))
+            ]
+        }
+
+    def _look_again(self, samples: dict[Shape, Pod]) -> None:
+        reasons = self._reasons = {shape: self._reasons.get(shape, _UNKNOWN) for shape in samples}
+        deadline_s = time.monotonic() + _BUDGET_S
+        for shape in sorted(reasons, key=lambda shape: reasons[shape].found_at_s):
+            found = diagnose(self._vantage.engine, samples[shape], self._vantage.now_s)
+            reasons[shape] = _Reason(found.code, found.text, time.monotonic())
+            if reasons[shape].found_at_s > deadline_s:
+                break
+
+    def _reason(self, pod: Pod) -> _Reason:
+        if pod.nominated_node_name:
+            return _Reason(_NOMINATED, f"room is being made on {pod.nominated_node_name}")
+        return self._reasons[pod.shape]
+
+    def _line(self, pod: Pod) -> dict[str, Any]:
+        return {
+            "namespace": pod.namespace,
+            "name": pod.name,
+            "priority": pod.shape.priority,
+            "minutes": max(int(self._vantage.now_s - pod.created_at_s), 0) // 60,
+            "reason": self._reason(pod).text,
+        }

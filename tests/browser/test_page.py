@@ -1,0 +1,94 @@
+import json
+from pathlib import Path
+
+import yaml
+from playwright.sync_api import expect
+
+from cranesched.sandbox.control_plane import control_plane
+from tests.support import builders as b
+from tests.support.dashboard import dashboard, sampler
+from tests.support.live import PODS, account_with
+from tests.support.load import annotated
+from tests.support.proxy import Proxy
+
+MARKUP = "<img src=x onerror=document.title=1><b>bold</b>"
+
+
+def reader_of(plane):
+    """A token for the role that the manual gives."""
+    manual = Path("docs/what-if.md").read_text()
+    plane.api.create(yaml.safe_load(manual.split("```yaml")[1].split("```")[0]))
+    return {"token": account_with(plane.api, "reader", "cranesched-reader")}
+
+
+def test_every_view_follows_a_live_cluster_that_it_may_only_read(page):
+    with control_plane() as plane, Proxy(plane).running() as proxy:
+        api, methods = plane.api, set()
+        for path in sorted(Path("crds").iterdir()):
+            api.create_crd(yaml.safe_load(path.read_text()))
+        for manifest in sampler():
+            api.create(manifest)
+        proxy.fault = lambda method, path: methods.add(method)
+        kubeconfig = plane.write_kubeconfig("reader", reader_of(plane), server=proxy.server)
+        with dashboard("--kubeconfig", kubeconfig) as address:
+            page.goto(address)
+            main = page.locator("main")
+            expect(page.locator("#counts")).to_have_text("4 nodes · 4 pods placed · 5 waiting")
+            expect(page.locator("#notes")).to_contain_text("the chart is not installed")
+            expect(page.locator("#notes")).not_to_contain_text("may not")
+            expect(page.get_by_title("a1: 50%")).to_be_visible()
+            api.create(b.pod("newcomer", "1", on="a1"))
+            page.get_by_title("a1: 75%").click()
+            page.get_by_role("link", name="default/newcomer").click()
+            expect(main).to_contain_text("How the nodes rank")
+
+            for view, text in (("GPUs", "4 of 16"), ("Quotas", "capped"), ("Gangs", "default/late")):
+                page.get_by_role("link", name=view).click()
+                expect(main).to_contain_text(text)
+
+            page.get_by_role("link", name="Waiting").click()
+            expect(page.get_by_role("heading", name="GangDoesNotFit")).to_contain_text("3 pods")
+            page.get_by_role("link", name="default/large").click()
+            expect(main).to_contain_text("500m short of cpu")
+            page.go_back()
+            expect(main).to_contain_text("default/large")
+            api.delete(f"{PODS}/large")
+            expect(main).not_to_contain_text("default/large")
+
+            odd = annotated(b.pod("odd"), {"gang.scheduling.koordinator.sh/name": MARKUP})
+            api.create(odd)
+            expect(main).to_contain_text(MARKUP)
+            for link in ("default/odd", "Gangs"):
+                page.get_by_role("link", name=link).click()
+                expect(main).to_contain_text(MARKUP)
+                assert main.locator("img").count() == 0
+            assert page.title() == "cranesched"
+        assert methods == {"GET"}
+        expect(page.get_by_role("alert")).to_contain_text("No answer from cranesched ui")
+
+
+def test_one_of_5000_nodes_can_be_found_and_opened(page, tmp_path):
+    nodes = [
+        b.node(
+            f"node-{index:04}", zone="abc"[index % 3], labels={"karpenter.sh/nodepool": f"pool-{index % 4}"}
+        )
+        for index in range(5000)
+    ]
+    waiting = [b.pod(f"large-{index}", "5") for index in range(700)]
+    items = [*nodes, *waiting, b.pod("resident", "3", on="node-4321")]
+    (tmp_path / "cluster.json").write_text(json.dumps({"apiVersion": "v1", "kind": "List", "items": items}))
+    with dashboard("-f", tmp_path / "cluster.json") as address:
+        page.goto(address)
+        expect(page.locator(".tile")).to_have_count(5000)
+        expect(page.get_by_role("heading", name="pool-1")).to_contain_text("1,250 nodes")
+        page.get_by_label("Colour by").select_option("requested: memory")
+        expect(page.get_by_title("node-4321: 0%")).to_be_attached()
+        page.get_by_label("Filter by name").press_sequentially("4321")
+        expect(page.locator(".tile")).to_have_count(1)
+        page.locator(".tile").click()
+        expect(page.locator("main")).to_contain_text("default/resident")
+
+        page.get_by_role("link", name="Waiting").click()
+        expect(page.locator("tbody tr")).to_have_count(100)
+        page.get_by_role("button", name="Show more").click()
+        expect(page.locator("tbody tr")).to_have_count(600)
