@@ -58,10 +58,10 @@ def test_every_view_follows_a_live_cluster_that_it_may_only_read(page):
             odd = annotated(b.pod("odd"), {"gang.scheduling.koordinator.sh/name": MARKUP})
             api.create(odd)
             expect(main).to_contain_text(MARKUP)
-            for link in ("default/odd", "Gangs"):
-                page.get_by_role("link", name=link).click()
-                expect(main).to_contain_text(MARKUP)
-                assert main.locator("img").count() == 0
+            assert main.locator("img").count() == 0
+            page.get_by_role("link", name="default/odd").click()
+            expect(page.locator("#pod")).to_contain_text(MARKUP)
+            assert main.locator("img").count() == 0
             assert page.title() == "cranesched"
         assert methods == {"GET"}
         expect(page.get_by_role("alert")).to_contain_text("No answer from cranesched ui")

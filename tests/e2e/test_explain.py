@@ -141,8 +141,7 @@ def test_it_only_reads_and_needs_no_cranesched_in_the_cluster(shared):
         methods = set()
         with Proxy(shared).running() as proxy:
             proxy.fault = lambda method, path: methods.add(method)
-            server = yaml.safe_load(Path(proxy.flag.partition("=")[2]).read_text())["clusters"][0]["cluster"]
-            kubeconfig = shared.write_kubeconfig("reader", {"token": token}, server=server["server"])
+            kubeconfig = shared.write_kubeconfig("reader", {"token": token}, server=proxy.server)
             command = [
                 sys.executable,
                 "-m",

@@ -54,6 +54,9 @@ def test_pods_go_by_load_and_a_burst_overloads_no_node(plane, api, monitoring):
         b.with_args(LoadAwareScheduling=by_cpu),
         b.with_args(LoadAwareScheduling=blind) | {"schedulerName": "blind"},
     ]
+    # Memory is known from the first scrape, and CPU only from the second.
+    reader = Prometheus(read_settings(LoadSource, monitoring.source()), Clock())
+    eventually(lambda: len(asyncio.run(reader.nodes(["cpu_usage_avg_5m"])).nodes["cpu_usage_avg_5m"]) == 3)
     _, metric = start(plane, monitoring.source(logRequests=True), profiles=profiles)
     eventually(lambda: metric(FRESH) == 3)
     api.create_all([pod("first", "1"), pod("picky", nodeSelector={b.HOST: "a"})])

@@ -118,7 +118,7 @@ EXAMPLES = {
 
 def test_the_examples(plane, api, crds, kubelet):
     folder = Path("config/examples")
-    assert {path.stem for path in folder.glob("*.yaml")} == EXAMPLES.keys()
+    assert {path.stem for path in folder.glob("*.yaml")} == {*EXAMPLES, "pending-pod"}
     plane.start_controllers()
     await_log(plane.start_cranesched(), "scheduling")
     web = None

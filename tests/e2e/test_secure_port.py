@@ -114,6 +114,7 @@ def test_kubeadms_static_pod_works_with_kube_schedulers_rights(plane, api, kubel
     assert await_bound(api, "urgent") == {"urgent": "a"}
     assert fetch(port, "/readyz") == (200, "ok")
     assert fetch(port, "/metrics", token=plane.token)[0] == 200
-    assert process.log().count("we may not read it") == len(DEFINITIONS) + 1  # And Deployments.
+    others = ("deployments", "configmaps", "devices", "noderesourcetopologies")
+    assert process.log().count("we may not read it") == len(DEFINITIONS) + len(others)
     warnings = [line.rpartition("flag=")[2] for line in process.log().splitlines() if "[warning" in line]
     assert warnings == ["'--profiling'", "'--feature-gates'"]

@@ -84,10 +84,10 @@ class Proxy:
 
     @contextmanager
     def running(self):
-        self._loop.run_until_complete(self._start())
         thread = threading.Thread(target=self._loop.run_forever)
         thread.start()
         try:
+            asyncio.run_coroutine_threadsafe(self._start(), self._loop).result(30)
             yield self
         finally:
             asyncio.run_coroutine_threadsafe(self._stop(), self._loop).result(30)

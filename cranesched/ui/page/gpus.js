@@ -15,7 +15,7 @@ export function gpus({ total, idle, shared, full, isolated, nodes }) {
 }
 
 function card(one, index) {
-  const title = (text) => element("span", {}, muted(`${index} `), text);
+  const title = (text) => element("span", {}, muted(`#${index} `), text);
   if (!one) return element("div", { className: "card isolated" }, title("isolated"), bar());
   const hasOwnCompute = one.compute > 0 && one.compute !== one.percent;
   return element(

@@ -22,7 +22,7 @@ export function quotas({ total, quotas: all }) {
 
 function title({ name, depth, namespaces }) {
   const listed = namespaces.slice(0, 3).join(", ") + (namespaces.length > 3 ? ", …" : "");
-  const made = element("div", { className: "quota", title: namespaces.join(", ") }, element("b", {}, name), " ", muted(listed));
+  const made = element("div", { className: "quota", title: namespaces.join(", ") }, element("b", {}, name), listed && muted(` for ${listed}`));
   made.style.paddingLeft = `${1.5 * depth}em`;
   return made;
 }

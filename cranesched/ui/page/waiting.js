@@ -15,6 +15,7 @@ export function waiting({ groups }) {
 }
 
 function age(minutes) {
+  if (minutes === null) return "–";
   if (minutes < 120) return minutes ? `${minutes} min` : "< 1 min";
   return minutes < 2880 ? `${Math.floor(minutes / 60)} h` : `${Math.floor(minutes / 1440)} days`;
 }

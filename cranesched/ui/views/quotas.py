@@ -3,7 +3,7 @@
 from typing import Any
 
 from cranesched.engine.engine import Engine
-from cranesched.model.quantity import format_amount
+from cranesched.model.quantity import CPU, format_amount
 from cranesched.model.quota import Quota
 from cranesched.ui.views.window import Window
 
@@ -16,6 +16,11 @@ def quota_list(engine: Engine, window: Window) -> dict[str, Any]:
     matches = window.matching(tree.root.walk(), lambda quota: " ".join((quota.name, *quota.namespaces)))
     wanted = {quota for match in matches for quota in match.path}
     quotas = [quota for quota in tree.root.walk() if quota in wanted]
+
+    def resources(quota: Quota) -> list[str]:
+        """At least one, so that every quota has a row."""
+        own = [name for name in tree.resources if name in quota.min | quota.max or used[quota, name]]
+        return own or tree.resources[:1] or [CPU]
 
     def line(quota: Quota, resource: str) -> dict[str, Any]:
         amounts = {
@@ -33,7 +38,7 @@ def quota_list(engine: Engine, window: Window) -> dict[str, Any]:
                 "name": quota.name,
                 "depth": len(quota.path) - 1,
                 "namespaces": quota.namespaces,
-                "lines": [line(quota, resource) for resource in tree.resources],
+                "lines": [line(quota, resource) for resource in resources(quota)],
             }
             for quota in quotas[: window.limit]
         ],

@@ -60,10 +60,12 @@ class WaitingList:
         return self._reasons[pod.shape]
 
     def _line(self, pod: Pod) -> dict[str, Any]:
+        minutes = max(int(self._vantage.now_s - pod.created_at_s), 0) // 60
         return {
             "namespace": pod.namespace,
             "name": pod.name,
             "priority": pod.shape.priority,
-            "minutes": max(int(self._vantage.now_s - pod.created_at_s), 0) // 60,
+            # One that was never stored has only a simulation's clock to age by.
+            "minutes": minutes if pod.resource_version else None,
             "reason": self._reason(pod).text,
         }
