@@ -64,6 +64,7 @@ def test_every_view_follows_a_live_cluster_that_it_may_only_read(page):
             assert main.locator("img").count() == 0
             assert page.title() == "cranesched"
         assert methods == {"GET"}
+        page.go_back()
         expect(page.get_by_role("alert")).to_contain_text("No answer from cranesched ui")
 
 

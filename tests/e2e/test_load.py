@@ -5,11 +5,13 @@ import math
 import signal
 import time
 from collections import Counter
+from contextlib import suppress
 
 import pytest
 
 from cranesched.kube.clock import Clock
 from cranesched.load.prometheus import Prometheus
+from cranesched.load.source import SourceError
 from cranesched.model.load.report import METRICS, resource_of
 from cranesched.model.load.source import LoadSource
 from cranesched.model.settings import read_settings
@@ -42,6 +44,14 @@ def start(plane, *companions, profiles):
     return process, lambda series: metric_of(plane, port, series)
 
 
+def average_cpu(monitoring):
+    """It takes two scrapes, while a node counts as fresh from the first, for its memory."""
+    reader = Prometheus(read_settings(LoadSource, monitoring.source()), Clock())
+    with suppress(SourceError):
+        return asyncio.run(reader.nodes(["cpu_usage_avg_5m"])).nodes["cpu_usage_avg_5m"]
+    return {}
+
+
 def test_pods_go_by_load_and_a_burst_overloads_no_node(plane, api, monitoring):
     load = {"a": 99, "b": 99, "c": 30}
     monitoring.load = lambda: (load, {})
@@ -54,9 +64,7 @@ def test_pods_go_by_load_and_a_burst_overloads_no_node(plane, api, monitoring):
         b.with_args(LoadAwareScheduling=by_cpu),
         b.with_args(LoadAwareScheduling=blind) | {"schedulerName": "blind"},
     ]
-    # Memory is known from the first scrape, and CPU only from the second.
-    reader = Prometheus(read_settings(LoadSource, monitoring.source()), Clock())
-    eventually(lambda: len(asyncio.run(reader.nodes(["cpu_usage_avg_5m"])).nodes["cpu_usage_avg_5m"]) == 3)
+    eventually(lambda: len(average_cpu(monitoring)) == 3)
     _, metric = start(plane, monitoring.source(logRequests=True), profiles=profiles)
     eventually(lambda: metric(FRESH) == 3)
     api.create_all([pod("first", "1"), pod("picky", nodeSelector={b.HOST: "a"})])
