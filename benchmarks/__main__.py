@@ -5,7 +5,7 @@ import sys
 from collections.abc import Sequence
 from itertools import product
 
-from benchmarks import core, live, load
+from benchmarks import core, live, load, scale
 from benchmarks.live import BARE_BINDER, CRANESCHED, KUBE_SCHEDULER, Result
 from benchmarks.tables import print_table
 from benchmarks.workloads import ONE_LARGE_GANG, THOUSAND_PLAIN, WORKLOADS
@@ -14,7 +14,7 @@ SCHEDULERS = (CRANESCHED, KUBE_SCHEDULER, BARE_BINDER)
 
 
 def main() -> None:
-    parts = [*WORKLOADS, "core", "replay"]
+    parts = [*WORKLOADS, "core", "replay", "scale"]
     parser = argparse.ArgumentParser(prog="make bench ARGS=", description=__doc__)
     parser.add_argument("--only", nargs="+", choices=parts, default=parts, help="the parts to run")
     parser.add_argument("--schedulers", nargs="+", choices=SCHEDULERS, default=SCHEDULERS)
@@ -31,6 +31,8 @@ def main() -> None:
         _print_large_gang()
     if "replay" in options.only:
         load.print_figures()
+    if "scale" in options.only:
+        scale.print_figures(options.runs)
 
 
 def _measure(names: Sequence[str], schedulers: Sequence[str], runs: int) -> dict[str, dict[str, Result]]:

@@ -1,6 +1,7 @@
 """The engine alone: decisions a second, with no API server."""
 
 import time
+from collections.abc import Iterable
 from typing import Any
 
 import msgspec
@@ -17,10 +18,12 @@ NODE_COUNTS = (500, 5_000, 50_000)
 WORKLOAD_NAMES = ("plain", "unique", "spread", "affinity", "volumes")
 
 
-def decisions_per_s(workload: Workload, node_count: int) -> float:
+def decisions_per_s(workload: Workload, node_count: int, running: Iterable[tuple[Ref, Any]] = ()) -> float:
     engine = Engine(default_config(), serves_any_name=True)
     for index in range(node_count):
         engine.observe(*converted(workloads.node(index)), 0.0)
+    for ref, value in running:
+        engine.observe(ref, value, 0.0)
     for manifest in (*workload.objects, *workload.backlog()):
         engine.observe(*converted(manifest), 0.0)
     placed = 0

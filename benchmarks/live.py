@@ -47,33 +47,39 @@ def measure(scheduler: str, workload_name: str) -> Result:
         api = plane.api
         for definition in DEFINITIONS.values() if workload.is_ours_only else ():
             api.create_crd(yaml.safe_load(manifest_of(definition)))
-        running = [workload.make_running(index) for index in range(workload.running)]
         api.create_all([*workload.objects, *map(workloads.node, range(workload.nodes))])
-        api.create_all(running + workload.backlog())
+        api.create_all([*map(workload.make_running, range(workload.running)), *workload.backlog()])
         if workload.is_load_aware:
             _report_load(api, workload.nodes)
-        version = api.get(f"{_PODS}?limit=1")["metadata"]["resourceVersion"]
-        time.sleep(2)  # For the API server's caches and collector to settle.
+        return race(plane, scheduler, workload_name, workload)
 
-        started_at_s = time.monotonic()
-        process = psutil.Process(_start(plane, scheduler, workload_name).popen.pid)
-        peak_bytes = 0
 
-        def sample_memory(_: int) -> None:
-            nonlocal peak_bytes
-            peak_bytes = max(peak_bytes, process.memory_info().rss)
+def race(plane: ControlPlane, scheduler: str, workload_name: str, workload: Workload) -> Result:
+    """Starts the scheduler on a backlog that is there already, and ends it afterwards."""
+    api = plane.api
+    version = api.get(f"{_PODS}?limit=1")["metadata"]["resourceVersion"]
+    time.sleep(2)  # For the API server's caches and collector to settle.
 
-        def delete_one(index: int) -> None:
-            if index < len(running):
-                api.delete(object_path(running[index]))
+    started_at_s = time.monotonic()
+    started = _start(plane, scheduler, workload_name)
+    process, peak_bytes = psutil.Process(started.popen.pid), 0
 
-        with _repeating(sample_memory, per_s=4):
-            with _repeating(delete_one, per_s=workload.deletions_per_s):
-                bindings = _bindings(api, version, workload.pods)
-                first_s, first_cpu_s = next(bindings), _cpu_s(process)
-                *_, last_s = bindings
-            events_s = None if scheduler == BARE_BINDER else _await_events(api, workload, last_s)
-            cpu_s = _cpu_s(process) - first_cpu_s
+    def sample_memory(_: int) -> None:
+        nonlocal peak_bytes
+        peak_bytes = max(peak_bytes, process.memory_info().rss)
+
+    def delete_one(index: int) -> None:
+        if index < workload.running:
+            api.delete(object_path(workload.make_running(index)))
+
+    with _repeating(sample_memory, per_s=4):
+        with _repeating(delete_one, per_s=workload.deletions_per_s):
+            times_s = bindings(api, version, workload.pods)
+            first_s, first_cpu_s = next(times_s), _cpu_s(process)
+            *_, last_s = times_s
+        events_s = None if scheduler == BARE_BINDER else _await_events(api, workload, last_s)
+        cpu_s = _cpu_s(process) - first_cpu_s
+    started.kill()
     return Result(
         pods_per_s=(workload.pods - 1) / (last_s - first_s),
         first_binding_s=first_s - started_at_s,
@@ -101,7 +107,7 @@ def _start(plane: ControlPlane, scheduler: str, workload_name: str) -> Process:
     return plane.group.start(scheduler, command)
 
 
-def _bindings(api: Api, version: str, expected: int) -> Iterator[float]:
+def bindings(api: Api, version: str, expected: int) -> Iterator[float]:
     """The time of each binding. A pod enters a watch of bound pods as ADDED."""
     seen, deadline_s = 0, time.monotonic() + _BINDING_DEADLINE_S
     # A busy API server may end the watch early.

@@ -26,7 +26,7 @@ class ControlPlane:
         self.group = group
         self.folder = group.folder
         self.authority = Authority(self.folder)
-        self.port, self._etcd_port, self._peer_port = free_ports(3)
+        self.port, self.etcd_port, self._peer_port = free_ports(3)
         self.token = secrets.token_hex(24)
         self.api = Api(self.port, self.authority.certificate, self.token)
         self.kubeconfig = self.write_kubeconfig("admin", {"token": self.token})
@@ -52,7 +52,7 @@ class ControlPlane:
         return path
 
     def start_etcd(self) -> None:
-        client, peer = f"http://127.0.0.1:{self._etcd_port}", f"http://127.0.0.1:{self._peer_port}"
+        client, peer = f"http://127.0.0.1:{self.etcd_port}", f"http://127.0.0.1:{self._peer_port}"
         command = [
             str(self.programs / "etcd"),
             f"--data-dir={self.folder / 'etcd'}",
@@ -72,7 +72,7 @@ class ControlPlane:
         etcd = self.group.start("etcd", command, os.environ | arm)
 
         def is_healthy() -> None:
-            with closing(http.client.HTTPConnection("127.0.0.1", self._etcd_port, timeout=5)) as connection:
+            with closing(http.client.HTTPConnection("127.0.0.1", self.etcd_port, timeout=5)) as connection:
                 connection.request("GET", "/health")
                 connection.getresponse()
 
@@ -83,7 +83,7 @@ class ControlPlane:
         tokens.write_text(f"{self.token},admin,admin,system:masters\n")
         command = [
             str(self.programs / "kube-apiserver"),
-            f"--etcd-servers=http://127.0.0.1:{self._etcd_port}",
+            f"--etcd-servers=http://127.0.0.1:{self.etcd_port}",
             "--bind-address=127.0.0.1",
             "--advertise-address=127.0.0.1",
             f"--secure-port={self.port}",

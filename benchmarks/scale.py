@@ -1,0 +1,104 @@
+"""Both schedulers on one real control plane that holds a full cluster, and the engine alone on the same."""
+
+import sys
+import time
+from dataclasses import replace
+from datetime import datetime
+from itertools import pairwise
+
+import msgspec
+
+from benchmarks import core, full_cluster, live, workloads
+from benchmarks.live import CRANESCHED, KUBE_SCHEDULER, Result
+from benchmarks.tables import print_table
+from benchmarks.workloads import WORKLOADS, Workload
+from cranesched.sandbox.control_plane import ControlPlane, control_plane
+from tests.support.proxy import Proxy
+
+_LEASES = "/apis/coordination.k8s.io/v1/namespaces/kube-system/leases"
+_PODS = "/api/v1/namespaces/default/pods"
+_DEADLINE_S = 600
+
+
+def print_figures(runs: int) -> None:
+    results: dict[str, list[Result]] = {CRANESCHED: [], KUBE_SCHEDULER: []}
+    with control_plane() as plane:
+        full_cluster.fill(plane)
+        for _ in range(runs):
+            for scheduler, found in results.items():
+                found.append(_start_up(plane, scheduler))
+                print(f"scale, {scheduler}: {found[-1]}", file=sys.stderr, flush=True)
+        relist_s, gap_s = _relist(plane)
+    medians = {
+        who: sorted(found, key=lambda one: one.first_binding_s)[runs // 2] for who, found in results.items()
+    }
+    print_table(
+        [f"{full_cluster.PODS:,} running pods", "First, s", "Pods/s", "CPU, ms/pod", "Memory, MiB"],
+        (
+            [who, f"{one.first_binding_s:.1f}", f"{one.pods_per_s:,.0f}", f"{one.cpu_ms_per_pod:.2f}"]
+            + [f"{one.peak_memory_mib:,.0f}"]
+            for who, one in medians.items()
+        ),
+    )
+    print(
+        f"A relist of all pods took {relist_s:.0f} s. Renewals of the Lease were at most {gap_s:.1f} s apart.\n"
+    )
+    print_decision_costs()
+
+
+def print_decision_costs() -> None:
+    """Empty and full take turns, and the best of each counts."""
+    running = [core.converted(full_cluster.running_pod(index)) for index in range(full_cluster.PODS)]
+    running += [core.converted(full_cluster.replica_set(index)) for index in range(full_cluster.WORKLOADS)]
+
+    def row(workload: Workload) -> list[str]:
+        rates = [
+            [core.decisions_per_s(workload, full_cluster.NODES, own) for own in ((), running)]
+            for _ in range(3)
+        ]
+        empty_us, full_us = (1e6 / max(column) for column in zip(*rates, strict=True))
+        return [workload.title, f"{empty_us:.0f}", f"{full_us:.0f}", f"{full_us / empty_us:.0%}"]
+
+    rows = (row(WORKLOADS[name]) for name in core.WORKLOAD_NAMES)
+    print_table(["A decision on 5,000 nodes", "Empty, µs", "Full, µs", "Full against empty"], rows)
+
+
+def _start_up(plane: ControlPlane, scheduler: str) -> Result:
+    workload = replace(WORKLOADS["plain"], pods=1000)
+    plane.api.create_all(workload.backlog())
+    result = live.race(plane, scheduler, "plain", workload)
+    for collection in (_PODS, "/api/v1/namespaces/default/events"):
+        plane.api.request("DELETE", collection, {"gracePeriodSeconds": 0})
+    return result
+
+
+def _relist(plane: ControlPlane) -> tuple[float, float]:
+    """How long it took, and the longest that the Lease went unrenewed. A proxy expires the watch of pods."""
+    api, marks_s = plane.api, []
+
+    def expire_once(method: str, path: str) -> int | None:
+        is_watch_of_pods = path.startswith("/api/v1/pods?") and "watch=true" in path and "%21%3D" in path
+        if is_watch_of_pods and len(marks_s) < 2:
+            marks_s.append(time.monotonic())
+            return 410 if len(marks_s) == 1 else None
+        return None
+
+    with Proxy(plane).running() as proxy:
+        scheduler = plane.start_cranesched(proxy.flag, "--scheduler-name=default-scheduler")
+        version = api.get(f"{_PODS}?limit=1")["metadata"]["resourceVersion"]
+        api.create(workloads.pod("first", "first"))
+        next(live.bindings(api, version, 1))
+        proxy.fault = expire_once
+        proxy.close_watches()
+        renewals_s: list[float] = []
+        for line in api.watch(
+            _LEASES, fieldSelector="metadata.name=cranesched", timeoutSeconds=str(_DEADLINE_S)
+        ):
+            lease = msgspec.json.decode(line)["object"]["spec"]
+            renewals_s.append(datetime.fromisoformat(lease["renewTime"]).timestamp())
+            if len(marks_s) == 2:
+                break
+        if len(marks_s) < 2 or scheduler.popen.poll() is not None:
+            raise RuntimeError(f"the scheduler did not come through its relist:\n{scheduler.log()[-2000:]}")
+        scheduler.kill()
+    return marks_s[1] - marks_s[0], max(later - earlier for earlier, later in pairwise(renewals_s))
