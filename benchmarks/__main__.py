@@ -23,7 +23,9 @@ def main() -> None:
 
     results = _measure([name for name in options.only if name in WORKLOADS], options.schedulers, options.runs)
     if results:
-        _print_runs(results)
+        live.print_results(
+            (WORKLOADS[name].title, who, one) for name, runs in results.items() for who, one in runs.items()
+        )
         _print_ratios(results)
         _print_shares_of_plain(results)
     if "core" in options.only:
@@ -42,7 +44,7 @@ def _measure(names: Sequence[str], schedulers: Sequence[str], runs: int) -> dict
         if scheduler == CRANESCHED or not WORKLOADS[name].is_ours_only:
             result = live.measure(scheduler, name)
             results.setdefault(name, {}).setdefault(scheduler, []).append(result)
-            print(f"{name}, {scheduler}: {_cells(result)}", file=sys.stderr, flush=True)
+            print(f"{name}, {scheduler}: {live.cells(result)}", file=sys.stderr, flush=True)
     return {name: {who: _median(found) for who, found in both.items()} for name, both in results.items()}
 
 
@@ -50,28 +52,6 @@ def _median(results: list[Result]) -> Result:
     return sorted(results, key=lambda result: result.last_binding_s - result.first_binding_s)[
         len(results) // 2
     ]
-
-
-def _cells(result: Result) -> list[str]:
-    return [
-        f"{result.pods_per_s:,.0f}",
-        f"{result.first_binding_s:.1f}",
-        f"{result.last_binding_s:.1f}",
-        "-" if result.last_event_s is None else f"{result.last_event_s:.1f}",
-        f"{result.cpu_ms_per_pod:.2f}",
-        f"{result.peak_memory_mib:.0f}",
-    ]
-
-
-def _print_runs(results: dict[str, dict[str, Result]]) -> None:
-    print_table(
-        ["Workload", "Scheduler", "Pods/s", "First, s", "Last, s", "Events, s", "CPU, ms/pod", "Memory, MiB"],
-        (
-            [WORKLOADS[name].title, scheduler, *_cells(result)]
-            for name, runs in results.items()
-            for scheduler, result in runs.items()
-        ),
-    )
 
 
 def _print_ratios(results: dict[str, dict[str, Result]]) -> None:

@@ -46,7 +46,7 @@ def _template(number: int) -> Json:
         "ports": [{"containerPort": 8080}],
         "resources": {"requests": {"cpu": f"{100 + 50 * kind}m", "memory": f"{256 * (1 + kind)}Mi"}},
     }
-    spec: Json = {"containers": [container]}
+    spec: Json = {"serviceAccountName": "default", "containers": [container]}
     if kind == 0:
         spread = {"maxSkew": 1, "topologyKey": ZONE, "whenUnsatisfiable": "ScheduleAnyway"}
         spec["topologySpreadConstraints"] = [spread | {"labelSelector": selector}]

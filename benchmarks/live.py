@@ -3,7 +3,7 @@
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import count
@@ -14,6 +14,7 @@ import yaml
 
 from benchmarks import workloads
 from benchmarks.load import LOAD_AWARE
+from benchmarks.tables import print_table
 from benchmarks.workloads import WORKLOADS, Workload
 from cranesched.model.crds.manifest import manifest_of
 from cranesched.model.kinds import DEFINITIONS
@@ -87,6 +88,25 @@ def race(plane: ControlPlane, scheduler: str, workload_name: str, workload: Work
         cpu_ms_per_pod=1000 * cpu_s / workload.pods,
         peak_memory_mib=peak_bytes / 2**20,
         last_event_s=events_s,
+    )
+
+
+def cells(result: Result) -> list[str]:
+    return [
+        f"{result.pods_per_s:,.0f}",
+        f"{result.first_binding_s:.1f}",
+        f"{result.last_binding_s:.1f}",
+        "-" if result.last_event_s is None else f"{result.last_event_s:.1f}",
+        f"{result.cpu_ms_per_pod:.2f}",
+        f"{result.peak_memory_mib:.0f}",
+    ]
+
+
+def print_results(results: Iterable[tuple[str, str, Result]]) -> None:
+    """Each with its workload's title and its scheduler."""
+    print_table(
+        ["Workload", "Scheduler", "Pods/s", "First, s", "Last, s", "Events, s", "CPU, ms/pod", "Memory, MiB"],
+        ([title, scheduler, *cells(result)] for title, scheduler, result in results),
     )
 
 

@@ -27,22 +27,15 @@ def print_figures(runs: int) -> None:
         for _ in range(runs):
             for scheduler, found in results.items():
                 found.append(_start_up(plane, scheduler))
-                print(f"scale, {scheduler}: {found[-1]}", file=sys.stderr, flush=True)
+                print(f"scale, {scheduler}: {live.cells(found[-1])}", file=sys.stderr, flush=True)
         relist_s, gap_s = _relist(plane)
     medians = {
         who: sorted(found, key=lambda one: one.first_binding_s)[runs // 2] for who, found in results.items()
     }
-    print_table(
-        [f"{full_cluster.PODS:,} running pods", "First, s", "Pods/s", "CPU, ms/pod", "Memory, MiB"],
-        (
-            [who, f"{one.first_binding_s:.1f}", f"{one.pods_per_s:,.0f}", f"{one.cpu_ms_per_pod:.2f}"]
-            + [f"{one.peak_memory_mib:,.0f}"]
-            for who, one in medians.items()
-        ),
+    live.print_results(
+        (f"Plain pods, beside {full_cluster.PODS:,} running", who, one) for who, one in medians.items()
     )
-    print(
-        f"A relist of all pods took {relist_s:.0f} s. Renewals of the Lease were at most {gap_s:.1f} s apart.\n"
-    )
+    print(f"A relist of all pods took {relist_s:.0f} s, with at most {gap_s:.1f} s between renewals.\n")
     print_decision_costs()
 
 
@@ -77,7 +70,9 @@ def _relist(plane: ControlPlane) -> tuple[float, float]:
     api, marks_s = plane.api, []
 
     def expire_once(method: str, path: str) -> int | None:
-        is_watch_of_pods = path.startswith("/api/v1/pods?") and "watch=true" in path and "%21%3D" in path
+        is_watch_of_pods = (
+            path.startswith("/api/v1/pods?") and "watch=true" in path and "%21%3DSucceeded" in path
+        )
         if is_watch_of_pods and len(marks_s) < 2:
             marks_s.append(time.monotonic())
             return 410 if len(marks_s) == 1 else None

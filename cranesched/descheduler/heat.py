@@ -63,8 +63,7 @@ class Heat:
         average, newest, per_unit = load.percents(AVERAGE), load.percents(NEWEST), 100 / load.machine
         likely = np.fmax(average, newest)
         if self._plugin:
-            self._plugin.newcomers.catch_up(now_s)
-            likely += self._plugin.newcomers.unseen * per_unit
+            likely += self._plugin.arrivals(now_s).unseen * per_unit
         self._floors = {
             name: floor for name, floor in self._floors.items() if floor[1] > now_s and name in row_of
         }

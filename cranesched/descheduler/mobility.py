@@ -7,7 +7,7 @@ from cranesched.model.load.descheduling import DeschedulerConfig
 from cranesched.model.pod import Pod
 from cranesched.model.shape import Shape
 from cranesched.plugins.base import Point
-from cranesched.plugins.relocation import Relocation
+from cranesched.plugins.roles import SteeringRole
 from cranesched.state.relocations import Relocations
 
 _SYSTEM_PRIORITY = 2_000_000_000
@@ -34,7 +34,7 @@ class Mobility:
             return "is in a gang"
         if shape.priority >= _SYSTEM_PRIORITY:
             return "is critical to the system"
-        if not (profile and any(isinstance(plugin, Relocation) for plugin in profile.at[Point.FILTER])):
+        if not (profile and profile.playing(SteeringRole, Point.FILTER)):
             return "is another scheduler's"
         # A trial cannot ask, so nothing shows that the replacement would be accepted anywhere.
         if self._engine.cycle.plan(shape, profile).extenders:

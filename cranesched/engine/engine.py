@@ -164,7 +164,7 @@ class Engine:
         if (
             pod.shape.gang
             and profile.gangs
-            and (decision := self.gangs.decide(entry, profile.gangs.args, now_s))
+            and (decision := self.gangs.decide(entry, profile.gangs.patience(), now_s))
         ):
             return None if decision is True else decision
         plan = self.cycle.plan(pod.shape, profile)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from cranesched.engine.engine import Engine
 from cranesched.model.load.report import AVERAGE, NEWEST, metrics_of
 from cranesched.model.load.source import LoadSource
-from cranesched.plugins.load.load_aware import LoadAware
+from cranesched.plugins.roles import LoadRole
 
 # crane's readings hold for their period and this much more.
 _CRANES_GRACE_S = 300.0
@@ -23,7 +23,7 @@ class LoadNeeds(NamedTuple):
     pods: bool
 
 
-def load_plugin(engine: Engine) -> LoadAware | None:
+def load_plugin(engine: Engine) -> LoadRole | None:
     """The first profile's to have one. Its watermarks are the cluster's."""
     return next((profile.load for profile in engine.profiles.values() if profile.load), None)
 
@@ -31,16 +31,15 @@ def load_plugin(engine: Engine) -> LoadAware | None:
 def load_needs(engine: Engine) -> LoadNeeds | None:
     """None if nothing goes by load."""
     source, _, descheduler = engine.config.companions
-    plugins = [profile.load for profile in engine.profiles.values() if profile.load]
+    needs = [profile.load.need() for profile in engine.profiles.values() if profile.load]
     relieves = descheduler is not None and descheduler.hot_nodes.enabled
-    if not (plugins or source or relieves):
+    if not (needs or source or relieves):
         return None
-    policies = [plugin.policy for plugin in plugins if plugin.policy]
+    policies = [need.policy for need in needs if need.policy]
     source = source or LoadSource.model_validate({"type": "CraneAnnotations" if policies else "MetricsAPI"})
-    expiries = [plugin.args.node_metric_expiration_seconds for plugin in plugins]
-    if expiry_s := max(filter(None, expiries), default=0):
+    if expiry_s := max((need.expiry_s or 0 for need in needs), default=0):
         source = source.model_copy(update={"expiry": float(expiry_s)})
-    judged = [name for plugin in plugins for name in plugin.formula.metrics]
+    judged = [name for need in needs for name in need.metrics]
     metrics = dict.fromkeys(
         (*metrics_of(NEWEST), *metrics_of(AVERAGE), *judged), Schedule(source.interval, source.expiry)
     )

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TypeVar
 
 from pydantic.alias_generators import to_snake
 
@@ -12,12 +13,10 @@ from cranesched.model.pools import PoolOrder
 from cranesched.model.settings import Settings, read_settings
 from cranesched.model.shape import Shape
 from cranesched.plugins.base import AnyPlugin, Plugin, Point
-from cranesched.plugins.coscheduling import Coscheduling
-from cranesched.plugins.default_preemption import DefaultPreemption
-from cranesched.plugins.elastic_quota import ElasticQuota
-from cranesched.plugins.load.load_aware import LoadAware
+from cranesched.plugins.roles import CostRole, GangRole, LoadRole, PreemptionRole, QuotaRole
 from cranesched.state.cluster import Cluster
 
+_Role = TypeVar("_Role")
 _Registry = Mapping[str, type[AnyPlugin]]
 # Plugins by name, in order, each with the weight that the profile gives it, or None if it does not list it.
 _Selection = dict[str, int | None]
@@ -46,22 +45,29 @@ class Profile:
             return []
         return [order for plugin in self.pooling for order in plugin.pools(shape)]
 
-    @cached_property
-    def gangs(self) -> Coscheduling | None:
-        return next((p for p in self.at[Point.PERMIT] if isinstance(p, Coscheduling)), None)
+    def playing(self, role: type[_Role], *points: Point) -> _Role | None:
+        """The first plugin at these points that has the role, or None."""
+        return next((one for point in points for one in self.at[point] if isinstance(one, role)), None)
 
     @cached_property
-    def quotas(self) -> ElasticQuota | None:
-        return next((p for p in self.at[Point.PRE_FILTER] if isinstance(p, ElasticQuota)), None)
+    def gangs(self) -> GangRole | None:
+        return self.playing(GangRole, Point.PERMIT)
 
     @cached_property
-    def load(self) -> LoadAware | None:
-        in_use = (*self.at[Point.FILTER], *self.at[Point.SCORE])
-        return next((p for p in in_use if isinstance(p, LoadAware)), None)
+    def quotas(self) -> QuotaRole | None:
+        return self.playing(QuotaRole, Point.PRE_FILTER)
 
     @cached_property
-    def preemption(self) -> DefaultPreemption | None:
-        return next((p for p in self.at[Point.POST_FILTER] if isinstance(p, DefaultPreemption)), None)
+    def load(self) -> LoadRole | None:
+        return self.playing(LoadRole, Point.FILTER, Point.SCORE)
+
+    @cached_property
+    def preemption(self) -> PreemptionRole | None:
+        return self.playing(PreemptionRole, Point.POST_FILTER)
+
+    @cached_property
+    def costs(self) -> CostRole | None:
+        return self.playing(CostRole, Point.RESERVE)
 
 
 def build_profiles(

@@ -6,11 +6,11 @@ from cranesched.model import kinds
 from cranesched.model.config import Config
 from cranesched.model.settings import Settings
 from cranesched.model.shape import Shape
-from cranesched.plugins.base import Plugin, Point
+from cranesched.plugins.base import Point
+from cranesched.plugins.roles import GangRole, Patience
 
 
 class CoschedulingArgs(Settings):
-    # The timeout of a gang that does not give its own.
     permit_waiting_time_seconds: int = Field(default=60, ge=1, le=2**31 - 1)
     hold_after_seconds: int = Field(default=300, ge=0, le=2**31 - 1)
     # scheduler-plugins' other arguments, which mean nothing where a gang is placed in one trial.
@@ -18,16 +18,20 @@ class CoschedulingArgs(Settings):
     pod_group_reject_percentage: int = Field(default=10, ge=0, le=100)
 
 
-class Coscheduling(Plugin[CoschedulingArgs]):
+class Coscheduling(GangRole):
     name = "Coscheduling"
     # Its switch is permit. The rest are here so that scheduler-plugins' configurations load.
     points = frozenset(
         {Point.QUEUE_SORT, Point.PRE_FILTER, Point.POST_FILTER, Point.RESERVE, Point.PERMIT, Point.POST_BIND}
     )
     args_type = CoschedulingArgs
+    args: CoschedulingArgs
     reads = (*kinds.POD_GROUPS, kinds.FINISHED_POD)
     switch = Point.PERMIT
 
     @classmethod
     def need_of(cls, shape: Shape, config: Config) -> str | None:
         return "is in a gang" if shape.gang else None
+
+    def patience(self) -> Patience:
+        return Patience(self.args.permit_waiting_time_seconds, self.args.hold_after_seconds)

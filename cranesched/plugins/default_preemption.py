@@ -6,7 +6,8 @@ from pydantic import Field, model_validator
 
 from cranesched.model import kinds
 from cranesched.model.settings import Settings
-from cranesched.plugins.base import Plugin, Point
+from cranesched.plugins.base import Point
+from cranesched.plugins.roles import PreemptionRole
 
 
 class DefaultPreemptionArgs(Settings):
@@ -20,17 +21,15 @@ class DefaultPreemptionArgs(Settings):
         return self
 
 
-class DefaultPreemption(Plugin[DefaultPreemptionArgs]):
+class DefaultPreemption(PreemptionRole):
     name = "DefaultPreemption"
     points = frozenset({Point.PRE_ENQUEUE, Point.POST_FILTER})
     args_type = DefaultPreemptionArgs
+    args: DefaultPreemptionArgs
     reads = (kinds.BUDGET,)
 
     def candidates(self, node_count: int) -> int:
-        """How many successful trials are enough, where the estimates cannot settle it.
-
-        Nodes are tried best first, so the default percentage, made for a random order, is left out.
-        """
+        """Nodes are tried best first, so the default percentage, made for a random order, is left out."""
         args = self.args
         is_set = "min_candidate_nodes_percentage" in args.model_fields_set
         share = node_count * args.min_candidate_nodes_percentage // 100

@@ -1,82 +1,25 @@
-"""Which quota of the ElasticQuotaTree a pod belongs to. The engine enforces the limits and reclaims."""
+"""Finds the ElasticQuotaTree that is in force. The engine enforces the limits and reclaims."""
 
 from collections.abc import Hashable
 from functools import cached_property
 
 from cranesched.model import kinds
+from cranesched.model.charging import TREE_NAMESPACE, Charging, ChargingArgs, label_of
 from cranesched.model.config import Config
 from cranesched.model.crds.base import Resource
-from cranesched.model.crds.quota_tree import FLAVORS, QuotaTreeSpec
-from cranesched.model.errors import quote
+from cranesched.model.crds.quota_tree import QuotaTreeSpec
 from cranesched.model.kinds import Kind
-from cranesched.model.quota import QUEUE_UNIT_ANNOTATION, QUOTA_LABELS, Quota, QuotaTree
-from cranesched.model.settings import Settings
-from cranesched.model.shape import Shape, WorkloadKey
-from cranesched.plugins.base import Plugin, Point, Refusal
-
-TREE_NAMESPACE = "kube-system"
+from cranesched.model.quota import QuotaTree
+from cranesched.model.shape import Shape
+from cranesched.plugins.base import Point, Refusal
+from cranesched.plugins.roles import QuotaRole
 
 
-class ElasticQuotaArgs(Settings):
-    only_kube_queue_pods: bool = False
-    restrict_label_to_namespace: bool = False
-
-
-class Charging:
-    """How pods map to leaves, frozen at one moment."""
-
-    def __init__(
-        self, tree: QuotaTree | None, args: ElasticQuotaArgs, queued: frozenset[WorkloadKey]
-    ) -> None:
-        self.tree = tree
-        self._args = args
-        self._queued = queued
-
-    def leaf_of(self, shape: Shape) -> Quota | None:
-        """A running pod whose label is at fault is charged by its namespace."""
-        if self.tree is None or not self._is_managed(shape):
-            return None
-        name = label_of(shape)
-        if name and not self._label_fault(shape, name):
-            return self.tree.by_name[name]
-        return self.tree.by_namespace.get(shape.namespace)
-
-    def fault(self, shape: Shape) -> str:
-        name = label_of(shape)
-        if name and self._is_managed(shape) and (fault := self._label_fault(shape, name)):
-            return f"the pod's label names quota {quote(name)}, {fault}"
-        leaf = self.leaf_of(shape)
-        return (
-            f"cranesched does not support {FLAVORS}, which quota {leaf.name} has"
-            if leaf and leaf.has_flavors
-            else ""
-        )
-
-    def _label_fault(self, shape: Shape, name: str) -> str:
-        if self.tree is None:
-            return f"but there is no ElasticQuotaTree in {TREE_NAMESPACE}"
-        quota = self.tree.by_name.get(name)
-        if quota is None or quota.children:
-            return "which is not a leaf" if quota else "which is not in the tree"
-        is_foreign = self._args.restrict_label_to_namespace and shape.namespace not in quota.namespaces
-        return f"which does not list namespace {shape.namespace}" if is_foreign else ""
-
-    def _is_managed(self, shape: Shape) -> bool:
-        return (
-            not self._args.only_kube_queue_pods
-            or QUEUE_UNIT_ANNOTATION in shape.annotations
-            or shape.workload in self._queued
-        )
-
-
-def label_of(shape: Shape) -> str:
-    return next(filter(None, map(shape.labels.get, QUOTA_LABELS)), "")
-
-
-class ElasticQuota(Plugin[ElasticQuotaArgs]):
+class ElasticQuota(QuotaRole):
     name = "ElasticQuotaTree"
     points = frozenset({Point.PRE_FILTER})
-    args_type = ElasticQuotaArgs
+    args_type = ChargingArgs
+    args: ChargingArgs
     switch = Point.PRE_FILTER
 
     _version: Hashable = None
@@ -99,7 +42,6 @@ class ElasticQuota(Plugin[ElasticQuotaArgs]):
         return min(eligible, key=lambda tree: (tree.created_at_s, tree.name), default=None)
 
     def charging(self) -> Charging:
-        """The same object for as long as its answers hold."""
         catalog = self.cluster.catalog
         version = tuple(map(catalog.generation, self.watches()))
         if version != self._version:

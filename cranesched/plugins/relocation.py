@@ -9,6 +9,7 @@ from cranesched.model import kinds
 from cranesched.model.kind import Kind
 from cranesched.model.shape import Shape
 from cranesched.plugins.base import FILTERING, SCORING, Filter, NoArgs, Plugin, Precedence, Rank, Reason
+from cranesched.plugins.roles import SteeringRole
 from cranesched.state.relocations import Relocations
 
 _REASONS = (
@@ -28,7 +29,7 @@ class _MovesPlugin(Plugin[NoArgs]):
         return self.cluster.nodes.named(names).take(rows)
 
 
-class Relocation(_MovesPlugin):
+class Relocation(_MovesPlugin, SteeringRole):
     name = "Relocation"
     points = FILTERING | SCORING
 

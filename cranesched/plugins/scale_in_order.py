@@ -10,13 +10,14 @@ from cranesched.model.pod import DELETION_COST, DELETION_COST_MARK, Pod
 from cranesched.model.pools import PoolOrder
 from cranesched.model.quantity import CPU, MEMORY, PODS
 from cranesched.model.settings import Settings
-from cranesched.plugins.base import Plugin, Point, Reservation
+from cranesched.plugins.base import Point, Reservation
+from cranesched.plugins.roles import CostRole
 from cranesched.state.pools import PoolLedger
 
 # A rank is worth this much, and what orders pods within a pool is worth less.
 _RANK = 1000
 # Each correction is a write, so one for packing waits until the node is this many thousandths off.
-PACKING_SLACK = 50
+_PACKING_SLACK = 50
 _GPUS = ("nvidia.com/gpu", "amd.com/gpu")
 _LAST_PLACE = 20_000_000
 
@@ -25,10 +26,16 @@ class ScaleInOrderArgs(Settings):
     within_pool: Literal["None", "LightlyPackedFirst", "ZoneBalance"] = "None"
 
 
-class ScaleInOrder(Plugin[ScaleInOrderArgs]):
+class ScaleInOrder(CostRole):
     name = "ScaleInOrder"
     points = frozenset({Point.RESERVE})
     args_type = ScaleInOrderArgs
+    args: ScaleInOrderArgs
+
+    @cached_property
+    def _last_packing(self) -> dict[int, int]:
+        """By row, as it was when the node's pods were last looked at."""
+        return {}
 
     @cached_property
     def _ledger(self) -> PoolLedger:
@@ -47,7 +54,6 @@ class ScaleInOrder(Plugin[ScaleInOrderArgs]):
         return Reservation(annotations={DELETION_COST: cost, DELETION_COST_MARK: cost})
 
     def corrections(self, pods: Iterable[Pod]) -> Iterator[tuple[Pod, int | None]]:
-        """Each of one workload's running pods whose cost is to change, or with None, to go."""
         pools: dict[tuple[PoolOrder | None, int], list[tuple[Pod, str]]] = defaultdict(list)
         for pod in pods:
             order = self._ledger.order_of(pod)
@@ -97,7 +103,14 @@ class ScaleInOrder(Plugin[ScaleInOrderArgs]):
         left = {name: counts.elements() for name, counts in unclaimed.items()}
         return [(pod, next(left[peers[pod.uid]])) for pod in movers]
 
-    def packing(self, row: int) -> int:
+    def repacked(self, rows: Iterable[int]) -> Iterator[int]:
+        for row in rows if self.args.within_pool == "LightlyPackedFirst" else ():
+            packing = self._packing(row)
+            if abs(packing - self._last_packing.get(row, -_PACKING_SLACK)) >= _PACKING_SLACK / 2:
+                self._last_packing[row] = packing
+                yield row
+
+    def _packing(self, row: int) -> int:
         """In thousandths: of the node's GPUs if it has any, and otherwise of its CPU and memory."""
         ledger = self.cluster.resources
         for resources in (_GPUS, (CPU, MEMORY)):
@@ -119,7 +132,7 @@ class ScaleInOrder(Plugin[ScaleInOrderArgs]):
 
     def _term(self, pod: Pod, place_in_zone: int) -> int:
         if self.args.within_pool == "LightlyPackedFirst":
-            return self.packing(self.cluster.nodes.row_of[pod.node_name])
+            return self._packing(self.cluster.nodes.row_of[pod.node_name])
         return max(_RANK - place_in_zone, 0) if self.args.within_pool == "ZoneBalance" else 0
 
     def _ahead(self, pod: Pod, order: PoolOrder | None, index: int) -> int:
@@ -133,7 +146,7 @@ class ScaleInOrder(Plugin[ScaleInOrderArgs]):
     def _is_close(self, current: int | None, cost: int, order: PoolOrder | None) -> bool:
         if current is None or self.args.within_pool != "LightlyPackedFirst" or (order and _remainder(order)):
             return current == cost
-        return current // _RANK == cost // _RANK and abs(current - cost) < PACKING_SLACK
+        return current // _RANK == cost // _RANK and abs(current - cost) < _PACKING_SLACK
 
 
 def _remainder(order: PoolOrder) -> list[int]:

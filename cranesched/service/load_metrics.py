@@ -31,8 +31,7 @@ class LoadCollector(Collector):
             "cranesched_load_errors", "Reads of the load source that failed.", self._poller.errors
         )
         if plugin:
-            plugin.newcomers.catch_up(now_s)
-            values = plugin.newcomers.hot_values
+            values = plugin.arrivals(now_s).hot_values
             hot = {cluster.nodes[row].name: int(values[row]) for row in np.flatnonzero(values).tolist()}
             yield gauge(
                 "cranesched_node_hot_value", "The hot value of each node where it is not 0.", "node", hot

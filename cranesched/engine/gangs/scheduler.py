@@ -19,7 +19,7 @@ from cranesched.engine.quotas.accounts import QUOTA_EXCEEDED
 from cranesched.model.gang import BATCH, MatchPolicy, batch_of
 from cranesched.model.pod import Pod
 from cranesched.plugins.base import Refusal, Reservation
-from cranesched.plugins.coscheduling import CoschedulingArgs
+from cranesched.plugins.roles import Patience
 
 _CANNOT_START = "GangCannotStart"
 
@@ -44,7 +44,7 @@ class GangScheduler:
             )
         return fences
 
-    def decide(self, head: Entry, args: CoschedulingArgs, now_s: float) -> Decision | bool:
+    def decide(self, head: Entry, patience: Patience, now_s: float) -> Decision | bool:
         """False if the pod is to be placed on its own, and True if the queue has changed and is to be asked
         again.
         """
@@ -66,15 +66,13 @@ class GangScheduler:
         for entry in entries:
             entry.attempts += entry is not head
         try:
-            return self._decide(found, head, args, attempt)
+            return self._decide(found, head, patience, attempt)
         except UnansweredError:
             for entry in entries:
                 entry.attempts -= entry is not head
             raise
 
-    def _decide(
-        self, found: Muster, head: Entry, args: CoschedulingArgs, attempt: Attempt
-    ) -> Decision | bool:
+    def _decide(self, found: Muster, head: Entry, patience: Patience, attempt: Attempt) -> Decision | bool:
         assert head.pod.shape.gang
         docket, own, now_s = self._docket, head.pod.shape.gang.key, attempt.now_s
         if refusal := self._hopeless(found):
@@ -105,7 +103,7 @@ class GangScheduler:
         elif refusal.is_error:
             self.holds.end(own)
         else:
-            refusal = self._consider_hold(found, args, refusal, attempt)
+            refusal = self._consider_hold(found, patience, refusal, attempt)
         return self._park(found, head, refusal, room, now_s)
 
     def muster(self, pod: Pod) -> Muster | Refusal | None:
@@ -240,9 +238,9 @@ class GangScheduler:
         return Result([(entry, Nominated(nominee)) for entry, nominee in seats])
 
     def _consider_hold(
-        self, found: Muster, args: CoschedulingArgs, refusal: Refusal, attempt: Attempt
+        self, found: Muster, patience: Patience, refusal: Refusal, attempt: Attempt
     ) -> Refusal:
-        at_s = self.holds.available_at_s(found, args.hold_after_seconds)
+        at_s = self.holds.available_at_s(found, patience.hold_after_s)
         if at_s is not None and at_s <= attempt.now_s:
             with self._cluster.trial():
                 result = GangTrial(
@@ -253,11 +251,9 @@ class GangScheduler:
             nodes = (
                 None if result.refusal else frozenset(s.pod.node_name for _, s in result.seats if lacks_room)
             )
-            timeout_s = max(
-                squad.settings.timeout_s or args.permit_waiting_time_seconds for squad in found.squads
-            )
+            timeout_s = max(squad.settings.timeout_s or patience.timeout_s for squad in found.squads)
             self.holds.begin(found, nodes, timeout_s, attempt.now_s)
-            at_s = self.holds.available_at_s(found, args.hold_after_seconds)
+            at_s = self.holds.available_at_s(found, patience.hold_after_s)
         held = "Room is held for it." if self.holds.is_for(found) else ""
         times = [time_s for time_s in (at_s, refusal.retry_at_s) if time_s is not None]
         return replace(

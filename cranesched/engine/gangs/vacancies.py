@@ -63,9 +63,7 @@ class Vacancies:
         settings = self._docket.cluster.gangs.settings(key)
         if settings and profile and profile.gangs and pod.uid not in self._vacancies.get(key, ()):
             vacancy = self._vacancies.setdefault(key, {})[pod.uid] = _Vacancy(key, pod)
-            self._expiry.put(
-                vacancy, now_s + (settings.timeout_s or profile.gangs.args.permit_waiting_time_seconds)
-            )
+            self._expiry.put(vacancy, now_s + (settings.timeout_s or profile.gangs.patience().timeout_s))
         self.changed(key)
 
     def changed(self, key: GangKey) -> None:

@@ -23,8 +23,7 @@ def next_ratios(engine: Engine, current: Grid, now_s: float) -> Grid:
     requested = resources.requested[[resources.column(name) for name in RESOURCES]] / load.machine
     peak = np.fmax.reduce([load.percents(statistic) for statistic in (NEWEST, AVERAGE, HOUR_PEAK)])
     if plugin:
-        plugin.newcomers.catch_up(now_s)
-        peak += 100 * plugin.newcomers.unseen / load.machine
+        peak += 100 * plugin.arrivals(now_s).unseen / load.machine
     marks = (
         plugin.watermarks()
         if plugin

@@ -5,8 +5,7 @@ from collections.abc import Iterator
 
 from cranesched.engine.engine import Engine
 from cranesched.model.pod import Pod
-from cranesched.plugins.base import Point
-from cranesched.plugins.scale_in_order import PACKING_SLACK, ScaleInOrder
+from cranesched.plugins.roles import CostRole
 from cranesched.state.pools import PoolLedger
 
 
@@ -14,17 +13,7 @@ class CostUpkeep:
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
         self._ledger = engine.cluster.ledger(PoolLedger)
-        self._plugins = {
-            name: plugin
-            for name, profile in engine.profiles.items()
-            for plugin in profile.at[Point.RESERVE]
-            if isinstance(plugin, ScaleInOrder)
-        }
-        self._by_packing = next(
-            (p for p in self._plugins.values() if p.args.within_pool == "LightlyPackedFirst"), None
-        )
-        # By row, as it was when the node's pods were last looked at.
-        self._packing: dict[int, int] = {}
+        self._plugins = {name: profile.costs for name, profile in engine.profiles.items() if profile.costs}
 
     def workloads(self) -> Iterator[tuple[list[str], dict[str, int | None]]]:
         """For each workload that changed: its pods' UIDs, and the costs to write or, with None, to remove.
@@ -40,7 +29,7 @@ class CostUpkeep:
             # Bindings in flight carry costs that have yet to be seen.
             if any(map(self._engine.is_assumed, uids)) or changed.pop(workload, True):
                 continue
-            by_plugin: dict[ScaleInOrder, list[Pod]] = defaultdict(list)
+            by_plugin: dict[CostRole, list[Pod]] = defaultdict(list)
             for pod in map(cluster.pods.__getitem__, uids):
                 plugin = self._plugins.get(pod.shape.spec.scheduler_name)
                 if plugin and not pod.terminating:
@@ -52,11 +41,8 @@ class CostUpkeep:
 
     def _note_repacked_nodes(self) -> None:
         cluster, rows = self._engine.cluster, self._ledger.changed_rows
-        for row in rows.intersection(cluster.nodes.row_of.values()) if self._by_packing and rows else ():
-            assert self._by_packing
-            packing = self._by_packing.packing(row)
-            if abs(packing - self._packing.get(row, -PACKING_SLACK)) >= PACKING_SLACK / 2:
-                self._packing[row] = packing
+        for plugin in self._plugins.values() if rows else ():
+            for row in plugin.repacked(row for row in cluster.nodes.row_of.values() if row in rows):
                 for pod in cluster.pods_on(cluster.nodes[row].name):
                     self._ledger.changed_workloads[pod.shape.workload] = None
         rows.clear()

@@ -7,13 +7,13 @@ from weakref import WeakKeyDictionary
 
 from cranesched.engine.preemption.nominations import Nominations
 from cranesched.engine.profile import Profile
+from cranesched.model.charging import Charging
 from cranesched.model.pod import Pod
 from cranesched.model.quantity import format_amount
 from cranesched.model.quota import Quota, QuotaTree
 from cranesched.model.requests import Amounts
 from cranesched.model.shape import Shape
 from cranesched.plugins.base import Refusal
-from cranesched.plugins.elastic_quota import Charging, ElasticQuota
 from cranesched.state.cluster import Cluster
 from cranesched.state.quotas import QuotaLedger
 
@@ -33,7 +33,7 @@ class Accounts:
     """A cluster has one tree, so the first profile that has quotas on says how pods are charged."""
 
     def __init__(self, cluster: Cluster, profiles: Mapping[str, Profile], nominations: Nominations) -> None:
-        self.plugin: ElasticQuota | None = next((p.quotas for p in profiles.values() if p.quotas), None)
+        self.plugin = next((p.quotas for p in profiles.values() if p.quotas), None)
         self.tree: QuotaTree | None = None
         self.ledger = cluster.ledger(QuotaLedger)
         # By UID: the leaves that a pod took its room from, and the resources that it was owed.

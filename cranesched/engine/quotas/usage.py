@@ -5,10 +5,10 @@ from typing import Any
 
 from cranesched.engine.engine import Engine
 from cranesched.model import kinds
+from cranesched.model.charging import TREE_NAMESPACE
 from cranesched.model.kinds import Ref
 from cranesched.model.quantity import format_amount, is_accounted
 from cranesched.model.quota import Quota
-from cranesched.plugins.elastic_quota import TREE_NAMESPACE
 
 
 def tree_statuses(engine: Engine) -> dict[Ref, dict[str, Any]]:

@@ -19,7 +19,6 @@ from cranesched.plugins.base import (
     FILTERING,
     SCORING,
     Filter,
-    Plugin,
     Point,
     Precedence,
     Rank,
@@ -29,6 +28,7 @@ from cranesched.plugins.base import (
 from cranesched.plugins.load.args import LoadAwareArgs
 from cranesched.plugins.load.formula import Formula, Limit, formula_of
 from cranesched.plugins.load.newcomers import Newcomers
+from cranesched.plugins.roles import Arrivals, LoadNeed, LoadRole
 from cranesched.state.load import LoadLedger
 
 
@@ -43,11 +43,12 @@ class _Picture(NamedTuple):
     per_unit: Grid
 
 
-class LoadAware(Plugin[LoadAwareArgs]):
+class LoadAware(LoadRole):
     name = "LoadAwareScheduling"
     # Koordinator's configurations list it at reserve too.
     points = FILTERING | SCORING | {Point.RESERVE}
     args_type = LoadAwareArgs
+    args: LoadAwareArgs
     on_by_default = False
     reads = (RECOMMENDATION,)
 
@@ -72,8 +73,14 @@ class LoadAware(Plugin[LoadAwareArgs]):
     def _load(self) -> LoadLedger:
         return self.cluster.ledger(LoadLedger)
 
+    def need(self) -> LoadNeed:
+        return LoadNeed(self.formula.metrics, self.args.node_metric_expiration_seconds, self.policy)
+
+    def arrivals(self, now_s: float) -> Arrivals:
+        self.newcomers.catch_up(now_s)
+        return Arrivals(self.newcomers.unseen, self.newcomers.hot_values)
+
     def watermarks(self) -> Grid:
-        """By resource and row: the scheduling watermark on the average."""
         return np.array(
             [self._watermark(m, self.formula.watermark(i)) for i, m in enumerate(metrics_of(AVERAGE))]
         )
