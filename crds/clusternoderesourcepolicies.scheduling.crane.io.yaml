@@ -127,7 +127,7 @@ spec:
                         description: For auto.
                         properties:
                           maxRatios:
-                            description: 'Default: 3 for cpu and 2 for memory.'
+                            description: 'Default: 3 for cpu and 2 for memory. If given, one left out is 1.'
                             properties:
                               cpu:
                                 description: Such as "1.5".

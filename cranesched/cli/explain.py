@@ -2,6 +2,7 @@
 
 import json
 import sys
+from dataclasses import replace
 
 from rich.console import Console
 from rich.text import Text
@@ -21,13 +22,16 @@ def run_explain(target: str, sources: Sources, *, as_json: bool) -> None:
     prefix, _, name = target.rpartition("/")
     if not name or "/" in prefix:
         raise InputError(f"name a pod as POD or NAMESPACE/POD, not {quote(target)}")
+    if prefix and prefix not in _KIND and not sources.paths:  # Rights may be in that namespace alone.
+        sources = replace(sources, namespace=prefix)
     with reading() as progress:
         inquiry = Inquiry(sources, progress)
-        # `kubectl get -o name` prints pod/NAME.
-        is_kind = prefix in _KIND and not inquiry.situation.pod(prefix, name)
+    say_notes(inquiry.notes)  # First, since they may say why there is no such pod.
+    # `kubectl get -o name` prints pod/NAME.
+    is_kind = prefix in _KIND and not inquiry.situation.pod(prefix, name)
+    with reading() as progress:
         progress("Trying changes")
         found = inquiry.explain(sources.namespace if is_kind or not prefix else prefix, name)
-    say_notes(found.notes)
     if as_json:
         print(json.dumps(found.as_json(), indent=2))
     else:

@@ -21,8 +21,16 @@ from cranesched.service.logs import configure_logging
 
 
 def run_scheduler(flags: Namespace) -> None:
-    config = _with_flags(read_config(flags.config), flags)
+    written = read_config(flags.config)
+    config = _with_flags(written, flags)
     engine, warnings = build_engine(config, flags.config)
+    if len(written.profiles) > 1:  # A lone profile is renamed, not dropped.
+        names = (profile.scheduler_name for profile in written.profiles)
+        dropped = (name for name in names if name not in engine.profiles)
+        warnings = [
+            *warnings,
+            *(f"--scheduler-name leaves out profile {name}, whose pods will wait" for name in dropped),
+        ]
     if flags.write_config_to:
         for warning in warnings:
             output.say(f"warning: {warning}")

@@ -52,8 +52,11 @@ class Consolidator:
             for pod in sorted(pods, key=lambda pod: (-self._size(pod, row), pod.key)):
                 usage = means.heat.usage_or_requests(pod)
                 takers = allowed & gauges.takers(usage) if means.heat.is_measured else allowed
-                if not (target := means.rehearsal.move(pod, takers, now_s, self._ranks(pod))):
-                    return Stay(node_name, f"{pod.key} fits on no other node that is in use")
+                liking = self._liking(pod)
+                takers = takers & (liking >= liking[row])
+                if not (target := means.rehearsal.move(pod, takers, now_s, self._ranks(pod, liking))):
+                    why = "fits on no other node that is in use and that it likes as much"
+                    return Stay(node_name, f"{pod.key} {why}")
                 gauges.add(usage, self._cluster.nodes.row_of[target])
                 moves.append(Move(pod, target, Cause.CONSOLIDATION, why))
         return moves
@@ -96,15 +99,23 @@ class Consolidator:
             default=0.0,
         )
 
-    def _ranks(self, pod: Pod) -> tuple[Rank, ...]:
-        """The pod's own preferences, then a node with no other replica, then the fullest."""
+    def _liking(self, pod: Pod) -> Floats:
+        """By row: how its own preferences would rate each node for its replacement."""
         cluster, engine = self._cluster, self._means.engine
-        profile = engine.profile_of(pod)
+        profile, rows = engine.profile_of(pod), cluster.nodes.rows
         assert profile
-        plan = engine.cycle.plan(pod.shape, profile)
+        liking = np.zeros(cluster.nodes.capacity)
+        with cluster.trial():
+            cluster.remove_pod(pod.uid)
+            liking[rows] = engine.cycle.plan(pod.shape, profile).totals(rows, only_preferences=True)
+        return liking
+
+    def _ranks(self, pod: Pod, liking: Floats) -> tuple[Rank, ...]:
+        """The pod's own preferences, then a node with no other replica, then the fullest."""
+        cluster = self._cluster
 
         def dislike(rows: Rows) -> Floats:
-            return -plan.totals(rows, only_preferences=True).astype(np.float64)
+            return -liking.take(rows)
 
         def has_replica(rows: Rows) -> Floats:
             peers = self._ledger.replicas.get(pod.shape.top_workload, ())

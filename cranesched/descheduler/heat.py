@@ -8,12 +8,16 @@ import numpy as np
 from cranesched.engine.engine import Engine
 from cranesched.engine.load_needs import load_needs, load_plugin
 from cranesched.kernels.arrays import Flags, Floats, Grid
-from cranesched.model.load.annotations import EVICT, TARGET
+from cranesched.model import wire
+from cranesched.model.load.annotations import EVICT, TARGET, watermark_keys
 from cranesched.model.load.descheduling import HotNodes
-from cranesched.model.load.report import AVERAGE, NEWEST, RESOURCES
+from cranesched.model.load.report import AVERAGE, NEWEST, RESOURCES, metrics_of
+from cranesched.model.node import Node
 from cranesched.model.node_set import REAL_NODES
 from cranesched.model.pod import Pod
 from cranesched.state.load import LoadLedger
+
+_OVERDUE_S = 60.0
 
 
 class Gauges(NamedTuple):
@@ -41,7 +45,7 @@ class Gauges(NamedTuple):
 class Heat:
     def __init__(self, engine: Engine, config: HotNodes) -> None:
         self._cluster, self._config = engine.cluster, config
-        self._plugin = load_plugin(engine)
+        self._plugin, self._doomed = load_plugin(engine), engine.nominations.doomed
         needs = load_needs(engine)
         self.is_measured = needs is not None
         # How long a change takes to show in full.
@@ -69,7 +73,7 @@ class Heat:
         }
         for name, (floor, _) in self._floors.items():
             likely[:, row_of[name]] = np.maximum(likely[:, row_of[name]], floor)
-        evict = self._marks(EVICT, [getattr(config.eviction_watermark, name) for name in RESOURCES])
+        evict = self._eviction_marks()
         scheduling = self._plugin.watermarks() if self._plugin else self._marks(TARGET, [0, 0])
         given = np.array([[getattr(config.stop_watermark, name) or math.inf] for name in RESOURCES])
         stop = np.minimum(np.where(np.isinf(given), scheduling, given), evict)
@@ -83,18 +87,42 @@ class Heat:
             per_unit,
         )
 
-    def low_load_nodes(self, gauges: Gauges) -> int:
-        nodes = self._cluster.nodes
+    def low_load_nodes(self, gauges: Gauges, hot: Node) -> int:
+        """Without those that are set aside for other pods than the hot node's, such as the control plane."""
+        nodes, own = self._cluster.nodes, tuple(wire.Toleration(taint.key, "Exists") for taint in hot.taints)
         is_open = nodes.derived("not cordoned", lambda: nodes.flags(lambda node: not node.unschedulable))
-        return int((gauges.takers(np.zeros(len(RESOURCES))) & is_open & nodes.within(REAL_NODES)).sum())
+        is_cool = gauges.takers(np.zeros(len(RESOURCES)))
+        return int((is_cool & is_open & nodes.tolerated(own) & nodes.within(REAL_NODES)).sum())
+
+    def leaving(self, node_name: str, now_s: float) -> dict[str, Floats]:
+        """By UID, the usage of the pods that are on their way out. One that is long overdue is stuck."""
+        return {
+            pod.uid: usage
+            for pod in self._cluster.pods_on(node_name)
+            if (pod.terminating and now_s < pod.gone_by_s + _OVERDUE_S) or pod.uid in self._doomed
+            if (usage := self.usage(pod)) is not None
+        }
+
+    def inverted_nodes(self) -> int:
+        """Those that take new pods at a load at which they would be relieved."""
+        if self._plugin is None:
+            return 0
+        evict, rows = self._eviction_marks(), self._cluster.nodes.rows
+        scheduling = self._plugin.watermarks()
+        return int((np.isfinite(scheduling) & (scheduling >= evict))[:, rows].any(axis=0).sum())
 
     def expect(self, usage: Floats, node_name: str, now_s: float, *, within_s: float) -> None:
         gauges, row = self.gauges(now_s), self._cluster.nodes.row_of[node_name]
         gauges.add(usage, row)
         self._floors[node_name] = gauges.likely[:, row].copy(), now_s + within_s + self.lag_s
 
+    def _eviction_marks(self) -> Grid:
+        return self._marks(EVICT, [getattr(self._config.eviction_watermark, name) for name in RESOURCES])
+
     def _marks(self, prefix: str, defaults: list[float]) -> Grid:
-        pairs = zip(RESOURCES, defaults, strict=True)
         return np.array(
-            [self.ledger.watermark(prefix + name, otherwise=mark or math.inf) for name, mark in pairs]
+            [
+                self.ledger.watermark(*watermark_keys(prefix, metric), otherwise=mark or math.inf)
+                for metric, mark in zip(metrics_of(AVERAGE), defaults, strict=True)
+            ]
         )

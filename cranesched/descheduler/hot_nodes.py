@@ -25,7 +25,7 @@ class Relief:
     is_hot: Flags
     level: Floats
     why: str
-    # What each pod that has been evicted used, by UID. It is credited at once, since readings lag.
+    # What each pod that is leaving or has left used, by UID. It is credited at once, since readings lag.
     freed: dict[str, Floats] = field(default_factory=dict)
 
 
@@ -45,12 +45,14 @@ class Streaks:
         # Samples up to then may still show pods that we have moved away.
         self._void_until_s: dict[str, float] = {}
 
-    def count(self, gauges: Gauges) -> None:
+    def count(self, gauges: Gauges, now_s: float) -> None:
         nodes, times_s = self._means.engine.cluster.nodes, self._means.heat.ledger.sampled_at_s()
         last, self._counts = self._counts, {}
         for row in np.flatnonzero((gauges.lasting >= gauges.evict).any(axis=0)).tolist():
             name, at_s = nodes[row].name, float(times_s[row])
-            if at_s > self._void_until_s.get(name, -np.inf):
+            credit = sum(self._means.heat.leaving(name, now_s).values()) * gauges.per_unit[:, row]
+            stays_hot = (gauges.lasting[:, row] - credit >= gauges.evict[:, row]).any()
+            if stays_hot and at_s > self._void_until_s.get(name, -np.inf):
                 count, counted_at_s = last.get(name, (0, -np.inf))
                 self._counts[name] = count + (at_s > counted_at_s), at_s
 
@@ -81,12 +83,14 @@ class Streaks:
 def plan_relief(means: Means, relief: Relief, now_s: float) -> list[Move] | Stay:
     """In the order in which they leave. Empty once the node is under its stop watermark."""
     gauges, row = means.heat.gauges(now_s), means.engine.cluster.nodes.row_of[relief.node_name]
+    relief.freed = means.heat.leaving(relief.node_name, now_s) | relief.freed
     left = relief.level - sum(relief.freed.values()) * gauges.per_unit[:, row]
     # NaN carries over, so a node whose readings have stopped loses no more pods.
     excess = np.where(relief.is_hot, np.minimum(left, gauges.lasting[:, row]) - gauges.stop[:, row], -1)
     if not (excess >= 0).any():
         return []
-    cool, needed = means.heat.low_load_nodes(gauges), means.config.hot_nodes.min_low_load_nodes
+    cool = means.heat.low_load_nodes(gauges, means.engine.cluster.nodes[row])
+    needed = means.config.hot_nodes.min_low_load_nodes
     if cool < needed:
         return Stay(relief.node_name, f"{cool} nodes have low load, and {needed} are needed")
     victims, stays = _gather(means, gauges, row, excess, now_s)

@@ -55,7 +55,9 @@ class Mobility:
             return "is of a workload that has just been moved"
         peers = [cluster.pods[uid] for uid in self._ledger.replicas[shape.top_workload]]
         started_s = now_s - self._config.ready_timeout
-        if cluster.backlog.by_workload[shape.workload] or any(
+        if any(peer.shape.workload != shape.workload for peer in peers):
+            return "is of a workload that is being rolled out"
+        if cluster.backlog.by_top_workload[shape.top_workload] or any(
             peer.terminating or (not peer.is_ready and peer.bound_at_s > started_s) for peer in peers
         ):
             return "is of a workload whose pods are coming or going"

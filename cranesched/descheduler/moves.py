@@ -96,6 +96,10 @@ class Moves:
             self._end(flight, ending, now_s)
         self._resting = {who: until_s for who, until_s in self._resting.items() if until_s > now_s}
         for workload, sources in list(self._ledger.sources.items()):
+            if workload not in self._flights and self._cluster.backlog.by_top_workload[workload]:
+                # A pod that came later does not wait longer for the bar than a replacement would.
+                soon_s = now_s + self._config.pending_timeout
+                sources |= {name: min(until_s, soon_s) for name, until_s in sources.items()}
             for name in [name for name, until_s in sources.items() if until_s <= now_s]:
                 self._admit(workload, name)
         return [(flight.move, ending) for flight, ending in ended]
@@ -108,7 +112,7 @@ class Moves:
             flight.gone_by_s, max(victim.gone_by_s, flight.started_at_s) if victim else now_s
         )
         controller, waited_s = self._cluster.catalog.controller_of(shape), now_s - flight.gone_by_s
-        if self._cluster.backlog.by_workload[shape.workload]:
+        if self._cluster.backlog.by_top_workload[shape.top_workload]:
             return Ending.PENDING if waited_s >= self._config.pending_timeout else None
         wanted = min(flight.ready, controller.replicas) if controller else flight.ready
         if victim is None and self._ready(shape.top_workload) >= wanted:
@@ -128,10 +132,11 @@ class Moves:
             self._admit(workload, pod.node_name)
         elif ending is Ending.PENDING:
             self.halted_until_s = rest_until_s
-            for name in list(
-                ledger.sources[workload]
-            ):  # A pod back on its source is better than one that waits.
+            # A pod back on its source is better than one that waits.
+            for name in list(ledger.sources[workload]):
                 self._admit(workload, name)
+        elif flight.move.cause is Cause.CONSOLIDATION:  # An emptied node ranks last, which is enough.
+            self._admit(workload, pod.node_name)
         else:
             ledger.sources[workload][pod.node_name] = now_s + _NO_RETURN_S
 

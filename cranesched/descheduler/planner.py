@@ -48,16 +48,19 @@ class Planner:
         self._hot: list[str] = []
         self._light: list[str] = []
         self._next_search_s = -math.inf
+        # As of the last search: see `Heat.inverted_nodes`.
+        self.inverted_nodes = 0
 
-    def step(self, now_s: float) -> Step:
+    def step(self, now_s: float, *, is_blind: bool = False) -> Step:
+        """`is_blind` while load cannot be read. Moves under way are followed, and no other is begun."""
         self._engine.refresh(now_s)
         step, self._means.rehearsal.tries = Step(ended=self.moves.follow(now_s)), 0
         for move, ending in step.ended:
             self._ended(move, ending, now_s)
         if self._config.hot_nodes.enabled:
-            self._streaks.count(self._heat.gauges(now_s))
+            self._streaks.count(self._heat.gauges(now_s), now_s)
         nodes = self._engine.cluster.nodes
-        is_halted = now_s < self.moves.halted_until_s
+        is_halted = is_blind or now_s < self.moves.halted_until_s
         for name in [name for name in self._jobs if is_halted or name not in nodes.row_of]:
             self._close(name)
         emptied = self._ledger.emptied
@@ -79,6 +82,7 @@ class Planner:
 
     def _search(self, now_s: float) -> None:
         self._next_search_s = now_s + self._config.interval
+        self.inverted_nodes = self._heat.inverted_nodes() if self._config.hot_nodes.enabled else 0
         self._hot = [relief.node_name for relief in self._streaks.reliefs(self._heat.gauges(now_s))]
         if self._config.consolidation.enabled and all(job.relief for job in self._jobs.values()):
             self._light = self._consolidator.candidates()

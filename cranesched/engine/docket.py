@@ -78,7 +78,7 @@ class Docket:
 
     def remedies(self, pods: Iterable[Pod], refusal: Refusal) -> tuple[Write, ...]:
         """For pods that only the nodes refused."""
-        if refusal.is_error or refusal.reason:
+        if refusal.code != "NoNodeFits":
             return ()
         return tuple(
             write

@@ -38,7 +38,7 @@ def load_needs(engine: Engine) -> LoadNeeds | None:
     policies = [need.policy for need in needs if need.policy]
     source = source or LoadSource.model_validate({"type": "CraneAnnotations" if policies else "MetricsAPI"})
     if expiry_s := max((need.expiry_s or 0 for need in needs), default=0):
-        source = source.model_copy(update={"expiry": float(expiry_s)})
+        source = source.model_copy(update={"expiry": max(float(expiry_s), 2 * source.interval)})
     judged = [name for need in needs for name in need.metrics]
     metrics = dict.fromkeys(
         (*metrics_of(NEWEST), *metrics_of(AVERAGE), *judged), Schedule(source.interval, source.expiry)

@@ -13,13 +13,15 @@ from cranesched.kernels.jit import kernel
 
 @kernel
 def overshoot(headroom: Grid, unseen: Grid, per_unit: Grid, cpu: float, memory: float, rows: Rows) -> Floats:
-    """How many points each node would be over a watermark, or 0."""
+    """How far each node would be over a watermark, or 0. In steps of ten points, since an estimate is too
+    rough for one point to outweigh the pod's preferences.
+    """
     figures = np.empty(len(rows))
     for i in range(len(rows)):
         row = rows[i]
         by_cpu = (unseen[0, row] + cpu) * per_unit[0, row] - headroom[0, row]
         by_memory = (unseen[1, row] + memory) * per_unit[1, row] - headroom[1, row]
-        figures[i] = max(by_cpu, by_memory, 0.0)
+        figures[i] = np.ceil(max(by_cpu, by_memory, 0.0) / 10)
     return figures
 
 

@@ -14,6 +14,14 @@ from cranesched.model.requests import Amounts
 
 HOSTNAME_LABEL = "kubernetes.io/hostname"
 ZONE_LABEL = "topology.kubernetes.io/zone"
+_PASSING_TAINTS = (
+    "node.kubernetes.io/",
+    "node.cloudprovider.kubernetes.io/",
+    "ToBeDeletedByClusterAutoscaler",
+    "DeletionCandidateOfClusterAutoscaler",
+    "karpenter.sh/disrupt",
+    "karpenter.sh/unregistered",
+)
 
 
 class Node(msgspec.Struct, frozen=True, gc=False):
@@ -32,6 +40,11 @@ class Node(msgspec.Struct, frozen=True, gc=False):
     load_annotations: wire.Labels
     # CPU and memory as its status has them. While a ratio steps down, that is above `allocatable`.
     shown: Amounts
+
+
+def is_passing(taint: wire.Taint) -> bool:
+    """It tells of a node that is starting, unwell or being removed, and not of what the node is for."""
+    return taint.key.startswith(_PASSING_TAINTS) or taint.key.endswith("/agent-not-ready")
 
 
 def node_from_wire(node: wire.Node) -> Node:

@@ -19,6 +19,7 @@ from cranesched.model.load.descheduling import DeschedulerConfig
 _STEP_S = 0.5
 # Of the nodes that one step could do nothing for, this many are logged.
 _MAX_STAYS = 5
+_INVERTED = "the eviction watermark is not above the scheduling one, so new pods may be evicted"
 
 _log = structlog.get_logger()
 
@@ -50,12 +51,17 @@ class Descheduling:
         )
         halted.set_function(lambda: clock.now_s() < planner.moves.halted_until_s)
 
-    async def run(self, *, may_act: Callable[[], bool], on_change: Callable[[], None]) -> None:
+    async def run(
+        self, *, may_act: Callable[[], bool], is_blind: Callable[[], bool], on_change: Callable[[], None]
+    ) -> None:
         async with asyncio.TaskGroup() as tasks:
             while True:
                 await self._clock.sleep(_STEP_S)
                 if may_act():
-                    step = self._planner.step(self._clock.now_s())
+                    was_inverted = self._planner.inverted_nodes
+                    step = self._planner.step(self._clock.now_s(), is_blind=is_blind())
+                    if self._planner.inverted_nodes and not was_inverted:
+                        _log.warning(_INVERTED, nodes=self._planner.inverted_nodes)
                     self._report(step)
                     for move in () if self._config.dry_run else step.moves:
                         tasks.create_task(self._evict(move, may_act))

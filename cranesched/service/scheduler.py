@@ -125,7 +125,11 @@ class Scheduler:
                 _log.info("scheduling", nodes=len(cluster.nodes), placed_pods=len(cluster.pods))
                 start(self._upkeep.run(self._watches.informers))
                 if self._descheduling:
-                    start(self._descheduling.run(may_act=self._may_evict, on_change=self._dispatcher.nudge))
+                    start(
+                        self._descheduling.run(
+                            may_act=self._may_evict, is_blind=self._is_blind, on_change=self._dispatcher.nudge
+                        )
+                    )
                 await self._dispatcher.run()
 
             if self._poller:  # On a standby too, which then takes over with a history.
@@ -146,6 +150,9 @@ class Scheduler:
 
     def _may_evict(self) -> bool:
         return not self._is_stopping and self.current_cluster() is not None
+
+    def _is_blind(self) -> bool:
+        return bool(self._poller and self._poller.problem)
 
     async def _known_nodes(self) -> list[Node]:
         await self._watches.synced()

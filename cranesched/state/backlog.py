@@ -1,15 +1,19 @@
 """The pods that have no node, whichever scheduler they name."""
 
 from collections import Counter
+from typing import TypeVar
 
 from cranesched.model.pod import Pod
 from cranesched.model.shape import Shape, WorkloadKey
+
+_Key = TypeVar("_Key")
 
 
 class Backlog:
     def __init__(self) -> None:
         self.by_shape: Counter[Shape] = Counter()
         self.by_workload: Counter[WorkloadKey] = Counter()
+        self.by_top_workload: Counter[WorkloadKey] = Counter()
         self._shapes: dict[str, Shape] = {}
 
     def put(self, pod: Pod) -> bool:
@@ -19,16 +23,20 @@ class Backlog:
             self._shapes[pod.uid] = pod.shape
             self.by_shape[pod.shape] += 1
             self.by_workload[pod.shape.workload] += 1
+            self.by_top_workload[pod.shape.top_workload] += 1
         return is_new
 
     def discard(self, uid: str) -> bool:
         shape = self._shapes.pop(uid, None)
         if shape is None:
             return False
-        self.by_shape[shape] -= 1
-        if not self.by_shape[shape]:
-            del self.by_shape[shape]
-        self.by_workload[shape.workload] -= 1
-        if not self.by_workload[shape.workload]:
-            del self.by_workload[shape.workload]
+        _take_one(self.by_shape, shape)
+        _take_one(self.by_workload, shape.workload)
+        _take_one(self.by_top_workload, shape.top_workload)
         return True
+
+
+def _take_one(counts: Counter[_Key], key: _Key) -> None:
+    counts[key] -= 1
+    if not counts[key]:
+        del counts[key]

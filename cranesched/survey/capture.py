@@ -111,6 +111,7 @@ class Capture:
         if gap in (_ABSENT, _FORBIDDEN) and kind in (kinds.NODE, kinds.POD):
             raise KubeError(f"cannot list {kind.plural}: {error}")
         if gap:
+            self._snapshot.lacks_pods |= kind is kinds.POD
             self._gaps[gap].append(_resource(kind))
 
     async def _try(self, kind: Kind, namespace: str) -> tuple[str, KubeError | None]:

@@ -1,5 +1,7 @@
 """Runs a what-if: from the inputs as they are to where every pod ends up."""
 
+from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -11,6 +13,7 @@ from cranesched.model import kinds
 from cranesched.model.manifests.changes.removal import Removal
 from cranesched.model.manifests.changes.request import Changes
 from cranesched.model.manifests.inventory import Inventory
+from cranesched.model.manifests.notes import note_on
 from cranesched.model.manifests.scenario import Scenario, build_scenario
 from cranesched.model.node import Node
 from cranesched.model.pod import Pod
@@ -66,6 +69,8 @@ def forecast(sources: Sources, changes: Changes, pool_label: str | None, progres
         allocations(groups, remaining, engine.cluster.pods.values()),
     )
     notes = situation.notes + _warnings(situation)
+    if overdrawn := _overdrawn_budgets(situation, simulation.outcomes.values()):
+        notes.append(note_on("a real drain would stop at budgets whose pods stay Pending", overdrawn))
     if pool_label and not any(pool_label in node.labels for node in nodes + remaining):
         notes.append(f"no node has the label {pool_label}")
     return Forecast(
@@ -73,7 +78,7 @@ def forecast(sources: Sources, changes: Changes, pool_label: str | None, progres
         simulation.evictions,
         situation.effects.removals,
         list(map(PoolChange, groups, before, after)),
-        len(table),
+        len(remaining),
         is_what_if,
         notes,
     )
@@ -90,6 +95,17 @@ def _as_given(inventory: Inventory) -> tuple[list[Node], list[Pod]]:
 
 def _nodes_and_pods(scenario: Scenario) -> tuple[list[Node], list[Pod]]:
     return [value for ref, value in scenario.objects if ref.kind is kinds.NODE], list(scenario.pods())
+
+
+def _overdrawn_budgets(situation: Situation, outcomes: Iterable[Outcome]) -> list[str]:
+    """Those that allow some disruptions, but fewer than the replacements that find no node."""
+    budgets = situation.engine.cluster.budgets
+    drained = {(pod.namespace, pod.name) for pod, cause in situation.effects.removals if cause == "drained"}
+    stuck = (one.pod for one in outcomes if not one.node and (one.pod.namespace, one.pod.name) in drained)
+    counts = Counter(account for pod in stuck for account in budgets.enforced_on(pod.shape))
+    return [
+        "/".join(key) for key, account in budgets.accounts.items() if 0 < account.allowed < counts[account]
+    ]
 
 
 def _warnings(situation: Situation) -> list[str]:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from cranesched.engine.explain.explainer import explain, explain_simulated
-from cranesched.engine.explain.explanation import Explanation
+from cranesched.engine.explain.explanation import Cause, Explanation
 from cranesched.engine.simulation import Simulation
 from cranesched.model.errors import InputError, quote
 from cranesched.model.manifests.notes import note_on
@@ -13,6 +13,8 @@ from cranesched.model.pod import Pod
 from cranesched.survey.capture import Progress
 from cranesched.survey.instructions import with_instructions
 from cranesched.survey.situation import Sources, gather, situation_of
+
+_UNSEEN = Cause("PodsUnseen", None, "other namespaces' pods could not be seen")
 
 
 class Inquiry:
@@ -26,6 +28,7 @@ class Inquiry:
         has_manifests = bool(inventory.overrides) or any(not manifest.stored for manifest in inventory)
         self.situation = situation = situation_of(inventory, choice, progress)
         self.engine, self.notes = situation.engine, situation.notes
+        self._lacks_pods = bool(inventory.snapshot and inventory.snapshot.lacks_pods)
         self._connection = None if has_manifests else sources.cluster
         self._simulation = Simulation(situation.engine, situation.now_s) if has_manifests else None
         if self._simulation:
@@ -47,4 +50,7 @@ class Inquiry:
             found = explain_simulated(self.engine, pod, self._simulation)
         else:
             found = explain(self.engine, pod, self.now_s)
+        if self._lacks_pods:
+            summary = f"Other namespaces' pods could not be seen, so this may be wrong. {found.summary}"
+            found = replace(found, summary=summary, causes=(*found.causes, _UNSEEN))
         return replace(with_instructions(found, self._connection), notes=tuple(self.notes))

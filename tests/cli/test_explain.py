@@ -224,3 +224,44 @@ def test_the_shell_is_offered_waiting_pods(cluster, cranesched, monkeypatch):
     for name, value in words.items():
         monkeypatch.setenv(name, value)
     assert cranesched().out.split() == ["stuck"]
+
+
+@pytest.mark.parametrize(
+    "key",
+    ["node-role.kubernetes.io/control-plane", "karpenter.sh/disrupted", "node.cilium.io/agent-not-ready"],
+)
+def test_no_pod_is_sent_to_the_control_plane_or_a_node_that_comes_or_goes(explain, write, key):
+    assert advice(explain("stuck", "-f", write(node("n", taints=[b.taint(key)]), stuck()))) == []
+
+
+@pytest.mark.parametrize(
+    "key", ["topology.ebs.csi.aws.com/zone", "nvidia.com/gpu.product", "example.com/region"]
+)
+def test_a_vendors_label_is_not_rewritten(explain, write, key):
+    found = explain("stuck", "-f", write(node("n"), stuck(nodeSelector={key: "x"})))
+    assert advice(found) == [[f"Remove {key}=x from the pod's nodeSelector"]]
+
+
+def test_moving_a_pod_comes_before_asking_for_next_to_nothing(explain, write):
+    found = explain("stuck", "-f", write(node("n"), pod("old", "3999m", on="n"), stuck("2")))
+    assert [texts[0].split()[0] for texts in advice(found)] == ["Make", "Request"]
+
+
+def test_a_scheduler_that_does_not_answer_is_named(explain, cluster):
+    cluster.hold(node("n"), stuck(schedulerName="cranshed"))
+    found = explain("stuck")
+    assert ("cranshed, has not looked at it" in found["summary"], codes_in(found)) == (
+        True,
+        {(None, "OtherScheduler")},
+    )
+
+
+def test_with_rights_in_the_pods_namespace_alone_it_says_that_it_may_be_wrong(explain, cluster):
+    cluster.hold(node("n"), pod("old", "4", on="n"), stuck("1", namespace="shop"))
+    cluster.refuse(403, "v1/pods", "default/pods")
+    found = explain("shop/stuck")
+    assert ("may be wrong" in found["summary"], codes_in(found)) == (True, {(None, "PodsUnseen")})
+
+
+def test_notes_are_given_even_if_there_is_no_such_pod(cranesched, write):
+    assert "found no objects" in cranesched("explain", "stuck", "-f", write()).err

@@ -70,3 +70,11 @@ def test_a_bad_flag_is_one_line(cranesched, flag, message):
     result = cranesched("run", flag)
     (line,) = result.err.splitlines()
     assert (result.status, message in line) == (2, True), line
+
+
+def test_a_profile_that_the_flag_leaves_out_is_named(cranesched, write, tmp_path):
+    config = write(configuration({"schedulerName": "one"}, {"schedulerName": "batch"}))
+    result = cranesched(
+        "run", f"--config={config}", "--scheduler-name=one", f"--write-config-to={tmp_path}/out"
+    )
+    assert "--scheduler-name leaves out profile batch" in result.err

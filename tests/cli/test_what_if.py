@@ -285,7 +285,7 @@ def test_the_tables(start, cranesched):
         "pool=b   1        0 -> 1   0% -> 25%    0%        0% -> 100%",
         "all      2 -> 1   1        12% -> 25%   0%        100%",
         "",
-        "Pods placed: 1. Pods pending: 0. Nodes: 2.",
+        "Pods placed: 1. Pods pending: 0. Nodes: 1.",
     ]
 
 
@@ -323,3 +323,16 @@ def test_a_bad_change_is_one_line_that_names_the_flag(start, cranesched, flag, v
     assert flag in result.err
     assert cause in result.err
     assert "\x1b" not in result.err
+
+
+@pytest.mark.parametrize(("spec", "where"), [({}, None), ({"taints": []}, "a")])
+def test_a_nodes_manifest_leaves_the_taints_that_it_does_not_mention(start, simulate, write, spec, where):
+    source = start(node("a", taints=[b.taint("gpu")]), pod("x"))
+    edit = {"apiVersion": "v1", "kind": "Node", "metadata": {"name": "a", "labels": {"team": "ml"}}}
+    assert simulate(source, write(edit | {"spec": spec}))["nodes"] == {"x": where}
+
+
+@pytest.mark.parametrize(("cpu", "is_noted"), [("1", True), ("4", False)])
+def test_a_drain_that_would_stop_half_way_at_a_budget_is_noted(start, simulate, cpu, is_noted):
+    source = start(node("a"), node("b", cpu), *web("a", "a", "a"), b.budget("web", 1))
+    assert ("would stop at budgets" in simulate(source, "--drain", "a")["err"]) is is_noted

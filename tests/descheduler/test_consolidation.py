@@ -89,3 +89,22 @@ def test_a_refusal_that_will_not_pass_calls_the_node_off():
 def test_a_small_replay_ends_near_the_lower_bound():
     packing = load.consolidation(1, nodes=30)
     assert (packing.waiting, packing.nodes_in_use <= 1.25 * packing.lower_bound) == (0, True)
+
+
+def test_a_scale_up_may_use_the_node_that_was_just_emptied():
+    town = consolidating("ab")
+    town.deploy(app("base", cpu="55", is_evictable=False), "b")
+    web = town.deploy(app("web", cpu="20"), "a", "b")
+    town.run(40)
+    assert town.placement(web) == {"b": 2}
+    town.scale(web, 5)
+    town.run(10)
+    assert town.placement(web) == {"a": 3, "b": 2}
+
+
+def test_replicas_that_prefer_to_be_apart_stay_so():
+    town = consolidating("abc")
+    apart = b.apart(preferred=[(100, b.pod_term(b.HOST, "web"))])
+    town.deploy(app("web", cpu="10", affinity=apart), *"abc")
+    town.run(30 * CYCLE_S)
+    assert town.evictions == []

@@ -4,6 +4,7 @@ import random
 
 import pytest
 
+from benchmarks.town import stamp
 from tests.support import builders as b
 from tests.support import devices as d
 from tests.support import volumes as v
@@ -250,3 +251,46 @@ def test_a_pod_with_an_allocated_device_stays_with_it():
     town = with_one(app("x", 30, resourceClaims=[{"name": "c", "resourceClaimName": "card"}]), *objects)
     town.run(10 * CYCLE_S)
     assert (town.evictions, "fits on no node" in town.stays["a"]) == ([], True)
+
+
+@pytest.mark.parametrize(("usage", "grace_s", "count"), [(40, 120, 0), (5, 600, 3), (40, -600, 4)])
+def test_a_pod_that_is_leaving_anyway_is_credited_unless_it_is_stuck(usage, grace_s, count):
+    town = heated(90 - usage)
+    hog = town.deploy(app("hog", usage, is_evictable=False), "a")
+    town.run(150)
+    (manifest,) = hog.pods.values()
+    manifest["metadata"]["deletionTimestamp"] = stamp(town.now_s + grace_s)
+    town.apply(manifest)
+    town.run(120 if grace_s == 120 else 400)
+    assert len(town.evictions) == count
+
+
+@pytest.mark.parametrize("key", ["cpu", "cpu_usage_avg_5m"])
+def test_a_nodes_own_eviction_watermark_counts_under_either_name(key):
+    town = heated(85, COOL, node_policy(evict={key: 95}, pool="a"))
+    town.run(10 * CYCLE_S)
+    assert evicted(town) == []
+
+
+def test_nodes_that_are_set_aside_are_not_low_load_nodes():
+    taints = [b.taint("node-role.kubernetes.io/control-plane")]
+    town = heated(85, {"b": 0}, *(b.node(f"m{index}", "100", "100Gi", taints=taints) for index in range(3)))
+    town.run(10 * CYCLE_S)
+    assert evicted(town) == []
+
+
+@pytest.mark.parametrize("new_on", [(), ("b", "c")], ids=["pending", "running"])
+def test_a_deployment_that_is_being_rolled_out_loses_no_pod(new_on):
+    opted_in = {"annotations": {"descheduler.alpha.kubernetes.io/evictable": "true"}}
+    town = with_one(app("web-old", 30, labels={"pod-template-hash": "old"}, metadata=opted_in))
+    new = app("web-new", cpu="1" if new_on else "500", labels={"pod-template-hash": "new"})
+    town.scale(town.deploy(new, *new_on), 2)
+    town.run(10 * CYCLE_S)
+    assert evicted(town) == []
+
+
+@pytest.mark.parametrize(("target", "count"), [(70, 0), (90, 1)])
+def test_nodes_that_take_pods_at_a_load_that_evicts_are_counted(target, count):
+    town = relieving({"a": 0, **COOL}, node_policy(target={"cpu": target}, pool="a"))
+    town.run(CYCLE_S)
+    assert town.planner.inverted_nodes == count

@@ -123,3 +123,14 @@ def test_a_pod_is_tried_again_when_its_provisioner_gives_up_and_delays_no_other(
     ref = v.ref("pod-scratch", uid=claim["metadata"]["uid"])
     api.create(v.volume("made", of="standard", on=second, claimRef=ref))
     assert await_bound(api)["pod"] == second
+
+
+def test_a_gang_on_several_nodes_gets_the_new_volume_that_it_shares(plane, api):
+    plane.start_cranesched("--leader-elect=false")
+    api.create_all([v.storage_class(), b.node("a", "1"), b.node("b", "1")])
+    claim = api.create(v.claim(of="standard", accessModes=["ReadWriteMany"]))
+    api.create_all(gang("job", 2, volumes=v.mounts("data")))
+    eventually(lambda: v.SELECTED_NODE in api.get(f"{CLAIMS}/data")["metadata"].get("annotations", {}))
+    ref = v.ref("data", uid=claim["metadata"]["uid"])
+    api.create(v.volume("made", of="standard", accessModes=["ReadWriteMany"], claimRef=ref))
+    assert set(await_bound(api, "job-0", "job-1").values()) == {"a", "b"}

@@ -302,3 +302,31 @@ def test_pods_that_fit_nowhere_search_each_node_once_at_most(monkeypatch, wanted
         core.apply(claim(name, wanted, **fields), pod(name, resourceClaims=using(name)))
         core.run(after_s=20)
     assert (core.placed, len(rows)) == ({}, searches)
+
+
+def test_a_search_that_ran_out_of_steps_is_soon_taken_further(monkeypatch):
+    monkeypatch.setattr("cranesched.plugins.dra.finder._SEARCH_STEPS", 300)
+
+    def devices(per_numa_node):
+        return [device(f"d{index}", numa=index // per_numa_node) for index in range(16)]
+
+    core = Core(
+        node("last"), pod("old", "2", on="last"), d.device_class(), resource_slice("last", devices(8))
+    )
+    for name in "abcdefghijklmnopqrst":
+        core.apply(node(name), resource_slice(name, devices(4)))
+    core.apply(claim("c", option(8), constraints=[d.same("numa")]), pod("p", "1", resourceClaims=using("c")))
+    core.run()
+    assert "timed out" in core.messages["p"]
+    for _ in range(20):
+        core.run(after_s=10)
+    assert core.placed == {"p": "last"}
+
+
+def test_a_claim_stays_allocated_while_its_pod_waits_for_something_else():
+    core = Core(node("a"), node("b"), d.device_class(), resource_slice("a", 1))
+    missing = [{"name": "v", "persistentVolumeClaim": {"claimName": "missing"}}]
+    core.apply(
+        claim("c", status=d.allocated("a", "d0")), pod("p", resourceClaims=using("c"), volumes=missing)
+    )
+    assert [decision.remedies for decision in core.run()] == [()]

@@ -3,7 +3,7 @@ import sys
 
 import pytest
 
-from cranesched.plugins.dra.cel import Program
+from cranesched.plugins.dra.cel import MAX_ITERATIONS, Program
 from tests.support import devices as d
 from tests.support.builders import node, pod
 from tests.support.core import Core, convert
@@ -144,3 +144,11 @@ def test_a_cluster_without_claims_loads_no_cel_and_builds_no_ledger():
         "assert 'ClaimLedger' not in str(list(world.cluster._ledgers))\n"
     )
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+@pytest.mark.parametrize("made", ['"aaaa".split("")', "([1] + [2])"])
+def test_a_loop_over_a_list_that_is_not_written_out_is_charged_the_most(made):
+    expression = f"{made}.all(x, true)"
+    assert (
+        Program(expression).steps > len(expression) * MAX_ITERATIONS // 40 > Program("[1].all(x, true)").steps
+    )

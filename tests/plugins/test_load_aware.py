@@ -251,3 +251,31 @@ def test_a_mistake_in_the_configuration_is_named(args, companions, message):
         Loaded(companions=companions, **args)
     assert message in str(raised.value)
     assert "secret" not in str(raised.value)
+
+
+def bursting(name, limit, **fields):
+    resources = {"requests": {"cpu": "100m"}, "limits": {"cpu": limit}}
+    return pod(name, containers=[{"name": "c", "image": "app", "resources": resources}], **fields)
+
+
+@pytest.mark.parametrize("percent", [5, 62])
+def test_a_node_without_data_takes_no_more_of_a_burst_than_the_rest(percent):
+    core = Loaded(*(node(name, "4", "16Gi") for name in "abcd")).report(dict.fromkeys("abc", percent))
+    core.apply(*(bursting(f"p{index}", "2") for index in range(28)))
+    core.run()
+    assert Counter(core.placed.values()) == dict.fromkeys("abcd", 7)
+
+
+def test_one_point_of_load_does_not_outweigh_the_preferences_of_a_pod_with_a_high_limit():
+    core = Loaded(node("a"), node("b", taints=[b.taint("going", "PreferNoSchedule")])).report(
+        {"a": 3, "b": 2}
+    )
+    core.apply(bursting("p", "4"))
+    core.run()
+    assert core.placed == {"p": "a"}
+
+
+def test_a_nodes_own_watermark_on_the_average_holds_for_the_newest_sample_too():
+    policy = node_policy(target={"cpu_usage_avg_5m": 90})
+    core = Loaded(node("a"), policy, realTimeIntercept=True).report({"a": 70})
+    assert core.feasible(pod("p", "1")) == ["a"]

@@ -7,6 +7,7 @@ import pytest
 from tests.support import builders as b
 from tests.support import volumes as v
 from tests.support.core import Core
+from tests.support.gangs import gang, slots
 from tests.support.random_storage import BETA_ZONE, EBS
 
 NODES = [b.node("a", zone="z1"), b.node("b", zone="z2"), b.node("c")]
@@ -247,3 +248,27 @@ def test_in_tree_disks_count_under_their_csi_driver():
     objects = [*old, v.csi_node("a", **{EBS: 1}), v.user("first", on="a")]
     assert judge(objects, b.pod(volumes=disk("awsElasticBlockStore", volumeID="vol-1")))[0] == "abc"
     assert judge(objects, b.pod(volumes=disk("awsElasticBlockStore", volumeID="vol-2")))[0] == "bc"
+
+
+@pytest.mark.parametrize(("mode", "count"), [("ReadWriteMany", 2), ("ReadWriteOnce", 0)])
+def test_a_gang_that_shares_a_new_claim_may_span_nodes_if_the_volume_can(mode, count):
+    shared = v.claim(of="standard", accessModes=[mode])
+    core = Core(*slots(4), v.storage_class(), shared, *gang("job", 2, volumes=v.mounts("data")))
+    core.run()
+    assert len(set(core.placed.values())) == count
+
+
+@pytest.mark.parametrize(
+    "storage",
+    [
+        [v.LOCAL, v.claim(), v.volume("on-a", on="a"), v.volume("on-b", on="b")],
+        [v.storage_class(), v.claim(of="standard")],
+    ],
+)
+def test_a_gang_that_shares_a_claim_goes_where_it_all_fits(storage):
+    core = Core(
+        b.node("a", "3", "64Gi"), b.node("b", "8", "8Gi"), b.pod("old", "3500m", "7Gi", on="b"), *storage
+    )
+    core.apply(*gang("job", 2, cpu="2", volumes=v.mounts("data")))
+    core.run()
+    assert core.placed == {"job-0": "b", "job-1": "b"}

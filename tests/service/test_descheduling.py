@@ -98,6 +98,21 @@ async def test_nothing_is_evicted_while_the_watches_are_silent():
 
 
 @in_virtual_time
+async def test_nothing_is_evicted_once_the_source_is_down():
+    api = hot_cluster()
+    start(api)
+    await sleep(170)
+    assert api.sent("POST", "/eviction") == []
+
+    async def refuse(call):
+        return reply(503) if "metrics.k8s.io" in call.path else None
+
+    api.intercept = refuse
+    await sleep(500)
+    assert api.sent("POST", "/eviction") == []
+
+
+@in_virtual_time
 async def test_a_dry_run_logs_its_plan_and_writes_nothing():
     api = hot_cluster()
     with capture_logs() as log:

@@ -2,6 +2,8 @@
 
 from asyncio import sleep
 
+import pytest
+
 from tests.support.builders import node, pod
 from tests.support.fake_api import FakeApi, reply
 from tests.support.load import RATIO, admitted, annotated, node_policy, serve_metrics, source
@@ -91,9 +93,8 @@ async def test_with_no_webhook_no_extra_pod_is_placed_and_the_status_says_why():
 async def test_a_dynamic_ratio_rises_by_steps_holds_with_no_data_and_stops_at_the_watermark():
     auto = {"resourceExpansionStrategyType": "auto", "autoResourceExpansion": {"maxRatios": {"cpu": "1.3"}}}
     api = Hooked(*map(node, "abc"), node_policy(target={"cpu": 60}, **auto))
-    api.put(pod("idle", "4", on="a"))
-    api.put(pod("busy", "4", on="b"))
-    api.put(pod("unmeasured", "4", on="c"))
+    for name, where in {"idle": "a", "busy": "b", "unmeasured": "c"}.items():
+        api.put(pod(name, "4", on=where, status={"phase": "Running"}))
     serve_metrics(api, {"a": "400m", "b": "2"})
     api.start(source())
     seen = []
@@ -108,3 +109,14 @@ async def test_a_dynamic_ratio_rises_by_steps_holds_with_no_data_and_stops_at_th
     serve_metrics(api, {"a": "3900m"})
     await sleep(100)
     assert api.cpu() == "4"
+
+
+@pytest.mark.parametrize(("phase", "cpu"), [("Pending", "4"), ("Running", "6")])
+@in_virtual_time
+async def test_auto_goes_by_pods_that_run_and_leaves_alone_a_resource_that_has_no_limit(phase, cpu):
+    auto = {"resourceExpansionStrategyType": "auto", "autoResourceExpansion": {"maxRatios": {"cpu": "2"}}}
+    api = Hooked(node("a"), node_policy(**auto), pod("idle", "4", "8Gi", on="a", status={"phase": phase}))
+    serve_metrics(api, {"a": "40m"})
+    api.start(source())
+    await sleep(400)
+    assert [api.node("a")["status"]["allocatable"][name] for name in ("cpu", "memory")] == [cpu, "8Gi"]

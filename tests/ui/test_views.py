@@ -117,3 +117,8 @@ def test_a_pods_group_is_one_of_the_codes_of_its_explanation(look, case):
     seen = look(case.manifests, stuck_pods.CONFIGURATION)
     (code,) = codes(waiting.WaitingList(seen).groups(Window("stuck")))
     assert code in {code for _, code in stuck_pods.codes_in(seen.explain("default", "stuck").as_json())}
+
+
+def test_a_roomy_node_that_is_set_aside_does_not_decide_the_group(look):
+    seen = look([b.node("small", "1"), b.node("gpu", "64", taints=[b.taint("gpu")]), b.pod("large", "8")])
+    assert codes(waiting.WaitingList(seen).groups(ALL)) == {"InsufficientResource": ["large"]}

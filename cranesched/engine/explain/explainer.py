@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from cranesched.engine.engine import Engine
 from cranesched.engine.explain import standings
+from cranesched.engine.explain.diagnosis import unclaimed
 from cranesched.engine.explain.explanation import (
     Cause,
     Edit,
@@ -37,21 +38,20 @@ _NAMES_IN_A_GROUP = 20
 
 
 def explain(engine: Engine, pod: Pod, now_s: float) -> Explanation:
-    """For a pod that the engine has been told of. It decides nothing, and leaves the state as it was."""
+    """For a pod that the engine has been told of, and has a profile for. It leaves the state as it was."""
     engine.refresh(now_s)
     pod = engine.cluster.pods.get(pod.uid) or engine.waiting_pod(pod.uid) or pod
-    outline, profile = _outline(engine, pod), engine.profile_of(pod)
+    outline = _outline(engine, pod)
     if pod.node_name:
-        return _Explainer(engine, now_s).placed(pod, outline) if profile else outline
+        return _Explainer(engine, now_s).placed(pod, outline)
     if pod.terminating:
         cause = Cause(code="PodDeleted", plugin=None, text="the pod is being deleted")
-    elif profile is None:
-        cause = Cause(
-            code="OtherScheduler", plugin=None, text=f"the pod is for the scheduler {outline.scheduler}"
-        )
-    else:
-        return _Explainer(engine, now_s).waiting(pod, outline)
-    return replace(outline, summary=_sentence(cause.text), causes=(cause,))
+        return replace(outline, summary=_sentence(cause.text), causes=(cause,))
+    found = _Explainer(engine, now_s).waiting(pod, outline)
+    if found.status is Status.FITS and (obstacle := unclaimed(engine, pod)):
+        summary = f"It fits on node {found.node}, but {obstacle.text}"
+        return replace(found, summary=summary, causes=(Cause(obstacle.code, None, obstacle.text),))
+    return found
 
 
 def explain_simulated(engine: Engine, pod: Pod, simulation: Simulation) -> Explanation:

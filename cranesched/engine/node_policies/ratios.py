@@ -7,6 +7,7 @@ from cranesched.engine.load_needs import load_plugin
 from cranesched.kernels.arrays import Grid
 from cranesched.model.load.annotations import TARGET
 from cranesched.model.load.report import AVERAGE, HOUR_PEAK, NEWEST, RESOURCES
+from cranesched.state.cluster import Cluster
 from cranesched.state.load import LoadLedger
 
 _STEP = 0.1
@@ -24,6 +25,8 @@ def next_ratios(engine: Engine, current: Grid, now_s: float) -> Grid:
     peak = np.fmax.reduce([load.percents(statistic) for statistic in (NEWEST, AVERAGE, HOUR_PEAK)])
     if plugin:
         peak += 100 * plugin.arrivals(now_s).unseen / load.machine
+    else:
+        peak += 100 * _starting(cluster) / load.machine
     marks = (
         plugin.watermarks()
         if plugin
@@ -35,3 +38,12 @@ def next_ratios(engine: Engine, current: Grid, now_s: float) -> Grid:
     floor = np.minimum(np.ceil(requested / _STEP - 1e-6) * _STEP, current)
     stepped: Grid = np.where(np.isnan(goal), current, np.clip(goal, floor, current + _STEP)).clip(1.0)
     return stepped
+
+
+def _starting(cluster: Cluster) -> Grid:
+    """What the pods that do not run yet request. Left out, they would pass for idle."""
+    amounts = np.zeros((len(RESOURCES), cluster.nodes.capacity))
+    for pod in cluster.pods.values():
+        if not pod.is_running and (row := cluster.nodes.row_of.get(pod.node_name)) is not None:
+            amounts[:, row] += [pod.footprint.get(name, 0) for name in RESOURCES]
+    return amounts

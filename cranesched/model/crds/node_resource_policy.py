@@ -61,7 +61,9 @@ class StaticExpansion(Block):
 
 
 class AutoExpansion(Block):
-    max_ratios: Ratios | None = Field(None, description="Default: 3 for cpu and 2 for memory.")
+    max_ratios: Ratios | None = Field(
+        None, description="Default: 3 for cpu and 2 for memory. If given, one left out is 1."
+    )
 
 
 class Threshold(Block):
@@ -129,7 +131,7 @@ class NodeResourcePolicySpec(Spec):
         settings = self.template.spec
         if self.is_dynamic:
             given = settings.auto_resource_expansion and settings.auto_resource_expansion.max_ratios
-            return USUAL_RATIOS | _listed(given or None)
+            return _listed(given) if given else USUAL_RATIOS
         return _listed(
             settings.static_resource_expansion.ratios if settings.static_resource_expansion else None
         )

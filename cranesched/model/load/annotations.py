@@ -8,7 +8,7 @@ from datetime import datetime, tzinfo
 from cranesched.model import wire
 from cranesched.model.embedded import read_embedded
 from cranesched.model.errors import InputError
-from cranesched.model.load.report import Reading, Report
+from cranesched.model.load.report import AVERAGE, NEWEST, RESOURCES, Reading, Report, metrics_of, resource_of
 
 TARGET, EVICT, MEASURED = (f"{part}.balance.scheduling.crane.io/" for part in ("target", "evict", "load"))
 EXPANSION = "expansion.scheduling.crane.io/"
@@ -40,6 +40,14 @@ def number_in(text: str | None) -> float | None:
         if math.isfinite(number := float(text or "")):
             return number
     return None
+
+
+def watermark_keys(prefix: str, metric: str) -> list[str]:
+    """Where a node's own watermark on the metric may stand. The first that it has counts."""
+    index = resource_of(metric)
+    # A watermark that allows an average has to allow the samples that make it up.
+    average = [metrics_of(AVERAGE)[index]] * (metric in metrics_of(NEWEST))
+    return [prefix + name for name in (metric, *average, RESOURCES[index])]
 
 
 def watermarks(annotations: Mapping[str, str]) -> dict[str, float]:

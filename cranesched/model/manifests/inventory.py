@@ -18,6 +18,7 @@ from cranesched.model.manifests.snapshot import Snapshot
 
 _SUFFIXES = (".yaml", ".yml", ".json")
 _SPELLINGS = {kind.lower(): kind for kind in schema.KINDS}
+_KEPT_IF_OMITTED = ("replicas", "taints", "unschedulable")
 
 
 # Kind, namespace and name.
@@ -43,8 +44,8 @@ class Manifest:
     body: Any
     # Set for what a cluster holds, which has been through admission and its controller and is taken as it is.
     stored: Stored | None = None
-    # `kubectl apply` leaves the number alone then.
-    omits_replicas: bool = False
+    # Those that it sets, of the fields that `kubectl apply` otherwise leaves alone.
+    mentions: frozenset[str] = frozenset()
 
     @property
     def key(self) -> Key:
@@ -213,8 +214,9 @@ class Inventory:
             body = typed.read(schema.KINDS[kind][1], document)
             namespace = "" if kind in schema.CLUSTER_SCOPED else body.metadata.namespace or self.namespace
             body = replace(body, metadata=replace(body.metadata, name=name, namespace=namespace))
-            omits_replicas = isinstance(spec := document.get("spec"), dict) and spec.get("replicas") is None
-            self._add_given(Manifest(source, kind, header.api_version, body, None, omits_replicas))
+            spec = given if isinstance(given := document.get("spec"), dict) else {}
+            mentions = frozenset(key for key in _KEPT_IF_OMITTED if spec.get(key) is not None)
+            self._add_given(Manifest(source, kind, header.api_version, body, None, mentions))
 
     def _add_given(self, manifest: Manifest) -> None:
         key = manifest.key

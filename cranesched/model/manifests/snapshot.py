@@ -30,6 +30,8 @@ class Snapshot:
     notes: list[str] = field(default_factory=list)
     # From Prometheus: each node's use as a fraction of it, by metric and name.
     load: dict[str, dict[str, float]] = field(default_factory=dict)
+    # The pods of some namespaces could not be listed.
+    lacks_pods: bool = False
     objects: dict[Kind, list[Any]] = field(default_factory=dict)
     redactor: Redactor = field(default_factory=Redactor)
 
@@ -66,6 +68,7 @@ class _File(wire.Wire, omit_defaults=False):
     configuration: tuple[Any, ...] = ()
     notes: tuple[str, ...] = ()
     load: dict[str, dict[str, float]] = msgspec.field(default_factory=dict)
+    lacks_pods: bool = False
     lists: tuple[_List, ...] = ()
 
 
@@ -84,6 +87,7 @@ def encode(snapshot: Snapshot) -> Iterator[bytes]:
         tuple(snapshot.configuration),
         tuple(snapshot.notes),
         snapshot.load,
+        snapshot.lacks_pods,
     )
     yield msgspec.json.encode(head).removesuffix(b"]}")
     for number, kind in enumerate(kind for kind in schema.LISTED if kind in snapshot.objects):
@@ -118,7 +122,12 @@ def from_document(document: dict[str, Any]) -> Snapshot:
 def _load(file: _File) -> Snapshot:
     taken_at = _decode(datetime, file.taken_at.isoformat())
     snapshot = Snapshot(
-        taken_at, list(file.configuration), file.configuration_source, list(file.notes), file.load
+        taken_at,
+        list(file.configuration),
+        file.configuration_source,
+        list(file.notes),
+        file.load,
+        file.lacks_pods,
     )
     unread = list(file.lists)
     for kind in schema.LISTED:

@@ -40,6 +40,10 @@ class Claim(msgspec.Struct, frozen=True, gc=False):
     def name(self) -> str:
         return self.key[1]
 
+    @property
+    def spans_nodes(self) -> bool:
+        return not self.wants.traits.access_modes.isdisjoint(("ReadWriteMany", "ReadOnlyMany"))
+
 
 def claim_from_wire(claim: wire.Claim) -> Claim:
     metadata, spec = claim.metadata, claim.spec

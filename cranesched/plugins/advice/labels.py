@@ -8,8 +8,15 @@ from cranesched.model.selectors import NodeTerm, Requirement
 from cranesched.plugins.advice.base import Change
 from cranesched.plugins.advice.changes import patch_node
 
-# These state facts, such as a zone or an architecture. Rewriting one would not make it so.
-_FACTUAL = re.compile(r"(?!node-role\.|node-restriction\.)([^/]*\.)?(kubernetes|k8s)\.io/.*|type")
+# These state facts, such as a zone or a card's model, or are a vendor's own. Rewriting one changes nothing.
+_OWNERS = (
+    "kubernetes.io k8s.io nvidia.com amd.com karpenter.sh k8s.aws amazonaws.com aws.com google.com gke.io "
+    "azure.com alibabacloud.com aliyun.com tencent.com"
+)
+_FACTUAL = re.compile(
+    rf"(?!node-role\.|node-restriction\.)([^/]*\.)?({'|'.join(map(re.escape, _OWNERS.split()))})/.*"
+    r"|topology\..*|(.*/)?(zone|region)|type"
+)
 
 
 def unmet(terms: Iterable[NodeTerm], node: Node) -> list[Requirement]:

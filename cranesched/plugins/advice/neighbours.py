@@ -22,7 +22,7 @@ class SpreadAdvisor(Advisor[PodTopologySpread]):
                 f"the node has no label {one.topology_key}" for one in hard if one.topology_key not in labels
             )
         return " or ".join(
-            f"one more in {one.topology_key}={labels[one.topology_key]} would pass maxSkew {one.max_skew}"
+            f"one more in {one.topology_key}={labels[one.topology_key]} would exceed maxSkew {one.max_skew}"
             for one in hard
             if one.topology_key in labels
         )

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from cranesched.model import wire
 from cranesched.model.constraints import is_barred
+from cranesched.model.node import is_passing
 from cranesched.model.patches import expect, put, remove
 from cranesched.model.selectors import Requirement
 from cranesched.plugins.advice import labels
@@ -14,8 +15,7 @@ from cranesched.plugins.node_os import NodeOS
 from cranesched.plugins.node_unschedulable import CORDON, NodeUnschedulable
 from cranesched.plugins.taint_toleration import TaintToleration
 
-# Kubernetes sets these on a node that is unwell, and would put them back.
-_CONDITION_TAINTS = ("node.kubernetes.io/", "node.cloudprovider.kubernetes.io/")
+_CONTROL_PLANE = ("node-role.kubernetes.io/control-plane", "node-role.kubernetes.io/master")
 
 
 class CordonAdvisor(Advisor[NodeUnschedulable]):
@@ -36,7 +36,7 @@ class TaintAdvisor(Advisor[TaintToleration]):
 
     def remedies(self, case: Case) -> Iterator[Remedy]:
         taints, node = self._barring(case), case.node
-        if any(taint.key.startswith(_CONDITION_TAINTS) for taint in taints.values()):
+        if any(is_passing(taint) or taint.key in _CONTROL_PLANE for taint in taints.values()):
             return
         what = f"the taint{'s' * (len(taints) > 1)} {_names(taints)}"
         added = [

@@ -40,7 +40,9 @@ def request_less(
         text = f"Request {less} less {'CPU' if resource == CPU else resource}: {now} in place of {was}"
         if after >= before:
             text = f"Lower the limit on {resource} to {format_amount(resource, cap)}"
-        return patch_pod(pod, text, patch, cost=1 + 2 * (before - after) / max(before, 1))
+        # Giving up nearly all of it is worse than moving another pod.
+        cut = (before - after) / max(before, 1)
+        return patch_pod(pod, text, patch, cost=1 + 2 * cut + 4 * cut**8)
 
     most = top - max(-(-floor // step), 1)
     # Every member of a gang gives some up, and so may every container.

@@ -21,6 +21,8 @@ _READ = re.compile(
 _INDEXED = re.compile(rf"[\w)]\[\s*\??\s*{_DOMAIN}\s*\]")
 _TESTED = re.compile(rf"{_DOMAIN}\s*in\s+device\b")
 _NESTING = re.compile(r"(\.\s*(?:all|exists|exists_one|existsOne|map|filter|transform\w+)\s*\()|[()]")
+# Otherwise a list is no longer than what is written out.
+_MAKES_LISTS = re.compile(r"\bsplit\b|\+")
 _STATUS_CODE = re.compile(r"^[A-Z_]+: (ERROR: <input>:)?| \[[A-Z_]+\]$")
 
 
@@ -110,6 +112,8 @@ def _estimated_steps(expression: str) -> int:
             opened.append(bool(token[1]))
             depth = max(depth, sum(opened))
     per_loop = max(8, expression.count(",") // max(depth, 1))
+    if _MAKES_LISTS.search(expression):
+        per_loop = MAX_ITERATIONS
     iterations: int = min(per_loop**depth, MAX_ITERATIONS)
     return 50 + len(expression) * iterations // 40
 

@@ -1,7 +1,7 @@
 """Whether nodes have the devices for some unallocated claims, and which those are."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from enum import IntEnum
 from functools import cache
 
@@ -18,10 +18,12 @@ from cranesched.state.device_claims.devices import DeviceTable, Notes
 
 TIMED_OUT = "timed out trying to allocate devices"
 # What one attempt may spend over all nodes. Results are kept, so the next attempt gets further.
-_SELECTOR_STEPS = 500_000
+_SELECTOR_STEPS = 250_000
 _SEARCH_STEPS = 400_000
 # Such a selector gets through any cluster in a few attempts, so they follow each other at once.
 _CHEAP_SELECTOR_STEPS = 200
+# Other attempts that ran out are this far apart, which leaves nearly all the time to other pods.
+_PAUSE_S = 10.0
 
 
 class Finding(IntEnum):
@@ -34,8 +36,8 @@ class Finding(IntEnum):
 
 
 class Finder:
-    def __init__(self, table: DeviceTable, steps_per_node: int) -> None:
-        self._table = table
+    def __init__(self, table: DeviceTable, steps_per_node: int, now_s: Callable[[], float]) -> None:
+        self._table, self._now_s = table, now_s
         self._steps_per_node = min(steps_per_node or _SEARCH_STEPS, _SEARCH_STEPS)
         self._selecting = Selecting(table, _SELECTOR_STEPS)
         self._steps = 0
@@ -73,7 +75,8 @@ class Finder:
         known = self._table.findings(topic)
         for row in rows[known.take(rows) == 0].tolist():
             if self._steps >= _SEARCH_STEPS:
-                raise self._giving_up(Refusal(TIMED_OUT, code="DeviceSearchTooLong"))
+                retry_at_s = self._now_s() + _PAUSE_S
+                raise self._giving_up(Refusal(TIMED_OUT, retry_at_s=retry_at_s, code="DeviceSearchTooLong"))
             outcome = self.search(needs, row)
             known[row] = outcome if isinstance(outcome, Finding) else Finding.FITS
         return known.take(rows)
@@ -133,7 +136,7 @@ class Finder:
             return self._selecting.among(need.selections[option], slots)
         except TooCostlyError as error:
             why = f"{need.about(option)}: {error.selector}: too costly to run on every device in one attempt"
-            retry_at_s = 0.0 if error.steps_per_device <= _CHEAP_SELECTOR_STEPS else None
+            retry_at_s = 0.0 if error.steps_per_device <= _CHEAP_SELECTOR_STEPS else self._now_s() + _PAUSE_S
             raise self._giving_up(
                 Refusal(why, is_error=True, retry_at_s=retry_at_s, code="DeviceSearchTooLong")
             ) from None

@@ -23,9 +23,9 @@ from cranesched.plugins.base import (
 )
 from cranesched.plugins.dra.edits import Deallocate, Reserve, Unreserve
 from cranesched.plugins.dra.finder import Finder
-from cranesched.plugins.dra.gang_room import room_for_gang
 from cranesched.plugins.dra.needs import needs_of
 from cranesched.plugins.dra.rules import REASONS, ClaimRules
+from cranesched.plugins.gang_room import room_for_sharers
 from cranesched.state.device_claims.ledger import ClaimLedger
 
 # The core has no clock, so `filterTimeout` becomes a number of steps for each node.
@@ -65,7 +65,18 @@ class DynamicResources(Plugin[DynamicResourcesArgs]):
         return Filter(REASONS, rules.screen, allocator=Allocator(rules.choose, self._confirm))
 
     def rank(self, shape: Shape) -> Rank | None:
-        return room_for_gang(shape, self.cluster)
+        if shape.gang is None or not shape.spec.resource_claims:
+            return None
+        known, ledger = self.cluster.catalog.objects(CLAIM), self.cluster.ledger(ClaimLedger)
+        keys = [(shape.namespace, entry.resource_claim_name) for entry in shape.spec.resource_claims]
+        if not (claims := [known[key] for key in keys if key in known and known[key].allocation is None]):
+            return None
+        return room_for_sharers(
+            self.cluster,
+            shape.gang.key,
+            lambda: {claim.id.name for claim in claims if ledger.share_in(claim) is None},
+            lambda other, names: any(one.resource_claim_name in names for one in other.spec.resource_claims),
+        )
 
     def post_filter(self, pod: Pod) -> tuple[Write, ...]:
         needs, nodes = needs_of(pod.shape, self.cluster.catalog), self.cluster.nodes
@@ -80,7 +91,7 @@ class DynamicResources(Plugin[DynamicResourcesArgs]):
     @cached_property
     def _finder(self) -> Finder:
         steps = ceil(max(self.args.filter_timeout, 0) * _STEPS_PER_S)
-        return Finder(self.cluster.ledger(ClaimLedger).table, steps)
+        return Finder(self.cluster.ledger(ClaimLedger).table, steps, lambda: self.cluster.now_s)
 
     def _rules(self, shape: Shape) -> ClaimRules | Refusal | None:
         needs = needs_of(shape, self.cluster.catalog)

@@ -8,9 +8,9 @@ import numpy as np
 
 from cranesched.kernels import load as kernels
 from cranesched.kernels.arrays import Floats, Grid, Ints, Mask, Rows
-from cranesched.model.load.annotations import TARGET
+from cranesched.model.load.annotations import TARGET, watermark_keys
 from cranesched.model.load.objects import RECOMMENDATION
-from cranesched.model.load.report import AVERAGE, NEWEST, RESOURCES, metrics_of, resource_of
+from cranesched.model.load.report import AVERAGE, NEWEST, metrics_of, resource_of
 from cranesched.model.load.source import DynamicSpec
 from cranesched.model.node_set import REAL_NODES
 from cranesched.model.shape import Shape
@@ -145,7 +145,11 @@ class LoadAware(LoadRole):
             verdicts[room < 0] |= 1 << bit
             np.fmin(own := headroom[resource_of(limit.metrics[0])], room, out=own)
         # The average takes minutes to show a pod in full, which is longer than its estimate is added for.
-        np.fmin(headroom, self.watermarks() + formula.slack - self._load.percents(NEWEST), out=headroom)
+        newest = self._load.percents(NEWEST, AVERAGE)
+        is_known = ~np.isnan(newest)
+        with np.errstate(invalid="ignore"):  # With no data at all, there is no usual level either.
+            usual = np.nansum(newest, axis=1, keepdims=True) / is_known.sum(axis=1, keepdims=True)
+        np.fmin(headroom, self.watermarks() + formula.slack - np.where(is_known, newest, usual), out=headroom)
         sums, weights = np.zeros_like(machine), np.zeros_like(machine)
         for metrics, weight in formula.terms:
             percent = self._percent(metrics)
@@ -175,9 +179,7 @@ class LoadAware(LoadRole):
         otherwise = np.where(
             self.cluster.nodes.within(covered) & (scope != "NoNodes"), cluster_wide, math.inf
         )
-        return self._load.watermark(
-            TARGET + metric, TARGET + RESOURCES[resource_of(metric)], otherwise=otherwise
-        )
+        return self._load.watermark(*watermark_keys(TARGET, metric), otherwise=otherwise)
 
 
 class Dynamic(LoadAware):

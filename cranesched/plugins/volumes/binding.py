@@ -25,11 +25,13 @@ from cranesched.plugins.base import (
     Reason,
     Refusal,
 )
+from cranesched.plugins.gang_room import room_for_sharers
 from cranesched.plugins.volumes.handover import Handover
 from cranesched.plugins.volumes.lookup import find_claim, find_class, find_volume, no_such_claim
 from cranesched.plugins.volumes.matching import Matcher, Unbound
 from cranesched.plugins.volumes.reasons import OUT_OF_REACH, VOLUME_GONE, Reasons
 from cranesched.state.volumes.setbacks import Setbacks
+from cranesched.state.volumes.supply import Supply
 
 
 class VolumeBindingArgs(Settings):
@@ -75,9 +77,25 @@ class VolumeBinding(Plugin[VolumeBindingArgs]):
         return Filter(tuple(reasons.listed), check, allocator=allocator)
 
     def rank(self, shape: Shape) -> Rank | None:
-        """Ties break the same way each time, so a pod would keep going back to where provisioning fails."""
-        if not shape.spec.volumes:
+        return (self._away_from_setbacks(shape) or self._room_for_gang(shape)) if shape.spec.volumes else None
+
+    def _room_for_gang(self, shape: Shape) -> Rank | None:
+        needs = self._needs(shape) if shape.gang else None
+        claims = [one.claim for one in needs.unbound] if isinstance(needs, _Needs) else []
+        if not (shape.gang and (claims := [claim for claim in claims if not claim.spans_nodes])):
             return None
+        promises = self.cluster.ledger(Supply).promises
+
+        def uses(other: Shape, names: set[str]) -> bool:
+            sources = (volume.persistent_volume_claim for volume in other.spec.volumes)
+            return any(source and source.claim_name in names for source in sources)
+
+        return room_for_sharers(
+            self.cluster, shape.gang.key, lambda: {one.name for one in claims if not promises[one.key]}, uses
+        )
+
+    def _away_from_setbacks(self, shape: Shape) -> Rank | None:
+        """Ties break the same way each time, so a pod would keep going back to where provisioning fails."""
         nodes, setbacks = self.cluster.nodes, self.cluster.ledger(Setbacks).node_names
         lists = [setbacks[key] for key in claims_of(shape) if key in setbacks]
         if not lists:

@@ -98,7 +98,12 @@ class Handover:
         # The version after the one that was chosen on is our write. Only from then on can it be undone.
         if choice.volume is None:
             is_changed = claim != choice.claim
-            if is_changed and not claim.is_bound and claim.selected_node != self._node_name:
+            is_asked_for = (
+                bool(claim.selected_node)
+                if choice.is_left_to_another
+                else claim.selected_node == self._node_name
+            )
+            if is_changed and not claim.is_bound and not is_asked_for:
                 return f'provisioning failed for PVC "{claim.name}"'
         else:
             volume = find_volume(self._cluster, choice.volume.name)

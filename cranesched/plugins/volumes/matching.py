@@ -93,7 +93,8 @@ class Matcher:
         )
         if volume is None and promise is not None:
             if not promise.pick.volume_name:
-                return _Found(nowhere, only_node=promise.node_name)
+                # Tied to one node, a gang that needs several would never ask for its volume to be made.
+                return _Found(nowhere, only_node=None if claim.spans_nodes else promise.node_name)
             volume = find_volume(self._cluster, promise.pick.volume_name)
             if volume is None or not volume.is_free:  # That pod is about to learn that it has lost it.
                 return _Found(nowhere, only_node="")

@@ -16,18 +16,10 @@ from cranesched.model.manifests.changes.request import Growth
 from cranesched.model.manifests.changes.successors import is_static
 from cranesched.model.manifests.inventory import Inventory, Manifest
 from cranesched.model.manifests.workloads import is_finished
-from cranesched.model.node import HOSTNAME_LABEL
+from cranesched.model.node import HOSTNAME_LABEL, is_passing
 from cranesched.model.storage.kinds import CSI_NODE
 
 MAX_NODES = 50_000
-# These tell of what has happened to one node, and not of its kind.
-_PASSING_TAINTS = (
-    "node.kubernetes.io/",
-    "node.cloudprovider.kubernetes.io/",
-    "ToBeDeletedByClusterAutoscaler",
-    "DeletionCandidateOfClusterAutoscaler",
-    "karpenter.sh/disrupted",
-)
 _PASSING_ANNOTATIONS = (*MEASUREMENTS, "node.koordinator.sh/pod-cpu-allocs")
 
 
@@ -79,7 +71,7 @@ def _node(node: wire.Node, model: str) -> wire.Node:
         key: metadata.name if key == HOSTNAME_LABEL or (value == model and _names_node(key)) else value
         for key, value in metadata.labels.items()
     }
-    taints = tuple(taint for taint in node.spec.taints if not taint.key.startswith(_PASSING_TAINTS))
+    taints = tuple(taint for taint in node.spec.taints if not is_passing(taint))
     return wire.Node(
         replace(metadata, labels=labels),
         wire.NodeSpec(taints=taints),

@@ -35,8 +35,11 @@ def overridden(old: Manifest, new: Manifest) -> Manifest:
     body = replace(body, metadata=metadata)
     if new.kind in ("Node", "Job", kinds.BUDGET.name, kinds.POD_GROUP.name) and _lacks_status(body):
         body = replace(body, status=was.status)
+    if new.kind == "Node" and not new.is_from_cluster:  # An edited export says all that there is to say.
+        kept = {key: getattr(was.spec, key) for key in {"taints", "unschedulable"} - new.mentions}
+        body = replace(body, spec=replace(body.spec, **kept))
     if new.kind in WORKLOAD_KINDS:
-        spec = replace(body.spec, replicas=was.spec.replicas) if new.omits_replicas else body.spec
+        spec = body.spec if "replicas" in new.mentions else replace(body.spec, replicas=was.spec.replicas)
         if _essence(spec.template) == _essence(was.spec.template):
             spec = replace(spec, template=was.spec.template)
         body = replace(body, spec=spec)
