@@ -50,11 +50,12 @@ class Binder:
             if response.ok:
                 return None
             problem = response.problem
-            if response.status == 409:  # It may be on a node already, by our hand or another's.
-                return await self.unless_bound(pod, problem, settled_at_s or 0.0, is_open)
-            if response.status < 500:
+            if response.status < 500 and response.status != 409:
                 break
             settled_at_s = self._clock.now_s() + SETTLED_AFTER_S
+            # It may be on a node already. But etcd's timeouts also come as conflicts, and may yet land.
+            if response.status == 409:
+                break
         return (
             problem if settled_at_s is None else await self.unless_bound(pod, problem, settled_at_s, is_open)
         )

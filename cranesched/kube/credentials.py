@@ -12,10 +12,11 @@ import structlog
 import yaml
 from kubernetes_asyncio.client import Configuration
 from kubernetes_asyncio.config import ConfigException, load_incluster_config
-from kubernetes_asyncio.config.kube_config import KubeConfigLoader, KubeConfigMerger
+from kubernetes_asyncio.config.kube_config import KubeConfigLoader
 
 from cranesched.kube.client_tls import client_context
 from cranesched.kube.clock import Clock
+from cranesched.kube.kubeconfig import loader_for
 from cranesched.kube.transport import KubeError
 
 # As in client-go. Projected tokens are replaced long before they expire.
@@ -106,11 +107,7 @@ class Credentials:
     async def _settings(self) -> Configuration:
         settings = Configuration()
         if self._kubeconfig:
-            if self._loader is None:
-                merged = KubeConfigMerger(self._kubeconfig).config
-                if merged is None:
-                    raise ConfigException("no such file")
-                self._loader = KubeConfigLoader(merged, self._context or None, config_base_path=None)
+            self._loader = self._loader or loader_for(self._kubeconfig, self._context)
             await self._loader.load_and_set(settings)
         elif "KUBERNETES_SERVICE_HOST" in os.environ:
             load_incluster_config(settings, try_refresh_token=False)

@@ -27,8 +27,8 @@ _FIRST_BACKOFF_S = 0.2
 _MAX_BACKOFF_S = 5.0
 # To catch up, up to this many objects are simply listed again.
 _FEW_OBJECTS = 2000
-# The server sends a bookmark two seconds before it ends a watch, so a watch this short gets one at once.
-_SHORT_WATCH_S = 2
+# The server sends a bookmark two seconds before it ends a watch, so this is the shortest that gets one.
+_SHORT_WATCH_S = 3
 # How often to look again for an optional kind, by the status that refused it.
 _ABSENT_POLL_S = {404: 2.0, 403: 10.0}
 # A refusal can be brief, as while RBAC is being upgraded, so what is known stays in force for this long.

@@ -52,6 +52,8 @@ def operate(
         settings = kopf.OperatorSettings()
         settings.scanning.disabled = True  # It would need the right to watch CRDs.
         settings.posting.enabled = False
+        # kopf removes its finalizer where it needs none, and the default name is every kopf operator's.
+        settings.persistence.finalizer = "cranesched.io/unused"
         settings.process.ultimate_exiting_timeout = None  # It would kill the whole process.
         settings.watching.server_timeout, settings.watching.client_timeout = 60, 70
         try:

@@ -6,12 +6,13 @@ from contextlib import aclosing, asynccontextmanager, contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any
 
-from kubernetes_asyncio.config.kube_config import KubeConfigLoader, KubeConfigMerger
+from kubernetes_asyncio.config.kube_config import KubeConfigLoader
 
 from cranesched.kube.client import Client
 from cranesched.kube.clock import Clock
 from cranesched.kube.credentials import Credentials
 from cranesched.kube.http import HttpTransport
+from cranesched.kube.kubeconfig import loader_for
 from cranesched.kube.transport import KubeError
 
 
@@ -34,7 +35,7 @@ class Connection:
 
     def _loader(self) -> KubeConfigLoader:
         path = self.kubeconfig or os.environ.get("KUBECONFIG") or os.path.expanduser("~/.kube/config")
-        return KubeConfigLoader(KubeConfigMerger(path).config, self.context or None)
+        return loader_for(path, self.context)
 
     @asynccontextmanager
     async def client(self) -> AsyncIterator[Client]:

@@ -40,6 +40,7 @@ def test_the_status_of_a_policy_whose_crd_comes_after_the_scheduler(plane, api):
     subprocess.run([*kubectl, "apply", "-f", "crds/"], check=True)
     subprocess.run([*kubectl, "wait", "--for=condition=Established", "crd", "--all"], check=True)
     policy = placement_policy(group("b", 2, max=1), group("typo", 1), namespaces={"include": ["default"]})
+    policy["metadata"]["finalizers"] = others = ["kopf.zalando.org/KopfFinalizerMarker"]
     api.create(policy)
     await_status(api, policy, bool)
     api.create_all([b.pod("one"), b.pod("two"), b.pod("missed", schedulerName="default-scheduler")])
@@ -55,7 +56,7 @@ def test_the_status_of_a_policy_whose_crd_comes_after_the_scheduler(plane, api):
         "typo matches no node",
     ]
     assert await_event(api, "policy", "SpecWarning")["note"] in status["warnings"]
-    assert not {"finalizers", "annotations"} & found["metadata"].keys()
+    assert (found["metadata"]["finalizers"], found["metadata"].get("annotations")) == (others, None)
     table = subprocess.check_output([*kubectl, "get", "pp"], text=True).split()
     assert table[:-1] == ["NAME", "READY", "PODS", "MISSED", "AGE", "policy", "True", "b=1", "typo=0", "1"]
     assert scheduler.log().count("this kind can be read now") == len(DEFINITIONS)

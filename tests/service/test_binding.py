@@ -133,3 +133,15 @@ async def test_a_step_that_times_out_undoes_the_reservation():
     await sleep(1.5)
     assert engine.cluster.pods == {}
     assert condition_of(api.pod("one"))["message"] == "timed out after 30s waiting for its sign"
+
+
+@in_virtual_time
+async def test_a_conflict_that_hides_a_timeout_of_etcds_keeps_the_room():
+    api = FakeApi(node("a", "1"), pod("first", "1"), pod("second", "1"))
+    timed_out = reply(409, {"message": "Operation cannot be fulfilled: etcdserver: request timed out"})
+    api.intercept = lambda request: sleep(0, timed_out if "first/binding" in request.path else None)
+    start_scheduler(api)
+    await sleep(3)
+    api.put(pod("first", "1", on="a"))
+    await sleep(60)
+    assert api.node_of("second") is None

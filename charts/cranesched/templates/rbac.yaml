@@ -39,7 +39,8 @@ rules:
   resources: [deviceclasses, resourceclaims, resourceslices]
   verbs: [list, watch]
 - apiGroups: [resource.k8s.io]
-  resources: [resourceclaims, resourceclaims/status]
+  # From Kubernetes 1.36 on, an allocation also takes the last of these.
+  resources: [resourceclaims, resourceclaims/status, resourceclaims/binding]
   verbs: [patch]
 - apiGroups: [scheduling.koordinator.sh]
   resources: [devices]

@@ -33,7 +33,7 @@ class Prometheus(Settings):
     url: str
     series: Literal["NodeExporter", "CraneRules"] = "NodeExporter"
     # It has to span two scrapes.
-    rate_window: Period = 120.0
+    rate_window: Period = 300.0
     bearer_token_file: str = ""
     tls: Tls = Field(default_factory=Tls)
 
