@@ -116,9 +116,7 @@ def _capacity(nodes: list[Json]) -> int:
 
 
 class BestFit(Plugin[NoArgs]):
-    """The paper's baseline: the node with the least CPU and GPU left, each as a share of the largest
-    node's.
-    """
+    """The paper's baseline: the node with the least CPU and GPU left, as shares of the largest's."""
 
     name = "BestFit"
     points = SCORING

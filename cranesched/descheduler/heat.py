@@ -7,6 +7,7 @@ import numpy as np
 
 from cranesched.engine.engine import Engine
 from cranesched.engine.load_needs import load_needs, load_plugin
+from cranesched.engine.preemption.nominations import PATIENCE_S
 from cranesched.kernels.arrays import Flags, Floats, Grid
 from cranesched.model import wire
 from cranesched.model.load.annotations import EVICT, TARGET, watermark_keys
@@ -16,8 +17,6 @@ from cranesched.model.node import Node
 from cranesched.model.node_set import REAL_NODES
 from cranesched.model.pod import Pod
 from cranesched.state.load import LoadLedger
-
-_OVERDUE_S = 60.0
 
 
 class Gauges(NamedTuple):
@@ -99,7 +98,7 @@ class Heat:
         return {
             pod.uid: usage
             for pod in self._cluster.pods_on(node_name)
-            if (pod.terminating and now_s < pod.gone_by_s + _OVERDUE_S) or pod.uid in self._doomed
+            if (pod.terminating and now_s < pod.gone_by_s + PATIENCE_S) or pod.uid in self._doomed
             if (usage := self.usage(pod)) is not None
         }
 

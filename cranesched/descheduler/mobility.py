@@ -5,12 +5,10 @@ from cranesched.engine.engine import Engine
 from cranesched.model import eviction, kinds
 from cranesched.model.load.descheduling import DeschedulerConfig
 from cranesched.model.pod import Pod
-from cranesched.model.shape import Shape
+from cranesched.model.shape import SYSTEM_PRIORITY, Shape
 from cranesched.plugins.base import Point
 from cranesched.plugins.roles import SteeringRole
 from cranesched.state.relocations import Relocations
-
-_SYSTEM_PRIORITY = 2_000_000_000
 
 
 class Mobility:
@@ -32,7 +30,7 @@ class Mobility:
             return "has a nodeName in its template"
         if shape.gang:
             return "is in a gang"
-        if shape.priority >= _SYSTEM_PRIORITY:
+        if shape.priority >= SYSTEM_PRIORITY:
             return "is critical to the system"
         if not (profile and profile.playing(SteeringRole, Point.FILTER)):
             return "is another scheduler's"

@@ -39,9 +39,7 @@ class Reserved(NamedTuple):
 
 
 class Nominated(NamedTuple):
-    """The pod is to wait for room on a node, once the victims have been evicted and those leaving have
-    left.
-    """
+    """The pod is to wait for room on a node, until the victims and those leaving have gone."""
 
     pod: Pod
     victims: tuple[Pod, ...] = ()
@@ -234,9 +232,7 @@ class Cycle:
         )
 
     def _reclaim(self, pod: Pod, plan: Plan, attempt: Attempt, refusal: Refusal) -> Nominated | None:
-        """First room under the max, then on a node, and then back with the victims that the two made
-        needless.
-        """
+        """First room under the max, then on a node, and then back with the needless victims."""
         cluster = self._cluster
         reclaim = Reclaim(cluster, self._accounts, self._nominations, pod, attempt.demand or pod.footprint)
         with cluster.trial():

@@ -8,8 +8,7 @@ from typing import NamedTuple
 from cranesched.engine.decisions import Placement, Rejection, parts_of
 from cranesched.engine.engine import Engine
 from cranesched.engine.queue import RETRY_EVERYTHING_S
-from cranesched.model import kinds
-from cranesched.model.kinds import Ref
+from cranesched.model.kinds import ref_of
 from cranesched.model.pod import Pod
 from cranesched.model.steps import Bind
 
@@ -81,7 +80,7 @@ class Simulation:
 
     def _place(self, placement: Placement) -> None:
         pod = placement.pod
-        self._engine.observe(_ref(pod), pod, self._now_s)
+        self._engine.observe(ref_of(pod), pod, self._now_s)
         outcome = self._outcome(pod)
         outcome.node, outcome.reason = pod.node_name, None
         for step in placement.steps:
@@ -93,20 +92,16 @@ class Simulation:
         preemptor = nomination.pods[0]
         self._let_leave(self._engine.cluster.pods_on(nomination.verdict.nominated_node_name))
         for victim in nomination.victims:
-            self._engine.observe(_ref(victim), None, self._now_s)
+            self._engine.observe(ref_of(victim), None, self._now_s)
             successor = None
             # What was placed here is not made again, so that two pods cannot take turns for ever.
             if placed := self.outcomes.get(victim.uid) or self._successors.get(victim.uid):
                 placed.node, placed.reason, placed.annotations = None, f"Preempted by {preemptor.key}", {}
             elif pod := self._successor_of(victim):
                 successor = self._successors[pod.uid] = Outcome(pod)
-                self._engine.observe(_ref(pod), pod, self._now_s)
+                self._engine.observe(ref_of(pod), pod, self._now_s)
             self.evictions.append(Eviction(victim, preemptor, successor))
 
     def _let_leave(self, pods: Iterable[Pod]) -> None:
         for pod in [pod for pod in pods if pod.terminating]:
-            self._engine.observe(_ref(pod), None, self._now_s)
-
-
-def _ref(pod: Pod) -> Ref:
-    return Ref(kinds.POD, pod.namespace, pod.name, pod.uid)
+            self._engine.observe(ref_of(pod), None, self._now_s)

@@ -56,8 +56,7 @@ def estimate(
     mask = np.zeros(len(rows), np.uint32)
     spare = np.empty(len(demand), np.int64)
     spent = np.zeros(len(allowed), np.int64)
-    # -1 for a pod that is no candidate. Otherwise 2 if it would overdraw its budget, plus 1 if it is in a
-    # gang.
+    # -1 for a pod that is no candidate. Otherwise 2 if it would overdraw its budget, plus 1 in a gang.
     claims = np.zeros((ends - starts).max(), np.int64)
     for i in range(len(rows)):
         row = rows[i]

@@ -13,7 +13,7 @@ from cranesched.model.pod import Pod
 
 # By then the server has given up on a write, so it can no longer land.
 SETTLED_AFTER_S = WRITE_TIMEOUT_S + 5
-_RETRY_DELAYS_S = (0.25, 0.5, 1.0, 2.0)
+RETRY_DELAYS_S = (0.25, 0.5, 1.0, 2.0)
 
 _log = structlog.get_logger()
 
@@ -34,7 +34,7 @@ class Binder:
         request = _binding(pod, annotations)
         settled_at_s: float | None = None
         problem = ""
-        for delay_s in (0.0, *_RETRY_DELAYS_S):
+        for delay_s in (0.0, *RETRY_DELAYS_S):
             if delay_s:
                 _log.warning("a binding's outcome is unknown; trying again", pod=pod.key, error=problem)
                 await self._clock.sleep(delay_s)

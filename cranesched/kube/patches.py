@@ -46,9 +46,8 @@ class StatusWriter:
             return None
         path = f"{ref.kind.path(quote(ref.namespace, safe=''))}/{quote(ref.name, safe='')}"
         status = self._wanted[ref]
-        if (
-            ref in self._is_inline
-        ):  # There, each write is a new generation, which could never be caught up with.
+        # There, each write is a new generation, which could never be caught up with.
+        if ref in self._is_inline:
             status = {
                 name: value
                 for name, value in status.items()

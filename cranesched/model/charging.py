@@ -2,9 +2,9 @@
 
 from cranesched.model.crds.quota_tree import FLAVORS
 from cranesched.model.errors import quote
-from cranesched.model.quota import QUEUE_UNIT_ANNOTATION, QUOTA_LABELS, Quota, QuotaTree
+from cranesched.model.quota import QUOTA_LABELS, Quota, QuotaTree
 from cranesched.model.settings import Settings
-from cranesched.model.shape import Shape, WorkloadKey
+from cranesched.model.shape import QUEUE_UNIT_ANNOTATION, Shape, WorkloadKey
 
 TREE_NAMESPACE = "kube-system"
 

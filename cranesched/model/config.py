@@ -9,8 +9,9 @@ from pydantic import Field, field_validator, model_validator
 from cranesched.model import documents
 from cranesched.model.errors import InputError, blaming, quote
 from cranesched.model.extender import Extender, check_together
+from cranesched.model.load.crane_policy import DynamicSchedulerPolicy
 from cranesched.model.load.descheduling import DeschedulerConfig, DeschedulerPolicy
-from cranesched.model.load.source import DynamicSchedulerPolicy, LoadSource
+from cranesched.model.load.source import LoadSource
 from cranesched.model.settings import Duration, Settings, read_settings
 
 API_VERSION = "kubescheduler.config.k8s.io/v1"

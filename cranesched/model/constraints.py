@@ -9,8 +9,6 @@ from cranesched.model.selectors import NO_NODE, NOTHING, NodeTerm, Selector, Val
 
 _Source = TypeVar("_Source")
 _Compiled = TypeVar("_Compiled")
-_REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
-_PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
 
 
 class NodeAffinity(Value):
@@ -76,13 +74,13 @@ def node_affinity(
     required: tuple[NodeTerm, ...] | None = (NodeTerm(base),) if node_selector else None
     if affinity.required is not None:
         terms = _each(
-            f"{path}.{_REQUIRED}.nodeSelectorTerms",
+            f"{path}.{wire.REQUIRED}.nodeSelectorTerms",
             affinity.required.node_selector_terms or (),
             selectors.from_node_term if strict else _node_term_or_nothing,
         )
         required = tuple(NodeTerm(base & term.labels, term.name) for term in terms)
     preferred = _each(
-        f"{path}.{_PREFERRED}",
+        f"{path}.{wire.PREFERRED}",
         affinity.preferred,
         lambda term: (_weight(term.weight), _within("preference", selectors.from_node_term, term.preference)),
     )
@@ -110,10 +108,10 @@ def pod_affinity(affinity: wire.Affinity, namespace: str) -> PodAffinity:
         )
 
     return PodAffinity(
-        _each(f"spec.affinity.podAffinity.{_REQUIRED}", near.required, compile_term),
-        _each(f"spec.affinity.podAntiAffinity.{_REQUIRED}", far.required, compile_term),
-        _each(f"spec.affinity.podAffinity.{_PREFERRED}", near.preferred, weighted(1))
-        + _each(f"spec.affinity.podAntiAffinity.{_PREFERRED}", far.preferred, weighted(-1)),
+        _each(f"spec.affinity.podAffinity.{wire.REQUIRED}", near.required, compile_term),
+        _each(f"spec.affinity.podAntiAffinity.{wire.REQUIRED}", far.required, compile_term),
+        _each(f"spec.affinity.podAffinity.{wire.PREFERRED}", near.preferred, weighted(1))
+        + _each(f"spec.affinity.podAntiAffinity.{wire.PREFERRED}", far.preferred, weighted(-1)),
     )
 
 

@@ -18,7 +18,7 @@ from cranesched.model.hardware import kinds as hardware
 from cranesched.model.kind import Kind as Kind
 from cranesched.model.load import objects as load
 from cranesched.model.node import node_from_wire
-from cranesched.model.pod import pod_from_wire
+from cranesched.model.pod import Pod, pod_from_wire
 from cranesched.model.selectors import Selector
 from cranesched.model.storage import kinds as storage
 
@@ -139,3 +139,7 @@ def kind_of(name: str, api_version: str) -> Kind | None:
     """The version matters only where two API groups have a kind of that name."""
     named = [kind for kind in KINDS if kind.name == name]
     return next((kind for kind in named if kind.api_version == api_version), named[0] if named else None)
+
+
+def ref_of(pod: Pod) -> Ref:
+    return Ref(POD, pod.namespace, pod.name, pod.uid)

@@ -9,11 +9,13 @@ from cranesched.model import wire
 from cranesched.model.load.amplification import intended_amounts
 from cranesched.model.load.annotations import AMPLIFIED, PREFIXES
 from cranesched.model.load.report import RESOURCES
-from cranesched.model.quantity import MAX_AMOUNT, PODS, is_accounted, parse_nanos, to_amount
+from cranesched.model.quantity import MAX_AMOUNT, is_allocatable, parse_nanos, to_amount
 from cranesched.model.requests import Amounts
 
 HOSTNAME_LABEL = "kubernetes.io/hostname"
 ZONE_LABEL = "topology.kubernetes.io/zone"
+MAX_IPS = "k8s.aliyun.com/max-available-ip"
+CORDON = wire.Taint("node.kubernetes.io/unschedulable", "NoSchedule")
 _PASSING_TAINTS = (
     "node.kubernetes.io/",
     "node.cloudprovider.kubernetes.io/",
@@ -50,13 +52,11 @@ def is_passing(taint: wire.Taint) -> bool:
 def node_from_wire(node: wire.Node) -> Node:
     # Thousands of nodes repeat the same few names, so each is stored once.
     status = node.status
-    max_ips = re.fullmatch(
-        r"\s*([0-9]{1,9})\s*", node.metadata.annotations.get("k8s.aliyun.com/max-available-ip", "")
-    )
+    max_ips = re.fullmatch(r"\s*([0-9]{1,9})\s*", node.metadata.annotations.get(MAX_IPS, ""))
     allocatable = {
         intern(name): min(to_amount(name, parse_nanos(text)), MAX_AMOUNT)
         for name, text in (status.allocatable or status.capacity).items()
-        if name == PODS or is_accounted(name)
+        if is_allocatable(name)
     }
     shown = {resource: allocatable[resource] for resource in RESOURCES if resource in allocatable}
     about_load = {

@@ -105,6 +105,10 @@ def annotation_digests(annotations: Mapping[str, str]) -> tuple[int, ...]:
     )
 
 
+def is_finished(pod: wire.Pod) -> bool:
+    return pod.status.phase in ("Succeeded", "Failed")
+
+
 def pod_from_wire(pod: wire.Pod) -> Pod:
     metadata, spec, status = pod.metadata, pod.spec, pod.status
     shape = shape_of(pod)

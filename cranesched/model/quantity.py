@@ -63,6 +63,11 @@ def is_accounted(resource: str) -> bool:
     return resource in (CPU, MEMORY, EPHEMERAL_STORAGE) or is_scalar(resource)
 
 
+def is_allocatable(resource: str) -> bool:
+    """What a node can run out of. A footprint also has entries of our own, for scoring."""
+    return resource == PODS or is_accounted(resource)
+
+
 def is_bytes(resource: str) -> bool:
     return resource in (MEMORY, EPHEMERAL_STORAGE) or resource.startswith("hugepages-")
 

@@ -8,7 +8,6 @@ from cranesched.model.crds.quota_tree import FLAVORS, QuotaSpec
 from cranesched.model.requests import Amounts
 
 QUOTA_LABELS = ("quota.scheduling.alibabacloud.com/name", "quota.scheduling.koordinator.sh/name")
-QUEUE_UNIT_ANNOTATION = "koord-queue/related-queueunit"
 
 
 @dataclass(eq=False, slots=True)

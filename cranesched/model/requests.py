@@ -18,6 +18,10 @@ def is_sidecar(container: wire.Container) -> bool:
     return container.restart_policy == "Always"
 
 
+def lasting_containers(spec: wire.PodSpec) -> tuple[wire.Container, ...]:
+    return (*spec.containers, *filter(is_sidecar, spec.init_containers))
+
+
 def footprint(spec: wire.PodSpec) -> Amounts:
     """Every non-zero amount that the pod takes, with its one pod slot and its padded totals."""
     return _footprint(spec, _requested)
@@ -39,7 +43,7 @@ def resized_footprint(spec: wire.PodSpec, status: wire.PodStatus) -> Amounts | N
     }
     if not held:
         return None
-    resizable = (*spec.containers, *filter(is_sidecar, spec.init_containers))
+    resizable = lasting_containers(spec)
     differing = {
         container.name: held[container.name]
         for container in resizable
@@ -72,7 +76,7 @@ def limit_amounts(spec: wire.PodSpec) -> Amounts:
 
 def container_amounts(spec: wire.PodSpec, resource: str) -> Amounts:
     """What each container that keeps running requests, by its name."""
-    lasting = (*spec.containers, *filter(is_sidecar, spec.init_containers))
+    lasting = lasting_containers(spec)
     return {
         container.name: to_amount(resource, _requested(container).get(resource, 0)) for container in lasting
     }

@@ -83,11 +83,9 @@ def from_label_selector(selector: wire.LabelSelector | None) -> Selector:
     return from_labels(selector.match_labels) & _from_expressions(selector.match_expressions, _SET_OPERATORS)
 
 
-def from_label_keys(keys: Iterable[str], labels: Mapping[str, str], operator: str = "In") -> Selector:
+def from_label_keys(keys: Iterable[str], labels: Mapping[str, str]) -> Selector:
     """What `matchLabelKeys` adds to a selector, for a pod with these labels."""
-    return Selector(
-        tuple(Requirement(key, operator, frozenset((labels[key],))) for key in keys if key in labels)
-    )
+    return Selector(tuple(Requirement(key, "In", frozenset((labels[key],))) for key in keys if key in labels))
 
 
 def from_node_term(term: wire.NodeSelectorTerm) -> NodeTerm:

@@ -16,15 +16,19 @@ _Part = TypeVar("_Part")
 # The namespace, and the kind and name of the controller. Pods with none count as one workload.
 WorkloadKey = tuple[str, str, str]
 
+SYSTEM_PRIORITY = 2_000_000_000
+HASH_LABEL = "pod-template-hash"
+BURST = "alibabacloud.com/burst-resource"
+QUEUE_UNIT_ANNOTATION = "koord-queue/related-queueunit"
 # Other annotations often differ from pod to pod, and would split a shape for nothing.
 SCHEDULING_ANNOTATIONS = (
-    "alibabacloud.com/burst-resource",
-    "alibabacloud.com/topology-aware-constraint",
+    BURST,
+    gang.TOPOLOGY,
     *cpu_demand.ANNOTATIONS,
     gang.BATCH,
     gang.ACK,
-    "koord-queue/related-queueunit",
-    "gang.scheduling.koordinator.sh/",
+    QUEUE_UNIT_ANNOTATION,
+    gang.KOORDINATOR,
     *eviction.ANNOTATIONS,
 )
 
@@ -118,7 +122,7 @@ class Shape:
         owner = self.controller
         if owner is None:
             return []
-        suffix = f"-{self.labels.get('pod-template-hash')}"
+        suffix = f"-{self.labels.get(HASH_LABEL)}"
         if owner.kind == "ReplicaSet" and owner.name.endswith(suffix):
             return [owner, wire.OwnerReference("Deployment", owner.name.removesuffix(suffix), "apps/v1")]
         if owner.kind == "Job" and (scheduled := re.fullmatch(r"(.+)-[0-9]{8}", owner.name)):

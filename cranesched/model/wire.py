@@ -79,12 +79,12 @@ class PreferredNodeTerm(Wire):
 
 
 REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
-_PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
+PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
 
 
 class NodeAffinity(Wire):
     required: NodeSelector | None = msgspec.field(default=None, name=REQUIRED)
-    preferred: tuple[PreferredNodeTerm, ...] = msgspec.field(default=(), name=_PREFERRED)
+    preferred: tuple[PreferredNodeTerm, ...] = msgspec.field(default=(), name=PREFERRED)
 
 
 class PodAffinityTerm(Wire):
@@ -103,7 +103,7 @@ class PreferredPodTerm(Wire):
 
 class PodAffinity(Wire):
     required: tuple[PodAffinityTerm, ...] = msgspec.field(default=(), name=REQUIRED)
-    preferred: tuple[PreferredPodTerm, ...] = msgspec.field(default=(), name=_PREFERRED)
+    preferred: tuple[PreferredPodTerm, ...] = msgspec.field(default=(), name=PREFERRED)
 
 
 class Affinity(Wire):
@@ -119,6 +119,9 @@ class Taint(Wire):
     key: str
     effect: Effect
     value: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.key}{'=' * bool(self.value)}{self.value}:{self.effect}"
 
 
 class Toleration(Wire):
@@ -174,7 +177,6 @@ class DiskSource(Wire):
     volume_id: str = msgspec.field(default="", name="volumeID")
     pd_name: str = ""
     disk_uri: str = msgspec.field(default="", name="diskURI")
-    volume_path: str = ""
     iqn: str = ""
     monitors: tuple[str, ...] = ()
     pool: str = ""
@@ -191,7 +193,6 @@ class Volume(Wire):
     iscsi: DiskSource | None = None
     portworx_volume: DiskSource | None = None
     rbd: DiskSource | None = None
-    vsphere_volume: DiskSource | None = None
     name: str = ""
 
     @property

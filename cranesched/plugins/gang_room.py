@@ -7,7 +7,7 @@ import numpy as np
 
 from cranesched.kernels.arrays import Floats, Rows
 from cranesched.model.gang import GangKey
-from cranesched.model.quantity import PODS, is_accounted
+from cranesched.model.quantity import is_allocatable
 from cranesched.model.shape import Shape
 from cranesched.plugins.base import Rank
 from cranesched.state.cluster import Cluster
@@ -29,10 +29,9 @@ def room_for_sharers(
         for member in cluster.gangs.members(gang).active.values() if names else ():
             if uses(member.shape, names):
                 demand.update(member.footprint)
-        # A footprint also has entries for scoring, of which no node has any.
-        for resource in (name for name in +demand if name == PODS or is_accounted(name)):
+        for resource in filter(is_allocatable, +demand):
             column = resources.column(resource)
-            free = resources.allocatable[column].take(rows) - resources.requested[column].take(rows)
+            free = resources.free(column, rows)
             lacking = np.maximum(lacking, 1 - free / float(demand[resource]))
         return lacking
 

@@ -18,6 +18,8 @@ _LARGE_BYTES_PER_CONTAINER = 1000 << 20
 class ImageLedger(Ledger):
     """Which nodes hold each image. Pods play no part in it."""
 
+    counts_pods = False
+
     def __init__(self, nodes: NodeTable) -> None:
         super().__init__(nodes)
         self._bytes_by_row: dict[str, dict[int, int]] = {}

@@ -50,10 +50,7 @@ class NodeAffinity(Plugin[NodeAffinityArgs]):
             return None
         if not names:
             return Refusal("pod affinity terms conflict", code="NodeAffinityConflict")
-        nodes = self.cluster.nodes
-        named = np.zeros(nodes.capacity, np.bool_)
-        named[[nodes.row_of[name] for name in names if name in nodes.row_of]] = True
-        return self.only(named, _NOT_NAMED)
+        return self.only(self.cluster.nodes.named(names), _NOT_NAMED)
 
     def filter(self, shape: Shape) -> Filter | None:
         nodes = self.cluster.nodes

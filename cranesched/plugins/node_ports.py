@@ -7,7 +7,7 @@ import numpy as np
 from cranesched.kernels.arrays import Mask, Rows
 from cranesched.model import wire
 from cranesched.model.pod import Pod
-from cranesched.model.requests import is_sidecar
+from cranesched.model.requests import lasting_containers
 from cranesched.model.shape import Shape
 from cranesched.plugins.base import FILTERING, Filter, NoArgs, Plugin, Reason
 from cranesched.state.counts import SparseCounts
@@ -69,7 +69,7 @@ class NodePorts(Plugin[NoArgs]):
 
 
 def host_ports(spec: wire.PodSpec) -> Iterator[_Port]:
-    for container in (*spec.containers, *filter(is_sidecar, spec.init_containers)):
+    for container in lasting_containers(spec):
         for port in container.ports:
             if port.host_port > 0:
                 yield port.protocol, port.host_port, port.host_ip or _WILDCARD

@@ -1,11 +1,10 @@
 """A cordoned node takes only pods that tolerate that."""
 
-from cranesched.model import wire
 from cranesched.model.constraints import tolerates
+from cranesched.model.node import CORDON
 from cranesched.model.shape import Shape
 from cranesched.plugins.base import Filter, NoArgs, Plugin, Point, Reason
 
-CORDON = wire.Taint("node.kubernetes.io/unschedulable", "NoSchedule")
 _CORDONED = Reason("node(s) were unschedulable", code="NodeCordoned")
 
 

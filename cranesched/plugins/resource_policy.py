@@ -44,7 +44,7 @@ class ResourcePolicy(PolicyPlugin[NoArgs, ResourcePolicySpec]):
 
     def pools(self, shape: Shape) -> list[PoolOrder]:
         # Such a pod has one node, and would wait for ever if that is in no unit.
-        if shape.controller and shape.controller.kind in ("DaemonSet", "Node"):
+        if shape.is_daemon:
             return []
         found = sorted(self.selecting(shape), key=lambda one: (one.policy.created_at_s, one.policy.name))
         return [one.order for one in found]

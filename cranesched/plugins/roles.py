@@ -8,7 +8,7 @@ from cranesched.kernels.arrays import Grid, Ints
 from cranesched.model.charging import Charging
 from cranesched.model.crds.base import Resource
 from cranesched.model.crds.quota_tree import QuotaTreeSpec
-from cranesched.model.load.source import DynamicSpec
+from cranesched.model.load.crane_policy import DynamicSpec
 from cranesched.model.pod import Pod
 from cranesched.plugins.base import AnyPlugin
 

@@ -84,9 +84,7 @@ class ScaleInOrder(CostRole):
     def _with_fewest_moves(
         self, costs: list[tuple[Pod, int]], order: PoolOrder | None, zones: dict[str, str]
     ) -> Iterable[tuple[Pod, int]]:
-        """Where pods are alike, the last one fills a gap, so that one loss is one write and not one for
-        each.
-        """
+        """Where pods are alike, the last one fills a gap, so that one loss is only one write."""
         option = self.args.within_pool
         if option == "LightlyPackedFirst" or (option == "ZoneBalance" and order and _remainder(order)):
             return costs

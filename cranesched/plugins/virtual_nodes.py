@@ -5,10 +5,9 @@ from collections.abc import Hashable
 from cranesched.model import kinds, wire
 from cranesched.model.node_set import REAL_NODES, VIRTUAL_NODE_TOLERATION, VIRTUAL_NODES
 from cranesched.model.pools import Pool, PoolOrder
-from cranesched.model.shape import Shape
+from cranesched.model.shape import BURST, Shape
 from cranesched.plugins.base import FILTERING, Filter, NoArgs, Plugin, Reason
 
-BURST = "alibabacloud.com/burst-resource"
 FORCE = "alibabacloud.com/eci"
 _ARCH = "kubernetes.io/arch"
 _ARM_TOLERATION = wire.Toleration(_ARCH, "Equal", "arm64", "NoSchedule")
@@ -60,7 +59,7 @@ class VirtualNodes(Plugin[NoArgs]):
 
     def _wish(self, shape: Shape) -> str:
         # A DaemonSet's pod has one node, whatever its namespace asks for.
-        if shape.controller and shape.controller.kind == "DaemonSet":
+        if shape.is_daemon:
             return ""
         if self.overrides_pools(shape):
             return "eci_only"

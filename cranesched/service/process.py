@@ -97,7 +97,7 @@ class _Process:
 
     async def _serve_webhook(self, scheduler: Scheduler) -> ServerTls:
         from cranesched.service import webhook
-        from cranesched.service.endpoints import server
+        from cranesched.service.listening import listening
 
         options = self._options.serving
         assert options.webhook_cert_dir
@@ -105,14 +105,13 @@ class _Process:
             self._clock, (options.webhook_cert_dir / "tls.crt", options.webhook_cert_dir / "tls.key")
         )
         app = webhook.application(next(iter(self._engine.profiles.values())), scheduler.current_cluster)
-        await self._stack.enter_async_context(
-            server.listening(app, tls, options.bind_address, options.webhook_port)
-        )
+        await self._stack.enter_async_context(listening(app, tls, options.bind_address, options.webhook_port))
         return tls
 
     async def _serve(self, scheduler: Scheduler, client: Client) -> ServerTls:
-        from cranesched.service.endpoints import server
+        from cranesched.service.endpoints import certificates, server
         from cranesched.service.endpoints.gate import Gate
+        from cranesched.service.listening import listening
 
         options = self._options.serving
         authenticator, authorizer = [
@@ -121,12 +120,12 @@ class _Process:
             )
             for kubeconfig in (options.authentication_kubeconfig, options.authorization_kubeconfig)
         ]
-        tls = ServerTls(self._clock, server.certificate_pair(options))
-        await server.configure_clients(tls, options, authenticator)
+        tls = ServerTls(self._clock, certificates.certificate_pair(options))
+        await certificates.configure_clients(tls, options, authenticator)
         gate = Gate(options, authenticator, authorizer)
         app = server.application(gate, scheduler.checks, scheduler.metrics.registry, self._options.config)
         await self._stack.enter_async_context(
-            server.listening(
+            listening(
                 app, tls, options.bind_address, options.secure_port, shares_port=options.permit_port_sharing
             )
         )

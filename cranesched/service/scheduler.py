@@ -156,8 +156,7 @@ class Scheduler:
 
     async def _known_nodes(self) -> list[Node]:
         await self._watches.synced()
-        nodes = self._engine.cluster.nodes
-        return [nodes[row] for row in nodes.row_of.values()]
+        return self._engine.cluster.nodes.all()
 
     def _observe(self, ref: Ref, value: Any | None) -> None:
         self._dispatcher.observe(ref, value)

@@ -171,9 +171,7 @@ class Roster:
         return outcome.gang if outcome else key
 
     def _tidy(self, key: GangKey) -> None:
-        """With nothing left running, the next pods under that name are a new job, unless a PodGroup
-        remembers.
-        """
+        """With none left running, the next pods of that name are a new job, unless a PodGroup remembers."""
         members = self._members[key]
         if not members.bound and not members.succeeded:
             members.was_satisfied = False

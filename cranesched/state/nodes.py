@@ -64,6 +64,9 @@ class NodeTable:
             self._rows = np.array([self.row_of[name] for name in sorted(self.row_of)], np.uint32)
         return self._rows
 
+    def all(self) -> list[Node]:
+        return [self[row] for row in self.row_of.values()]
+
     def put(self, node: Node) -> int:
         row = self.row_of.get(node.name)
         if row is None:

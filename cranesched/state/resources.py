@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from cranesched.kernels.arrays import Ints, Table
+from cranesched.kernels.arrays import Ints, Rows, Table
 from cranesched.model.node import Node
 from cranesched.model.pod import Pod
 from cranesched.model.quantity import CPU, MEMORY, PODS
@@ -30,6 +30,11 @@ class ResourceLedger(Ledger):
     def pod_counts(self) -> Ints:
         counts: Ints = self.requested[self._columns[PODS]]
         return counts
+
+    def free(self, column: int, rows: Rows) -> Ints:
+        """Below zero on a node that is overcommitted."""
+        amounts: Ints = self.allocatable[column].take(rows) - self.requested[column].take(rows)
+        return amounts
 
     def amounts_requested(self, resources: Iterable[str], row: int) -> Amounts:
         return {resource: int(self.requested[self.column(resource), row]) for resource in resources}

@@ -92,8 +92,7 @@ class Mirror:
 
     async def _known_nodes(self) -> list[Node]:
         await self.synced()
-        nodes = self.engine.cluster.nodes
-        return [nodes[row] for row in nodes.row_of.values()]
+        return self.engine.cluster.nodes.all()
 
     def _load_source(self, choice: Choice) -> tuple[LoadNeeds, Source]:
         """Load is shown even where nothing is scheduled by it."""

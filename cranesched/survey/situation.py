@@ -1,4 +1,4 @@
-"""One function from what the user named to a filled engine."""
+"""From what the user named to a filled engine."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -70,12 +70,8 @@ class Situation:
         return replace(pod_from_wire(wire.Pod(metadata, victim.shape.spec)), created_at_s=self.now_s)
 
 
-def survey(sources: Sources, progress: Progress = lambda _: None) -> Situation:
-    """Raises InputError or KubeError. It runs an event loop of its own, so from another use a thread."""
-    return situation_of(*gather(sources, progress), progress)
-
-
 def gather(sources: Sources, progress: Progress) -> tuple[Inventory, Choice]:
+    """Raises InputError or KubeError. It runs an event loop of its own, so from another use a thread."""
     choice = configuration.given(sources.config) if sources.config else None
     if choice:
         choice.engine()  # A mistake in it is reported before a long read, as is one in a file.

@@ -7,6 +7,7 @@ import pytest
 import yaml
 
 from cranesched.model.patches import patched
+from cranesched.plugins.advice.registry import _ADVISORS
 from cranesched.plugins.base import Point
 from cranesched.plugins.registry import PLUGINS
 from tests.support import builders as b
@@ -265,3 +266,7 @@ def test_with_rights_in_the_pods_namespace_alone_it_says_that_it_may_be_wrong(ex
 
 def test_notes_are_given_even_if_there_is_no_such_pod(cranesched, write):
     assert "found no objects" in cranesched("explain", "stuck", "-f", write()).err
+
+
+def test_every_advisor_is_of_a_plugin_that_exists():
+    assert _ADVISORS.keys() <= {plugin.name for plugin in PLUGINS}

@@ -8,7 +8,8 @@ import pytest
 import yaml
 
 from tests.support import builders as b
-from tests.support import devices, hardware, volumes
+from tests.support import devices, hardware, stuck_pods, volumes
+from tests.support import hardware as h
 from tests.support.builders import node, pod, workload
 from tests.support.listed_cluster import TOKEN, chart
 from tests.support.policies import group as node_group
@@ -148,3 +149,20 @@ def test_a_damaged_one_is_one_line_that_names_it(cranesched, tmp_path, name, spo
 def test_two_clusters_are_refused(cluster, cranesched):
     cluster.hold(node("a"))
     assert "one cluster can be read at a time" in cranesched("simulate", FIRST_FORMAT, "--from-cluster").err
+
+
+def test_a_policy_in_a_file_of_its_own_goes_into_the_snapshot(cranesched, cluster, write, tmp_path):
+    cluster.hold(b.node("a"), b.pod("x"))
+    policy = write(stuck_pods.CONFIGURATION[-1], name="policy.yaml")
+    config = write(b.configuration(b.with_args(Dynamic={"policyConfigPath": str(policy)})))
+    text = cranesched("snapshot", "-", "--config", config).out
+    assert ("maxLimitPecent" in text, str(policy) in text) == (True, False)
+    policy.unlink()
+    assert cranesched("simulate", "-", stdin=text).status == 0
+
+
+def test_links_are_kept_under_arenas_spelling_too(cranesched, cluster):
+    links = h.links("a", [[0, 7], [7, 0]])
+    links["data"] = {key.replace("bandwidth", "bandwith"): text for key, text in links["data"].items()}
+    cluster.hold(b.node("a"), links)
+    assert "bandwith" in cranesched("snapshot", "-").out

@@ -21,6 +21,9 @@
 {{- end -}}
 {{- if ($values.loadAware).enabled -}}
   {{- $acks := pick $values "loadAwareResourceWeight" "loadAwareAggregatedUsageAggregationType" -}}
+  {{- with $values.placementPolicy.nodeTypes -}}
+    {{- $_ := set $acks "nodeTypes" . -}}
+  {{- end -}}
   {{- $_ := set $args "LoadAwareScheduling" (merge (deepCopy ($values.loadAware.args | default dict)) $acks) -}}
 {{- end -}}
 {{- $_ := set $args "Coscheduling" (omit $values.gangScheduling "enabled") -}}

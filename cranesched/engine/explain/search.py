@@ -11,12 +11,12 @@ from typing import NamedTuple
 from cranesched.engine.explain.inspection import Inspection
 from cranesched.engine.explain.rehearsal import Rehearsals, Scene
 from cranesched.engine.explain.supposition import patched_pods, supposing
-from cranesched.engine.quotas.accounts import SYSTEM_PRIORITY
 from cranesched.model import kinds
+from cranesched.model.kinds import ref_of
 from cranesched.model.patches import PatchError
 from cranesched.model.pod import Pod
+from cranesched.model.shape import SYSTEM_PRIORITY
 from cranesched.plugins.advice.base import Case, Change, Dial, Obstacle, Remedy
-from cranesched.plugins.advice.changes import ref_of
 from cranesched.plugins.advice.registry import advisor_of
 
 _MAX_TRIALS = 600

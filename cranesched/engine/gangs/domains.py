@@ -8,7 +8,7 @@ from cranesched.engine.attempt import Fence
 from cranesched.kernels.arrays import Flags, Ints
 from cranesched.model.gang import Topology
 from cranesched.model.pod import Pod
-from cranesched.model.quantity import PODS, is_accounted
+from cranesched.model.quantity import is_allocatable
 from cranesched.model.selectors import NodeTerm
 from cranesched.state.cluster import Cluster
 from cranesched.state.nodes import NodeTable
@@ -41,7 +41,7 @@ def fences(
         return
     # What every member requests at the least bounds how many a node can take.
     free_slots = all_slots = np.full(len(domains), need)
-    for resource in filter(lambda name: name == PODS or is_accounted(name), pods[0].footprint):
+    for resource in filter(is_allocatable, pods[0].footprint):
         if least := min(pod.footprint.get(resource, 0) for pod in pods):
             capacity, used = (
                 ledger.allocatable[ledger.column(resource)],

@@ -11,7 +11,7 @@ from cranesched.engine.gangs.muster import Muster
 from cranesched.engine.gangs.trial import total_demand
 from cranesched.model.gang import GangKey
 from cranesched.model.pod import Pod
-from cranesched.model.quantity import PODS, is_accounted
+from cranesched.model.quantity import is_allocatable
 from cranesched.model.quota import Quota
 
 # Bounds on one hold, since a gang's owner chooses its timeout, and on the wait between two.
@@ -68,12 +68,10 @@ class Holds:
         hold, shape, docket = self._hold, pod.shape, self._docket
         if hold is None or shape.priority > hold.priority or pod.created_at_s < hold.since_created_s:
             return None
-        # These have a claim of their own: to one node, to a running gang's room, to victims', or to a
-        # quota's min.
-        is_pinned = shape.controller is not None and shape.controller.kind == "DaemonSet"
+        # These have a claim of their own: to one node, a running gang's room, victims' or a quota's min.
         is_member = shape.gang and (shape.gang.key in hold.key or docket.cluster.gangs.placed(shape.gang.key))
         if (
-            is_pinned
+            shape.is_daemon
             or is_member
             or docket.nominations.get(pod.uid)
             or docket.accounts.is_owed(pod, hold.member)
@@ -113,7 +111,7 @@ class Holds:
             pods[0],
             headroom,
             node_names,
-            frozenset(name for pod in pods for name in pod.footprint if name == PODS or is_accounted(name)),
+            frozenset(name for pod in pods for name in pod.footprint if is_allocatable(name)),
             duration_s,
         )
         self._hold.until_s, self._hold.load = now_s + duration_s, self._load(self._hold)

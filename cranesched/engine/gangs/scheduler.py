@@ -45,9 +45,7 @@ class GangScheduler:
         return fences
 
     def decide(self, head: Entry, patience: Patience, now_s: float) -> Decision | bool:
-        """False if the pod is to be placed on its own, and True if the queue has changed and is to be asked
-        again.
-        """
+        """False if the pod goes on its own, and True if the queue has changed and is to be asked again."""
         assert head.pod.shape.gang
         docket, own = self._docket, head.pod.shape.gang.key
         found = muster(docket, head.pod)
@@ -193,8 +191,7 @@ class GangScheduler:
             return Result()
         if (waiting := self._still_waiting(found, attempt)).seats:
             return waiting
-        # Evicting a whole gang for one member may free enough for those before it, so then start over
-        # without it.
+        # Evicting a whole gang for one member may free enough for those before it, so then start over.
         gone: list[Pod] = []
         with docket.nominations.suspended(entry.pod.uid for entry in found.entries):
             while True:

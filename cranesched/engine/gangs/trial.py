@@ -64,8 +64,7 @@ class GangTrial:
         is_mixed = any(len({entry.pod.shape for entry in squad.entries}) > 1 for squad in squads)
         best = Result()
         for attempt in self._attempts(squads, topology):
-            # Large pods are the hardest to place, but where only some are needed the small ones may be the
-            # ones.
+            # Large pods are the hardest to place, but where only some are needed, small ones may do.
             for sign in (1, -1) if is_mixed else (1,):
                 with self._cluster.trial() as trial:
                     found = self._place_squads(squads, attempt, sign)
@@ -165,7 +164,7 @@ class GangTrial:
         for squad in self._muster.squads if not self._attempt.imagines_empty else ():
             for resource, amount in squad.settings.min_resources.items():
                 column = ledger.column(resource)
-                free = (ledger.allocatable[column] - ledger.requested[column]).clip(0).sum(dtype=float)
+                free = ledger.free(column, self._cluster.nodes.rows).clip(0).sum(dtype=float)
                 if (
                     free
                     + sum(pod.footprint.get(resource, 0) for pod in self._cluster.gangs.placed(squad.key))

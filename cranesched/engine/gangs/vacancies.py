@@ -147,9 +147,8 @@ class Vacancies:
                 stand_in = found.pod
         docket.nominations.put(stand_in)
         for entry in docket.queue.members(vacancy.key):
-            if (
-                entry.pod.uid not in self._vacancies[vacancy.key]
-            ):  # One whose binding failed keeps its backoff.
+            # One whose binding failed keeps its backoff.
+            if entry.pod.uid not in self._vacancies[vacancy.key]:
                 docket.queue.hurry(entry.pod.uid)
         return True
 

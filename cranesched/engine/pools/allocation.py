@@ -8,7 +8,7 @@ from cranesched.engine.engine import Engine
 from cranesched.model.node import ZONE_LABEL, Node
 from cranesched.model.node_set import NodeSet, labelled
 from cranesched.model.pod import Pod
-from cranesched.model.quantity import PODS, is_accounted
+from cranesched.model.quantity import is_allocatable
 from cranesched.model.requests import Amounts
 from cranesched.state.nodes import NodeTable
 
@@ -92,5 +92,4 @@ def _total(parts: Iterable[Amounts]) -> Counter[str]:
     total: Counter[str] = Counter()
     for part in parts:
         total.update(part)
-    # A footprint also has entries of the scheduler's own, for scoring.
-    return Counter({name: amount for name, amount in total.items() if name == PODS or is_accounted(name)})
+    return Counter({name: amount for name, amount in total.items() if is_allocatable(name)})

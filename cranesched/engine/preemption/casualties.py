@@ -9,9 +9,7 @@ from cranesched.state.cluster import Cluster
 
 
 class Casualties:
-    """Ask it about a gang before any of that gang's members is removed in a trial: it keeps its first
-    answer.
-    """
+    """It keeps its first answer, so ask about a gang before a trial removes any of its members."""
 
     def __init__(self, cluster: Cluster, nominations: Nominations, preemptor: Pod) -> None:
         self._cluster = cluster

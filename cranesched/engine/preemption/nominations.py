@@ -81,9 +81,7 @@ class Nominations:
         )
 
     def leaving(self, nominees: Iterable[Pod], now_s: float) -> list[Pod]:
-        """All our victims, and what else is terminating on these nominees' nodes, except those that are
-        stuck.
-        """
+        """All our victims, and what else is terminating on these nominees' nodes and not stuck."""
         cluster, node_names = self._cluster, {nominee.node_name for nominee in nominees}
         pods = [cluster.pods[uid] for uid in self.doomed if uid in cluster.pods]
         pods += [pod for name in sorted(node_names) for pod in cluster.pods_on(name) if pod.terminating]
@@ -175,9 +173,7 @@ class Nominations:
         ]
 
     def _is_another(self, nominee: Pod, pod: Pod) -> bool:
-        """Not the pod itself, nor one that a trial has already placed, nor a stand-in for a member of its
-        gang.
-        """
+        """Not the pod itself, one that a trial has placed, or a stand-in for a member of its gang."""
         if nominee.uid == pod.uid or nominee.uid in self._cluster.pods:
             return False
         theirs, own = nominee.shape.gang, pod.shape.gang

@@ -16,11 +16,12 @@ from cranesched.engine.preemption.nominations import Nominations
 from cranesched.engine.preemption.rights import Rights
 from cranesched.engine.preemption.shortlist import NO_VICTIMS, Ranking, Shortlist
 from cranesched.engine.preemption.trial import Candidate, NodeTrials
-from cranesched.engine.quotas.accounts import SYSTEM_PRIORITY, Accounts
+from cranesched.engine.quotas.accounts import Accounts
 from cranesched.engine.quotas.rights import QuotaRights
 from cranesched.kernels.arrays import Rows
 from cranesched.kernels.victims import NEVER
 from cranesched.model.pod import Pod
+from cranesched.model.shape import SYSTEM_PRIORITY
 from cranesched.state.cluster import Cluster
 
 _NOT_HELPFUL = "Preemption is not helpful for scheduling"

@@ -35,9 +35,8 @@ class Shortlist:
     def __init__(self, cluster: Cluster, nominations: Nominations) -> None:
         self._cluster = cluster
         self._nominations = nominations
-        # For each shape in the table: its priority, its first budget's number, whether it has several
-        # budgets,
-        # and whether it is in a gang.
+        # For each shape in the table: its priority, its first budget's number,
+        # whether it has several budgets, and whether it is in a gang.
         self._facts: Table = np.zeros((0, 4), np.int64)
         self._shapes_of: dict[GangKey, list[int]] = {}
         self._numbers: dict[Account, int] = {}

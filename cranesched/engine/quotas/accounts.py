@@ -12,14 +12,13 @@ from cranesched.model.pod import Pod
 from cranesched.model.quantity import format_amount
 from cranesched.model.quota import Quota, QuotaTree
 from cranesched.model.requests import Amounts
-from cranesched.model.shape import Shape
+from cranesched.model.shape import SYSTEM_PRIORITY, Shape
 from cranesched.plugins.base import Refusal
 from cranesched.state.cluster import Cluster
 from cranesched.state.quotas import QuotaLedger
 
 QUOTA_EXCEEDED = "QuotaExceeded"
 # Pods of the two system priority classes answer to no quota's min.
-SYSTEM_PRIORITY = 2_000_000_000
 
 
 class Overdraft(NamedTuple):
@@ -111,9 +110,7 @@ class Accounts:
         )
 
     def note_reclaim(self, pod: Pod, victims: tuple[Pod, ...]) -> None:
-        """Without this memory, two quotas that each borrow what the other is owed could evict back and
-        forth.
-        """
+        """Without this, two quotas that each borrow what the other is owed could evict back and forth."""
         leaf = self.leaf_of(pod.shape)
         others = {
             other.name for victim in victims if (other := self.leaf_of(victim.shape)) and other is not leaf

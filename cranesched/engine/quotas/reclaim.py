@@ -76,9 +76,7 @@ class Reclaim:
         return QuotaRights(self._cluster, self._accounts, self._nominations, self._pod, self._demand)
 
     def _next_victim(self, overdrafts: list[Overdraft], rights: QuotaRights) -> list[Pod]:
-        """From the quota furthest above its min, and last from the pod's own, unless that harms a budget or
-        gang.
-        """
+        """From the quota furthest over its min, the pod's own last, unless a budget or gang suffers."""
         (blocked, resource, _), short = overdrafts[0], {overdraft.resource for overdraft in overdrafts}
         casualties, ledger = Casualties(self._cluster, self._nominations, self._pod), self._accounts.ledger
         leaves = [

@@ -51,9 +51,7 @@ class QuotaRights(Rights):
         self._wanted, self._owed = self._short_on(rows), {}
 
     def owed_by(self, other: Quota) -> list[str]:
-        """The resources in which the preemptor would stay within min, at every level below their common
-        parent.
-        """
+        """Where the preemptor would stay within min, at every level below their common parent."""
         if other not in self._owed:
             path = self.leaf.apart_from(other) if self.leaf else []
             self._owed[other] = [
@@ -147,7 +145,7 @@ class QuotaRights(Rights):
         held = [nominee for nominee in nominees if self._nominations.must_respect(self._pod, nominee)]
         for resource in self._named:
             column = ledger.column(resource)
-            free = ledger.allocatable[column].take(rows) - ledger.requested[column].take(rows)
+            free = ledger.free(column, rows)
             if (
                 free - sum(nominee.footprint.get(resource, 0) for nominee in held)
                 < self._pod.footprint[resource]

@@ -8,8 +8,7 @@ from pydantic.json_schema import GenerateJsonSchema
 from cranesched.model.crds.base import Block, Definition
 
 _HEADER = "# Generated from cranesched/model/crds by `make crds`.\n"
-# A schema cannot refer to itself, so a tree is spelled out this far, and only the operator checks what is
-# below.
+# A schema cannot refer to itself, so a tree is spelled out this far. The operator checks what is below.
 _LEVELS = 4
 _ANY_OBJECT = {"type": "object", "x-kubernetes-preserve-unknown-fields": True}
 

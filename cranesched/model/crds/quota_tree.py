@@ -7,7 +7,7 @@ from pydantic import Field, field_validator, model_validator
 
 from cranesched.model.crds.base import Block, Definition, Quantity, Spec, Status, amounts_of
 from cranesched.model.errors import quote
-from cranesched.model.quantity import PODS, is_accounted
+from cranesched.model.quantity import is_allocatable
 
 MAX_DEPTH = 16
 FLAVORS = "resourceflavors"
@@ -88,7 +88,7 @@ class QuotaTreeSpec(Spec):
             warnings += [
                 f"{quota.name}: {name} is not a resource that pods request, so it limits nothing"
                 for name in floors | ceilings
-                if name != PODS and not is_accounted(name)
+                if not is_allocatable(name)
             ]
             if quota.attributes.get(FLAVORS, "").strip():
                 warnings.append(f"{quota.name}: {FLAVORS} is not supported, so its pods stay Pending")

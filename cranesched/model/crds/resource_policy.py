@@ -17,7 +17,7 @@ from cranesched.model.crds.base import (
 )
 from cranesched.model.errors import quote
 from cranesched.model.pod import DELETION_COST, DELETION_COST_MARK, POOL
-from cranesched.model.quantity import PODS, is_accounted
+from cranesched.model.quantity import is_allocatable
 from cranesched.model.selectors import is_label_key
 from cranesched.model.settings import Duration
 
@@ -115,7 +115,7 @@ class ResourcePolicySpec(Spec):
             unused[f"units[{index}].spotInstance"] = unit.spot_instance
             unused[f"units[{index}].scaleInWeight"] = unit.scale_in_weight
             for name in unit.max_resources:
-                if name != PODS and not is_accounted(name):
+                if not is_allocatable(name):
                     unused[f"units[{index}].maxResources.{name}"] = True
         when = self.when_try_next_units
         if when and "timeout" in when.model_fields_set and not when.policy.startswith("Timeout"):

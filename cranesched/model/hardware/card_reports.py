@@ -11,6 +11,8 @@ from cranesched.model.hardware.index_lists import MAX_INDEX, parse_indexes
 from cranesched.model.quantity import parse_nanos, to_amount
 from cranesched.model.selectors import Value
 
+# All that is read of a ConfigMap.
+DATA_KEYS = ("devices", "bandwidth", "bandwith", "gpus")
 MODE_LABEL = "ack.node.gpu.schedule"
 _STATUS_SUFFIX, _UNHEALTHY_PREFIX = "-device-status", "unhealthy-gpu-"
 

@@ -31,6 +31,7 @@ _NEW = "scheduler.framework.gpushare."
 _CORES = "gpushare.alibabacloud.com/core-percentage"
 _GROUP, _VISIBLE = "topology.kubernetes.io/gpu-group", "topology.kubernetes.io/gpu-visible"
 _ALLOCATED = "scheduling.koordinator.sh/device-allocated"
+ANNOTATIONS = (_OLD, _NEW, _CORES, _GROUP, _VISIBLE, _ALLOCATED)
 
 
 class Share(Value):

@@ -8,7 +8,7 @@ from cranesched.model import wire
 from cranesched.model.embedded import read_embedded
 from cranesched.model.errors import InputError, quote
 from cranesched.model.quantity import CPU, format_amount, parse_nanos, to_amount
-from cranesched.model.requests import Amounts, is_sidecar
+from cranesched.model.requests import Amounts, lasting_containers
 from cranesched.model.selectors import Value
 
 _SWITCH, _BURST = "cpuset-scheduler", "cpu-policy"
@@ -120,7 +120,7 @@ def _containers(spec: wire.PodSpec) -> tuple[tuple[str, int], ...]:
     """A container with no CPU limit, such as an injected proxy, is left unpinned."""
     limited = [
         (container.name, to_amount(CPU, parse_nanos(container.resources.limits.get(CPU, "0"))))
-        for container in (*spec.containers, *filter(is_sidecar, spec.init_containers))
+        for container in lasting_containers(spec)
     ]
     if not any(milli for _, milli in limited):
         raise InputError(f"{_SWITCH}: a container must have limits.cpu, to say how many CPUs to pin")

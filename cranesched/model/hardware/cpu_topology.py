@@ -11,9 +11,10 @@ from cranesched.model.hardware.index_lists import MAX_INDEX, bits_of, indexes_of
 from cranesched.model.selectors import Value
 
 _DETAIL = "node.koordinator.sh/cpu-topology"
-_KUBELET_PODS = "node.koordinator.sh/pod-cpu-allocs"
+KUBELET_PODS = "node.koordinator.sh/pod-cpu-allocs"
 _RESERVATIONS = ("kubelet.koordinator.sh/cpu-manager-policy", "node.koordinator.sh/reservation")
 _SYSTEM_QOS = "node.koordinator.sh/system-qos-resource"
+ANNOTATIONS = (_DETAIL, KUBELET_PODS, *_RESERVATIONS, _SYSTEM_QOS)
 
 
 class NumaNode(Value):
@@ -68,8 +69,8 @@ def cpu_topology(found: NodeResourceTopology) -> CpuTopology:
     if not all(0 <= cpu.node <= MAX_INDEX for cpu in cpus):
         raise InputError(f"{_DETAIL}: each CPU's node must be in 0..{MAX_INDEX}")
     withheld = 0
-    for key in (_KUBELET_PODS, *_RESERVATIONS, _SYSTEM_QOS):
-        entries = _annotation(annotations, key, tuple[_Held, ...] if key == _KUBELET_PODS else _Held) or ()
+    for key in (KUBELET_PODS, *_RESERVATIONS, _SYSTEM_QOS):
+        entries = _annotation(annotations, key, tuple[_Held, ...] if key == KUBELET_PODS else _Held) or ()
         for held in [entries] if isinstance(entries, _Held) else entries:
             with blaming(key):
                 withheld |= bits_of(parse_indexes(f"{held.reserved},{held.cpuset * held.is_exclusive}"))

@@ -14,6 +14,7 @@ from cranesched.model.hardware.index_lists import bits_of, format_indexes, index
 
 _CPUSET = "cpuset"
 _STATUS = "scheduling.koordinator.sh/resource-status"
+ANNOTATIONS = (_CPUSET, _STATUS)
 
 
 class Pinning(Grant):

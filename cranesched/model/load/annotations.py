@@ -8,7 +8,16 @@ from datetime import datetime, tzinfo
 from cranesched.model import wire
 from cranesched.model.embedded import read_embedded
 from cranesched.model.errors import InputError
-from cranesched.model.load.report import AVERAGE, NEWEST, RESOURCES, Reading, Report, metrics_of, resource_of
+from cranesched.model.load.report import (
+    AVERAGE,
+    METRIC_PREFIXES,
+    NEWEST,
+    RESOURCES,
+    Reading,
+    Report,
+    metrics_of,
+    resource_of,
+)
 
 TARGET, EVICT, MEASURED = (f"{part}.balance.scheduling.crane.io/" for part in ("target", "evict", "load"))
 EXPANSION = "expansion.scheduling.crane.io/"
@@ -17,7 +26,7 @@ _THRESHOLDS = "scheduling.koordinator.sh/usage-thresholds"
 REPLACED = "cranesched.io/replaced-annotations"
 AMPLIFIED = "cranesched.io/raw-allocatable"
 KOORDINATOR_RAW = "node.koordinator.sh/raw-allocatable"
-MEASUREMENTS = (MEASURED, "cpu_usage_", "mem_usage_")
+MEASUREMENTS = (MEASURED, *METRIC_PREFIXES)
 # A node keeps the annotations that begin with one of these.
 PREFIXES = (
     TARGET,

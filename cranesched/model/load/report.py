@@ -7,7 +7,7 @@ from typing import NamedTuple
 from cranesched.model.quantity import CPU, MEMORY
 
 RESOURCES = (CPU, MEMORY)
-_PREFIXES = ("cpu_usage_", "mem_usage_")
+METRIC_PREFIXES = ("cpu_usage_", "mem_usage_")
 NEWEST, AVERAGE, HOUR_PEAK, DAY_PEAK = "active", "avg_5m", "max_avg_1h", "max_avg_1d"
 PERCENTILES = {"p50": 0.5, "p90": 0.9, "p95": 0.95, "p99": 0.99}
 STATISTICS = (NEWEST, AVERAGE, HOUR_PEAK, DAY_PEAK, *PERCENTILES)
@@ -52,7 +52,7 @@ class Report:
 
 def metrics_of(statistic: str) -> list[str]:
     """For each of the resources."""
-    return [prefix + statistic for prefix in _PREFIXES]
+    return [prefix + statistic for prefix in METRIC_PREFIXES]
 
 
 def resource_of(metric: str) -> int:
@@ -61,7 +61,7 @@ def resource_of(metric: str) -> int:
 
 
 def statistic_of(metric: str) -> str:
-    return metric.removeprefix(_PREFIXES[resource_of(metric)])
+    return metric.removeprefix(METRIC_PREFIXES[resource_of(metric)])
 
 
 METRICS = frozenset(name for statistic in STATISTICS for name in metrics_of(statistic))

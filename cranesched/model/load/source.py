@@ -1,6 +1,5 @@
-"""The configuration documents that say where load comes from, and crane's policy for judging it."""
+"""The configuration document that says where load comes from."""
 
-import re
 from functools import cached_property
 from typing import Annotated, Any, Literal, Self
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
@@ -94,48 +93,3 @@ class LoadSource(Settings):
     @cached_property
     def zone(self) -> ZoneInfo:
         return ZoneInfo(self.time_zone)
-
-
-def _check_metric(name: str) -> str:
-    """It goes into a query."""
-    if not re.fullmatch(r"[A-Za-z_:][A-Za-z0-9_:]{0,199}", name):
-        raise ValueError(f"{quote(name)} is not a metric's name")
-    return name
-
-
-_MetricName = Annotated[str, AfterValidator(_check_metric)]
-
-
-class Sync(Settings):
-    name: _MetricName
-    period: Period
-
-
-class Predicate(Settings):
-    name: _MetricName
-    # crane spells it so.
-    max_limit_pecent: float = Field(default=0, ge=0, le=1)
-
-
-class Priority(Settings):
-    name: _MetricName
-    weight: float = Field(default=0, ge=0, le=1_000_000)
-
-
-class HotWindow(Settings):
-    time_range: Period
-    count: int = Field(ge=1, le=1_000_000)
-
-
-class DynamicSpec(Settings):
-    sync_policy: tuple[Sync, ...] = Field(min_length=1, max_length=24)
-    predicate: tuple[Predicate, ...] = Field(default=(), max_length=24)
-    priority: tuple[Priority, ...] = Field(default=(), max_length=24)
-    hot_value: tuple[HotWindow, ...] = Field(default=(), max_length=8)
-
-
-class DynamicSchedulerPolicy(Settings):
-    api_version: Literal["scheduler.policy.crane.io/v1alpha1"]
-    kind: Literal["DynamicSchedulerPolicy"]
-    metadata: dict[str, Any] = Field(default_factory=dict)
-    spec: DynamicSpec

@@ -8,10 +8,11 @@ from cranesched.model.manifests import schema
 from cranesched.model.manifests.inventory import Inventory
 from cranesched.model.quantity import CPU, MEMORY
 from cranesched.model.requests import container_total
+from cranesched.model.shape import SYSTEM_PRIORITY
 
 _SYSTEM_CLASSES = {
-    "system-cluster-critical": schema.PriorityClass(value=2_000_000_000),
-    "system-node-critical": schema.PriorityClass(value=2_000_001_000),
+    "system-cluster-critical": schema.PriorityClass(value=SYSTEM_PRIORITY),
+    "system-node-critical": schema.PriorityClass(value=SYSTEM_PRIORITY + 1000),
 }
 DEFAULT_TOLERATIONS = tuple(
     wire.Toleration(f"node.kubernetes.io/{trouble}", "Exists", effect="NoExecute")

@@ -1,10 +1,12 @@
 """The annotations that scheduling reads. No other is taken from a cluster, since any may hold a secret."""
 
 from cranesched.model import eviction, gang
+from cranesched.model.hardware import cards, cpu_topology, pinning
 from cranesched.model.load import annotations as load
+from cranesched.model.node import MAX_IPS
 from cranesched.model.pod import DELETION_COST, DELETION_COST_MARK, POOL
 from cranesched.model.shape import SCHEDULING_ANNOTATIONS
-from cranesched.model.storage.claim import CLASS_ANNOTATION, SELECTED_NODE
+from cranesched.model.storage import claim, disk_types
 
 MIRROR = "kubernetes.io/config.mirror"
 DEFAULT_CLASS_MARKS = (
@@ -17,14 +19,8 @@ _WRITTEN_AT_BINDING = (
     DELETION_COST_MARK,
     POOL,
     gang.BATCH,
-    "ALIYUN_COM_GPU_MEM_",
-    "scheduler.framework.gpushare.",
-    "gpushare.alibabacloud.com/core-percentage",
-    "topology.kubernetes.io/gpu-group",
-    "topology.kubernetes.io/gpu-visible",
-    "scheduling.koordinator.sh/device-allocated",
-    "scheduling.koordinator.sh/resource-status",
-    "cpuset",
+    *cards.ANNOTATIONS,
+    *pinning.ANNOTATIONS,
 )
 _READ = (
     *_WRITTEN_AT_BINDING,
@@ -33,16 +29,10 @@ _READ = (
     *DEFAULT_CLASS_MARKS,
     eviction.EVICTABLE,
     MIRROR,
-    CLASS_ANNOTATION,
-    SELECTED_NODE,
-    "csi.alibabacloud.com/volume-topology",
-    "k8s.aliyun.com/max-available-ip",
-    "kubelet.koordinator.sh/cpu-manager-policy",
-    "node.koordinator.sh/cpu-topology",
-    "node.koordinator.sh/pod-cpu-allocs",
-    "node.koordinator.sh/reservation",
-    "node.koordinator.sh/system-qos-resource",
-    "pv.kubernetes.io/bind-completed",
+    *claim.ANNOTATIONS,
+    disk_types.TOPOLOGY,
+    MAX_IPS,
+    *cpu_topology.ANNOTATIONS,
 )
 
 

@@ -15,6 +15,7 @@ from cranesched.model.errors import blaming as blaming
 from cranesched.model.kind import Kind
 from cranesched.model.manifests import schema, snapshot
 from cranesched.model.manifests.snapshot import Snapshot
+from cranesched.model.pod import is_finished
 
 _SUFFIXES = (".yaml", ".yml", ".json")
 _SPELLINGS = {kind.lower(): kind for kind in schema.KINDS}
@@ -31,7 +32,7 @@ class Stored(NamedTuple):
 
 
 def _store(kind: Kind, body: Any) -> Stored:
-    if kind is kinds.POD and body.status.phase in ("Succeeded", "Failed"):
+    if kind is kinds.POD and is_finished(body):
         kind = kinds.FINISHED_POD
     return Stored(kind, kind.convert(body))
 

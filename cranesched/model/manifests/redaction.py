@@ -18,6 +18,7 @@ from cranesched.model.errors import InputError
 from cranesched.model.hardware import card_reports
 from cranesched.model.kind import Kind
 from cranesched.model.manifests import annotations, schema
+from cranesched.model.pod import is_finished
 from cranesched.model.storage import disk_types
 from cranesched.model.storage import wire as storage
 
@@ -26,7 +27,6 @@ _Metadata = TypeVar("_Metadata", bound=wire.Metadata)
 
 _POD_CONDITIONS = ("PodScheduled", "Ready", "PodResizePending")
 _NODE_CONDITIONS = ("Ready", "SufficientIP")
-_CARD_KEYS = ("devices", "bandwidth", "gpus")
 _GANG_STATUS = ("phase", "wasSatisfied")
 _encode = msgspec.msgpack.Encoder().encode
 
@@ -96,7 +96,7 @@ class Redactor:
 
     def _pod(self, pod: wire.Pod) -> wire.Pod | None:
         metadata, status = pod.metadata, pod.status
-        if status.phase in ("Succeeded", "Failed"):
+        if is_finished(pod):
             is_member = gang.gang_name(metadata.labels, metadata.annotations)
             return wire.Pod(metadata, status=wire.PodStatus(status.phase)) if is_member else None
         conditions = [
@@ -158,7 +158,7 @@ def _node(node: wire.Node) -> wire.Node:
 def _config_map(found: card_reports.ConfigMap) -> card_reports.ConfigMap | None:
     if not card_reports.card_notes(found).node:
         return None
-    return replace(found, data={key: found.data[key] for key in _CARD_KEYS if key in found.data})
+    return replace(found, data={key: found.data[key] for key in card_reports.DATA_KEYS if key in found.data})
 
 
 def _storage_class(found: storage.StorageClass) -> storage.StorageClass:

@@ -19,8 +19,8 @@ from cranesched.model.manifests.inventory import Inventory, Key, Manifest, blami
 from cranesched.model.manifests.load import as_amplified, as_report, load_among
 from cranesched.model.manifests.notes import note_on
 from cranesched.model.manifests.volume_claims import VolumeClaims
-from cranesched.model.manifests.workloads import WORKLOAD_KINDS, Workloads, is_finished
-from cranesched.model.pod import Pod
+from cranesched.model.manifests.workloads import WORKLOAD_KINDS, Workloads
+from cranesched.model.pod import Pod, is_finished
 from cranesched.model.quantity import PODS
 from cranesched.model.storage import kinds as storage
 
@@ -169,9 +169,8 @@ class _Builder:
         # Copied manifests repeat UIDs, and typed ones have none.
         uid = f"{metadata.namespace}/{metadata.name}"
         stored = replace(metadata if spec.node_name else self._dated(metadata), uid=uid)
-        if (
-            metadata.deletion_timestamp
-        ):  # There is no clock to say how far off that is, so it is about to leave.
+        # There is no clock to say how far off that is, so it is about to leave.
+        if metadata.deletion_timestamp:
             stored = replace(stored, deletion_timestamp=self._now)
         self._volume_claims.add_ephemeral(pod)
         pod, claims = self._device_claims.for_pod(replace(pod, metadata=stored, spec=spec))

@@ -16,12 +16,12 @@ from cranesched.model.manifests import schema
 from cranesched.model.manifests.admission import DEFAULT_TOLERATIONS
 from cranesched.model.manifests.inventory import Inventory, Manifest, blaming
 from cranesched.model.manifests.volume_claims import VolumeClaims
-from cranesched.model.shape import controller_of
+from cranesched.model.pod import is_finished
+from cranesched.model.shape import HASH_LABEL, controller_of
 
 MAX_PODS = MAX_CLAIMS = 500_000
 WORKLOAD_KINDS = ("Deployment", "ReplicaSet", "ReplicationController", "StatefulSet", "DaemonSet", "Job")
 
-_HASH_LABEL = "pod-template-hash"
 _DAEMON_TOLERATIONS = DEFAULT_TOLERATIONS + tuple(
     wire.Toleration(f"node.kubernetes.io/{trouble}", "Exists", effect="NoSchedule")
     for trouble in ("disk-pressure", "memory-pressure", "pid-pressure", "unschedulable")
@@ -32,10 +32,6 @@ _NETWORK_TOLERATION = wire.Toleration("node.kubernetes.io/network-unavailable", 
 _Key = tuple[str, str, str]
 
 
-def is_finished(pod: wire.Pod) -> bool:
-    return pod.status.phase in ("Succeeded", "Failed")
-
-
 def pods_by_workload(inventory: Inventory) -> dict[_Key, list[Manifest]]:
     """Those that count towards its replicas."""
     pods_of: dict[_Key, list[Manifest]] = defaultdict(list)
@@ -44,7 +40,7 @@ def pods_by_workload(inventory: Inventory) -> dict[_Key, list[Manifest]]:
         if (owner := owner_of(manifest)) and not (pod.metadata.deletion_timestamp or is_finished(pod)):
             pods_of[owner].append(manifest)
             # A ReplicaSet's name gives its Deployment away, even if the ReplicaSet is not an input.
-            if owner[1] == "ReplicaSet" and (suffix := pod.metadata.labels.get(_HASH_LABEL)):
+            if owner[1] == "ReplicaSet" and (suffix := pod.metadata.labels.get(HASH_LABEL)):
                 pods_of[owner[0], "Deployment", owner[2].removesuffix(f"-{suffix}")].append(manifest)
     return pods_of
 
@@ -74,7 +70,7 @@ class Workloads:
         if workload.kind == "Deployment":
             suffix = self._template_hash(workload)
             kind, name = kinds.REPLICA_SET, f"{name}-{suffix}"
-            selector &= selectors.from_labels({_HASH_LABEL: suffix})
+            selector &= selectors.from_labels({HASH_LABEL: suffix})
         controller = Controller(selector, spec.replicas, opts_in(workload.body.metadata.annotations))
         return (Ref(kind, workload.namespace, name, ""), controller) if kind else None
 
@@ -89,7 +85,7 @@ class Workloads:
         labels, name, kind = template.metadata.labels, workload.name, workload.kind
         if kind == "Deployment":
             suffix = self._template_hash(workload)
-            labels, name, kind = labels | {_HASH_LABEL: suffix}, f"{name}-{suffix}", "ReplicaSet"
+            labels, name, kind = labels | {HASH_LABEL: suffix}, f"{name}-{suffix}", "ReplicaSet"
             # A running pod shows what admission webhooks add to the template, such as a sidecar.
             if siblings := self._pods_of[workload.namespace, kind, name]:
                 admitted = replace(siblings[-1].body.spec, node_name=template.spec.node_name)
@@ -207,8 +203,8 @@ class Workloads:
             self._replica_sets_of[_key(deployment)], key=lambda one: -one.body.spec.replicas
         ):
             existing = replica_set.body.spec.template
-            if existing.spec == template.spec and _HASH_LABEL in existing.metadata.labels:
-                return str(existing.metadata.labels[_HASH_LABEL])
+            if existing.spec == template.spec and HASH_LABEL in existing.metadata.labels:
+                return str(existing.metadata.labels[HASH_LABEL])
         return hashlib.sha256(msgspec.json.encode(template, order="deterministic")).hexdigest()[:10]
 
 

@@ -15,6 +15,7 @@ from cranesched.model.storage.offer import STORAGE, Traits, Wants, to_bytes
 SELECTED_NODE = "volume.kubernetes.io/selected-node"
 CLASS_ANNOTATION = "volume.beta.kubernetes.io/storage-class"
 _BIND_COMPLETED = "pv.kubernetes.io/bind-completed"
+ANNOTATIONS = (SELECTED_NODE, CLASS_ANNOTATION, _BIND_COMPLETED)
 
 # Namespace and name.
 ClaimKey = tuple[str, str]

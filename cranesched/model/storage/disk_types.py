@@ -12,7 +12,7 @@ from cranesched.model.storage.wire import StorageClass
 
 NODE_LABEL_PREFIX = "node.csi.alibabacloud.com/disktype."
 _PROVISIONER = "diskplugin.csi.alibabacloud.com"
-_TOPOLOGY = "csi.alibabacloud.com/volume-topology"
+TOPOLOGY = "csi.alibabacloud.com/volume-topology"
 _VOLUME_LABEL = "csi.alibabacloud.com/disktype"
 _AVAILABLE = "available"
 
@@ -34,7 +34,7 @@ def of_class(storage_class: StorageClass) -> DiskTypes | None:
 
 
 def of_volume(metadata: wire.Metadata) -> DiskTypes | None:
-    text, path = metadata.annotations.get(_TOPOLOGY), f"metadata.annotations[{_TOPOLOGY}]"
+    text, path = metadata.annotations.get(TOPOLOGY), f"metadata.annotations[{TOPOLOGY}]"
     if not text:
         return None
     try:

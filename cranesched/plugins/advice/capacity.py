@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from cranesched.kernels.arrays import Floats, Rows
+from cranesched.kernels.arrays import Floats, Ints, Rows
 from cranesched.model.load.annotations import TARGET
 from cranesched.model.patches import put
 from cranesched.model.shape import Shape
@@ -43,11 +43,9 @@ class FitAdvisor(Advisor[NodeResourcesFit]):
         if shortage := self.shortage(case):
             yield from request_less(case, shortage.resource, shortage.wanted - shortage.available)
 
-    def _free(self, resource: str, rows: Rows) -> Floats:
+    def _free(self, resource: str, rows: Rows) -> Ints:
         ledger = self.plugin.cluster.resources
-        column = ledger.column(resource)
-        free: Floats = ledger.allocatable[column].take(rows) - ledger.requested[column].take(rows)
-        return free
+        return ledger.free(ledger.column(resource), rows)
 
 
 class PortAdvisor(Advisor[NodePorts]):

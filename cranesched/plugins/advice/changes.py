@@ -9,7 +9,7 @@ import msgspec
 from cranesched.model import kinds, wire
 from cranesched.model.crds.base import Resource
 from cranesched.model.errors import InputError
-from cranesched.model.kinds import Ref
+from cranesched.model.kinds import Ref, ref_of
 from cranesched.model.node import Node
 from cranesched.model.patches import Patch, PatchError, patched
 from cranesched.model.pod import Pod
@@ -18,10 +18,6 @@ from cranesched.plugins.advice.base import Change
 
 # Other people's pods depend on nodes and policies, so the pod's own changes come first.
 SHARED_COST = 2.0
-
-
-def ref_of(pod: Pod) -> Ref:
-    return Ref(kinds.POD, pod.namespace, pod.name, pod.uid)
 
 
 def as_json(value: object) -> Any:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from cranesched.model import wire
 from cranesched.model.constraints import is_barred
-from cranesched.model.node import is_passing
+from cranesched.model.node import CORDON, is_passing
 from cranesched.model.patches import expect, put, remove
 from cranesched.model.selectors import Requirement
 from cranesched.plugins.advice import labels
@@ -12,7 +12,7 @@ from cranesched.plugins.advice.base import Advisor, Case, Remedy
 from cranesched.plugins.advice.changes import as_json, patch_node, patch_pod
 from cranesched.plugins.node_affinity import NodeAffinity
 from cranesched.plugins.node_os import NodeOS
-from cranesched.plugins.node_unschedulable import CORDON, NodeUnschedulable
+from cranesched.plugins.node_unschedulable import NodeUnschedulable
 from cranesched.plugins.taint_toleration import TaintToleration
 
 _CONTROL_PLANE = ("node-role.kubernetes.io/control-plane", "node-role.kubernetes.io/master")
@@ -104,6 +104,4 @@ class NodeOSAdvisor(Advisor[NodeOS]):
 
 
 def _names(taints: dict[int, wire.Taint]) -> str:
-    return " and ".join(
-        f"{one.key}{'=' * bool(one.value)}{one.value}:{one.effect}" for one in taints.values()
-    )
+    return " and ".join(map(str, taints.values()))

@@ -9,12 +9,13 @@ from cranesched.model.kinds import Ref
 from cranesched.model.patches import put
 from cranesched.model.pools import Pool
 from cranesched.model.quantity import format_amount
+from cranesched.model.shape import BURST
 from cranesched.plugins.advice import labels
 from cranesched.plugins.advice.base import Advisor, Case, Change, Dial, Remedy
 from cranesched.plugins.advice.changes import patch_pod, patch_resource, unmark_pod
 from cranesched.plugins.placement_policy import PlacementPolicy
 from cranesched.plugins.resource_policy import ResourcePolicy
-from cranesched.plugins.virtual_nodes import BURST, FORCE, VirtualNodes
+from cranesched.plugins.virtual_nodes import FORCE, VirtualNodes
 
 # Bounds the search for a limit, as a multiple of what one pod takes.
 _MOST_PODS = 10_000

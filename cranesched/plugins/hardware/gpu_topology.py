@@ -130,7 +130,7 @@ class GpuTopology(Plugin[NoArgs]):
         for resource in (CPU, MEMORY, PODS) if shape.gang else ():
             if amount := shape.footprint.get(resource):
                 column = resources.column(resource)
-                room = resources.allocatable[column].take(rows) - resources.requested[column].take(rows)
+                room = resources.free(column, rows)
                 pods = np.minimum(pods, room // amount)
         counts: Ints = np.maximum(pods, 1) * demand.cards
         return counts

@@ -8,7 +8,7 @@ from pydantic import Field, model_validator
 
 from cranesched.model import documents
 from cranesched.model.errors import InputError, blaming
-from cranesched.model.load.source import DynamicSchedulerPolicy, HotWindow
+from cranesched.model.load.crane_policy import DynamicSchedulerPolicy, HotWindow
 from cranesched.model.settings import Settings, read_settings
 from cranesched.plugins.placement_policy import NodeTypes
 

@@ -4,8 +4,8 @@ import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from cranesched.model.load.crane_policy import DynamicSpec, HotWindow
 from cranesched.model.load.report import AVERAGE, NEWEST, RESOURCES, metrics_of, resource_of
-from cranesched.model.load.source import DynamicSpec, HotWindow
 from cranesched.model.settings import read_settings
 from cranesched.plugins.load.args import LoadAwareArgs
 

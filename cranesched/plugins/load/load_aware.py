@@ -9,9 +9,9 @@ import numpy as np
 from cranesched.kernels import load as kernels
 from cranesched.kernels.arrays import Floats, Grid, Ints, Mask, Rows
 from cranesched.model.load.annotations import TARGET, watermark_keys
+from cranesched.model.load.crane_policy import DynamicSpec
 from cranesched.model.load.objects import RECOMMENDATION
 from cranesched.model.load.report import AVERAGE, NEWEST, metrics_of, resource_of
-from cranesched.model.load.source import DynamicSpec
 from cranesched.model.node_set import REAL_NODES
 from cranesched.model.shape import Shape
 from cranesched.plugins.allocation import on_real_nodes

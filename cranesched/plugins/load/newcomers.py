@@ -8,9 +8,9 @@ import numpy as np
 
 from cranesched.kernels.arrays import Grid, Ints, Table
 from cranesched.model.kind import Kind
+from cranesched.model.load.crane_policy import HotWindow
 from cranesched.model.load.objects import RECOMMENDATION, Advice
 from cranesched.model.load.report import RESOURCES, Usage
-from cranesched.model.load.source import HotWindow
 from cranesched.model.pod import Pod
 from cranesched.model.requests import container_amounts, limit_amounts
 from cranesched.model.shape import Shape

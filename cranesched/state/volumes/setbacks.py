@@ -16,6 +16,7 @@ class Setbacks(Ledger):
     """No object records this, so a restart forgets it. It only ever reorders nodes that fit."""
 
     reads = (kinds.CLAIM,)
+    counts_pods = False
 
     def __init__(self, nodes: NodeTable) -> None:
         super().__init__(nodes)

@@ -12,7 +12,7 @@ from cranesched.engine.pools.allocation import NodeGroup, policy_pools, usual_po
 from cranesched.kernels.arrays import Floats
 from cranesched.model.errors import InputError, quote
 from cranesched.model.load.report import AVERAGE, NEWEST, RESOURCES
-from cranesched.model.node import HOSTNAME_LABEL, ZONE_LABEL, Node
+from cranesched.model.node import HOSTNAME_LABEL, ZONE_LABEL
 from cranesched.model.quantity import CPU, MEMORY, PODS, format_amount
 from cranesched.state.load import LoadLedger
 from cranesched.state.nodes import NodeTable
@@ -32,7 +32,7 @@ def node_map(engine: Engine, window: Window, *, by: str, colour: str) -> dict[st
         policies[pool.policy].append(pool)
     groupings = [*sorted(policies), *table.derived(__name__, lambda: _pool_labels(table)), _NOTHING]
     if by not in groupings:
-        label = usual_pool_label([table[row] for row in table.row_of.values()])
+        label = usual_pool_label(table.all())
         by = label if label in groupings else min(policies, default=_NOTHING)
     measures = _measures(engine)
     colour = colour if colour in measures else _FULLEST
@@ -84,7 +84,7 @@ def node_details(engine: Engine, name: str) -> dict[str, Any]:
         "resources": resources,
         "pods": pods,
         "isCordoned": node.unschedulable,
-        "taints": [f"{one.key}{'=' * bool(one.value)}{one.value}:{one.effect}" for one in node.taints],
+        "taints": list(map(str, node.taints)),
         "labels": [f"{key}={value}" for key, value in sorted(node.labels.items())],
     }
 
@@ -115,8 +115,7 @@ def _pools(table: NodeTable, by: str, pools: list[NodeGroup] | None) -> Iterator
 def _measures(engine: Engine) -> dict[str, Floats]:
     """Percentages by row, or NaN for a node that has no such figure."""
     table, ledger = engine.cluster.nodes, engine.cluster.resources
-    nodes: list[Node] = [table[row] for row in table.row_of.values()]
-    others = {name for node in nodes for name, amount in node.allocatable.items() if amount}
+    others = {name for node in table.all() for name, amount in node.allocatable.items() if amount}
     requested = {}
     for resource in dict.fromkeys((CPU, MEMORY, PODS, *sorted(others))):
         column = ledger.column(resource)

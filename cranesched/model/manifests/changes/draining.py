@@ -11,15 +11,15 @@ from cranesched.model.errors import InputError
 from cranesched.model.manifests.changes.removal import Removal
 from cranesched.model.manifests.changes.successors import is_static
 from cranesched.model.manifests.inventory import Inventory, Manifest
-from cranesched.model.manifests.workloads import is_finished, owner_of
-
-_CORDON = wire.Taint("node.kubernetes.io/unschedulable", "NoSchedule")
+from cranesched.model.manifests.workloads import owner_of
+from cranesched.model.node import CORDON
+from cranesched.model.pod import is_finished
 
 
 def drain(inventory: Inventory, nodes: Sequence[Manifest]) -> list[Removal]:
     """Cordons the nodes, and returns the pods that have to leave them."""
     for node in nodes:
-        taints = tuple(dict.fromkeys((*node.body.spec.taints, _CORDON)))
+        taints = tuple(dict.fromkeys((*node.body.spec.taints, CORDON)))
         inventory.put(node.edited(replace(node.body, spec=wire.NodeSpec(True, taints))))
     names = {node.name for node in nodes}
     return [

@@ -1,0 +1,100 @@
+"""Writes to an object that others may be changing, version by version."""
+
+import asyncio
+from collections.abc import Callable
+from contextlib import suppress
+from urllib.parse import urlencode
+from weakref import WeakValueDictionary
+
+import msgspec
+
+from cranesched.kube.binder import RETRY_DELAYS_S, SETTLED_AFTER_S
+from cranesched.kube.client import Client
+from cranesched.kube.lanes import Lane, Lanes
+from cranesched.kube.transport import MERGE_PATCH, KubeError, NoAnswerError, Request
+from cranesched.model import wire
+from cranesched.model.steps import Draft, Edit, EditError
+
+# Waking at each change instead would cost a thousand waiting pods a thousand looks per watch event.
+FIRST_LOOK_S, LONGEST_LOOK_S = 0.005, 0.25
+_MAX_DRAFTS = 10
+
+
+class _Listing(wire.Wire):
+    items: tuple[wire.Object, ...] | None = None
+
+
+class Editor:
+    """Sends an edit's drafts, and does not move on from one until its fate is known."""
+
+    def __init__(self, client: Client, lanes: Lanes, *, on_withdrawal: Callable[[], None]) -> None:
+        self._client = client
+        self._clock = client.clock
+        self._lanes = lanes
+        self._on_withdrawal = on_withdrawal
+        self._locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
+
+    async def apply(self, path: str, edit: Edit, is_wanted: Callable[[], bool]) -> str | None:
+        async with self._locks.setdefault(path, asyncio.Lock()):
+            try:
+                await self._apply(path, edit, is_wanted)
+            except EditError as error:
+                return f"{edit.context}: {error}"
+        return None
+
+    async def _apply(self, path: str, edit: Edit, is_wanted: Callable[[], bool]) -> None:
+        drafts = 0
+        while is_wanted() and (draft := edit.draft()):
+            version, drafts = edit.version(), drafts + 1
+            if drafts > _MAX_DRAFTS:
+                problem, settled_at_s = "the object keeps changing", None
+            else:
+                problem, settled_at_s = await self._send(path, edit, draft, version)
+            if settled_at_s is None or not await self._moves_on(path, edit, version, settled_at_s):
+                edit.withdraw()
+                self._on_withdrawal()
+                raise EditError(f"writing {path}: {problem}")
+
+    async def _send(self, path: str, edit: Edit, draft: Draft, version: str) -> tuple[str, float | None]:
+        """What to say if the object stays as it is, and until when it may change. None if it will not."""
+        patch = {**draft.patch, "metadata": {**draft.patch.get("metadata", {}), "resourceVersion": version}}
+        target = f"{path}/{draft.subresource}" if draft.subresource else path
+        request = Request("PATCH", target, msgspec.json.encode(patch), MERGE_PATCH, SETTLED_AFTER_S)
+        problem, settled_at_s = "", None
+        for delay_s in (0.0, *RETRY_DELAYS_S):
+            if delay_s:
+                await self._clock.sleep(delay_s)
+                if edit.version() != version:
+                    return problem, self._clock.now_s()
+            try:
+                response = await self._lanes.send(Lane.BINDINGS, request)
+            except NoAnswerError as error:
+                problem = str(error)
+                if error.maybe_sent:
+                    settled_at_s = self._clock.now_s() + SETTLED_AFTER_S
+                continue
+            problem = "the server dropped the change" if response.ok else response.problem
+            if response.ok or response.status == 409 or response.status >= 500:
+                settled_at_s = self._clock.now_s() + SETTLED_AFTER_S
+            if response.status < 500:
+                break
+        return problem, settled_at_s
+
+    async def _moves_on(self, path: str, edit: Edit, version: str, settled_at_s: float) -> bool:
+        """Waits for the watch to show another version. A silent watch may only be lagging, so the server
+        has the last word.
+        """
+        collection, _, name = path.rpartition("/")
+        # A list, since we have that right for every kind that we watch.
+        request = Request("GET", f"{collection}?{urlencode({'fieldSelector': f'metadata.name={name}'})}")
+        delay_s, ask_at_s = FIRST_LOOK_S, settled_at_s
+        while edit.version() == version:
+            if self._clock.now_s() >= ask_at_s:
+                with suppress(KubeError):
+                    found = (await self._client.fetch(request, _Listing)).items or ()
+                    if (name, version) in ((o.metadata.name, o.metadata.resource_version) for o in found):
+                        return False
+                ask_at_s = self._clock.now_s() + SETTLED_AFTER_S
+            await self._clock.sleep(delay_s)
+            delay_s = min(2 * delay_s, LONGEST_LOOK_S)
+        return True
