@@ -4,6 +4,7 @@ import sys
 from typing import NamedTuple
 
 import pytest
+import structlog
 import yaml
 
 from cranesched.cli.app import main
@@ -27,7 +28,8 @@ def cranesched(monkeypatch, capsys):
             main()
         return Result(stopped.value.code, *capsys.readouterr())
 
-    return run
+    yield run
+    structlog.reset_defaults()
 
 
 @pytest.fixture
