@@ -345,3 +345,17 @@ def test_no_max_is_passed_and_no_min_is_broken(seed):
                     if q not in theirs
                 )
     world.settle()
+
+
+@pytest.mark.parametrize(
+    ("node_cpus", "ceiling"), [pytest.param("4", 64, id="for a node"), pytest.param("64", 4, id="for a max")]
+)
+@pytest.mark.parametrize(("members", "evicted"), [(1, ["small"]), (3, ["large"]), (4, ["large", "small"])])
+def test_a_gang_spares_a_victim_that_a_later_one_makes_needless(node_cpus, ceiling, members, evicted):
+    residents = [
+        pod("small", "1", namespace="a", on="n"),
+        pod("large", "3", namespace="a", on="n", priority=1),
+    ]
+    world = settled(node("n", node_cpus), flat(leaf("a", 0, ceiling)), *residents)
+    world.apply(*gang("g", members, namespace="a", priority=9))
+    assert (sorted(world.settle().evicted), world.counts()["g"]) == (evicted, members)

@@ -11,6 +11,7 @@ from cranesched.engine.extenders.questions import UnansweredError
 from cranesched.engine.gangs import domains
 from cranesched.engine.gangs.hold import Holds
 from cranesched.engine.gangs.muster import WAITING_FOR_GANG, Muster, muster
+from cranesched.engine.gangs.reprieve import Reprieve
 from cranesched.engine.gangs.trial import GangTrial, Result, total_demand, victims_of
 from cranesched.engine.gangs.vacancies import Vacancies
 from cranesched.engine.preemption.nominations import PATIENCE_S
@@ -208,9 +209,10 @@ class GangScheduler:
                 if gone or not broken or len(broken) == len(victims):
                     break
                 gone = broken
-        entry, first = result.seats[0]
-        result.seats[0] = entry, Nominated(first.pod, (*gone, *victims_of(first)))
-        return result
+            entry, first = result.seats[0]
+            leaving = first.leaving if isinstance(first, Nominated) else ()
+            result.seats[0] = entry, Nominated(first.pod, (*gone, *victims_of(first)), leaving)
+            return Reprieve(docket, found, attempt, lambda: self._exceeds_quota(found)).run(result)
 
     def _exceeds_quota(self, found: Muster) -> bool:
         """With its members placed, a gang's minResources may still be past a max."""

@@ -69,8 +69,7 @@ class Reclaim:
         return tuple(victims)
 
     def _owed(self, victims: list[Pod]) -> set[tuple[str, str]]:
-        rights, leaves = self._rights(), {self._accounts.leaf_of(victim.shape) for victim in victims}
-        return {(leaf.name, resource) for leaf in leaves if leaf for resource in rights.owed_by(leaf)}
+        return self._rights().owed_by_each({self._accounts.leaf_of(victim.shape) for victim in victims})
 
     def _rights(self) -> QuotaRights:
         return QuotaRights(self._cluster, self._accounts, self._nominations, self._pod, self._demand)

@@ -67,6 +67,9 @@ class QuotaRights(Rights):
             ]
         return self._owed[other]
 
+    def owed_by_each(self, leaves: Iterable[Quota | None]) -> set[tuple[str, str]]:
+        return {(leaf.name, resource) for leaf in leaves if leaf for resource in self.owed_by(leaf)}
+
     def standing(self, shape: Shape) -> int:
         other = self._other(shape)
         if other is None:
