@@ -15,6 +15,26 @@ class Backlog:
         self.by_workload: Counter[WorkloadKey] = Counter()
         self.by_top_workload: Counter[WorkloadKey] = Counter()
         self._shapes: dict[str, Shape] = {}
+        # Those that a trial has put on a node.
+        self._seated: set[str] = set()
+        self._seated_by_workload: Counter[WorkloadKey] = Counter()
+
+    def unseated(self, workload: WorkloadKey) -> int:
+        """Leaves out those that the ledgers count just now."""
+        return self.by_workload[workload] - self._seated_by_workload[workload]
+
+    def seat(self, uid: str) -> None:
+        if shape := self._shapes.get(uid):
+            self._seated.add(uid)
+            self._seated_by_workload[shape.workload] += 1
+
+    def unseat(self, uid: str) -> None:
+        if uid in self._seated:
+            self._seated.remove(uid)
+            workload = self._shapes[uid].workload
+            self._seated_by_workload[workload] -= 1
+            if not self._seated_by_workload[workload]:
+                del self._seated_by_workload[workload]
 
     def put(self, pod: Pod) -> bool:
         """Returns whether the pod is new here."""
@@ -27,6 +47,7 @@ class Backlog:
         return is_new
 
     def discard(self, uid: str) -> bool:
+        self.unseat(uid)
         shape = self._shapes.pop(uid, None)
         if shape is None:
             return False

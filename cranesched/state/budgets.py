@@ -1,5 +1,6 @@
 """How many more disruptions each PodDisruptionBudget allows."""
 
+import math
 from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
@@ -9,30 +10,37 @@ from cranesched.model.pod import Pod
 from cranesched.model.shape import Shape
 from cranesched.state.selector_index import SelectorIndex
 
+# An eviction may leave the status as it was, as when the victim was not Ready, and then no update comes.
+_UPDATE_WITHIN_S = 20.0
+
 
 @dataclass(slots=True, eq=False)
 class Account:
     budget: Budget
     is_running: Callable[[str], bool]
-    # Our victims that the status may not reflect yet, by UID, with whether it has been updated since.
-    charges: dict[str, bool] = field(default_factory=dict)
+    now_s: Callable[[], float]
+    # Our victims that the status may not reflect yet, by UID, with how long to wait for an update.
+    charges: dict[str, float] = field(default_factory=dict)
 
     @property
     def allowed(self) -> int:
         """A charge lapses once both the victim's deletion and an update have been seen, in either order."""
         if self.charges:
             self.charges = {
-                uid: seen for uid, seen in self.charges.items() if not seen or self.is_running(uid)
+                uid: until_s
+                for uid, until_s in self.charges.items()
+                if self.now_s() < until_s or self.is_running(uid)
             }
         return self.budget.allowed - len(self.charges)
 
 
 class Budgets:
-    def __init__(self, is_running: Callable[[str], bool]) -> None:
+    def __init__(self, is_running: Callable[[str], bool], now_s: Callable[[], float]) -> None:
         self.accounts: dict[tuple[str, str], Account] = {}
         # Rises when the pods that a budget covers may have changed.
         self.generation = 0
         self._is_running = is_running
+        self._now_s = now_s
         self._index: SelectorIndex[Account] = SelectorIndex()
         self._blankets: dict[tuple[str, str], Account] = {}
 
@@ -44,14 +52,14 @@ class Budgets:
             and (account.budget.selector, account.budget.selects_all) == (budget.selector, budget.selects_all)
         ):
             account.budget = budget
-            account.charges = dict.fromkeys(filter(self._is_running, account.charges), True)
+            account.charges = dict.fromkeys(filter(self._is_running, account.charges), -math.inf)
             return
         self.generation += 1
         if account:
             self._index.discard(self.accounts.pop((namespace, name)))
             self._blankets.pop((namespace, name), None)
         if budget:
-            account = self.accounts[namespace, name] = Account(budget, self._is_running)
+            account = self.accounts[namespace, name] = Account(budget, self._is_running, self._now_s)
             self._index.add(account, budget.selector, namespace)
             if budget.selects_all:
                 self._blankets[namespace, name] = account
@@ -80,7 +88,7 @@ class Budgets:
     def charge(self, victim: Pod) -> None:
         """Until the controller catches up, so that a burst of preemptors cannot spend an allowance twice."""
         for account in self._charged_by(victim):
-            account.charges[victim.uid] = False
+            account.charges[victim.uid] = self._now_s() + _UPDATE_WITHIN_S
 
     def refund(self, victim: Pod) -> None:
         for account in self.covering(victim.shape):

@@ -36,7 +36,9 @@ class Cluster:
         self.backlog = Backlog()
         # Pods that are on a node or have one reserved, by UID.
         self.pods: dict[str, Pod] = {}
-        self.budgets = Budgets(lambda uid: uid in self.pods and not self.pods[uid].terminating)
+        self.budgets = Budgets(
+            lambda uid: uid in self.pods and not self.pods[uid].terminating, lambda: self.now_s
+        )
         # Rises when anything but a pod changes. What plugins compile for a shape lasts for one epoch.
         self.epoch = 0
         # By name and not by row, since a pod may be seen before its node or outlive it.
@@ -96,6 +98,7 @@ class Cluster:
         if self._undo is not None:
             self._undo.append((pod.uid, None))
         self.pods[pod.uid] = pod
+        self.backlog.seat(pod.uid)
         self._pods_on.setdefault(pod.node_name, {})[pod.uid] = pod
         if (row := self.nodes.row_of.get(pod.node_name)) is not None:
             for ledger in self._counters:
@@ -111,6 +114,7 @@ class Cluster:
             return None
         if self._undo is not None:
             self._undo.append((uid, pod))
+        self.backlog.unseat(uid)
         neighbours = self._pods_on[pod.node_name]
         del neighbours[uid]
         if not neighbours:

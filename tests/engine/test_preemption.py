@@ -265,6 +265,18 @@ def test_a_victim_is_charged_once_whichever_news_comes_first(is_budget_seen_firs
     assert core.evicted == ["a1", "b1"]
 
 
+@pytest.mark.parametrize(("after_s", "second"), [(1, "c1"), (30, "b1")])
+def test_a_charge_lapses_if_the_budget_never_changes(after_s, second):
+    first = running("a1", "a", app="db")
+    others = running("b1", "b", app="db"), running("c1", "c", priority=5)
+    core = Core(*(node(name, "1") for name in "abc"), budget("db", 1), first, *others, urgent("u1"))
+    core.run()
+    core.delete(first)
+    core.apply(urgent("u2"))
+    core.run(after_s=after_s)
+    assert core.evicted == ["a1", second]
+
+
 @pytest.mark.parametrize("is_new_node", [True, False])
 def test_new_room_goes_to_a_higher_pod_that_is_backing_off(is_new_node):
     blocker = running("blocker", "a", priority=99)

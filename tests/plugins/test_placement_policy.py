@@ -3,6 +3,7 @@ import pytest
 from tests.support import builders as b
 from tests.support.builders import expression, node, pod
 from tests.support.core import Core
+from tests.support.gangs import gang
 from tests.support.policies import by_pool, created, group, placement_policy, pool_node, replicas
 
 
@@ -174,6 +175,12 @@ def test_a_share_grows_with_pods_that_have_nowhere_else_to_go():
         core.apply(replica)
         core.run(after_s=10)
     assert len(core.placed) == 7
+
+
+@pytest.mark.parametrize(("size", "expected"), [(2, {"a": 1, "b": 1}), (6, {"a": 3, "b": 3})])
+def test_a_share_counts_each_member_of_a_gang_once(size, expected):
+    policy = placement_policy(group("a", max="50%"))
+    assert placed(pool_node("a", "16"), pool_node("b", "16"), policy, *gang("g", size)) == expected
 
 
 PREFERS_A2 = b.node_affinity(preferred=[(100, b.node_term(expression(b.HOST, "In", "a2")))])

@@ -156,7 +156,7 @@ class Router:
         placed = sum(used[order, index, workload, PODS] for index in range(-1, len(order.pools)))
         controller = self._cluster.catalog.controller_of(pod.shape)
         return max(
-            placed + max(self._cluster.backlog.by_workload[workload], 1),
+            placed + max(self._cluster.backlog.unseated(workload), 1),
             controller.replicas if controller else 0,
         )
 
