@@ -24,6 +24,7 @@ from cranesched.model import wire
 from cranesched.model.config import Config
 from cranesched.model.errors import InputError
 from cranesched.service.endpoints.options import ServingOptions
+from cranesched.service.garbage import keep_collecting
 from cranesched.service.operators import Operators
 from cranesched.service.scheduler import Scheduler
 from cranesched.service.tls import ServerTls
@@ -81,6 +82,7 @@ class _Process:
             served = [await self._serve(scheduler, client)] if options.serving.secure_port else []
             served += [await self._serve_webhook(scheduler)] if options.serving.webhook_port else []
             upkeep = [tasks.create_task(tls.keep_current()) for tls in served]
+            upkeep.append(tasks.create_task(keep_collecting(self._clock)))
             for number in (signal.SIGTERM, signal.SIGINT):
                 asyncio.get_running_loop().add_signal_handler(number, stop.set)
             profiles = list(self._engine.profiles)
