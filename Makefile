@@ -3,7 +3,7 @@ BIN := .venv/bin
 ENGINE ?= $(if $(shell command -v podman),podman,docker)
 IMAGE ?= cranesched:$(shell sed -n 's/^appVersion: //p' charts/cranesched/Chart.yaml)
 
-.PHONY: install demo test test-ui lint bench bench-gpu crds image clean
+.PHONY: install demo test test-ui lint prove soak bench bench-gpu crds image clean
 
 install: .venv/installed
 
@@ -30,6 +30,12 @@ lint: install
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+prove: install
+	$(BIN)/python -m proof.simulation $(ARGS)
+
+soak: install
+	$(BIN)/python -m proof.soak $(ARGS)
 
 bench: install
 	$(BIN)/python -m benchmarks $(ARGS)

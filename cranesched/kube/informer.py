@@ -186,7 +186,7 @@ class Informer:
             for item in page.items or ():
                 metadata = self._apply(item)
                 unseen.discard((metadata.namespace, metadata.name))
-        for count, key in enumerate(unseen, 1):
+        for count, key in enumerate(sorted(unseen), 1):
             self._delete(key)
             if count % PAGE_SIZE == 0:
                 await self._clock.sleep(0)

@@ -55,8 +55,9 @@ class PolicyPlugin(Plugin[_Args], ABC, Generic[_Args, _Spec]):
                     del self._compiled[key]
                     for number in range(len(known.selectors)):
                         self._index.discard((known, number))
-            for key in policies.keys() - self._compiled.keys():
-                self._add(key, policies[key])
+            for key, policy in policies.items():
+                if key not in self._compiled:
+                    self._add(key, policy)
         return self._compiled.values()
 
     def selecting(self, shape: Shape) -> list[Compiled[_Spec]]:

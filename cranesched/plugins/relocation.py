@@ -12,7 +12,7 @@ from cranesched.plugins.base import FILTERING, SCORING, Filter, NoArgs, Plugin, 
 from cranesched.plugins.roles import SteeringRole
 from cranesched.state.relocations import Relocations
 
-_REASONS = (
+REASONS = (
     Reason("node(s) were being relieved of load", code="NodeBeingRelieved"),
     Reason("node(s) had just had such a pod moved away", code="PodJustMovedAway"),
 )
@@ -48,7 +48,7 @@ class Relocation(_MovesPlugin, SteeringRole):
                 np.uint32
             )
 
-        return Filter(_REASONS, check)
+        return Filter(REASONS, check)
 
     def rank(self, shape: Shape) -> Rank | None:
         if (ledger := self._ledger_for(shape)) is None:

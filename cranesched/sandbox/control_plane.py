@@ -1,5 +1,6 @@
 """Starts etcd, kube-apiserver and kube-controller-manager."""
 
+import copy
 import http.client
 import json
 import os
@@ -106,6 +107,15 @@ class ControlPlane:
             self.api.request("GET", "/api/v1/namespaces/default")
 
         _await_start(self._apiserver, is_ready)
+
+    def with_another_apiserver(self) -> "ControlPlane":
+        """The same cluster through a second API server, which can be killed while this one stays up."""
+        other = copy.copy(self)
+        (other.port,) = free_ports(1)
+        other.api = Api(other.port, self.authority.certificate, self.token)
+        other.kubeconfig = other.write_kubeconfig(f"admin-{other.port}", {"token": self.token})
+        other.start_apiserver()
+        return other
 
     def kill_apiserver(self) -> None:
         assert self._apiserver

@@ -1,29 +1,12 @@
-"""An event loop that jumps to its next timer instead of waiting for it."""
+"""Runs a test in virtual time."""
 
 import asyncio
 import functools
-import selectors
 
 from cranesched.kube.clock import Clock
+from proof.simulation.loop import VirtualLoop
 
 _EPOCH_NS = 1_750_000_000 * 10**9
-
-
-class _Selector(selectors.SelectSelector):
-    now_s = 0.0
-
-    def select(self, timeout=None):
-        assert timeout is not None, "every task is waiting, and no timer is set"
-        self.now_s += timeout and max(timeout, 1e-7)  # A smaller step can be lost to rounding.
-        return []
-
-
-class _Loop(asyncio.SelectorEventLoop):
-    def __init__(self):
-        super().__init__(_Selector())
-
-    def time(self):
-        return self._selector.now_s
 
 
 class VirtualClock(Clock):
@@ -45,7 +28,7 @@ def in_virtual_time(test):
 
     @functools.wraps(test)
     def run(*args, **kwargs):
-        with asyncio.Runner(loop_factory=_Loop) as runner:
+        with asyncio.Runner(loop_factory=VirtualLoop) as runner:
             runner.run(supervised(*args, **kwargs))
 
     return run

@@ -1,0 +1,132 @@
+"""What the checker reads from a pod."""
+
+import json
+import re
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from datetime import datetime
+from fractions import Fraction
+from functools import lru_cache
+from typing import Any
+
+Json = dict[str, Any]
+
+GPU_MEMORY, GPU_COUNT, WHOLE_GPU = "aliyun.com/gpu-mem", "aliyun.com/gpu-count", "aliyun.com/gpu"
+POD_GROUP, GANG = "scheduling.x-k8s.io/pod-group", "pod-group.scheduling.sigs.k8s.io/"
+_THOUSANDTHS = {"m": 1, "": 1000, "k": 10**6, "Ki": 1000 << 10, "Mi": 1000 << 20, "Gi": 1000 << 30}
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Pod:
+    manifest: Json
+    uid: str
+    namespace: str
+    name: str
+    labels: Mapping[str, str]
+    spec: Json
+    node: str
+    # In thousandths, as are all amounts here.
+    requests: Mapping[str, int]
+    is_terminating: bool
+    cards: tuple[int, ...]
+    cpus: frozenset[int]
+    # The free volumes or devices that a waiting pod is imagined to take.
+    picks: frozenset[str] = field(default=frozenset())
+
+    def __str__(self) -> str:
+        return f"{self.namespace}/{self.name}"
+
+    @property
+    def annotations(self) -> Mapping[str, str]:
+        return annotations_of(self.manifest)
+
+    @property
+    def priority(self) -> int:
+        return int(self.spec.get("priority", 0))
+
+    @property
+    def owner(self) -> str:
+        return str(next((one["name"] for one in self.manifest["metadata"].get("ownerReferences", ())), ""))
+
+    @property
+    def gang(self) -> str:
+        return self.labels.get(POD_GROUP) or self.labels.get(f"{GANG}name", "")
+
+    @property
+    def is_waiting(self) -> bool:
+        return not (self.node or self.is_terminating or self.spec.get("schedulingGates"))
+
+    def condition(self, kind: str) -> Json:
+        conditions = self.manifest.get("status", {}).get("conditions", ())
+        return next((one for one in conditions if one["type"] == kind), {})
+
+
+def read_pod(manifest: Json, earlier: Pod | None) -> Pod:
+    metadata, spec, annotations = manifest["metadata"], manifest["spec"], annotations_of(manifest)
+    return Pod(
+        manifest=manifest,
+        uid=metadata["uid"],
+        namespace=metadata["namespace"],
+        name=metadata["name"],
+        labels=metadata.get("labels", {}),
+        spec=spec,
+        node=spec.get("nodeName", ""),
+        requests=earlier.requests if earlier else _requests(spec),
+        is_terminating="deletionTimestamp" in metadata,
+        cards=_cards(annotations),
+        cpus=_cpus(annotations),
+    )
+
+
+def annotations_of(manifest: Json) -> Mapping[str, str]:
+    return manifest["metadata"].get("annotations") or {}
+
+
+def has_finished(manifest: Json) -> bool:
+    return manifest.get("status", {}).get("phase") in ("Succeeded", "Failed")
+
+
+@lru_cache(4096)
+def amount(quantity: str | int) -> int:
+    number, suffix = re.findall(r"([\d.]+)(\D*)", str(quantity))[0]
+    return int(Fraction(number) * _THOUSANDTHS[suffix])
+
+
+def seconds(timestamp: str) -> float:
+    return datetime.fromisoformat(timestamp).timestamp()
+
+
+def total(pods: Iterable[Pod]) -> Counter[str]:
+    requests: Counter[str] = Counter()
+    for pod in pods:
+        requests.update(pod.requests)
+    return requests
+
+
+def indexes(text: str) -> list[int]:
+    """From a list such as 0-2,5."""
+    runs = [run.split("-") for run in text.split(",") if run]
+    return [index for run in runs for index in range(int(run[0]), int(run[-1]) + 1)]
+
+
+def _requests(spec: Json) -> Mapping[str, int]:
+    """The world's pods have one container."""
+    (container,) = spec["containers"]
+    return {"pods": 1000} | {name: amount(text) for name, text in container["resources"]["requests"].items()}
+
+
+def _cards(annotations: Mapping[str, str]) -> tuple[int, ...]:
+    if shares := annotations.get("scheduler.framework.gpushare.allocation"):
+        return tuple(int(card) for by_card in json.loads(shares).values() for card in by_card)
+    return tuple(indexes(annotations.get("topology.kubernetes.io/gpu-group", "")))
+
+
+def _cpus(annotations: Mapping[str, str]) -> frozenset[int]:
+    if "cpuset" not in annotations:
+        return frozenset()
+    parts = [part for by_numa in json.loads(annotations["cpuset"]).values() for part in by_numa.values()]
+    status = json.loads(annotations["scheduling.koordinator.sh/resource-status"])
+    return frozenset(
+        [*(int(cpu) for part in parts for cpu in part["elems"]), *indexes(status.get("cpuset", ""))]
+    )

@@ -1,0 +1,1 @@
+"""What a placement must respect, one module for each feature."""

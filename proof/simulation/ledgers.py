@@ -1,0 +1,77 @@
+"""An engine's books as plain data, by name and not by row, so that two engines can be compared."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from cranesched.engine.engine import Engine
+from cranesched.plugins import relocation
+from cranesched.state.cards import CardLedger
+from cranesched.state.cpus import CpuLedger
+from cranesched.state.pools import PoolLedger
+
+
+def differences(engine: Engine, fresh: Engine, now_s: float) -> Iterator[str]:
+    kept, rebuilt = dict(_books(engine, now_s)), dict(_books(fresh, now_s))
+    for key in kept | rebuilt:
+        if kept.get(key) != rebuilt.get(key):
+            yield f"{' '.join(map(str, key))} is {kept.get(key)}, and after a fresh start {rebuilt.get(key)}"
+
+
+def _books(engine: Engine, now_s: float) -> Iterator[tuple[tuple[Any, ...], Any]]:
+    engine.refresh(now_s)
+    cluster = engine.cluster
+    yield ("reservations",), engine.assumed_count
+    yield ("nominees",), sorted(pod.uid for pod in engine.nominations.nominees)
+    yield ("victims",), engine.nominations.doomed
+    yield ("waiting pods",), sum(engine.queue.sizes().values())
+    yield ("backlog",), dict(cluster.backlog.by_workload)
+    yield ("budgets",), {key: account.allowed for key, account in cluster.budgets.accounts.items()}
+    yield (
+        ("quotas",),
+        {(quota.name, name): used for (quota, name), used in engine.accounts.ledger.used.items() if used},
+    )
+    pools = cluster.ledger(PoolLedger)
+    for name, counts in (
+        ("used", pools.used),
+        ("running", pools.running),
+        ("terminating", pools.terminating),
+    ):
+        yield ("pools", name), {(order.source, *rest): count for (order, *rest), count in counts.items()}
+    for pod in cluster.pods.values():
+        yield ("pod", pod.key), pod
+        if pod.shape.gang:
+            yield (
+                ("gang", pod.shape.gang.key),
+                sorted(member.uid for member in cluster.gangs.placed(pod.shape.gang.key)),
+            )
+    for kind in engine.watched_kinds():
+        yield ("objects", kind.label), sorted(cluster.catalog.objects(kind))
+    for name, row in cluster.nodes.row_of.items():
+        cards = cluster.ledger(CardLedger)
+        yield ("node", name), cluster.nodes[row]
+        yield ("requests", name), cluster.resources.amounts_requested(cluster.nodes[row].allocatable, row)
+        yield ("cards", name), cards.free[row, : len(cards.cards_of(row).sizes)].tolist()
+        yield ("free CPUs", name), cluster.ledger(CpuLedger).free(row)
+    yield from _verdicts(engine)
+
+
+def _verdicts(engine: Engine) -> Iterator[tuple[tuple[Any, ...], Any]]:
+    """What each filter says of each kind of pod on each node, which reads every ledger that a plugin keeps.
+
+    Where the descheduler has moved pods from is memory, and no ledger.
+    """
+    cluster = engine.cluster
+    rows = np.array([row for _, row in sorted(cluster.nodes.row_of.items())], np.uint32)
+    pods = sorted((*engine.queue.pods(), *cluster.pods.values()), key=lambda pod: pod.key)
+    for shape, name in {pod.shape: pod.key for pod in pods}.items() if len(rows) else ():
+        if profile := engine.profiles.get(shape.spec.scheduler_name):
+            plan = engine.cycle.plan(shape, profile)
+            for rule in plan.filters:
+                if (
+                    (mask := rule.check(rows)) is not None
+                    and mask.any()
+                    and rule.reasons != relocation.REASONS
+                ):
+                    yield ("the verdict", rule.reasons[0].text, "on", name), mask.tolist()

@@ -1,0 +1,1 @@
+"""A cluster that keeps changing, for the simulation and the soak alike."""
