@@ -21,14 +21,17 @@ PRIORITY_OFFSET = 2**31
 
 
 @kernel
-def hosts_movable(slots: Table, starts: Ints, ends: Ints, standings: Ints, now_s: int, rows: Rows) -> Flags:
-    """Whether each node has a pod whose room can be had."""
+def hosts_movable(
+    slots: Table, starts: Ints, ends: Ints, standings: Ints, now_s: int, with_victims: int, rows: Rows
+) -> Flags:
+    """Whether each node has a pod whose room can be had. `with_victims` counts any earlier victim."""
     found = np.zeros(len(rows), np.bool_)
     for i in range(len(rows)):
         for slot in range(ends[rows[i]] - 1, starts[rows[i]] - 1, -1):
             needed = ONCE_LEAVING if now_s >= slots[slot, FREE_FROM] else MOVABLE
             is_there = not slots[slot, IS_NOMINEE] and now_s < slots[slot, STUCK_FROM]
-            if is_there and standings[slots[slot, SHAPE]] >= needed:
+            is_victim = with_victims != 0 and slots[slot, FREE_FROM] == -NEVER
+            if is_there and (is_victim or standings[slots[slot, SHAPE]] >= needed):
                 found[i] = True
                 break
     return found
@@ -73,7 +76,7 @@ def estimate(
             elif now_s >= slots[slot, STUCK_FROM]:
                 continue
             elif now_s >= slots[slot, FREE_FROM]:
-                sign = 1 if traits[shape, STANDING] != FIXED else 0
+                sign = 1 if traits[shape, STANDING] != FIXED or slots[slot, FREE_FROM] == -NEVER else 0
             elif traits[shape, STANDING] == MOVABLE:
                 sign, budget = 1, traits[shape, BUDGET] if slots[slot, STUCK_FROM] == NEVER else 0
                 spent[budget] += 1

@@ -6,6 +6,8 @@ from collections.abc import Callable, Iterator
 from random import Random
 from typing import Any
 
+import msgspec
+
 from cranesched.engine.decisions import Decision, Placement, Rejection, parts_of
 from cranesched.engine.engine import Engine
 from cranesched.engine.preemption.nominations import STAND_IN
@@ -103,7 +105,8 @@ class Replica(Engine):
         )
 
     def _withheld(self, pod: Pod) -> dict[tuple[str, str], int]:
-        held = self.accounts.held_against(pod)
+        # As before its nomination, which exempts it.
+        held = self.accounts.held_against(msgspec.structs.replace(pod, uid=""))
         shares = held[0].items() if held else ()
         return {
             (quota.name, name): amount * (1 if name == "cpu" else 1000) for (quota, name), amount in shares

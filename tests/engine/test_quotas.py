@@ -359,3 +359,14 @@ def test_a_gang_spares_a_victim_that_a_later_one_makes_needless(node_cpus, ceili
     world = settled(node("n", node_cpus), flat(leaf("a", 0, ceiling)), *residents)
     world.apply(*gang("g", members, namespace="a", priority=9))
     assert (sorted(world.settle().evicted), world.counts()["g"]) == (evicted, members)
+
+
+@pytest.mark.parametrize(("node_cpus", "root"), [("5", {}), ("64", {"max": {"cpu": 5}})], ids=["node", "max"])
+def test_reclaim_counts_on_an_earlier_victim_that_it_could_not_have_chosen(node_cpus, root):
+    first = pod("first", "3", namespace="b", on="n", priority=5)
+    residents = [first, *jobs("a", 2, on="n", priority=20)]
+    world = settled(node("n", node_cpus), flat(leaf("a", 0), leaf("b", 5), **root), *residents)
+    world.engine.nominations.doom(world.cluster.pods["first"], convert(pod("since-deleted"))[1])
+    world.apply(*jobs("b", 1))
+    world.run()
+    assert (world.evicted, world.nominated["b-0"]) == ([], "n")

@@ -59,14 +59,15 @@ class Shortlist:
         if plan.shape.gang:
             standings[self._shapes_of.get(plan.shape.gang.key, [])] = victims.FIXED
 
-        def hosts(among: Ints | Flags | int) -> Flags:
-            return victims.hosts_movable(*table, standings * among, now_s, rows)
+        def hosts(among: Ints | Flags | int, with_victims: bool = True) -> Flags:
+            return victims.hosts_movable(*table, standings * among, now_s, int(with_victims), rows)
 
         has_movable = hosts(1)
         reasons[NO_VICTIMS] += len(rows) - int(has_movable.sum())
         rows = rows[has_movable]
         costs = np.zeros((len(rows), len(Cost._fields)), np.int64)
-        is_rough = hosts(has_several | is_in_gang) | all(rule.demand is None for rule in plan.filters)
+        is_rough = hosts(has_several | is_in_gang, with_victims=False)
+        is_rough |= all(rule.demand is None for rule in plan.filters)
         for rule in plan.filters:
             if not len(rows):
                 return None

@@ -149,7 +149,10 @@ class NodeTrials:
         return [
             resident
             for resident in self._nominations.residents_of(self._cluster.nodes[row].name)
-            if self._rights.standing(resident.pod.shape) != FIXED
+            if (
+                resident.pod.uid in self._nominations.doomed
+                or self._rights.standing(resident.pod.shape) != FIXED
+            )
             and not resident.is_nominee
             and self._now_s < resident.stuck_from_s
         ]

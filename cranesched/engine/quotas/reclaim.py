@@ -40,7 +40,8 @@ class Reclaim:
             pod for pod in self._accounts.ledger.terminating.values() if now_s >= pod.gone_by_s - PATIENCE_S
         )
         for pod in list({pod.uid: pod for pod in (*doomed, *about_to_go)}.values()):
-            if rights.standing(pod.shape) != FIXED and now_s < pod.gone_by_s + PATIENCE_S:
+            is_free = pod.uid in self._nominations.doomed or rights.standing(pod.shape) != FIXED
+            if is_free and now_s < pod.gone_by_s + PATIENCE_S:
                 self.leaving.append(pod)
                 cluster.remove_pod(pod.uid)
         while overdrafts := self.overdrafts():
