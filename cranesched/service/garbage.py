@@ -3,6 +3,7 @@
 Our thresholds make Python's own full collections so rare that these would pile up for weeks.
 """
 
+import ctypes
 import gc
 
 from cranesched.kube.clock import Clock
@@ -18,4 +19,11 @@ async def keep_collecting(clock: Clock) -> None:
         await clock.sleep(max(_PERIOD_S, taken_s / _MAX_SHARE_OF_TIME))
         began_at_s = clock.now_s()
         gc.collect()
+        _return_free_pages()
         taken_s = clock.now_s() - began_at_s
+
+
+def _return_free_pages() -> None:
+    """glibc keeps the holes that large buffers leave in its heap. Other C libraries have no such call."""
+    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
+        trim(ctypes.c_size_t(0))
