@@ -36,6 +36,8 @@ class PoolLedger(Ledger):
         self.used: Counter[tuple[PoolOrder, int, tuple[str | None, ...], str]] = Counter()
         # Running pods, also by workload and zone. The order is None for pods under no policy.
         self.in_zone: Counter[tuple[PoolOrder | None, int, WorkloadKey, str]] = Counter()
+        # Running pods, under any policy or none.
+        self.by_workload: Counter[WorkloadKey] = Counter()
         # Workloads and nodes whose pods came, went or changed pool. Whoever reads these clears them.
         self.changed_workloads: dict[WorkloadKey, None] = {}
         self.changed_rows: set[int] = set()
@@ -89,6 +91,7 @@ class PoolLedger(Ledger):
         self.changed_rows.add(row)
         index = order.index_of(pod, node) if order else -1
         if not pod.terminating:
+            _change(self.by_workload, shape.workload, delta)
             _change(self.in_zone, (order, index, shape.workload, node.labels.get(ZONE_LABEL, "")), delta)
         if order is None:
             return

@@ -183,6 +183,15 @@ def test_a_share_counts_each_member_of_a_gang_once(size, expected):
     assert placed(pool_node("a", "16"), pool_node("b", "16"), policy, *gang("g", size)) == expected
 
 
+@pytest.mark.parametrize("others_on", [None, "b"])
+def test_a_share_is_of_the_whole_workload_even_if_the_policy_selects_a_part(others_on):
+    only_web = targets(podSelectors=[{"matchExpressions": [expression("app", "In", "web")]}])
+    others = [pod(f"other-{n}", on=others_on, nodeSelector={"pool": "none"}) for n in range(2)]
+    own = [pod(f"web-{n}", labels={"app": "web"}) for n in range(2)]
+    policy = placement_policy(group("a", max="50%"), **only_web)
+    assert placed(pool_node("a"), pool_node("b"), policy, *others, *own) == {"a": 2}
+
+
 PREFERS_A2 = b.node_affinity(preferred=[(100, b.node_term(expression(b.HOST, "In", "a2")))])
 
 

@@ -140,7 +140,7 @@ class Router:
 
         limit = pool.max_pods
         if pool.max_percent is not None:
-            limit = -(-pool.max_percent * self._replicas(pod, order) // 100)
+            limit = -(-pool.max_percent * self._replicas(pod) // 100)
         if limit is not None and exceeds(PODS, limit):
             return Closure(f"{pool.name} is at its max of {limit}", code="PoolFull", pool=index)
         for resource, amount in pool.max_resources.items():
@@ -150,13 +150,12 @@ class Router:
                 )
         return None
 
-    def _replicas(self, pod: Pod, order: PoolOrder) -> int:
+    def _replicas(self, pod: Pod) -> int:
         """Pods can be seen before the update of their controller, and some controllers are not watched."""
-        workload, used = pod.shape.workload, self._ledger.used
-        placed = sum(used[order, index, workload, PODS] for index in range(-1, len(order.pools)))
+        workload = pod.shape.workload
         controller = self._cluster.catalog.controller_of(pod.shape)
         return max(
-            placed + max(self._cluster.backlog.unseated(workload), 1),
+            self._ledger.by_workload[workload] + max(self._cluster.backlog.unseated(workload), 1),
             controller.replicas if controller else 0,
         )
 
