@@ -10,7 +10,7 @@ from cranesched.kube.clock import Clock
 
 _PERIOD_S = 60.0
 # On a large cluster a collection takes long, so it comes less often.
-_MAX_SHARE_OF_TIME = 0.001
+_MAX_SHARE_OF_TIME = 0.005
 
 
 async def keep_collecting(clock: Clock) -> None:
