@@ -79,16 +79,16 @@ def _relist(plane: ControlPlane) -> tuple[float, float]:
         return None
 
     with Proxy(plane).running() as proxy:
-        scheduler = plane.start_cranesched(proxy.flag, "--scheduler-name=default-scheduler")
+        scheduler = plane.start_cranesched(
+            proxy.flag, "--scheduler-name=default-scheduler", "--leader-elect-resource-name=scale"
+        )
         version = api.get(f"{_PODS}?limit=1")["metadata"]["resourceVersion"]
         api.create(workloads.pod("first", "first"))
         next(live.bindings(api, version, 1))
         proxy.fault = expire_once
         proxy.close_watches()
         renewals_s: list[float] = []
-        for line in api.watch(
-            _LEASES, fieldSelector="metadata.name=cranesched", timeoutSeconds=str(_DEADLINE_S)
-        ):
+        for line in api.watch(_LEASES, fieldSelector="metadata.name=scale", timeoutSeconds=str(_DEADLINE_S)):
             lease = msgspec.json.decode(line)["object"]["spec"]
             renewals_s.append(datetime.fromisoformat(lease["renewTime"]).timestamp())
             if len(marks_s) == 2:
