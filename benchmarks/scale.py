@@ -91,7 +91,7 @@ def _relist(plane: ControlPlane) -> tuple[float, float]:
         for line in api.watch(_LEASES, fieldSelector="metadata.name=scale", timeoutSeconds=str(_DEADLINE_S)):
             lease = msgspec.json.decode(line)["object"]["spec"]
             renewals_s.append(datetime.fromisoformat(lease["renewTime"]).timestamp())
-            if len(marks_s) == 2:
+            if len(marks_s) == 2 and len(renewals_s) > 1:
                 break
         if len(marks_s) < 2 or scheduler.popen.poll() is not None:
             raise RuntimeError(f"the scheduler did not come through its relist:\n{scheduler.log()[-2000:]}")
