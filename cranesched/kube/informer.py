@@ -29,6 +29,8 @@ _MAX_BACKOFF_S = 5.0
 _FEW_OBJECTS = 2000
 # The server sends a bookmark two seconds before it ends a watch, so this is the shortest that gets one.
 _SHORT_WATCH_S = 3
+# On a quiet kind even the bookmark may trail, and nothing is scheduled meanwhile.
+_CATCH_UP_S = 2
 # How often to look again for an optional kind, by the status that refused it.
 _ABSENT_POLL_S = {404: 2.0, 403: 10.0}
 # A refusal can be brief, as while RBAC is being upgraded, so what is known stays in force for this long.
@@ -122,7 +124,7 @@ class Informer:
             with suppress(KubeError, msgspec.DecodeError, TimeoutError):
                 async with aclosing(self._pages(1)) as first:
                     version = (await anext(first)).metadata.resource_version
-                async with asyncio.timeout(_SHORT_WATCH_S):
+                async with asyncio.timeout(_CATCH_UP_S):
                     await self._watch(_SHORT_WATCH_S, until=lambda: _is_at_least(self._version, version))
                 if _is_at_least(self._version, version):
                     return None

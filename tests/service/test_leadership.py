@@ -63,7 +63,7 @@ async def test_a_new_leader_sees_what_the_last_one_bound(monkeypatch, few_object
     await sleep(1)
     api.put(pod("second", "1", on="a"))
     api.put(held_by_another(holderIdentity=""))
-    await sleep(4)
+    await sleep(3)
     assert api.sent("PATCH", "first/status")
     await sleep(60)
     assert api.sent("POST", "/binding") == []
