@@ -8,8 +8,9 @@ import msgspec
 from cranesched.engine.extenders.questions import Verb
 from cranesched.extenders.caller import Caller
 from cranesched.extenders.endpoint import CallError
-from cranesched.kube.binder import SETTLED_AFTER_S, Binder
+from cranesched.kube.binder import Binder
 from cranesched.kube.client import Client, pod_path
+from cranesched.kube.delivery import SETTLED_AFTER_S
 from cranesched.kube.lanes import Lane, Lanes
 from cranesched.kube.transport import MERGE_PATCH, NoAnswerError, Request
 from cranesched.model.pod import Pod

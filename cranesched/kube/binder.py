@@ -6,14 +6,11 @@ import msgspec
 import structlog
 
 from cranesched.kube.client import Client, pod_path
-from cranesched.kube.lanes import Lane, Lanes
-from cranesched.kube.transport import WRITE_TIMEOUT_S, KubeError, NoAnswerError, Request, StatusError
+from cranesched.kube.delivery import SETTLED_AFTER_S, deliver
+from cranesched.kube.lanes import Lanes
+from cranesched.kube.transport import KubeError, Request, StatusError
 from cranesched.model import wire
 from cranesched.model.pod import Pod
-
-# By then the server has given up on a write, so it can no longer land.
-SETTLED_AFTER_S = WRITE_TIMEOUT_S + 5
-RETRY_DELAYS_S = (0.25, 0.5, 1.0, 2.0)
 
 _log = structlog.get_logger()
 
@@ -31,34 +28,16 @@ class Binder:
 
         `is_open` turns false when the watch has shown the pod bound or gone, which settles the matter.
         """
-        request = _binding(pod, annotations)
-        settled_at_s: float | None = None
-        problem = ""
-        for delay_s in (0.0, *RETRY_DELAYS_S):
-            if delay_s:
-                _log.warning("a binding's outcome is unknown; trying again", pod=pod.key, error=problem)
-                await self._clock.sleep(delay_s)
-                if not is_open():
-                    return None
-            try:
-                response = await self._lanes.send(Lane.BINDINGS, request)
-            except NoAnswerError as error:
-                problem = str(error)
-                if error.maybe_sent:
-                    settled_at_s = self._clock.now_s() + SETTLED_AFTER_S
-                continue
-            if response.ok:
-                return None
-            problem = response.problem
-            if response.status < 500 and response.status != 409:
-                break
-            settled_at_s = self._clock.now_s() + SETTLED_AFTER_S
-            # It may be on a node already. But etcd's timeouts also come as conflicts, and may yet land.
-            if response.status == 409:
-                break
-        return (
-            problem if settled_at_s is None else await self.unless_bound(pod, problem, settled_at_s, is_open)
-        )
+
+        def warn(problem: str) -> None:
+            _log.warning("a binding's outcome is unknown; trying again", pod=pod.key, error=problem)
+
+        sent = await deliver(self._lanes, self._clock, _binding(pod, annotations), is_open, warn)
+        if sent.is_accepted or sent.is_overtaken:
+            return None
+        if sent.settled_at_s is None:
+            return sent.problem
+        return await self.unless_bound(pod, sent.problem, sent.settled_at_s, is_open)
 
     async def unless_bound(
         self, pod: Pod, problem: str, settled_at_s: float, is_open: Callable[[], bool]

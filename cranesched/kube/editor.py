@@ -8,10 +8,10 @@ from weakref import WeakValueDictionary
 
 import msgspec
 
-from cranesched.kube.binder import RETRY_DELAYS_S, SETTLED_AFTER_S
 from cranesched.kube.client import Client
-from cranesched.kube.lanes import Lane, Lanes
-from cranesched.kube.transport import MERGE_PATCH, KubeError, NoAnswerError, Request
+from cranesched.kube.delivery import SETTLED_AFTER_S, deliver
+from cranesched.kube.lanes import Lanes
+from cranesched.kube.transport import MERGE_PATCH, KubeError, Request
 from cranesched.model import wire
 from cranesched.model.steps import Draft, Edit, EditError
 
@@ -60,25 +60,10 @@ class Editor:
         patch = {**draft.patch, "metadata": {**draft.patch.get("metadata", {}), "resourceVersion": version}}
         target = f"{path}/{draft.subresource}" if draft.subresource else path
         request = Request("PATCH", target, msgspec.json.encode(patch), MERGE_PATCH, SETTLED_AFTER_S)
-        problem, settled_at_s = "", None
-        for delay_s in (0.0, *RETRY_DELAYS_S):
-            if delay_s:
-                await self._clock.sleep(delay_s)
-                if edit.version() != version:
-                    return problem, self._clock.now_s()
-            try:
-                response = await self._lanes.send(Lane.BINDINGS, request)
-            except NoAnswerError as error:
-                problem = str(error)
-                if error.maybe_sent:
-                    settled_at_s = self._clock.now_s() + SETTLED_AFTER_S
-                continue
-            problem = "the server dropped the change" if response.ok else response.problem
-            if response.ok or response.status == 409 or response.status >= 500:
-                settled_at_s = self._clock.now_s() + SETTLED_AFTER_S
-            if response.status < 500:
-                break
-        return problem, settled_at_s
+        sent = await deliver(self._lanes, self._clock, request, lambda: edit.version() == version)
+        if sent.is_accepted:
+            return "the server dropped the change", self._clock.now_s() + SETTLED_AFTER_S
+        return sent.problem, self._clock.now_s() if sent.is_overtaken else sent.settled_at_s
 
     async def _moves_on(self, path: str, edit: Edit, version: str, settled_at_s: float) -> bool:
         """Waits for the watch to show another version. A silent watch may only be lagging, so the server

@@ -16,6 +16,7 @@ _Part = TypeVar("_Part")
 # The namespace, and the kind and name of the controller. Pods with none count as one workload.
 WorkloadKey = tuple[str, str, str]
 
+# The lower of the two system priority classes, whose pods answer to no quota's min.
 SYSTEM_PRIORITY = 2_000_000_000
 HASH_LABEL = "pod-template-hash"
 BURST = "alibabacloud.com/burst-resource"

@@ -31,10 +31,7 @@ class Backlog:
     def unseat(self, uid: str) -> None:
         if uid in self._seated:
             self._seated.remove(uid)
-            workload = self._shapes[uid].workload
-            self._seated_by_workload[workload] -= 1
-            if not self._seated_by_workload[workload]:
-                del self._seated_by_workload[workload]
+            _take_one(self._seated_by_workload, self._shapes[uid].workload)
 
     def put(self, pod: Pod) -> bool:
         """Returns whether the pod is new here."""

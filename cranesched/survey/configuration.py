@@ -15,12 +15,11 @@ from cranesched.model.config import Config, config_from_documents, default_confi
 from cranesched.model.errors import InputError, blaming
 from cranesched.model.hardware.card_reports import ConfigMap
 from cranesched.model.hardware.kinds import CONFIG_MAP
-from cranesched.model.load.crane_policy import DynamicSchedulerPolicy
 from cranesched.model.settings import read_settings
+from cranesched.plugins.load.args import LoadAwareArgs
 from cranesched.plugins.registry import PLUGINS
 
 _CHART_LABEL, _CHART_KEY = "app.kubernetes.io/name=cranesched", "config.yaml"
-_CRANE_POLICY = "DynamicSchedulerPolicy"
 _USUAL_NAMESPACES = ("kube-system", "cranesched")
 _SETTINGS = (
     "apiVersion",
@@ -104,8 +103,9 @@ def without_secrets(config: Config) -> list[dict[str, Any]]:
         if entry["name"] not in known:
             entry.pop("args", None)
         elif path := entry.get("args", {}).pop("policyConfigPath", ""):
-            companions = [one for one in companions if one["kind"] != _CRANE_POLICY]
-            policy = read_settings(DynamicSchedulerPolicy, documents.read_file(Path(path))[0])
+            policy = read_settings(LoadAwareArgs, {"policyConfigPath": path}).policy
+            assert policy
+            companions = [one for one in companions if one["kind"] != policy.kind]
             companions.append(policy.model_dump(mode="json", by_alias=True))
     own["extenders"] = [
         {"urlPrefix": _NO_ADDRESS} | {key: extender[key] for key in _EXTENDER_SETTINGS}

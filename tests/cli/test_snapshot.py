@@ -9,7 +9,6 @@ import yaml
 
 from tests.support import builders as b
 from tests.support import devices, hardware, stuck_pods, volumes
-from tests.support import hardware as h
 from tests.support.builders import node, pod, workload
 from tests.support.listed_cluster import TOKEN, chart
 from tests.support.policies import group as node_group
@@ -162,7 +161,7 @@ def test_a_policy_in_a_file_of_its_own_goes_into_the_snapshot(cranesched, cluste
 
 
 def test_links_are_kept_under_arenas_spelling_too(cranesched, cluster):
-    links = h.links("a", [[0, 7], [7, 0]])
+    links = hardware.links("a", [[0, 7], [7, 0]])
     links["data"] = {key.replace("bandwidth", "bandwith"): text for key, text in links["data"].items()}
     cluster.hold(b.node("a"), links)
     assert "bandwith" in cranesched("snapshot", "-").out

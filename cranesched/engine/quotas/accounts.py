@@ -18,7 +18,6 @@ from cranesched.state.cluster import Cluster
 from cranesched.state.quotas import QuotaLedger
 
 QUOTA_EXCEEDED = "QuotaExceeded"
-# Pods of the two system priority classes answer to no quota's min.
 
 
 class Overdraft(NamedTuple):

@@ -31,7 +31,7 @@ class Tls(Settings):
 class Prometheus(Settings):
     url: str
     series: Literal["NodeExporter", "CraneRules"] = "NodeExporter"
-    # It has to span two scrapes.
+    # It should span four scrapes, since cAdvisor's samples come late.
     rate_window: Period = 300.0
     bearer_token_file: str = ""
     tls: Tls = Field(default_factory=Tls)

@@ -80,9 +80,9 @@ class VolumeBinding(Plugin[VolumeBindingArgs]):
         return (self._away_from_setbacks(shape) or self._room_for_gang(shape)) if shape.spec.volumes else None
 
     def _room_for_gang(self, shape: Shape) -> Rank | None:
-        needs = self._needs(shape) if shape.gang else None
-        claims = [one.claim for one in needs.unbound] if isinstance(needs, _Needs) else []
-        if not (shape.gang and (claims := [claim for claim in claims if not claim.spans_nodes])):
+        if shape.gang is None or isinstance(needs := self._needs(shape), Refusal):
+            return None
+        if not (claims := [claim for claim, _ in needs.unbound if not claim.spans_nodes]):
             return None
         promises = self.cluster.ledger(Supply).promises
 
