@@ -49,14 +49,14 @@ spec:
                   min:
                     additionalProperties:
                       minimum: 0
-                      pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,3})?$
+                      pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,18})?$
                       x-kubernetes-int-or-string: true
                     description: Guaranteed. What is idle is lent, and taken back by eviction.
                     type: object
                   max:
                     additionalProperties:
                       minimum: 0
-                      pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,3})?$
+                      pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,18})?$
                       x-kubernetes-int-or-string: true
                     description: Never exceeded. A resource that is not named has no limit.
                     type: object
@@ -77,14 +77,14 @@ spec:
                         min:
                           additionalProperties:
                             minimum: 0
-                            pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,3})?$
+                            pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,18})?$
                             x-kubernetes-int-or-string: true
                           description: Guaranteed. What is idle is lent, and taken back by eviction.
                           type: object
                         max:
                           additionalProperties:
                             minimum: 0
-                            pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,3})?$
+                            pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,18})?$
                             x-kubernetes-int-or-string: true
                           description: Never exceeded. A resource that is not named has no limit.
                           type: object
@@ -105,14 +105,14 @@ spec:
                               min:
                                 additionalProperties:
                                   minimum: 0
-                                  pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,3})?$
+                                  pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,18})?$
                                   x-kubernetes-int-or-string: true
                                 description: Guaranteed. What is idle is lent, and taken back by eviction.
                                 type: object
                               max:
                                 additionalProperties:
                                   minimum: 0
-                                  pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,3})?$
+                                  pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,18})?$
                                   x-kubernetes-int-or-string: true
                                 description: Never exceeded. A resource that is not named has no limit.
                                 type: object
@@ -133,14 +133,14 @@ spec:
                                     min:
                                       additionalProperties:
                                         minimum: 0
-                                        pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,3})?$
+                                        pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,18})?$
                                         x-kubernetes-int-or-string: true
                                       description: Guaranteed. What is idle is lent, and taken back by eviction.
                                       type: object
                                     max:
                                       additionalProperties:
                                         minimum: 0
-                                        pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,3})?$
+                                        pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,18})?$
                                         x-kubernetes-int-or-string: true
                                       description: Never exceeded. A resource that is not named has no limit.
                                       type: object
@@ -252,14 +252,14 @@ spec:
                   used:
                     additionalProperties:
                       minimum: 0
-                      pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,3})?$
+                      pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,18})?$
                       x-kubernetes-int-or-string: true
                     description: What its pods on nodes request, of the tree's resources.
                     type: object
                   request:
                     additionalProperties:
                       minimum: 0
-                      pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,3})?$
+                      pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,18})?$
                       x-kubernetes-int-or-string: true
                     description: The same, with its pending pods.
                     type: object
@@ -278,14 +278,14 @@ spec:
                         used:
                           additionalProperties:
                             minimum: 0
-                            pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,3})?$
+                            pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,18})?$
                             x-kubernetes-int-or-string: true
                           description: What its pods on nodes request, of the tree's resources.
                           type: object
                         request:
                           additionalProperties:
                             minimum: 0
-                            pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,3})?$
+                            pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,18})?$
                             x-kubernetes-int-or-string: true
                           description: The same, with its pending pods.
                           type: object
@@ -304,14 +304,14 @@ spec:
                               used:
                                 additionalProperties:
                                   minimum: 0
-                                  pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,3})?$
+                                  pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,18})?$
                                   x-kubernetes-int-or-string: true
                                 description: What its pods on nodes request, of the tree's resources.
                                 type: object
                               request:
                                 additionalProperties:
                                   minimum: 0
-                                  pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,3})?$
+                                  pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,18})?$
                                   x-kubernetes-int-or-string: true
                                 description: The same, with its pending pods.
                                 type: object
@@ -330,14 +330,14 @@ spec:
                                     used:
                                       additionalProperties:
                                         minimum: 0
-                                        pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,3})?$
+                                        pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,18})?$
                                         x-kubernetes-int-or-string: true
                                       description: What its pods on nodes request, of the tree's resources.
                                       type: object
                                     request:
                                       additionalProperties:
                                         minimum: 0
-                                        pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,3})?$
+                                        pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,18})?$
                                         x-kubernetes-int-or-string: true
                                       description: The same, with its pending pods.
                                       type: object

@@ -114,7 +114,7 @@ spec:
                     maxResources:
                       additionalProperties:
                         minimum: 0
-                        pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,3})?$
+                        pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,18})?$
                         x-kubernetes-int-or-string: true
                       description: The most that the unit's pods may request.
                       type: object

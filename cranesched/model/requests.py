@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from cranesched.model import wire
-from cranesched.model.quantity import CPU, MEMORY, PODS, is_accounted, parse_nanos, to_amount
+from cranesched.model.quantity import CPU, MEMORY, PODS, is_accounted, nanos_or_zero, parse_nanos, to_amount
 
 Amounts = dict[str, int]
 _Nanos = dict[str, int]
@@ -20,6 +20,15 @@ def is_sidecar(container: wire.Container) -> bool:
 
 def lasting_containers(spec: wire.PodSpec) -> tuple[wire.Container, ...]:
     return (*spec.containers, *filter(is_sidecar, spec.init_containers))
+
+
+def check_quantities(spec: wire.PodSpec) -> None:
+    """Raises InputError for one that cannot be read. Everything else here counts it as zero."""
+    for text in spec.overhead.values():
+        parse_nanos(text)
+    for part in (spec.resources, *[one.resources for one in spec.containers + spec.init_containers]):
+        for text in (*part.requests.values(), *part.limits.values()):
+            parse_nanos(text)
 
 
 def footprint(spec: wire.PodSpec) -> Amounts:
@@ -139,7 +148,7 @@ def _requested(container: wire.Container) -> _Nanos:
 
 
 def _parse(quantities: wire.Quantities) -> _Nanos:
-    return {name: parse_nanos(text) for name, text in quantities.items()}
+    return {name: nanos_or_zero(text) for name, text in quantities.items()}
 
 
 def _add_to(total: _Nanos, more: _Nanos) -> None:

@@ -92,7 +92,8 @@ class Shape:
         self.priority = spec.priority or 0
         # Why such a pod cannot be scheduled at all. Its sound parts still count once it is on a node.
         self.fault: str | None = None
-        self.footprint: requests.Amounts = self._part(lambda: requests.footprint(spec), {})
+        self._part(lambda: requests.check_quantities(spec), None)
+        self.footprint = requests.footprint(spec)
         self.gang = self._part(lambda: gang.membership(namespace, labels, annotations), None)
         self.gpus = self._part(lambda: gpu_demand.gpu_demand(spec, self.footprint, labels), None)
         self.cpus = self._part(lambda: cpu_demand.cpu_demand(spec, self.footprint, labels, annotations), None)

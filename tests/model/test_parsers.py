@@ -13,7 +13,7 @@ from cranesched.model import documents, selectors, wire
 from cranesched.model.errors import InputError
 from cranesched.model.hardware.index_lists import MAX_INDEX, format_indexes, parse_indexes
 from cranesched.model.manifests.changes.request import parse_drain, parse_growth, parse_scale
-from cranesched.model.quantity import MAX_AMOUNT, format_amount, parse_nanos, to_amount
+from cranesched.model.quantity import MAX_AMOUNT, MAX_NANOS, format_amount, parse_nanos, to_amount
 from cranesched.model.settings import format_duration, parse_duration_s
 
 seeded = settings(derandomize=True, deadline=None, database=None)
@@ -44,7 +44,15 @@ TREES = st.recursive(
 @seeded
 @given(NUMBERS, st.sampled_from(list(SUFFIXES)))
 def test_a_quantity_is_its_exact_value_rounded_up(number, suffix):
-    assert parse_nanos(number + suffix) == math.ceil(Fraction(number) * Fraction(SUFFIXES[suffix]) * 10**9)
+    exact = math.ceil(Fraction(number) * Fraction(SUFFIXES[suffix]) * 10**9)
+    assert parse_nanos(number + suffix) == (min(exact, (2**63 - 1) * 10**9) if "i" in suffix else exact)
+
+
+@seeded
+@given(st.integers(0, 10**1200), st.integers(0, 1500), st.integers(-3000, 3000))
+def test_a_long_quantity_is_exact_up_to_the_ceiling(whole, zeros, exponent):
+    text = f"{whole}.{'0' * zeros}{whole}e{exponent}"
+    assert parse_nanos(text) == min(math.ceil(Fraction(text) * 10**9), MAX_NANOS)
 
 
 @seeded

@@ -1,7 +1,10 @@
 import pytest
 
-from tests.support.builders import container, pod, sidecar
+from cranesched.model.quantity import MAX_AMOUNT
+from cranesched.model.requests import qos_rank
+from tests.support.builders import container, node, pod, sidecar
 from tests.support.core import convert
+from tests.support.load import Loaded
 
 
 def held(name, *, actual, allocated):
@@ -60,3 +63,31 @@ def test_replicas_share_a_shape_despite_their_token_volumes_and_annotations():
     )
     assert first.shape is second.shape
     assert first.shape is not convert(pod("three", "2"))[1].shape
+
+
+def places_for(text):
+    requests, limits = ({part: {"memory": text}} for part in ("requests", "limits"))
+    return {
+        "requests": {"containers": [container("1"), {"name": "odd", "resources": requests}]},
+        "limits": {"containers": [container("1"), {"name": "odd", "resources": limits}]},
+        "init limits": {"initContainers": [{"name": "odd", "resources": limits}]},
+        "pod requests": {"resources": requests},
+        "pod limits": {"resources": limits},
+        "overhead": {"overhead": {"memory": text}},
+    }
+
+
+@pytest.mark.parametrize("place", places_for(""))
+@pytest.mark.parametrize(("text", "is_readable"), [("1e1002", True), ("lots", False), ("-1", False)])
+def test_a_bound_pod_counts_whatever_its_quantities(place, text, is_readable):
+    manifest = pod(cpu="1", on="a", metadata={"creationTimestamp": "1970-01-01T02:46:39Z"})
+    manifest["spec"] |= places_for(text)[place]
+    shape = convert(manifest)[1].shape
+    assert (shape.fault is None) == is_readable
+    assert (shape.footprint["cpu"], shape.footprint["pods"], qos_rank(shape.spec) < 2) == (1000, 1, True)
+    assert shape.footprint.get("memory") == (
+        MAX_AMOUNT + 1 if is_readable and "limits" not in place else None
+    )
+    core = Loaded(node("a", "1"), manifest, pod("next", "1")).report({"a": 0})
+    core.run()
+    assert "Insufficient cpu" in core.messages["next"]

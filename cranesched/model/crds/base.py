@@ -26,7 +26,7 @@ def _read_quantity(value: Any) -> str:
     return str(value)
 
 
-_QUANTITY = r"^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,3})?$"
+_QUANTITY = r"^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,18})?$"
 Quantity = Annotated[
     str,
     PlainValidator(_read_quantity),

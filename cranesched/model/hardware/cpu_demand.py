@@ -7,7 +7,7 @@ from typing import Literal
 from cranesched.model import wire
 from cranesched.model.embedded import read_embedded
 from cranesched.model.errors import InputError, quote
-from cranesched.model.quantity import CPU, format_amount, parse_nanos, to_amount
+from cranesched.model.quantity import CPU, format_amount, nanos_or_zero, to_amount
 from cranesched.model.requests import Amounts, lasting_containers
 from cranesched.model.selectors import Value
 
@@ -119,7 +119,7 @@ def _is_reserved_class(spec: wire.PodSpec, labels: Mapping[str, str]) -> bool:
 def _containers(spec: wire.PodSpec) -> tuple[tuple[str, int], ...]:
     """A container with no CPU limit, such as an injected proxy, is left unpinned."""
     limited = [
-        (container.name, to_amount(CPU, parse_nanos(container.resources.limits.get(CPU, "0"))))
+        (container.name, to_amount(CPU, nanos_or_zero(container.resources.limits.get(CPU, "0"))))
         for container in lasting_containers(spec)
     ]
     if not any(milli for _, milli in limited):

@@ -6,7 +6,7 @@ from enum import IntEnum
 
 from cranesched.model import wire
 from cranesched.model.errors import InputError, quote
-from cranesched.model.quantity import parse_nanos, to_amount
+from cranesched.model.quantity import nanos_or_zero, to_amount
 from cranesched.model.requests import Amounts
 from cranesched.model.selectors import Value
 
@@ -86,7 +86,7 @@ def by_container(spec: wire.PodSpec, resource: str) -> dict[int, int]:
         (container.resources.requests | container.resources.limits).get(resource, "0")
         for container in spec.containers
     )
-    amounts = (to_amount(resource, parse_nanos(text)) for text in asked)
+    amounts = (to_amount(resource, nanos_or_zero(text)) for text in asked)
     return {index: amount for index, amount in enumerate(amounts) if amount}
 
 

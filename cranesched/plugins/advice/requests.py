@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from cranesched.model import wire
 from cranesched.model.hardware.gpu_demand import GPU_CORE, GPU_MEMORY
 from cranesched.model.patches import Operation, put
-from cranesched.model.quantity import CPU, PODS, format_amount, is_bytes, parse_nanos, to_amount
+from cranesched.model.quantity import CPU, PODS, format_amount, is_bytes, nanos_or_zero, to_amount
 from cranesched.model.requests import container_total
 from cranesched.model.shape import Shape
 from cranesched.plugins.advice.base import Case, Change, Dial
@@ -69,7 +69,7 @@ def _capped(
 
 
 def _amount(resource: str, quantities: wire.Quantities) -> int:
-    return to_amount(resource, parse_nanos(quantities.get(resource, "0")))
+    return to_amount(resource, nanos_or_zero(quantities.get(resource, "0")))
 
 
 def _step(shape: Shape, resource: str) -> int:

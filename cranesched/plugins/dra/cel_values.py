@@ -4,6 +4,7 @@ The binding has no custom types, so each travels as bytes: a letter for the type
 That makes `==` right without an overload.
 """
 
+import math
 import re
 from collections.abc import Callable
 from typing import Any
@@ -25,12 +26,15 @@ _LOOSE_VERSION = re.compile(r"v?([0-9]{1,19})(?:\.([0-9]{1,19})(?:\.([0-9]{1,19}
 
 def value_of(trait: Trait) -> int | bool | str | bytes:
     kind, value = trait
-    return (
-        _quantity(str(value)) if kind == "quantity" else _semver(str(value)) if kind == "version" else value
-    )
+    if kind == "quantity":
+        return _quantity(str(value).strip())
+    return _semver(str(value)) if kind == "version" else value
 
 
 def _quantity(text: str) -> bytes:
+    # Kubernetes trims a quantity in a manifest, but not one in an expression.
+    if text.split() != [text]:
+        raise InputError(f"{quote(text)} is not a quantity such as 500m, 2 or 4Gi")
     is_negative = text.startswith("-") and not text.startswith(("--", "-+"))
     return _from_nanos(-parse_nanos(text[1:]) if is_negative else parse_nanos(text))
 
@@ -52,6 +56,13 @@ def _as_integer(value: bytes) -> int:
     if not _is_integer(value):
         raise InputError("cannot convert value to integer")
     return _nanos(value) // _UNIT
+
+
+def _as_float(value: bytes) -> float:
+    try:
+        return _nanos(value) / _UNIT
+    except OverflowError:
+        return _sign(value) * math.inf
 
 
 def _semver(text: str, normalize: bool = False) -> bytes:
@@ -104,7 +115,7 @@ FUNCTIONS: tuple[tuple[str, str, str, Callable[..., Any]], ...] = (
     (".sign", "BYTES", "INT", _sign),
     (".isInteger", "BYTES", "BOOL", _is_integer),
     (".asInteger", "BYTES", "INT", _as_integer),
-    (".asApproximateFloat", "BYTES", "DOUBLE", lambda value: _nanos(value) / _UNIT),
+    (".asApproximateFloat", "BYTES", "DOUBLE", _as_float),
     *(
         (name, f"BYTES {other}", "BYTES", lambda a, b, sign=sign: _from_nanos(_nanos(a) + sign * _nanos(b)))
         for name, sign in ((".add", 1), (".sub", -1))

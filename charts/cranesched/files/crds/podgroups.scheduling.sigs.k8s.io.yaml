@@ -58,7 +58,7 @@ spec:
               minResources:
                 additionalProperties:
                   minimum: 0
-                  pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,3})?$
+                  pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,18})?$
                   x-kubernetes-int-or-string: true
                 description: What the cluster must have free, with the gang's own pods counted as free.
                 type: object
