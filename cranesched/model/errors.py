@@ -16,7 +16,7 @@ def blaming(culprit: object) -> Iterator[None]:
         raise InputError(f"{culprit}: {error}") from None
 
 
-def quote(value: object) -> str:
+def quote(value: object, *, limit: int = 80) -> str:
     """A user's value as it appears in a message: escaped, and short."""
     text = repr(value)
-    return text if len(text) <= 80 else f"{text[:77]}..."
+    return text if len(text) <= limit else f"{text[: limit - 3]}..."
