@@ -1,5 +1,6 @@
 """Reads load from Prometheus."""
 
+import asyncio
 import math
 import re
 import ssl
@@ -22,6 +23,10 @@ from cranesched.model.load.source import LoadSource, Tls
 
 # Four times the answer for 150,000 pods.
 MAX_ANSWER_BYTES = 64 << 20
+_MAX_ERROR_BYTES = 64 << 10
+_MAX_QUOTED = 300
+_MAX_WARNINGS = 5
+_FOREIGN = "the answer is not Prometheus'"
 _HOST_AND_PORT = re.compile(r"(?:\[(.+)\]|([^:]+))(?::[0-9]+)?")
 
 _log = structlog.get_logger()
@@ -45,7 +50,13 @@ class _Vector(msgspec.Struct):
 
 
 class _Answer(msgspec.Struct):
-    data: _Vector
+    data: _Vector | None = None
+    warnings: list[str] | None = None
+
+
+class _Failure(msgspec.Struct, rename="camel"):
+    error_type: str
+    error: str = ""
 
 
 class Prometheus:
@@ -54,6 +65,8 @@ class Prometheus:
     def __init__(self, source: LoadSource, clock: Clock) -> None:
         assert source.prometheus
         self._source, self._settings, self._clock = source, source.prometheus, clock
+        # By query, as last logged.
+        self._warnings: dict[str, list[str]] = {}
 
     async def nodes(self, metrics: Sequence[str]) -> Report:
         report, at_s = Report(are_shares=True), self._clock.now_s()
@@ -76,33 +89,72 @@ class Prometheus:
         if self._source.log_requests:
             _log.info("asking for load", url=self._settings.url, query=query)
         try:
-            answer = msgspec.json.decode(await self._fetch(query), type=_Answer)
+            body = await self._fetch(query)
+            answer = msgspec.json.decode(body, type=_Answer)
+            if answer.data is None:
+                raise SourceError(cause_in(body) or _FOREIGN)
             samples = [(sample.metric, float(sample.value[1])) for sample in answer.data.result or ()]
         except (aiohttp.ClientError, OSError) as error:
             raise SourceError(str(no_answer(error))) from None
         except (msgspec.DecodeError, ValueError, RecursionError):
-            raise SourceError("the answer is not Prometheus'") from None
+            raise SourceError(_FOREIGN) from None
+        self._note_warnings(query, answer.warnings or ())
         return (sample for sample in samples if math.isfinite(sample[1]))
+
+    def _note_warnings(self, query: str, given: Sequence[str]) -> None:
+        # Prometheus gives them in no fixed order.
+        warnings = [quote(text, limit=_MAX_QUOTED) for text in sorted(set(given))[:_MAX_WARNINGS]]
+        if warnings == self._warnings.get(query, []):
+            return
+        self._warnings[query] = warnings
+        if warnings:
+            _log.warning("Prometheus warns about a query", query=query, warnings=warnings)
+        else:
+            _log.info("Prometheus no longer warns about a query", query=query)
 
     async def _fetch(self, query: str) -> bytearray:
         """The files are read each time, since tokens and certificates are rotated."""
         settings, body = self._settings, bytearray()
+        token = _token(settings.bearer_token_file)
         async with aiohttp.request(
             "GET",
             f"{settings.url}/api/v1/query",
             params={"query": query, "timeout": f"{self._source.timeout:.0f}s"},
-            headers=COMMON_HEADERS | _authorization(settings.bearer_token_file),
+            headers=COMMON_HEADERS | ({"Authorization": f"Bearer {token}"} if token else {}),
             ssl=_context(settings.tls) if settings.url.lower().startswith("https") else True,
             server_hostname=settings.tls.server_name or None,
             allow_redirects=False,
         ) as reply:
             if reply.status != 200:
-                raise SourceError(f"Prometheus answered with status {reply.status}")
+                cause = cause_in(await _error_body(reply), token=token)
+                problem = f"Prometheus answered with status {reply.status}"
+                raise SourceError(f"{problem}: {cause}" if cause else problem)
             async for chunk in reply.content.iter_any():
                 body += chunk
                 if len(body) > MAX_ANSWER_BYTES:
                     raise SourceError(f"the answer is larger than {MAX_ANSWER_BYTES >> 20} MiB")
         return body
+
+
+def cause_in(body: bytes | bytearray, *, token: str = "") -> str:
+    """What an error answer says, quoted. Empty if it is not Prometheus', as with a proxy's page."""
+    try:
+        failure = msgspec.json.decode(body, type=_Failure)
+    except (msgspec.DecodeError, ValueError, RecursionError):
+        return ""
+    cause = f"{failure.error_type}: {failure.error}"
+    return quote(cause.replace(token, "[token]") if token else cause, limit=_MAX_QUOTED)
+
+
+async def _error_body(reply: aiohttp.ClientResponse) -> bytes:
+    """Empty if it is too long or breaks off, since the status is worth reporting without it."""
+    try:
+        await reply.content.readexactly(_MAX_ERROR_BYTES)
+    except asyncio.IncompleteReadError as whole:
+        return whole.partial
+    except (aiohttp.ClientError, OSError):
+        pass
+    return b""
 
 
 def _node_of(labels: _Labels) -> str:
@@ -111,16 +163,16 @@ def _node_of(labels: _Labels) -> str:
     return labels.node or (parts[1] or parts[2] if parts else labels.instance)
 
 
-def _authorization(token_file: str) -> dict[str, str]:
+def _token(token_file: str) -> str:
     if not token_file:
-        return {}
+        return ""
     try:
         token = Path(token_file).read_text(encoding="utf-8-sig", errors="replace").strip()
     except OSError as error:
         raise SourceError(f"bearerTokenFile: {quote(token_file)}: {error.strerror}") from None
     if not (token.isascii() and token.isprintable() and token):
         raise SourceError(f"bearerTokenFile: {quote(token_file)} must hold one line of ASCII")
-    return {"Authorization": f"Bearer {token}"}
+    return token
 
 
 def _context(tls: Tls) -> ssl.SSLContext:

@@ -10,7 +10,7 @@ from yarl import URL
 from cranesched.engine.load_needs import LoadNeeds
 from cranesched.kube.client import Client
 from cranesched.kube.transport import KubeError, Request
-from cranesched.load.prometheus import Prometheus
+from cranesched.load.prometheus import Prometheus, cause_in
 from cranesched.load.source import SourceError
 from cranesched.model.load.source import LoadSource
 
@@ -31,7 +31,9 @@ class _BehindApiServer(Prometheus):
         except KubeError as error:
             raise SourceError(str(error)) from None
         if response.status != 200:
-            raise SourceError(f"a GET of its Service's proxy was answered with status {response.status}")
+            problem = f"a GET of its Service's proxy was answered with status {response.status}"
+            cause = cause_in(response.body)
+            raise SourceError(f"{problem}: {cause}" if cause else problem)
         return bytearray(response.body)
 
 

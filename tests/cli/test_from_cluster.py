@@ -130,6 +130,9 @@ def test_prometheus_is_read_through_its_service(cluster, two_nodes, simulate, cr
     found = simulate("--from-cluster")
     assert found["nodes"] == {"x": "a"}
     assert "in place of Prometheus: a GET of its Service's proxy was answered with status 403" in found["err"]
+    failure = 422, {"status": "error", "errorType": "execution", "error": "too many samples"}
+    cluster.fault = lambda path, _: failure if path == query else None
+    assert "status 422: 'execution: too many samples'" in simulate("--from-cluster")["err"]
 
 
 def test_another_address_is_used_only_if_the_user_gives_it(cluster, two_nodes, simulate, write):

@@ -19,9 +19,13 @@ from tests.support.prometheus import serving
 METRIC = "cpu_usage_active"
 
 
-def vector(*samples):
+def failure(error):
+    return json.dumps({"status": "error", "errorType": "execution", "error": error})
+
+
+def vector(*samples, **more):
     result = [{"metric": labels, "value": [1, value]} for labels, value in samples]
-    return json.dumps({"status": "success", "data": {"resultType": "vector", "result": result}})
+    return json.dumps({"status": "success", "data": {"resultType": "vector", "result": result}, **more})
 
 
 async def read(port, scheme="http", **settings):
@@ -51,6 +55,12 @@ async def test_a_sample(labels, value, expected):
     [
         (503, vector(), "status 503"),
         (302, vector(), "status 302"),
+        (422, failure("too many\nsamples"), r"status 422: 'execution: too many\\nsamples'$"),
+        pytest.param(422, failure("x" * 999), r"status 422: 'execution: x{285}\.\.\.$", id="long"),
+        pytest.param(422, failure("x" * 99_999), "status 422$", id="too long"),
+        (502, "<html>Bad gateway</html>", "status 502$"),
+        (200, failure("no"), "^'execution: no'$"),
+        (200, "{}", "not Prometheus'"),
         (200, "<html>Sign in</html>", "not Prometheus'"),
         (200, '{"data": {"result": [1]}}', "not Prometheus'"),
         (200, " " * 3000, "larger than"),
@@ -60,6 +70,26 @@ async def test_an_answer_that_is_of_no_use(monkeypatch, status, text, message):
     monkeypatch.setattr(prometheus, "MAX_ANSWER_BYTES", 2000)
     with serving(lambda _: (status, text)) as port, pytest.raises(SourceError, match=message):
         await read(port)
+
+
+async def test_warnings_are_logged_when_they_change():
+    given = [[], ["a", "b"], ["b", "a"], ["c\n"], None, []]
+    answers = (vector(({"node": "a"}, "1"), warnings=warnings) for warnings in given for _ in range(2))
+    with serving(lambda _: (200, next(answers))) as port, capture_logs() as log:
+        settings = read_settings(LoadSource, source(prometheus={"url": f"http://127.0.0.1:{port}"}))
+        reader = prometheus.Prometheus(settings, Clock())
+        for _ in given:
+            assert (await reader.nodes([METRIC, "mem_usage_active"])).nodes[METRIC]["a"].value == 1
+    assert [line.get("warnings") for line in log] == [["'a'", "'b'"]] * 2 + [[r"'c\n'"]] * 2 + [None] * 2
+
+
+async def test_an_error_does_not_repeat_the_token(tmp_path):
+    (token := tmp_path / "token").write_text("a-secret")
+    with (
+        serving(lambda call: (401, failure(call.headers["Authorization"]))) as port,
+        pytest.raises(SourceError, match=r"Bearer \[token\]'$"),
+    ):
+        await read(port, bearerTokenFile=str(token))
 
 
 async def test_a_token_is_read_anew_each_time_and_never_logged(tmp_path):
