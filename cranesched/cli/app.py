@@ -54,7 +54,9 @@ def run(context: typer.Context) -> None:
 
 
 @app.command()
+@options.grouped
 def simulate(
+    *,
     paths: Annotated[
         list[Path] | None,
         typer.Argument(
@@ -84,10 +86,7 @@ def simulate(
     fail_on_pending: Annotated[
         bool, typer.Option("--fail-on-pending", help="Exit 1 if a pod is left Pending.")
     ] = False,
-    config: options.ConfigFile = None,
-    kubeconfig: options.Kubeconfig = None,
-    context: options.Context = None,
-    namespace: options.Namespace = None,
+    cluster: options.ClusterFlags,
     form: options.Output = Format.table,
 ) -> None:
     """Print where pods would land, from files or a cluster, after any changes."""
@@ -96,14 +95,7 @@ def simulate(
 
     if not (paths or from_cluster):
         raise InputError("name a PATH, or give --from-cluster")
-    sources = sources_from(
-        paths or (),
-        from_cluster=from_cluster,
-        kubeconfig=kubeconfig,
-        context=context,
-        namespace=namespace,
-        config=config,
-    )
+    sources = sources_from(paths or (), cluster, from_cluster=from_cluster)
     run_simulate(
         replace(sources, applied=apply or ()),
         changes_from(scale=scale or (), drain=drain or (), add_nodes=add_nodes or ()),
@@ -114,76 +106,53 @@ def simulate(
 
 
 @app.command()
+@options.grouped
 def explain(
+    *,
     pod: Annotated[str, typer.Argument(metavar="[NAMESPACE/]POD", autocompletion=options.waiting_pods)],
-    paths: options.Files = None,
-    from_cluster: options.WithCluster = False,
-    config: options.ConfigFile = None,
-    kubeconfig: options.Kubeconfig = None,
-    context: options.Context = None,
-    namespace: options.Namespace = None,
+    files: options.FileFlags,
+    cluster: options.ClusterFlags,
     form: options.Output = Format.table,
 ) -> None:
     """Say why a pod waits, and what would let it run."""
     from cranesched.cli.explain import run_explain
-    from cranesched.cli.reading import sources_from
+    from cranesched.cli.reading import files_or_cluster
 
-    sources = sources_from(
-        paths or (),
-        from_cluster=from_cluster or not paths,
-        kubeconfig=kubeconfig,
-        context=context,
-        namespace=namespace,
-        config=config,
-    )
-    run_explain(pod, sources, as_json=form is Format.json)
+    run_explain(pod, files_or_cluster(files, cluster), as_json=form is Format.json)
 
 
 @app.command()
+@options.grouped
 def snapshot(
+    *,
     target: Annotated[
         Path | None,
         typer.Argument(metavar="[FILE]", help="Compressed if it ends in .gz. By default standard output."),
     ] = None,
-    config: options.ConfigFile = None,
-    kubeconfig: options.Kubeconfig = None,
-    context: options.Context = None,
-    namespace: options.Namespace = None,
+    cluster: options.ClusterFlags,
 ) -> None:
     """Save what scheduling reads of a cluster, with no secrets."""
     from cranesched.cli.reading import sources_from
     from cranesched.cli.snapshot import run_snapshot
 
-    sources = sources_from(
-        (), from_cluster=True, kubeconfig=kubeconfig, context=context, namespace=namespace, config=config
-    )
-    run_snapshot(sources, target)
+    run_snapshot(sources_from((), cluster, from_cluster=True), target)
 
 
 @app.command()
+@options.grouped
 def ui(
-    paths: options.Files = None,
-    from_cluster: options.WithCluster = False,
+    *,
+    files: options.FileFlags,
     port: Annotated[
         int, typer.Option(min=0, max=65535, metavar="PORT", help="On 127.0.0.1. By default any that is free.")
     ] = 0,
-    config: options.ConfigFile = None,
-    kubeconfig: options.Kubeconfig = None,
-    context: options.Context = None,
-    namespace: options.Namespace = None,
+    cluster: options.ClusterFlags,
 ) -> None:
     """Serve a live, read-only dashboard on this machine."""
-    from cranesched.cli.reading import sources_from
+    from cranesched.cli.reading import files_or_cluster
     from cranesched.cli.ui import run_ui
 
-    sources = sources_from(
-        paths or (),
-        from_cluster=from_cluster or not paths,
-        kubeconfig=kubeconfig,
-        context=context,
-        namespace=namespace,
-        config=config,
-    )
+    sources = files_or_cluster(files, cluster)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with suppress(KeyboardInterrupt):
         run_ui(

@@ -1,8 +1,12 @@
 """The flags that read-only commands share, spelled as kubectl spells them."""
 
+import functools
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass, is_dataclass
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -66,3 +70,42 @@ ConfigFile = Annotated[
     ),
 ]
 Output = Annotated[Format, typer.Option("--output", "-o", help="How to print the result.")]
+
+
+@dataclass(frozen=True)
+class FileFlags:
+    paths: Files = None
+    from_cluster: WithCluster = False
+
+
+@dataclass(frozen=True)
+class ClusterFlags:
+    config: ConfigFile = None
+    kubeconfig: Kubeconfig = None
+    context: Context = None
+    namespace: Namespace = None
+
+
+def grouped(command: Callable[..., None]) -> Callable[..., None]:
+    """Shows typer, which has no groups of options, the fields of each parameter that is a dataclass."""
+    groups: dict[str, type] = {}
+    flat: list[inspect.Parameter] = []
+    for name, parameter in inspect.signature(command).parameters.items():
+        if isinstance(group := parameter.annotation, type) and is_dataclass(group):
+            groups[name] = group
+            flat += inspect.signature(group).parameters.values()
+        else:
+            flat.append(parameter)
+
+    @functools.wraps(command)
+    def call(**given: Any) -> None:
+        made = {
+            name: group(**{field: given.pop(field) for field in inspect.signature(group).parameters})
+            for name, group in groups.items()
+        }
+        command(**made, **given)
+
+    call.__annotations__ = {parameter.name: parameter.annotation for parameter in flat}
+    signature = inspect.Signature([parameter.replace(kind=parameter.KEYWORD_ONLY) for parameter in flat])
+    call.__signature__ = signature  # type: ignore[attr-defined]
+    return call

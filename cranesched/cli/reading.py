@@ -11,6 +11,7 @@ from rich.console import Console
 from rich.text import Text
 
 from cranesched.cli import output
+from cranesched.cli.options import ClusterFlags, FileFlags
 from cranesched.kube.transport import KubeError
 from cranesched.model.errors import InputError
 from cranesched.survey.capture import Progress
@@ -18,21 +19,17 @@ from cranesched.survey.connection import Connection
 from cranesched.survey.situation import Sources
 
 
-def sources_from(
-    paths: Sequence[Path],
-    *,
-    from_cluster: bool,
-    kubeconfig: Path | None,
-    context: str | None,
-    namespace: str | None,
-    config: Path | None,
-) -> Sources:
+def sources_from(paths: Sequence[Path], flags: ClusterFlags, *, from_cluster: bool) -> Sources:
     if not from_cluster:
-        if kubeconfig or context:
+        if flags.kubeconfig or flags.context:
             raise InputError("--kubeconfig and --context choose a cluster, but only files are being read")
-        return Sources(paths, None, config, namespace or "default")
-    cluster = Connection(str(kubeconfig or ""), context or "")
-    return Sources(paths, cluster, config, namespace or cluster.default_namespace())
+        return Sources(paths, None, flags.config, flags.namespace or "default")
+    cluster = Connection(str(flags.kubeconfig or ""), flags.context or "")
+    return Sources(paths, cluster, flags.config, flags.namespace or cluster.default_namespace())
+
+
+def files_or_cluster(files: FileFlags, flags: ClusterFlags) -> Sources:
+    return sources_from(files.paths or (), flags, from_cluster=files.from_cluster or not files.paths)
 
 
 @contextmanager
