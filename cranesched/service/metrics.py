@@ -1,9 +1,9 @@
 """Metrics, under kube-scheduler's names and buckets so that existing dashboards and alerts work."""
 
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from functools import cache
 
-from prometheus_client import CollectorRegistry, Counter, Histogram, ProcessCollector, disable_created_metrics
+from prometheus_client import CollectorRegistry, ProcessCollector, disable_created_metrics
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
@@ -13,6 +13,7 @@ from cranesched.kube.client import Client
 from cranesched.kube.informer import Informer
 from cranesched.kube.lease import Elector
 from cranesched.plugins.base import Point
+from cranesched.service.series import Buckets, Counts, Histogram, Labels
 
 _REQUEST_BUCKETS = (0.005, 0.025, 0.1, 0.25, 0.5, 1.0, 2.0, 4.0, 8.0, 15.0, 30.0, 60.0)
 _STAGE_NAMES = {point: point[0].upper() + point[1:] for point in Point}
@@ -32,71 +33,62 @@ class Metrics:
         self._client = client
         self._stage_began_at_s = 0.0
 
-        def histogram(name: str, about: str, buckets: Sequence[float], *labels: str) -> Histogram:
-            return Histogram(name, about, labels, registry=registry, buckets=buckets)
+        def histogram(
+            name: str, about: str, bounds: Sequence[float], *labels: str
+        ) -> Mapping[Labels, Buckets]:
+            registry.register(family := Histogram(name, about, bounds, labels))
+            return family.of
 
-        def counter(name: str, about: str, *labels: str) -> Counter:
-            return Counter(name, about, labels, registry=registry)
+        def counter(name: str, about: str, *labels: str) -> Counter[Labels]:
+            registry.register(family := Counts(name, about, labels))
+            return family.of
 
-        # Looking a series up by its labels costs more than updating it, hence the caches.
-        self._attempts = cache(
-            counter("scheduler_schedule_attempts", "Attempts to schedule a pod.", "result", "profile").labels
+        self._attempts = counter(
+            "scheduler_schedule_attempts", "Attempts to schedule a pod.", "result", "profile"
         )
-        self._attempt_s = cache(
-            histogram(
-                "scheduler_scheduling_attempt_duration_seconds",
-                "Time for an attempt, with its binding.",
-                _doubling(0.001, 15),
-                *("result", "profile"),
-            ).labels
+        self._attempt_s = histogram(
+            "scheduler_scheduling_attempt_duration_seconds",
+            "Time for an attempt, with its binding.",
+            _doubling(0.001, 15),
+            *("result", "profile"),
         )
-        self._stage_s = cache(
-            histogram(
-                "scheduler_framework_extension_point_duration_seconds",
-                "Time for all plugins of one stage.",
-                _doubling(0.0001, 12),
-                *("extension_point", "status", "profile"),
-            ).labels
+        self._stage_s = histogram(
+            "scheduler_framework_extension_point_duration_seconds",
+            "Time for all plugins of one stage.",
+            _doubling(0.0001, 12),
+            *("extension_point", "status", "profile"),
         )
-        self._waited_s = cache(
-            histogram(
-                "scheduler_pod_scheduling_sli_duration_seconds",
-                "Time from entering the queue until bound.",
-                _doubling(0.01, 20),
-                "attempts",
-            ).labels
+        self._waited_s = histogram(
+            "scheduler_pod_scheduling_sli_duration_seconds",
+            "Time from entering the queue until bound.",
+            _doubling(0.01, 20),
+            "attempts",
         )
-        self._requests = cache(
-            counter("rest_client_requests", "Requests to the API server.", "code", "method", "host").labels
+        self._requests = counter(
+            "rest_client_requests", "Requests to the API server.", "code", "method", "host"
         )
-        self._request_s = cache(
-            histogram(
-                "rest_client_request_duration_seconds",
-                "Time for a request.",
-                _REQUEST_BUCKETS,
-                "verb",
-                "host",
-            ).labels
+        self._request_s = histogram(
+            "rest_client_request_duration_seconds", "Time for a request.", _REQUEST_BUCKETS, "verb", "host"
         )
         self._algorithm_s = histogram(
             "scheduler_scheduling_algorithm_duration_seconds", "Time for a decision.", _doubling(0.001, 15)
-        )
+        )[()]
         self._pod_attempts = histogram(
             "scheduler_pod_scheduling_attempts", "Attempts that a bound pod took.", _doubling(1, 5)
-        )
+        )[()]
         self._preemptions = counter("scheduler_preemption_attempts", "Searches for victims.")
         self._victims = histogram(
             "scheduler_preemption_victims", "Victims of one preemption.", _doubling(1, 7)
-        )
+        )[()]
         # A series that appears with its first event hides that event from rate().
         for profile in profiles:
             for result in ("scheduled", "unschedulable", "error"):
-                self._attempts(result, profile)
+                self._attempts[result, profile] = 0
 
     def request_tried(self, method: str, status: int, duration_s: float) -> None:
         host = self._client.transport.server.partition("://")[2]
-        self._requests(status or "<error>", method, host).inc()
-        self._request_s(method, host).observe(duration_s)
+        self._requests[status or "<error>", method, host] += 1
+        self._request_s[method, host].observe(duration_s)
 
     def decision_began(self, now_s: float) -> None:
         self._stage_began_at_s = now_s
@@ -104,9 +96,9 @@ class Metrics:
     def stage_ended(self, point: Point, profile: str, went_well: bool) -> None:
         began_at_s, self._stage_began_at_s = self._stage_began_at_s, self._client.clock.now_s()
         status = "Success" if went_well else "Unschedulable"
-        self._stage_s(_STAGE_NAMES[point], status, profile).observe(self._stage_began_at_s - began_at_s)
+        self._stage_s[_STAGE_NAMES[point], status, profile].observe(self._stage_began_at_s - began_at_s)
         if point is Point.POST_FILTER:
-            self._preemptions.inc()
+            self._preemptions[()] += 1
 
     def decided(self, duration_s: float) -> None:
         self._algorithm_s.observe(duration_s)
@@ -119,17 +111,17 @@ class Metrics:
 
     def steps_ended(self, placement: Placement, began_at_s: float, *, went_well: bool) -> None:
         duration_s = self._client.clock.now_s() - began_at_s
-        self._stage_s("Bind", "Success" if went_well else "Error", placement.profile).observe(duration_s)
+        self._stage_s["Bind", "Success" if went_well else "Error", placement.profile].observe(duration_s)
 
     def bound(self, placement: Placement, began_at_s: float) -> None:
         now_s, attempts = self._client.clock.now_s(), placement.attempts
         self._attempted("scheduled", placement.profile, now_s - began_at_s)
         self._pod_attempts.observe(attempts)
-        self._waited_s(attempts if attempts < 15 else "15+").observe(now_s - placement.queued_at_s)
+        self._waited_s[(attempts if attempts < 15 else "15+",)].observe(now_s - placement.queued_at_s)
 
     def _attempted(self, result: str, profile: str, duration_s: float) -> None:
-        self._attempts(result, profile).inc()
-        self._attempt_s(result, profile).observe(duration_s)
+        self._attempts[result, profile] += 1
+        self._attempt_s[result, profile].observe(duration_s)
 
 
 class StateCollector(Collector):
