@@ -1,6 +1,7 @@
 """Requests that honour the server's call to slow down."""
 
 from collections.abc import Callable
+from functools import lru_cache
 from typing import TypeVar
 from urllib.parse import quote
 
@@ -55,4 +56,9 @@ class Client:
 
 
 def pod_path(pod: Pod) -> str:
-    return f"{kinds.POD.path(quote(pod.namespace, safe=''))}/{quote(pod.name, safe='')}"
+    return f"{_pods_path(pod.namespace)}/{quote(pod.name, safe='')}"
+
+
+@lru_cache(maxsize=1024)
+def _pods_path(namespace: str) -> str:
+    return kinds.POD.path(quote(namespace, safe=""))

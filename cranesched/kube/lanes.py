@@ -3,8 +3,7 @@
 import asyncio
 import math
 from collections import deque
-from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from enum import IntEnum
 
@@ -61,6 +60,31 @@ class _LaneState:
     served_at_s: float = 0.0
 
 
+class _Turn:
+    """A place among a lane's requests in flight, for the length of an `async with`."""
+
+    __slots__ = ("_grant", "_lane")
+
+    def __init__(self, lane: _LaneState, grant: Callable[[], None]) -> None:
+        self._lane = lane
+        self._grant = grant
+
+    async def __aenter__(self) -> None:
+        granted: asyncio.Future[None] = asyncio.get_running_loop().create_future()
+        self._lane.waiting.append(granted)
+        self._grant()
+        try:
+            await granted
+        except asyncio.CancelledError:
+            if not granted.cancelled():
+                await self.__aexit__()
+            raise
+
+    async def __aexit__(self, *_: object) -> None:
+        self._lane.in_flight -= 1
+        self._grant()
+
+
 class Lanes:
     def __init__(self, client: Client, *, qps: float, burst: int, time_left_s: Callable[[], float]) -> None:
         """`time_left_s` fences every write: see `Request`."""
@@ -90,19 +114,8 @@ class Lanes:
     async def send_in_turn(self, request: Request) -> Response:
         return await self._client.send(replace(request, time_left_s=self.time_left_s))
 
-    @asynccontextmanager
-    async def turn(self, lane: Lane) -> AsyncIterator[None]:
-        state = self._lanes[lane]
-        granted: asyncio.Future[None] = asyncio.get_running_loop().create_future()
-        state.waiting.append(granted)
-        self._grant()
-        try:
-            await granted
-            yield
-        finally:
-            if not granted.cancelled():
-                state.in_flight -= 1
-                self._grant()
+    def turn(self, lane: Lane) -> _Turn:
+        return _Turn(self._lanes[lane], self._grant)
 
     def _grant(self) -> None:
         now_s = self._client.clock.now_s()
