@@ -4,6 +4,7 @@ import numpy as np
 
 from cranesched.descheduler.moves import Cause, Move
 from cranesched.descheduler.strategy import Means, Stay
+from cranesched.engine.plan import summed
 from cranesched.kernels.arrays import Flags, Floats, Rows
 from cranesched.model.hardware.gpu_demand import GPU_RESOURCES
 from cranesched.model.load.report import RESOURCES
@@ -107,7 +108,7 @@ class Consolidator:
         liking = np.zeros(cluster.nodes.capacity)
         with cluster.trial():
             cluster.remove_pod(pod.uid)
-            liking[rows] = engine.cycle.plan(pod.shape, profile).totals(rows, only_preferences=True)
+            liking[rows] = summed(engine.cycle.plan(pod.shape, profile).preferences, rows)
         return liking
 
     def _ranks(self, pod: Pod, liking: Floats) -> tuple[Rank, ...]:

@@ -255,13 +255,13 @@ class Cycle:
         reservations = []
         with self._cluster.trial() as trial:
             self._cluster.add_pod(pod)
-            for plugin in profile.at[Point.RESERVE]:
+            for plugin in profile.reserving:
                 reservation = plugin.reserve(pod, now_s)
                 if isinstance(reservation, Refusal):
                     return self._worded(reservation)
                 if reservation:
                     reservations.append(reservation)
-            for plugin in profile.at[Point.PERMIT]:
+            for plugin in profile.permitting:
                 if refusal := plugin.permit(pod, now_s):
                     return self._worded(refusal)
             trial.keep()

@@ -13,8 +13,11 @@ from cranesched.engine.profile import Profile
 from cranesched.kernels import selection
 from cranesched.kernels.arrays import Ints, Mask, Rows
 from cranesched.model.shape import Shape
-from cranesched.plugins.base import AnyPlugin, Filter, Point, Rank, Reason, Refusal, Scorer, Uniform
+from cranesched.plugins.base import AnyPlugin, ByRequests, Filter, Rank, Reason, Refusal, Scorer, Uniform
 from cranesched.state.catalog import Catalog
+
+# With its plugin's name and its weight.
+Weighted = tuple[str, Scorer, int]
 
 
 @dataclass(frozen=True, slots=True)
@@ -87,8 +90,6 @@ def unavailable(node_count: int, why: str) -> str:
 
 class Plan:
     __slots__ = (
-        "_deciding_scorers",
-        "_preferences",
         "_scorers",
         "allocators",
         "barred_pools",
@@ -96,12 +97,15 @@ class Plan:
         "extenders",
         "filters",
         "order",
+        "other_scorers",
         "overriding_ranks",
         "overruled",
+        "preferences",
         "profile",
         "quick_filters",
         "ranks",
         "refusal",
+        "request_scorers",
         "searches",
         "shape",
     )
@@ -119,26 +123,24 @@ class Plan:
         if self.order and not self.order.allows_outside:
             shape.confines = tuple(pool.nodes for pool in self.order.pools)
         self.shape = shape
-        self._preferences: list[tuple[str, Scorer, int]] = []
+        self.preferences: list[Weighted] = []
         self.refusal: Refusal | None = None
         self.quick_filters: list[Filter] = []
         self.searches: list[Filter] = []
         self.ranks: list[Rank] = []
-        self._scorers: list[tuple[str, Scorer, int]] = []
+        self._scorers: list[Weighted] = []
+        self.request_scorers: list[Weighted] = []
+        self.other_scorers: list[Weighted] = []
         for _, rule in rules_of(profile, shape):
             if isinstance(rule, Refusal):
                 self.refusal = rule
                 break
-            if rule is not None:
-                (self.searches if rule.is_search else self.quick_filters).append(rule)
+            (self.searches if rule.is_search else self.quick_filters).append(rule)
         else:
-            for plugin in profile.at[Point.SCORE]:
-                if (rank := plugin.rank(shape)) is not None:
-                    self.ranks.append(rank)
+            self.ranks = [rank for plugin in profile.ranking if (rank := plugin.rank(shape)) is not None]
+            for plugin in profile.scoring:
                 if (scorer := plugin.score(shape)) is not None:
-                    self._scorers.append((plugin.name, scorer, profile.weights[plugin.name]))
-                    if plugin.is_preference(shape):
-                        self._preferences.append(self._scorers[-1])
+                    self._add_scorer(plugin, scorer)
         self.filters = self.quick_filters + self.searches
         givers: list[Rank | Filter] = [*self.ranks, *self.filters]
         self.overriding_ranks = sorted(
@@ -146,11 +148,16 @@ class Plan:
         )
         self.ranks = [rank for rank in self.ranks if not rank.precedence]
         self.allocators = [giver.allocator for giver in givers if giver.allocator]
-        self._deciding_scorers = [entry for entry in self._scorers if not isinstance(entry[1], Uniform)]
 
-    @property
-    def has_preferences(self) -> bool:
-        return bool(self._preferences)
+    def _add_scorer(self, plugin: AnyPlugin, scorer: Scorer) -> None:
+        entry = (plugin.name, scorer, self.profile.weights[plugin.name])
+        self._scorers.append(entry)
+        if plugin.is_preference(self.shape):
+            self.preferences.append(entry)
+        if isinstance(scorer, ByRequests):
+            self.request_scorers.append(entry)
+        elif not isinstance(scorer, Uniform):
+            self.other_scorers.append(entry)
 
     def screen(self, rows: Rows, filters: list[Filter] | None = None) -> Screening:
         """Through all the filters, unless some are given."""
@@ -167,23 +174,19 @@ class Plan:
                     break
         return Screening(rows, rejections)
 
-    def totals(self, rows: Rows, *, only_preferences: bool = False) -> Ints:
-        """The weighted sum for each of the rows, leaving out the scores that are the same everywhere."""
-        totals = np.zeros(len(rows), np.int64)
-        for _, scorer, weight in self._preferences if only_preferences else self._deciding_scorers:
-            scorer(rows, weight, totals)
-        return totals
-
     def scores(self, rows: Rows) -> dict[str, Ints]:
         """Each plugin's weighted score for each of the rows."""
-        scores = {}
-        for name, scorer, weight in self._scorers:
-            scores[name] = np.zeros(len(rows), np.int64)
-            scorer(rows, weight, scores[name])
-        return scores
+        return {entry[0]: summed([entry], rows) for entry in self._scorers}
 
 
-def rules_of(profile: Profile, shape: Shape) -> Iterator[tuple[AnyPlugin | None, Filter | Refusal | None]]:
+def summed(scorers: list[Weighted], rows: Rows) -> Ints:
+    totals = np.zeros(len(rows), np.int64)
+    for _, scorer, weight in scorers:
+        scorer(rows, weight, totals)
+    return totals
+
+
+def rules_of(profile: Profile, shape: Shape) -> Iterator[tuple[AnyPlugin | None, Filter | Refusal]]:
     """Each with the plugin that made it. Stop at the first refusal."""
     if shape.fault:
         yield None, Refusal(shape.fault, is_error=True, code="InvalidPod")
@@ -197,7 +200,9 @@ def rules_of(profile: Profile, shape: Shape) -> Iterator[tuple[AnyPlugin | None,
                     code="PluginSwitchedOff",
                 ),
             )
-    for plugin in profile.at[Point.PRE_FILTER]:
-        yield plugin, plugin.pre_filter(shape)
-    for plugin in profile.at[Point.FILTER]:
-        yield plugin, plugin.filter(shape)
+    for plugin in profile.pre_filtering:
+        if (rule := plugin.pre_filter(shape)) is not None:
+            yield plugin, rule
+    for plugin in profile.filtering:
+        if (rule := plugin.filter(shape)) is not None:
+            yield plugin, rule

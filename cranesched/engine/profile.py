@@ -35,9 +35,37 @@ class Profile:
     switched_off: tuple[type[AnyPlugin], ...]
     config: Config
 
+    def _using(self, hook: str, point: Point) -> list[AnyPlugin]:
+        """Most plugins at a point leave its hooks alone, and calling them all would cost every decision."""
+        return [one for one in self.at[point] if getattr(type(one), hook) is not getattr(Plugin, hook)]
+
     @cached_property
     def pooling(self) -> list[AnyPlugin]:
-        return [plugin for plugin in self.at[Point.PRE_FILTER] if type(plugin).pools is not Plugin.pools]
+        return self._using("pools", Point.PRE_FILTER)
+
+    @cached_property
+    def pre_filtering(self) -> list[AnyPlugin]:
+        return self._using("pre_filter", Point.PRE_FILTER)
+
+    @cached_property
+    def filtering(self) -> list[AnyPlugin]:
+        return self._using("filter", Point.FILTER)
+
+    @cached_property
+    def ranking(self) -> list[AnyPlugin]:
+        return self._using("rank", Point.SCORE)
+
+    @cached_property
+    def scoring(self) -> list[AnyPlugin]:
+        return self._using("score", Point.SCORE)
+
+    @cached_property
+    def reserving(self) -> list[AnyPlugin]:
+        return self._using("reserve", Point.RESERVE)
+
+    @cached_property
+    def permitting(self) -> list[AnyPlugin]:
+        return self._using("permit", Point.PERMIT)
 
     def pool_orders(self, shape: Shape) -> list[PoolOrder]:
         """All that claim the shape. The first applies."""

@@ -4,8 +4,9 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from cranesched.engine.plan import Plan
+from cranesched.engine.plan import Plan, summed
 from cranesched.engine.pools.route import Tier
+from cranesched.engine.scoring import Scoring
 from cranesched.kernels import resources, selection
 from cranesched.kernels.arrays import Ints, Rows
 from cranesched.model.node_set import REAL_NODES
@@ -23,12 +24,15 @@ _MAX_ROUNDS = 16
 class Ranker:
     def __init__(self, cluster: Cluster) -> None:
         self._cluster = cluster
+        self._totals = Scoring(cluster.resources).totals
         self._samples_taken = 0
 
     def best(self, plan: Plan, tier: Tier, feasible: Rows, bonus: Ints | None = None) -> int:
         """`bonus` is by row, and joins the scores."""
         rows = self._sample(self._finalists(plan, tier, feasible), plan.profile.percentage_of_nodes_to_score)
-        totals = plan.totals(rows) if bonus is None else plan.totals(rows) + bonus[rows]
+        totals = self._totals(plan, rows)
+        if bonus is not None:
+            totals += bonus[rows]
         return selection.best(totals, self._cluster.resources.pod_counts, plan.profile.packs, rows)
 
     def at_most(self, plan: Plan, tier: Tier, feasible: Rows, count: int) -> Rows:
@@ -45,7 +49,7 @@ class Ranker:
         for _ in range(_MAX_ROUNDS):
             finalists = self._finalists(plan, tier, feasible)
             feasible = feasible[np.isin(feasible, finalists, invert=True)]
-            rows = finalists[np.argsort(-plan.totals(finalists), kind="stable")]
+            rows = finalists[np.argsort(-self._totals(plan, finalists), kind="stable")]
             while len(rows):
                 yield rows[:size]
                 rows, size = rows[size:], min(2 * size, 256)
@@ -65,8 +69,8 @@ class Ranker:
                 for pool, own in tier.pools
             ]
             rows = np.concatenate(parts)
-        if plan.has_preferences and (has_fit or plan.ranks):
-            preferences = plan.totals(rows, only_preferences=True)
+        if plan.preferences and (has_fit or plan.ranks):
+            preferences = summed(plan.preferences, rows)
             rows = rows[preferences == preferences.max()]
         return _lowest(plan.ranks, rows)
 

@@ -96,3 +96,24 @@ def best(totals: Ints, pod_counts: Ints, prefers_fuller: bool, rows: Rows) -> in
         if totals[i] == highest and sign * pod_counts[rows[i]] > winning_count:
             winner, winning_count = i, sign * pod_counts[rows[i]]
     return int(rows[winner])
+
+
+@kernel
+def catch_up(seen: Ints, versions: Ints, rows: Rows) -> Rows:
+    """The rows whose version has not been seen. From now on it has."""
+    changed = np.empty(len(rows), np.uint32)
+    count = 0
+    for row in rows:
+        if seen[row] != versions[row]:
+            seen[row], changed[count] = versions[row], row
+            count += 1
+    return changed[:count]
+
+
+@kernel
+def gather(values: Ints, rows: Rows) -> Ints:
+    """As `take`, which would first convert the rows to signed numbers."""
+    gathered = np.empty(len(rows), np.int64)
+    for i in range(len(rows)):
+        gathered[i] = values[rows[i]]
+    return gathered

@@ -12,7 +12,7 @@ from cranesched.model.quantity import CPU, MEMORY, is_accounted, is_scalar
 from cranesched.model.requests import PADDED, Amounts, scoring_footprint
 from cranesched.model.settings import Settings
 from cranesched.model.shape import Shape
-from cranesched.plugins.base import Scorer
+from cranesched.plugins.base import ByRequests, Scorer
 from cranesched.state.nodes import NodeTable
 from cranesched.state.resources import ResourceLedger
 
@@ -48,12 +48,11 @@ def allocation_scorer(
     ledger: ResourceLedger, shape: Shape, weights: Iterable[tuple[str, int]], *, most: bool
 ) -> Scorer:
     terms = padded_terms(ledger, shape, weights)
-    return on_real_nodes(
-        ledger.nodes,
-        lambda rows, weight, totals: resources.add_allocation(
-            ledger.allocatable, ledger.requested, terms, most, rows, weight, totals
-        ),
-    )
+
+    def add(rows: Rows, weight: int, totals: Ints) -> None:
+        resources.add_allocation(ledger.allocatable, ledger.requested, terms, most, rows, weight, totals)
+
+    return ByRequests(on_real_nodes(ledger.nodes, add))
 
 
 def on_real_nodes(nodes: NodeTable, scorer: Scorer) -> Scorer:

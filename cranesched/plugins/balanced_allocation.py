@@ -6,7 +6,7 @@ from cranesched.kernels import resources
 from cranesched.model.settings import Settings
 from cranesched.model.shape import Shape
 from cranesched.plugins.allocation import ResourceWeight, score_terms, weights_of
-from cranesched.plugins.base import SCORING, Plugin, Scorer
+from cranesched.plugins.base import SCORING, ByRequests, Plugin, Scorer
 
 
 class BalancedAllocationArgs(Settings):
@@ -32,6 +32,8 @@ class BalancedAllocation(Plugin[BalancedAllocationArgs]):
         if not any(resource in shape.footprint for resource, _ in weights):
             return None
         terms = score_terms(ledger, shape.footprint, weights, padded=False)
-        return lambda rows, weight, totals: resources.add_balance(
-            ledger.allocatable, ledger.requested, terms, rows, weight, totals
+        return ByRequests(
+            lambda rows, weight, totals: resources.add_balance(
+                ledger.allocatable, ledger.requested, terms, rows, weight, totals
+            )
         )

@@ -123,6 +123,16 @@ class Uniform:
 
 
 @dataclass(frozen=True, slots=True)
+class ByRequests:
+    """A score that reads only the node itself and what is requested on it, so decisions can remember it."""
+
+    scorer: Scorer
+
+    def __call__(self, rows: Rows, weight: int, totals: Ints) -> None:
+        self.scorer(rows, weight, totals)
+
+
+@dataclass(frozen=True, slots=True)
 class Refusal:
     """The pod cannot be placed, whatever the node."""
 

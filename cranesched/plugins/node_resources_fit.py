@@ -1,6 +1,6 @@
 """A pod goes only where its requests fit, and by default to the node with the most room."""
 
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import pairwise
 from typing import Literal, Self
 
@@ -8,7 +8,7 @@ import numpy as np
 from pydantic import Field, field_validator, model_validator
 
 from cranesched.kernels import resources
-from cranesched.kernels.arrays import Ints
+from cranesched.kernels.arrays import Ints, Rows
 from cranesched.model.quantity import PODS, is_accounted, is_extended
 from cranesched.model.settings import Settings
 from cranesched.model.shape import Shape
@@ -19,7 +19,7 @@ from cranesched.plugins.allocation import (
     padded_terms,
     weights_of,
 )
-from cranesched.plugins.base import FILTERING, SCORING, Filter, Plugin, Reason, Scorer
+from cranesched.plugins.base import FILTERING, SCORING, ByRequests, Filter, Plugin, Reason, Scorer
 
 _TOO_MANY_PODS = Reason("Too many pods", resolvable=True, code="TooManyPods", subject=PODS)
 _OTHERS = Reason("Insufficient extended resources", resolvable=True, code="InsufficientResource")
@@ -93,23 +93,13 @@ class NodeResourcesFit(Plugin[NodeResourcesFitArgs]):
     def filter(self, shape: Shape) -> Filter:
         ledger = self.cluster.resources
         lines = [(ledger.column(PODS), 1, 1, 0)]
-        reasons = [_TOO_MANY_PODS]
-        for resource, amount in shape.footprint.items():
-            if is_accounted(resource) and not self._ignores(resource):
-                bit = 1 << min(len(lines), _OWN_BITS)
-                lines.append((ledger.column(resource), amount, bit, resources.NEVER_FITS))
-                reasons.append(
-                    Reason(
-                        f"Insufficient {resource}",
-                        resolvable=True,
-                        code="InsufficientResource",
-                        subject=resource,
-                    )
-                )
+        counted = tuple([name for name in shape.footprint if is_accounted(name) and not self._ignores(name)])
+        for resource in counted:
+            bit = 1 << min(len(lines), _OWN_BITS)
+            lines.append((ledger.column(resource), shape.footprint[resource], bit, resources.NEVER_FITS))
         terms = np.array(lines, np.int64)
-        reasons = reasons[:_OWN_BITS] + [_OTHERS] * (_OWN_BITS - len(reasons))
         return Filter(
-            (*reasons, _OTHERS, _NEVER_FITS),
+            _reasons(counted),
             lambda rows: resources.fit(ledger.allocatable, ledger.requested, terms, rows),
             demand=terms,
         )
@@ -121,12 +111,13 @@ class NodeResourcesFit(Plugin[NodeResourcesFitArgs]):
             return allocation_scorer(ledger, shape, weights, most=strategy.type == "MostAllocated")
         assert strategy.requested_to_capacity_ratio
         curve, terms = strategy.requested_to_capacity_ratio.curve, padded_terms(ledger, shape, weights)
-        return on_real_nodes(
-            ledger.nodes,
-            lambda rows, weight, totals: resources.add_capacity_ratio(
+
+        def add(rows: Rows, weight: int, totals: Ints) -> None:
+            resources.add_capacity_ratio(
                 ledger.allocatable, ledger.requested, terms, curve, rows, weight, totals
-            ),
-        )
+            )
+
+        return ByRequests(on_real_nodes(ledger.nodes, add))
 
     @cached_property
     def _ignored(self) -> tuple[str, ...]:
@@ -138,3 +129,12 @@ class NodeResourcesFit(Plugin[NodeResourcesFitArgs]):
         return is_extended(resource) and (
             resource in self._ignored or resource.split("/")[0] in self.args.ignored_resource_groups
         )
+
+
+@lru_cache(maxsize=256)
+def _reasons(counted: tuple[str, ...]) -> tuple[Reason, ...]:
+    own = [_TOO_MANY_PODS] + [
+        Reason(f"Insufficient {resource}", resolvable=True, code="InsufficientResource", subject=resource)
+        for resource in counted[: _OWN_BITS - 1]
+    ]
+    return (*own, *[_OTHERS] * (_OWN_BITS + 1 - len(own)), _NEVER_FITS)

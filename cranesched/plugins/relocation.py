@@ -1,6 +1,7 @@
 """Makes scheduling agree with the descheduler, or a moved pod would go straight back."""
 
 from collections.abc import Iterable
+from functools import cached_property
 
 import numpy as np
 
@@ -21,9 +22,12 @@ REASONS = (
 class _MovesPlugin(Plugin[NoArgs]):
     survives_wildcard = True
 
+    @cached_property
+    def _ledger(self) -> Relocations | None:
+        return self.cluster.ledger(Relocations) if self.config.companions.descheduler else None
+
     def _ledger_for(self, shape: Shape) -> Relocations | None:
-        applies = self.config.companions.descheduler and not shape.is_daemon
-        return self.cluster.ledger(Relocations) if applies else None
+        return None if shape.is_daemon else self._ledger
 
     def _among(self, names: Iterable[str], rows: Rows) -> Flags:
         return self.cluster.nodes.named(names).take(rows)

@@ -14,7 +14,7 @@ from cranesched.state.nodes import NodeTable
 
 
 class ResourceLedger(Ledger):
-    """Both tables are replaced when they grow, so read them afresh for each use."""
+    """The arrays are replaced when they grow, so read them afresh for each use."""
 
     def __init__(self, nodes: NodeTable) -> None:
         super().__init__(nodes)
@@ -22,6 +22,8 @@ class ResourceLedger(Ledger):
         self._columns = {name: index for index, name in enumerate(("", PODS, CPU, MEMORY, *PADDED.values()))}
         self.allocatable: Table = np.zeros((len(self._columns), nodes.capacity), np.int64)
         self.requested: Table = np.zeros_like(self.allocatable)
+        # Rises whenever the row changes.
+        self.versions: Ints = np.zeros(nodes.capacity, np.int64)
 
     def column(self, resource: str) -> int:
         return self._columns.get(resource, 0)
@@ -40,22 +42,27 @@ class ResourceLedger(Ledger):
         return {resource: int(self.requested[self.column(resource), row]) for resource in resources}
 
     def add(self, pod: Pod, row: int) -> None:
+        self.versions[row] += 1
         for resource, amount in pod.footprint.items():
             column = self._columns.get(resource) or self._new_column(resource)
             self.requested[column, row] += amount
 
     def remove(self, pod: Pod, row: int) -> None:
+        self.versions[row] += 1
         for resource, amount in pod.footprint.items():
             self.requested[self._columns[resource], row] -= amount
 
     def node_changed(self, row: int, old: Node | None, new: Node | None) -> None:
+        self.versions[row] += 1
         self.allocatable[:, row] = 0
         for resource, amount in new.allocatable.items() if new else ():
             column = self._columns.get(resource) or self._new_column(resource)
             self.allocatable[column, row] = amount
 
     def grow(self) -> None:
-        self._pad(0, self.nodes.capacity - self.allocatable.shape[1])
+        added = self.nodes.capacity - len(self.versions)
+        self.versions = np.pad(self.versions, (0, added))
+        self._pad(0, added)
 
     def _new_column(self, resource: str) -> int:
         column = self._columns[resource] = len(self._columns)
