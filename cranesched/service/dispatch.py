@@ -31,8 +31,9 @@ from cranesched.model.steps import Write
 from cranesched.service.metrics import Metrics
 from cranesched.service.steps import StepRunner
 
-# Deciding gives way to the watches and to writes at least this often.
-_SLICE_S = 0.01
+# Deciding gives way to the watches and to writes at least this often. A reply takes a few turns of the
+# loop to free its place, so with longer slices the API server runs out of bindings to work on.
+_SLICE_S = 0.002
 
 _log = structlog.get_logger()
 
