@@ -18,7 +18,7 @@ NODE_COUNTS = (500, 5_000, 50_000)
 WORKLOAD_NAMES = ("plain", "unique", "spread", "affinity", "volumes")
 
 
-def decisions_per_s(workload: Workload, node_count: int, running: Iterable[tuple[Ref, Any]] = ()) -> float:
+def loaded_engine(workload: Workload, node_count: int, running: Iterable[tuple[Ref, Any]] = ()) -> Engine:
     engine = Engine(default_config(), serves_any_name=True)
     for index in range(node_count):
         engine.observe(*converted(workloads.node(index)), 0.0)
@@ -26,14 +26,22 @@ def decisions_per_s(workload: Workload, node_count: int, running: Iterable[tuple
         engine.observe(ref, value, 0.0)
     for manifest in (*workload.objects, *workload.backlog()):
         engine.observe(*converted(manifest), 0.0)
+    return engine
+
+
+def time_placements_s(engine: Engine, count: int) -> float:
     placed = 0
     started_at_s = time.perf_counter()
-    while decision := engine.decide(0.0):
+    while placed < count and (decision := engine.decide(0.0)):
         placed += sum(isinstance(part, Placement) for part in parts_of(decision))
     elapsed_s = time.perf_counter() - started_at_s
-    if placed != workload.pods:
-        raise RuntimeError(f"only {placed} of {workload.pods} pods were placed")
-    return placed / elapsed_s
+    if placed != count:
+        raise RuntimeError(f"{placed} pods were placed, not {count}")
+    return elapsed_s
+
+
+def decisions_per_s(workload: Workload, node_count: int) -> float:
+    return workload.pods / time_placements_s(loaded_engine(workload, node_count), workload.pods)
 
 
 def converted(manifest: Json) -> tuple[Ref, Any]:

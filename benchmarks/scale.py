@@ -1,5 +1,6 @@
 """Both schedulers on one real control plane that holds a full cluster, and the engine alone on the same."""
 
+import gc
 import sys
 import time
 from dataclasses import replace
@@ -18,6 +19,7 @@ from tests.support.proxy import Proxy
 _LEASES = "/apis/coordination.k8s.io/v1/namespaces/kube-system/leases"
 _PODS = "/api/v1/namespaces/default/pods"
 _DEADLINE_S = 600
+_TURN = 100
 
 
 def print_figures(runs: int) -> None:
@@ -40,20 +42,27 @@ def print_figures(runs: int) -> None:
 
 
 def print_decision_costs() -> None:
-    """Empty and full take turns, and the best of each counts."""
+    """Empty and full take short turns. The first decision builds the plugins' ledgers, so it stands apart."""
     running = [core.converted(full_cluster.running_pod(index)) for index in range(full_cluster.PODS)]
     running += [core.converted(full_cluster.replica_set(index)) for index in range(full_cluster.WORKLOADS)]
 
     def row(workload: Workload) -> list[str]:
-        rates = [
-            [core.decisions_per_s(workload, full_cluster.NODES, own) for own in ((), running)]
-            for _ in range(3)
-        ]
-        empty_us, full_us = (1e6 / max(column) for column in zip(*rates, strict=True))
-        return [workload.title, f"{empty_us:.0f}", f"{full_us:.0f}", f"{full_us / empty_us:.0%}"]
+        engines = [core.loaded_engine(workload, full_cluster.NODES, own) for own in ((), running)]
+        gc.collect()
+        _, first_s = (core.time_placements_s(engine, 1) for engine in engines)
+        turns, totals_s = (workload.pods - 1) // _TURN, [0.0, 0.0]
+        for turn in range(turns):
+            # Whichever goes first fills the caches that the two share.
+            for side in (turn % 2, 1 - turn % 2):
+                totals_s[side] += core.time_placements_s(engines[side], _TURN)
+        empty_us, full_us = (1e6 * total_s / (turns * _TURN) for total_s in totals_s)
+        ratio = f"{full_us / empty_us:.0%}"
+        return [workload.title, f"{empty_us:.0f}", f"{full_us:.0f}", ratio, f"{1e3 * first_s:.0f}"]
 
-    rows = (row(WORKLOADS[name]) for name in core.WORKLOAD_NAMES)
-    print_table(["A decision on 5,000 nodes", "Empty, µs", "Full, µs", "Full against empty"], rows)
+    print_table(
+        ["A decision on 5,000 nodes", "Empty, µs", "Full, µs", "Full against empty", "The first on full, ms"],
+        (row(WORKLOADS[name]) for name in core.WORKLOAD_NAMES),
+    )
 
 
 def _start_up(plane: ControlPlane, scheduler: str) -> Result:
