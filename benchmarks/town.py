@@ -14,8 +14,7 @@ from cranesched.descheduler.planner import Planner
 from cranesched.engine.decisions import Placement, parts_of
 from cranesched.engine.engine import Engine
 from cranesched.model.config import Config
-from cranesched.model.kinds import Ref
-from cranesched.model.load.objects import LOAD
+from cranesched.model.kinds import LOAD_REF
 from cranesched.model.load.report import AVERAGE, METRICS, NEWEST, Report
 
 START_S = 100_000.0
@@ -146,7 +145,7 @@ class Town:
         for name, amounts in newest.items():
             report.put(name, NEWEST, amounts, at_s)
             report.put(name, AVERAGE, [sum(own) / len(own) for own in zip(*history[name], strict=True)], at_s)
-        self.engine.observe(Ref(LOAD, "", "", ""), report, self.now_s)
+        self.engine.observe(LOAD_REF, report, self.now_s)
 
     def _after(self, delay_s: float, action: Callable[[], None]) -> None:
         heapq.heappush(self._timers, (self.now_s + delay_s, next(self._serial), action))

@@ -30,6 +30,9 @@ class Ref(NamedTuple):
     uid: str
 
 
+LOAD_REF = Ref(load.LOAD, "", "", "")
+
+
 class Controller(NamedTuple):
     selector: Selector
     replicas: int

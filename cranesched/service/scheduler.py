@@ -21,8 +21,7 @@ from cranesched.kube.lanes import Lanes
 from cranesched.kube.lease import LEASE, Elector
 from cranesched.load.poller import Poller, open_source
 from cranesched.model.config import Config
-from cranesched.model.kinds import NODE, POD, Ref
-from cranesched.model.load.objects import LOAD
+from cranesched.model.kinds import LOAD_REF, NODE, POD, Ref
 from cranesched.model.node import Node
 from cranesched.service.descheduling import Descheduling
 from cranesched.service.dispatch import Dispatcher
@@ -76,7 +75,7 @@ class Scheduler:
         self._poller = self._descheduling = None
         if needs := load_needs(engine):
             source = open_source(needs.source, client, self._known_nodes)
-            self._poller = Poller(source, needs, client.clock, partial(self._observe, Ref(LOAD, "", "", "")))
+            self._poller = Poller(source, needs, client.clock, partial(self._observe, LOAD_REF))
             self.metrics.registry.register(LoadCollector(engine, self._poller, client.clock))
         if settings := config.companions.descheduler:
             events, registry = self._dispatcher.events, self.metrics.registry

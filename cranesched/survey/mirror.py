@@ -20,8 +20,7 @@ from cranesched.load.poller import Poller, open_source
 from cranesched.load.source import Source, SourceError
 from cranesched.model import kinds
 from cranesched.model.errors import InputError, quote
-from cranesched.model.kinds import Ref
-from cranesched.model.load.objects import LOAD
+from cranesched.model.kinds import LOAD_REF, Ref
 from cranesched.model.manifests.notes import note_on
 from cranesched.model.node import Node
 from cranesched.model.pod import Pod
@@ -46,7 +45,7 @@ class Mirror:
             for kind in self.engine.watched_kinds()
         ]
         needs, source = self._load_source(choice)
-        self._poller = Poller(source, needs, client.clock, partial(self._observe, Ref(LOAD, "", "", "")))
+        self._poller = Poller(source, needs, client.clock, partial(self._observe, LOAD_REF))
 
     @property
     def now_s(self) -> float:

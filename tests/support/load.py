@@ -6,8 +6,7 @@ import time
 
 import msgspec
 
-from cranesched.model.kinds import Ref
-from cranesched.model.load.objects import LOAD
+from cranesched.model.kinds import LOAD_REF
 from cranesched.model.load.report import AVERAGE, METRICS, NEWEST, Report
 from cranesched.sandbox.stand_ins import node_metrics
 from cranesched.service.amplifier import amplifying_patch
@@ -108,6 +107,6 @@ class Loaded(Core):
             for name, given in by_node.items():
                 both = given if isinstance(given, tuple) else (given, 0)
                 report.put(name, statistic, [percent / 100 for percent in both], self.now_s)
-        self.engine.observe(Ref(LOAD, "", "", ""), report, self.now_s)
+        self.engine.observe(LOAD_REF, report, self.now_s)
         self.engine.refresh(self.now_s)
         return self

@@ -9,8 +9,8 @@ from msgspec.structs import replace
 
 from cranesched.model import constraints, kinds, wire
 from cranesched.model.errors import InputError
-from cranesched.model.kinds import Kind, Ref
-from cranesched.model.load.objects import LOAD, REPORTING_KINDS
+from cranesched.model.kinds import LOAD_REF, Kind, Ref
+from cranesched.model.load.objects import REPORTING_KINDS
 from cranesched.model.load.report import Report
 from cranesched.model.load.source import LoadSource
 from cranesched.model.manifests.admission import Admission
@@ -115,7 +115,7 @@ class _Builder:
         elif snapshot and report.newest_s() < scenario.now_s - source.expiry:
             report = Report()
         scenario.now_s = max(scenario.now_s, report.newest_s() + 1)
-        scenario.objects.append((Ref(LOAD, "", "", ""), report))
+        scenario.objects.append((LOAD_REF, report))
         measured = {name for readings in report.nodes.values() for name in readings}
         self._note("found no fresh load for", [node.name for node in nodes if node.name not in measured])
 
