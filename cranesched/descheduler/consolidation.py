@@ -6,14 +6,12 @@ from cranesched.descheduler.moves import Cause, Move
 from cranesched.descheduler.strategy import Means, Stay
 from cranesched.engine.plan import summed
 from cranesched.kernels.arrays import Flags, Floats, Rows
-from cranesched.model.hardware.gpu_demand import GPU_RESOURCES
+from cranesched.model.hardware.gpu_demand import COUNTED_GPUS
 from cranesched.model.load.report import RESOURCES
 from cranesched.model.node_set import REAL_NODES, NodeSet, labelled
 from cranesched.model.pod import Pod
 from cranesched.plugins.base import Rank
 from cranesched.state.relocations import Relocations
-
-_GPUS = (*sorted(GPU_RESOURCES), "amd.com/gpu")
 
 
 class Consolidator:
@@ -81,7 +79,8 @@ class Consolidator:
 
     def _rates(self) -> tuple[Floats, Flags]:
         """How full each node is, and whether that is light. GPUs decide where there are any."""
-        thresholds, gpus = self._config.thresholds, np.fmax.reduce([self._share(name) for name in _GPUS])
+        thresholds = self._config.thresholds
+        gpus = np.fmax.reduce([self._share(name) for name in COUNTED_GPUS])
         marks = {name: mark / 100 for name in RESOURCES if (mark := getattr(thresholds, name))}
         shares = {name: self._share(name) for name in marks or RESOURCES}
         is_light = np.all([shares[name] < mark for name, mark in marks.items()], axis=0) if marks else False
@@ -94,7 +93,7 @@ class Consolidator:
         return max(
             (
                 pod.footprint.get(name, 0) / allocatable[name]
-                for name in (*RESOURCES, *_GPUS)
+                for name in (*RESOURCES, *COUNTED_GPUS)
                 if allocatable.get(name)
             ),
             default=0.0,

@@ -3,8 +3,10 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from functools import cached_property
+from statistics import fmean
 from typing import Literal
 
+from cranesched.model.hardware.gpu_demand import COUNTED_GPUS
 from cranesched.model.node import ZONE_LABEL
 from cranesched.model.pod import DELETION_COST, DELETION_COST_MARK, Pod
 from cranesched.model.pools import PoolOrder
@@ -18,7 +20,6 @@ from cranesched.state.pools import PoolLedger
 _RANK = 1000
 # Each correction is a write, so one for packing waits until the node is this many thousandths off.
 _PACKING_SLACK = 50
-_GPUS = ("nvidia.com/gpu", "amd.com/gpu")
 _LAST_PLACE = 20_000_000
 
 
@@ -110,13 +111,13 @@ class ScaleInOrder(CostRole):
 
     def _packing(self, row: int) -> int:
         """In thousandths: of the node's GPUs if it has any, and otherwise of its CPU and memory."""
+        gpus = self._shares(COUNTED_GPUS, row)
+        return int((_RANK - 1) * (max(gpus) if gpus else fmean(self._shares((CPU, MEMORY), row) or [0])))
+
+    def _shares(self, resources: Iterable[str], row: int) -> list[float]:
         ledger = self.cluster.resources
-        for resources in (_GPUS, (CPU, MEMORY)):
-            columns = [column for column in map(ledger.column, resources) if ledger.allocatable[column, row]]
-            if columns:
-                shares = [min(ledger.requested[c, row] / ledger.allocatable[c, row], 1.0) for c in columns]
-                return int((_RANK - 1) * sum(shares) / len(shares))
-        return 0
+        columns = [column for column in map(ledger.column, resources) if ledger.allocatable[column, row]]
+        return [min(ledger.requested[c, row] / ledger.allocatable[c, row], 1.0) for c in columns]
 
     def _gets_cost(self, pod: Pod, order: PoolOrder | None) -> bool:
         return order is not None or (

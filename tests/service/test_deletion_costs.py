@@ -119,10 +119,11 @@ async def test_zone_balance_holds_at_every_size_and_after_losses():
         assert max(kept) - min(kept) <= 1
 
 
+@pytest.mark.parametrize("gpu", ["nvidia.com/gpu", "amd.com/gpu", "aliyun.com/gpu-mem"])
 @pytest.mark.parametrize("policies", [[], [placement_policy(group("b", 1))]])
 @in_virtual_time
-async def test_pods_on_lightly_packed_nodes_go_first_within_their_pool(policies):
-    gpus = {"resources": {"nvidia.com/gpu": "4"}}
+async def test_pods_on_lightly_packed_nodes_go_first_within_their_pool(policies, gpu):
+    gpus = {"resources": {"nvidia.com/gpu": "4", gpu: "4"}}
     nodes = [pool_node("a1", "8"), pool_node("a2", "8"), pool_node("a3", "8", **gpus), pool_node("b1", "64")]
     running = [replicas(1, first=index, on=name)[0] for index, name in enumerate(("a1", "a2", "a3", "b1"))]
     others = {"schedulerName": "other", "namespace": "other"}
@@ -130,7 +131,7 @@ async def test_pods_on_lightly_packed_nodes_go_first_within_their_pool(policies)
     start_scheduler(api, **within_pool("LightlyPackedFirst"))
     await sleep(2)
     api.put(b.pod("large", "6", on="a2", **others))
-    api.put(b.pod("cards", on="a3", resources={"nvidia.com/gpu": "3"}, **others))
+    api.put(b.pod("cards", on="a3", resources={gpu: "3"}, **others))
     await sleep(2)
     writes = len(api.sent("PATCH", "/pods/"))
     api.put(b.pod("tiny", "50m", on="a1", **others))
