@@ -18,7 +18,7 @@ from cranesched.engine.decisions import (
 )
 from cranesched.engine.docket import Docket, conflict_of
 from cranesched.engine.extenders.questions import Answer, Question, UnansweredError
-from cranesched.engine.gangs.scheduler import GangScheduler
+from cranesched.engine.gangs.scheduler import GangScheduler, Undecided
 from cranesched.engine.pools.orders import Orders
 from cranesched.engine.queue import Entry
 from cranesched.model import kinds
@@ -161,12 +161,10 @@ class Engine:
         """None if it gave way to a higher pod, or waits for an extender that is taken."""
         docket, pod = self._docket, entry.pod
         profile = docket.profile_for(pod)
-        if (
-            pod.shape.gang
-            and profile.gangs
-            and (decision := self.gangs.decide(entry, profile.gangs.patience(), now_s))
-        ):
-            return None if decision is True else decision
+        if pod.shape.gang and profile.gangs:
+            decision = self.gangs.decide(entry, profile.gangs.patience(), now_s)
+            if decision is not Undecided.GOES_ALONE:
+                return None if decision is Undecided.GAVE_WAY else decision
         plan = self.cycle.plan(pod.shape, profile)
         conflict = conflict_of(plan, entry)
         if verdict := self.queue.join_siblings(entry):

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import replace
+from enum import Enum, auto
 
 from cranesched.engine.attempt import Attempt, Fence
 from cranesched.engine.cycle import Nominated, Reserved
@@ -28,6 +29,12 @@ _CANNOT_START = "GangCannotStart"
 _MAX_BATCH = 10_000
 
 
+class Undecided(Enum):
+    GOES_ALONE = auto()
+    # The queue has changed, and is to be asked again.
+    GAVE_WAY = auto()
+
+
 class GangScheduler:
     def __init__(self, docket: Docket) -> None:
         self.holds = Holds(docket)
@@ -45,14 +52,13 @@ class GangScheduler:
             )
         return fences
 
-    def decide(self, head: Entry, patience: Patience, now_s: float) -> Decision | bool:
-        """False if the pod goes on its own, and True if the queue has changed and is to be asked again."""
+    def decide(self, head: Entry, patience: Patience, now_s: float) -> Decision | Undecided:
         assert head.pod.shape.gang
         docket, own = self._docket, head.pod.shape.gang.key
         found = muster(docket, head.pod)
         if not isinstance(found, Muster):
             self.holds.end(own)
-            return found is not None and docket.reject(head, found, now_s, lot_key=own)
+            return Undecided.GOES_ALONE if found is None else docket.reject(head, found, now_s, lot_key=own)
         entries = found.entries
         by_shape = {entry.pod.shape: entry.pod for entry in entries}
         plans = [docket.cycle.plan(shape, docket.profile_for(pod)) for shape, pod in by_shape.items()]
@@ -71,7 +77,9 @@ class GangScheduler:
                 entry.attempts -= entry is not head
             raise
 
-    def _decide(self, found: Muster, head: Entry, patience: Patience, attempt: Attempt) -> Decision | bool:
+    def _decide(
+        self, found: Muster, head: Entry, patience: Patience, attempt: Attempt
+    ) -> Decision | Undecided:
         assert head.pod.shape.gang
         docket, own, now_s = self._docket, head.pod.shape.gang.key, attempt.now_s
         if refusal := self._hopeless(found):
@@ -86,7 +94,7 @@ class GangScheduler:
                 result = GangTrial(docket, found, attempt).run()
                 if result.refusal is None:
                     if any(docket.gives_way(seat.pod) for _, seat in result.seats):
-                        return True
+                        return Undecided.GAVE_WAY
                     trial.keep()
         if result.refusal is None:
             return self._release(found, result)
