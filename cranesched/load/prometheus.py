@@ -67,6 +67,8 @@ class Prometheus:
         self._source, self._settings, self._clock = source, source.prometheus, clock
         # By query, as last logged.
         self._warnings: dict[str, list[str]] = {}
+        # As last sent. A server may repeat it in what it says.
+        self._token = ""
 
     async def nodes(self, metrics: Sequence[str]) -> Report:
         report, at_s = Report(are_shares=True), self._clock.now_s()
@@ -92,7 +94,7 @@ class Prometheus:
             body = await self._fetch(query)
             answer = msgspec.json.decode(body, type=_Answer)
             if answer.data is None:
-                raise SourceError(cause_in(body) or _FOREIGN)
+                raise SourceError(cause_in(body, token=self._token) or _FOREIGN)
             samples = [(sample.metric, float(sample.value[1])) for sample in answer.data.result or ()]
         except (aiohttp.ClientError, OSError) as error:
             raise SourceError(str(no_answer(error))) from None
@@ -103,7 +105,7 @@ class Prometheus:
 
     def _note_warnings(self, query: str, given: Sequence[str]) -> None:
         # Prometheus gives them in no fixed order.
-        warnings = [quote(text, limit=_MAX_QUOTED) for text in sorted(set(given))[:_MAX_WARNINGS]]
+        warnings = [_quoted(text, self._token) for text in sorted(set(given))[:_MAX_WARNINGS]]
         if warnings == self._warnings.get(query, []):
             return
         self._warnings[query] = warnings
@@ -115,7 +117,7 @@ class Prometheus:
     async def _fetch(self, query: str) -> bytearray:
         """The files are read each time, since tokens and certificates are rotated."""
         settings, body = self._settings, bytearray()
-        token = _token(settings.bearer_token_file)
+        token = self._token = _token(settings.bearer_token_file)
         async with aiohttp.request(
             "GET",
             f"{settings.url}/api/v1/query",
@@ -142,8 +144,11 @@ def cause_in(body: bytes | bytearray, *, token: str = "") -> str:
         failure = msgspec.json.decode(body, type=_Failure)
     except (msgspec.DecodeError, ValueError, RecursionError):
         return ""
-    cause = f"{failure.error_type}: {failure.error}"
-    return quote(cause.replace(token, "[token]") if token else cause, limit=_MAX_QUOTED)
+    return _quoted(f"{failure.error_type}: {failure.error}", token)
+
+
+def _quoted(text: str, token: str) -> str:
+    return quote(text.replace(token, "[token]") if token else text, limit=_MAX_QUOTED)
 
 
 async def _error_body(reply: aiohttp.ClientResponse) -> bytes:

@@ -83,13 +83,24 @@ async def test_warnings_are_logged_when_they_change():
     assert [line.get("warnings") for line in log] == [["'a'", "'b'"]] * 2 + [[r"'c\n'"]] * 2 + [None] * 2
 
 
-async def test_an_error_does_not_repeat_the_token(tmp_path):
+@pytest.mark.parametrize("status", [200, 401])
+async def test_an_error_does_not_repeat_the_token(tmp_path, status):
     (token := tmp_path / "token").write_text("a-secret")
     with (
-        serving(lambda call: (401, failure(call.headers["Authorization"]))) as port,
+        serving(lambda call: (status, failure(call.headers["Authorization"]))) as port,
         pytest.raises(SourceError, match=r"Bearer \[token\]'$"),
     ):
         await read(port, bearerTokenFile=str(token))
+
+
+async def test_a_warning_does_not_repeat_the_token(tmp_path):
+    (token := tmp_path / "token").write_text("a-secret")
+    with (
+        serving(lambda call: (200, vector(warnings=[call.headers["Authorization"]]))) as port,
+        capture_logs() as log,
+    ):
+        await read(port, bearerTokenFile=str(token))
+    assert [line["warnings"] for line in log] == [["'Bearer [token]'"]]
 
 
 async def test_a_token_is_read_anew_each_time_and_never_logged(tmp_path):
