@@ -100,7 +100,8 @@ async def test_a_warning_does_not_repeat_the_token(tmp_path):
         capture_logs() as log,
     ):
         await read(port, bearerTokenFile=str(token))
-    assert [line["warnings"] for line in log] == [["'Bearer [token]'"]]
+    assert [line["warnings"] for line in log if "warnings" in line] == [["'Bearer [token]'"]]
+    assert "a-secret" not in str(log)
 
 
 async def test_a_token_is_read_anew_each_time_and_never_logged(tmp_path):
