@@ -97,6 +97,8 @@ class Lanes:
         ]
         self._timer: asyncio.TimerHandle | None = None
         self._timer_at_s = 0.0
+        # Replies come in bursts, each of which can empty the line of bindings for a moment.
+        self._backlog_ends_at_s = -math.inf
         # Deciding far ahead of the API server would hold up an urgent pod, or a shutdown.
         self.lookahead = min(math.ceil(qps / 2), WIDTH[Lane.BINDINGS]) if qps > 0 else WIDTH[Lane.BINDINGS]
         # Set while few enough bindings are waiting for more decisions to be worth making.
@@ -126,6 +128,8 @@ class Lanes:
                 other.passed_over += 1
             state.passed_over, state.served_at_s = 0, now_s
         bindings = self._lanes[Lane.BINDINGS]
+        if bindings.waiting:
+            self._backlog_ends_at_s = now_s + _QUIET_S
         if len(bindings.waiting) >= 2 * self.lookahead:
             self.has_room.clear()
         elif len(bindings.waiting) <= self.lookahead:
@@ -134,19 +138,17 @@ class Lanes:
     def _next(self, now_s: float) -> _LaneState | None:
         """The highest lane with something waiting, unless a lower one is owed a turn."""
         candidates: list[_LaneState] = []
-        yields = False
+        yields_for_s = 0.0
         for state in self._lanes:
             while state.waiting and state.waiting[0].cancelled():
                 state.waiting.popleft()
-            if not state.waiting:
-                continue
-            if state.in_flight < state.width:
-                owed_in_s = state.served_at_s + _MAX_WAIT_S - now_s
-                if not yields or state.passed_over >= _SHARE or owed_in_s <= 0:
+            if state.waiting and state.in_flight < state.width:
+                owed_in_s = min(state.served_at_s + _MAX_WAIT_S - now_s, yields_for_s)
+                if state.passed_over >= _SHARE or owed_in_s <= 0:
                     candidates.append(state)
                 else:
                     self._look_again(now_s, owed_in_s)
-            yields = True
+            yields_for_s = math.inf if state.waiting else max(yields_for_s, self._backlog_ends_at_s - now_s)
         for state in reversed(candidates):
             if not (wait_s := state.limit.take(now_s)):
                 return state

@@ -2,6 +2,8 @@
 
 from asyncio import sleep
 
+import pytest
+
 from tests.support.builders import node, pod
 from tests.support.fake_api import FakeApi, reply
 from tests.support.live import condition_of
@@ -65,3 +67,19 @@ async def test_events_yield_to_bindings_but_do_not_starve():
     events = api.sent("POST", "/events")
     assert len(events) == 800
     assert 0 < sum(at_s < last_binding_s for at_s, _ in events) < 50
+
+
+@pytest.mark.parametrize(("burst", "fewest", "most"), [(50, 1, 20), (5, 40, 50)], ids=["backlog", "trickle"])
+@in_virtual_time
+async def test_events_use_the_gaps_between_bindings_only_if_none_has_had_to_wait(burst, fewest, most):
+    api = FakeApi(node("a", resources={"pods": "999"}))
+    start_scheduler(api)
+    await sleep(1)
+    for wave in range(10):
+        for index in range(burst):
+            api.put(pod(f"p{wave}-{index}"))
+        await sleep(0.1)
+    assert len(api.sent("POST", "/binding")) == 10 * burst
+    assert fewest <= len(api.sent("POST", "/events")) <= most
+    await sleep(1)
+    assert len(api.sent("POST", "/events")) == 10 * burst
