@@ -32,10 +32,10 @@ lint: install
 	$(BIN)/lint-imports
 
 prove: install
-	$(BIN)/python -m proof.simulation $(ARGS)
+	$(BIN)/python -m testkit.simulation $(ARGS)
 
 soak: install
-	$(BIN)/python -m proof.soak $(ARGS)
+	$(BIN)/python -m testkit.soak $(ARGS)
 
 bench: install
 	$(BIN)/python -m benchmarks $(ARGS)

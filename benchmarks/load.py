@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from benchmarks import workloads
 from benchmarks.tables import print_table
-from benchmarks.town import App, Town
 from cranesched.model.config import Config, config_from_documents, default_config, load_config
+from testkit.town import App, Town
 
 LOAD_AWARE = Path(__file__).parent.parent / "config" / "load-aware.yaml"
 SEEDS = range(1, 4)

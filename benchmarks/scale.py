@@ -14,7 +14,7 @@ from benchmarks.live import CRANESCHED, KUBE_SCHEDULER, Result
 from benchmarks.tables import print_table
 from benchmarks.workloads import WORKLOADS, Workload
 from cranesched.sandbox.control_plane import ControlPlane, control_plane
-from tests.support.proxy import Proxy
+from testkit.proxy import Proxy
 
 _LEASES = "/apis/coordination.k8s.io/v1/namespaces/kube-system/leases"
 _PODS = "/api/v1/namespaces/default/pods"

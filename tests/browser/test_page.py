@@ -5,11 +5,11 @@ import yaml
 from playwright.sync_api import expect
 
 from cranesched.sandbox.control_plane import control_plane
-from tests.support import builders as b
-from tests.support.dashboard import dashboard, sampler
-from tests.support.live import PODS, account_with
-from tests.support.load import annotated
-from tests.support.proxy import Proxy
+from testkit import builders as b
+from testkit.dashboard import dashboard, sampler
+from testkit.live import PODS, account_with
+from testkit.load import annotated
+from testkit.proxy import Proxy
 
 MARKUP = "<img src=x onerror=document.title=1><b>bold</b>"
 

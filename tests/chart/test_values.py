@@ -8,7 +8,7 @@ from cranesched.engine.engine import Engine
 from cranesched.engine.load_needs import load_needs
 from cranesched.model import documents
 from cranesched.model.config import config_from_documents, load_config
-from tests.support.helm import CHART, helm, render
+from testkit.helm import CHART, helm, render
 
 
 def config_of(rendered):

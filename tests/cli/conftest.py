@@ -8,7 +8,7 @@ import structlog
 import yaml
 
 from cranesched.cli.app import main
-from tests.support.listed_cluster import ListedCluster
+from testkit.listed_cluster import ListedCluster
 
 
 class Result(NamedTuple):

@@ -10,11 +10,11 @@ from cranesched.model.patches import patched
 from cranesched.plugins.advice.registry import _ADVISORS
 from cranesched.plugins.base import Point
 from cranesched.plugins.registry import PLUGINS
-from tests.support import builders as b
-from tests.support.builders import node, pod
-from tests.support.extenders import extender, widget
-from tests.support.gangs import gang
-from tests.support.stuck_pods import CONFIGURATION, cases, codes_in, stuck
+from testkit import builders as b
+from testkit.builders import node, pod
+from testkit.extenders import extender, widget
+from testkit.gangs import gang
+from testkit.stuck_pods import CONFIGURATION, cases, codes_in, stuck
 
 EXAMPLE = "config/examples/pending-pod.yaml"
 SAMPLE = "cranesched/sandbox/sample-cluster.yaml"

@@ -1,7 +1,7 @@
 import pytest
 
-from tests.support.builders import configuration, node, pod
-from tests.support.extenders import extender, widget
+from testkit.builders import configuration, node, pod
+from testkit.extenders import extender, widget
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ import yaml
 from cranesched.cli.flags import parse_flags
 from cranesched.model.config import load_config
 from cranesched.sandbox import tools
-from tests.support.builders import configuration
+from testkit.builders import configuration
 
 _SAMPLES = {"ip": "::1", "duration": "1m30s", "int": "1", "int32": "1", "float32": "1.5", "Level": "2"}
 _CHOICES = {

@@ -11,11 +11,11 @@ from time import time
 
 import pytest
 
-from tests.support import builders as b
-from tests.support import devices, volumes
-from tests.support.builders import node, pod, workload
-from tests.support.listed_cluster import TOKEN, chart
-from tests.support.policies import group, placement_policy, pool_node
+from testkit import builders as b
+from testkit import devices, volumes
+from testkit.builders import node, pod, workload
+from testkit.listed_cluster import TOKEN, chart
+from testkit.policies import group, placement_policy, pool_node
 
 PACKING = b.configuration(b.with_args(Binpack={"binpackPluginWeight": 100}))
 LOAD_AWARE = b.configuration({"plugins": {"multiPoint": {"enabled": [{"name": "LoadAwareScheduling"}]}}})

@@ -3,10 +3,10 @@ from pathlib import Path
 
 import pytest
 
-from tests.support import builders as b
-from tests.support.builders import node, pod, workload
-from tests.support.policies import pool_node, resource_policy, unit
-from tests.support.quotas import quota, tree
+from testkit import builders as b
+from testkit.builders import node, pod, workload
+from testkit.policies import pool_node, resource_policy, unit
+from testkit.quotas import quota, tree
 
 ACK = Path(__file__).parents[2] / "config" / "ack.yaml"
 

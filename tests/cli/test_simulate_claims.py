@@ -2,9 +2,9 @@ import json
 
 import pytest
 
-from tests.support import devices as d
-from tests.support.builders import node, pod, workload
-from tests.support.gangs import gang
+from testkit import devices as d
+from testkit.builders import node, pod, workload
+from testkit.gangs import gang
 
 CLUSTER = [node("a"), node("b"), d.device_class(), d.resource_slice("a", 2), d.resource_slice("b", 1)]
 ONE = d.from_templates("one")

@@ -2,8 +2,8 @@ import json
 
 import pytest
 
-from tests.support import builders as b
-from tests.support import volumes as v
+from testkit import builders as b
+from testkit import volumes as v
 
 NODES = [b.node("a", zone="z1"), b.node("b", zone="z2"), b.node("c", zone="z3")]
 DEFAULT = {"storageclass.kubernetes.io/is-default-class": "true"}

@@ -7,13 +7,13 @@ from pathlib import Path
 import pytest
 import yaml
 
-from tests.support import builders as b
-from tests.support import devices, hardware, stuck_pods, volumes
-from tests.support.builders import node, pod, workload
-from tests.support.listed_cluster import TOKEN, chart
-from tests.support.policies import group as node_group
-from tests.support.policies import placement_policy
-from tests.support.scenes import SCENES
+from testkit import builders as b
+from testkit import devices, hardware, stuck_pods, volumes
+from testkit.builders import node, pod, workload
+from testkit.listed_cluster import TOKEN, chart
+from testkit.policies import group as node_group
+from testkit.policies import placement_policy
+from testkit.scenes import SCENES
 
 SECRET = "hunter2"
 FIRST_FORMAT = Path(__file__).with_name("snapshot-v1.json")

@@ -14,8 +14,8 @@ from cranesched.model.manifests import snapshot
 from cranesched.model.manifests.changes.request import NO_CHANGES
 from cranesched.survey.forecast import forecast
 from cranesched.survey.situation import Sources
-from tests.support.scenes import SCENES
-from tests.support.spoiling import spoiled
+from testkit.scenes import SCENES
+from testkit.spoiling import spoiled
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")  # That is how numpy tells of an overflow.
 

@@ -7,8 +7,8 @@ from urllib.parse import urlsplit
 
 import pytest
 
-from tests.support import builders as b
-from tests.support.dashboard import dashboard
+from testkit import builders as b
+from testkit.dashboard import dashboard
 
 EXAMPLE = "config/examples/pending-pod.yaml"
 

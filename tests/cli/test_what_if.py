@@ -5,10 +5,10 @@ from collections import Counter
 
 import pytest
 
-from tests.support import builders as b
-from tests.support import devices, volumes
-from tests.support.builders import node, pod, workload
-from tests.support.policies import (
+from testkit import builders as b
+from testkit import devices, volumes
+from testkit.builders import node, pod, workload
+from testkit.policies import (
     COST,
     by_pool,
     created,

@@ -3,9 +3,9 @@ from collections import Counter
 import pytest
 
 from benchmarks import load
-from tests.support import builders as b
-from tests.support.policies import pool_node
-from tests.support.towns import CYCLE_S, app, cpu_of, evicted, town_of
+from testkit import builders as b
+from testkit.policies import pool_node
+from testkit.towns import CYCLE_S, app, cpu_of, evicted, town_of
 
 
 def consolidating(names, *objects, thresholds=None, is_load_aware=False, **settings):

@@ -4,14 +4,14 @@ import random
 
 import pytest
 
-from benchmarks.town import stamp
-from tests.support import builders as b
-from tests.support import devices as d
-from tests.support import volumes as v
-from tests.support.extenders import extender
-from tests.support.load import node_policy
-from tests.support.policies import group, placement_policy, pool_node
-from tests.support.towns import CYCLE_S, app, cpu_of, evicted, relieving
+from testkit import builders as b
+from testkit import devices as d
+from testkit import volumes as v
+from testkit.extenders import extender
+from testkit.load import node_policy
+from testkit.policies import group, placement_policy, pool_node
+from testkit.town import stamp
+from testkit.towns import CYCLE_S, app, cpu_of, evicted, relieving
 
 COOL = {"b": 0, "c": 0, "d": 0, "e": 0}
 

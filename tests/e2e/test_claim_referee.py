@@ -7,12 +7,12 @@ from random import Random
 from cranesched.model.dra.claims import ClaimGrant
 from cranesched.model.dra.kinds import CLAIM, DEVICE_CLASS, SLICE
 from cranesched.sandbox.api import object_path
-from tests.support import builders as b
-from tests.support import devices as d
-from tests.support.core import Core, convert
-from tests.support.devices import ATTRIBUTE, CAPACITY
-from tests.support.live import stored_objects
-from tests.support.referee import attempts_of_kube_scheduler, compare, without_preemption
+from testkit import builders as b
+from testkit import devices as d
+from testkit.core import Core, convert
+from testkit.devices import ATTRIBUTE, CAPACITY
+from testkit.live import stored_objects
+from testkit.referee import attempts_of_kube_scheduler, compare, without_preemption
 
 NODES = [f"n{index:02}" for index in range(10)]
 PODS = 80

@@ -1,9 +1,9 @@
 import sys
 
 from cranesched.sandbox.processes import free_ports
-from tests.support.builders import node, pod
-from tests.support.live import account_with, await_bound
-from tests.support.waiting import eventually
+from testkit.builders import node, pod
+from testkit.live import account_with, await_bound
+from testkit.waiting import eventually
 
 
 def test_a_token_from_a_file_or_an_exec_plugin_may_rotate(plane, api):

@@ -6,7 +6,7 @@ import sys
 import psutil
 import pytest
 
-from tests.support.waiting import eventually
+from testkit.waiting import eventually
 
 DEMO = [sys.executable, "-m", "cranesched", "demo"]
 

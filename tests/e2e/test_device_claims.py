@@ -4,11 +4,11 @@ import json
 from collections import Counter
 from itertools import chain
 
-from tests.support import builders as b
-from tests.support import devices as d
-from tests.support.gangs import gang
-from tests.support.live import PODS, await_bound, await_condition, await_log, nodes_by_pod
-from tests.support.waiting import eventually
+from testkit import builders as b
+from testkit import devices as d
+from testkit.gangs import gang
+from testkit.live import PODS, await_bound, await_condition, await_log, nodes_by_pod
+from testkit.waiting import eventually
 
 QUICK = (
     "--leader-elect-lease-duration=3s",

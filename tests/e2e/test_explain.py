@@ -17,11 +17,11 @@ from cranesched.sandbox.stand_ins import foreign_crd
 from cranesched.survey.connection import Connection
 from cranesched.survey.inquiry import Inquiry
 from cranesched.survey.situation import Sources
-from tests.support import hardware as h
-from tests.support.live import PODS, account_with, await_bound, await_condition, await_log, condition_of
-from tests.support.proxy import Proxy
-from tests.support.stuck_pods import CONFIGURATION, cases, codes_in
-from tests.support.waiting import eventually
+from testkit import hardware as h
+from testkit.live import PODS, account_with, await_bound, await_condition, await_log, condition_of
+from testkit.proxy import Proxy
+from testkit.stuck_pods import CONFIGURATION, cases, codes_in
+from testkit.waiting import eventually
 
 VOLUMES = "/api/v1/persistentvolumes"
 CLAIMS = "/api/v1/persistentvolumeclaims"

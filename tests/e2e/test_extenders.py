@@ -5,10 +5,10 @@ import threading
 
 import pytest
 
-from tests.support import builders as b
-from tests.support.extenders import GADGET, WIDGET, extender, serving, widget
-from tests.support.gangs import gang
-from tests.support.live import PODS, await_bound, await_condition, await_event
+from testkit import builders as b
+from testkit.extenders import GADGET, WIDGET, extender, serving, widget
+from testkit.gangs import gang
+from testkit.live import PODS, await_bound, await_condition, await_event
 
 VERBS = ("filter", "prioritize", "preempt", "bind")
 

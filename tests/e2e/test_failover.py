@@ -7,9 +7,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from tests.support.builders import node, pod
-from tests.support.live import LEASE_S, PODS, QUICK_ELECTION, await_bound, await_log, nodes_by_pod
-from tests.support.waiting import eventually
+from testkit.builders import node, pod
+from testkit.live import LEASE_S, PODS, QUICK_ELECTION, await_bound, await_log, nodes_by_pod
+from testkit.waiting import eventually
 
 LEASES = "/apis/coordination.k8s.io/v1/namespaces/kube-system/leases"
 NODES, PODS_PER_NODE = 10, 12

@@ -6,10 +6,10 @@ from itertools import count
 
 import pytest
 
-from tests.support.builders import node, pod
-from tests.support.live import PODS, await_bound, await_condition, await_log, nodes_by_pod
-from tests.support.proxy import LOSE_REPLY
-from tests.support.waiting import eventually
+from testkit.builders import node, pod
+from testkit.live import PODS, await_bound, await_condition, await_log, nodes_by_pod
+from testkit.proxy import LOSE_REPLY
+from testkit.waiting import eventually
 
 
 @pytest.fixture

@@ -6,11 +6,11 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from cranesched.sandbox.api import object_path
-from tests.support import builders as b
-from tests.support.builders import node, pod
-from tests.support.gangs import OLD_GROUP, POD_GROUP_LABEL, gang, pod_group, slots
-from tests.support.live import PODS, await_bound, await_condition, await_log, condition_of, nodes_by_pod
-from tests.support.waiting import eventually
+from testkit import builders as b
+from testkit.builders import node, pod
+from testkit.gangs import OLD_GROUP, POD_GROUP_LABEL, gang, pod_group, slots
+from testkit.live import PODS, await_bound, await_condition, await_log, condition_of, nodes_by_pod
+from testkit.waiting import eventually
 
 
 @pytest.fixture

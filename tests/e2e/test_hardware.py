@@ -5,8 +5,8 @@ from collections import Counter
 
 from cranesched.sandbox.kubelet import demand
 from cranesched.sandbox.stand_ins import foreign_crd
-from tests.support import hardware as h
-from tests.support.live import (
+from testkit import hardware as h
+from testkit.live import (
     PODS,
     QUICK_ELECTION,
     await_bound,
@@ -14,7 +14,7 @@ from tests.support.live import (
     await_event,
     await_log,
 )
-from tests.support.waiting import eventually
+from testkit.waiting import eventually
 
 ASSIGNED, ASSUMED = "ALIYUN_COM_GPU_MEM_ASSIGNED", "ALIYUN_COM_GPU_MEM_ASSUME_TIME"
 

@@ -13,11 +13,11 @@ import yaml
 from cranesched.sandbox.api import object_path
 from cranesched.sandbox.processes import free_ports
 from cranesched.sandbox.stand_ins import foreign_crd, node_metrics
-from tests.support import builders as b
-from tests.support.builders import node, pod
-from tests.support.gangs import OLD_GROUP, pod_group
-from tests.support.helm import CHART, helm
-from tests.support.live import (
+from testkit import builders as b
+from testkit.builders import node, pod
+from testkit.gangs import OLD_GROUP, pod_group
+from testkit.helm import CHART, helm
+from testkit.live import (
     PODS,
     await_bound,
     await_condition,
@@ -28,10 +28,10 @@ from tests.support.live import (
     metric_of,
     token_of,
 )
-from tests.support.load import node_policy
-from tests.support.policies import COST, group, placement_policy, resource_policy
-from tests.support.quotas import quota, tree
-from tests.support.waiting import eventually
+from testkit.load import node_policy
+from testkit.policies import COST, group, placement_policy, resource_policy
+from testkit.quotas import quota, tree
+from testkit.waiting import eventually
 
 NAMESPACE = "scheduling"
 DEPLOYMENT = f"/apis/apps/v1/namespaces/{NAMESPACE}/deployments/cranesched"

@@ -17,13 +17,13 @@ from cranesched.model.load.source import LoadSource
 from cranesched.model.settings import read_settings
 from cranesched.sandbox.processes import free_ports
 from cranesched.sandbox.stand_ins import foreign_crd, node_metrics
-from tests.support import builders as b
-from tests.support.builders import node, pod
-from tests.support.live import PODS, await_bound, await_condition, await_log, metric_of
-from tests.support.load import descheduler
-from tests.support.prometheus import config_flag, monitored
-from tests.support.waiting import eventually
-from tests.support.workloads import Deployment
+from testkit import builders as b
+from testkit.builders import node, pod
+from testkit.live import PODS, await_bound, await_condition, await_log, metric_of
+from testkit.load import descheduler
+from testkit.prometheus import config_flag, monitored
+from testkit.waiting import eventually
+from testkit.workloads import Deployment
 
 EVICTABLE = {"metadata": {"annotations": {"descheduler.alpha.kubernetes.io/evictable": "true"}}}
 FRESH, STALE = (f'cranesched_load_nodes{{state="{state}"}}' for state in ("fresh", "stale"))

@@ -9,11 +9,11 @@ from pathlib import Path
 import yaml
 
 from cranesched.sandbox.api import object_path
-from tests.support import builders as b
-from tests.support.live import await_log, condition_of
-from tests.support.policies import placement_policy
-from tests.support.waiting import eventually
-from tests.support.workloads import Deployment
+from testkit import builders as b
+from testkit.live import await_log, condition_of
+from testkit.policies import placement_policy
+from testkit.waiting import eventually
+from testkit.workloads import Deployment
 
 MACHINESET = "node.tke.cloud.tencent.com/machineset"
 CHARGE = "node.tke.cloud.tencent.com/instance-charge-type"

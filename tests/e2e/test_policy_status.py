@@ -6,11 +6,11 @@ import yaml
 
 from cranesched.model.kinds import DEFINITIONS
 from cranesched.sandbox.api import ApiError, collection_path, object_path
-from tests.support import builders as b
-from tests.support.live import await_bound, await_event, await_log, condition_of
-from tests.support.mistakes import MISTAKES
-from tests.support.policies import group, placement_policy, pool_node, resource_policy, unit
-from tests.support.waiting import eventually
+from testkit import builders as b
+from testkit.live import await_bound, await_event, await_log, condition_of
+from testkit.mistakes import MISTAKES
+from testkit.policies import group, placement_policy, pool_node, resource_policy, unit
+from testkit.waiting import eventually
 
 
 def await_status(api, policy, check):

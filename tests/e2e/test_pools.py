@@ -13,12 +13,12 @@ import pytest
 import yaml
 
 from cranesched.sandbox.api import object_path
-from tests.support import builders as b
-from tests.support.live import PODS, await_event, await_log
-from tests.support.policies import COST, by_pool, group, placement_policy, pool_node, resource_policy, unit
-from tests.support.unit_cases import NEXT_UNIT_CASES
-from tests.support.waiting import eventually
-from tests.support.workloads import Deployment
+from testkit import builders as b
+from testkit.live import PODS, await_event, await_log
+from testkit.policies import COST, by_pool, group, placement_policy, pool_node, resource_policy, unit
+from testkit.unit_cases import NEXT_UNIT_CASES
+from testkit.waiting import eventually
+from testkit.workloads import Deployment
 
 CAPPED = {
     "PlacementPolicy": placement_policy(group("a", 2, max=3), group("b", 1)),

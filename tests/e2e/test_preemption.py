@@ -1,12 +1,12 @@
 from collections import Counter
 
 from cranesched.sandbox.api import object_path
-from tests.support import builders as b
-from tests.support.builders import node, pod
-from tests.support.core import Core
-from tests.support.full_cluster import PRIORITIES, FullCluster
-from tests.support.live import PODS, await_bound, await_condition, await_event, condition_of, stored_objects
-from tests.support.waiting import eventually
+from testkit import builders as b
+from testkit.builders import node, pod
+from testkit.core import Core
+from testkit.full_cluster import PRIORITIES, FullCluster
+from testkit.live import PODS, await_bound, await_condition, await_event, condition_of, stored_objects
+from testkit.waiting import eventually
 
 CLUSTERS = 40
 

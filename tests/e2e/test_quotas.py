@@ -5,11 +5,11 @@ import pytest
 import yaml
 
 from cranesched.sandbox.api import object_path
-from tests.support import builders as b
-from tests.support.live import await_bound, await_log, condition_of
-from tests.support.quotas import LEAVES, WORKED_TABLE, jobs, leaf, quota, tree, worked_tree
-from tests.support.waiting import eventually
-from tests.support.workloads import Deployment
+from testkit import builders as b
+from testkit.live import await_bound, await_log, condition_of
+from testkit.quotas import LEAVES, WORKED_TABLE, jobs, leaf, quota, tree, worked_tree
+from testkit.waiting import eventually
+from testkit.workloads import Deployment
 
 GPU = "nvidia.com/gpu"
 

@@ -5,11 +5,11 @@ from collections import Counter
 import pytest
 
 from cranesched.sandbox.api import object_path
-from tests.support import builders as b
-from tests.support.core import Core
-from tests.support.live import stored_objects
-from tests.support.random_cluster import GPU, RandomCluster
-from tests.support.referee import attempts_of_kube_scheduler, compare, without_preemption
+from testkit import builders as b
+from testkit.core import Core
+from testkit.live import stored_objects
+from testkit.random_cluster import GPU, RandomCluster
+from testkit.referee import attempts_of_kube_scheduler, compare, without_preemption
 
 PODS_PER_CLUSTER = 220
 _WEIGHTED = [{"name": "cpu", "weight": 3}, {"name": "memory", "weight": 1}, {"name": GPU, "weight": 5}]

@@ -2,10 +2,10 @@ import json
 from collections import Counter
 
 from cranesched.sandbox.api import object_path
-from tests.support import builders as b
-from tests.support.builders import node, pod
-from tests.support.live import PODS, await_bound, await_condition, await_event, await_log, nodes_by_pod
-from tests.support.waiting import eventually
+from testkit import builders as b
+from testkit.builders import node, pod
+from testkit.live import PODS, await_bound, await_condition, await_event, await_log, nodes_by_pod
+from testkit.waiting import eventually
 
 
 def test_a_deployment_fills_the_cluster_exactly_and_takes_up_new_room(plane, api, kubelet):

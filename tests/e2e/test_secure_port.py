@@ -7,9 +7,9 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from cranesched.model.kinds import DEFINITIONS
 from cranesched.sandbox.processes import free_ports
-from tests.support import builders as b
-from tests.support.builders import node, pod
-from tests.support.live import account_with, await_bound, await_condition, await_log, fetch
+from testkit import builders as b
+from testkit.builders import node, pod
+from testkit.live import account_with, await_bound, await_condition, await_log, fetch
 
 
 def start(plane, *flags):

@@ -4,12 +4,12 @@ import pytest
 
 from cranesched.model.storage.kinds import KINDS
 from cranesched.sandbox.api import object_path
-from tests.support import builders as b
-from tests.support import volumes as v
-from tests.support.core import Core
-from tests.support.live import stored_objects
-from tests.support.random_storage import RandomStorage
-from tests.support.referee import attempts_of_kube_scheduler, compare, without_preemption
+from testkit import builders as b
+from testkit import volumes as v
+from testkit.core import Core
+from testkit.live import stored_objects
+from testkit.random_storage import RandomStorage
+from testkit.referee import attempts_of_kube_scheduler, compare, without_preemption
 
 RANDOM_PODS = 260
 # It chooses no volumes, so all that changes between its attempts is which pods are on which nodes.

@@ -4,12 +4,12 @@ from collections import Counter
 
 import pytest
 
-from tests.support import builders as b
-from tests.support import volumes as v
-from tests.support.gangs import gang
-from tests.support.live import PODS, await_bound, await_condition, await_log, nodes_by_pod
-from tests.support.proxy import LOSE_REPLY
-from tests.support.waiting import eventually
+from testkit import builders as b
+from testkit import volumes as v
+from testkit.gangs import gang
+from testkit.live import PODS, await_bound, await_condition, await_log, nodes_by_pod
+from testkit.proxy import LOSE_REPLY
+from testkit.waiting import eventually
 
 VOLUMES, CLAIMS = "/api/v1/persistentvolumes", "/api/v1/namespaces/default/persistentvolumeclaims"
 QUICK = (

@@ -11,11 +11,11 @@ from pathlib import Path
 import yaml
 
 from cranesched.sandbox.api import object_path
-from tests.support import builders as b
-from tests.support.live import PODS, account_with, await_condition, await_log, nodes_by_pod
-from tests.support.policies import group, placement_policy, pool_node, resource_policy, unit
-from tests.support.waiting import eventually
-from tests.support.workloads import Deployment
+from testkit import builders as b
+from testkit.live import PODS, account_with, await_condition, await_log, nodes_by_pod
+from testkit.policies import group, placement_policy, pool_node, resource_policy, unit
+from testkit.waiting import eventually
+from testkit.workloads import Deployment
 
 
 def cranesched(*arguments, status=0):

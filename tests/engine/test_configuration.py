@@ -2,8 +2,8 @@ import pytest
 
 from cranesched.model.config import config_from, default_config
 from cranesched.model.errors import InputError
-from tests.support.builders import configuration, node, pod, taint, with_args
-from tests.support.core import Core
+from testkit.builders import configuration, node, pod, taint, with_args
+from testkit.core import Core
 
 
 def plugins(**points):

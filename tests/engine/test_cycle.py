@@ -5,9 +5,9 @@ import pytest
 from cranesched.model.steps import Bind, Write
 from cranesched.plugins.base import Plugin, Point, Refusal, Reservation
 from cranesched.plugins.registry import PLUGINS
-from tests.support import builders as b
-from tests.support.builders import node, pod
-from tests.support.core import Core
+from testkit import builders as b
+from testkit.builders import node, pod
+from testkit.core import Core
 
 
 def test_the_message_is_kube_schedulers():

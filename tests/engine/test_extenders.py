@@ -6,11 +6,11 @@ from cranesched.engine.attempt import Attempt
 from cranesched.engine.extenders.hearing import ASK_AGAIN_S
 from cranesched.engine.extenders.questions import Failure, Filtered, Question, Scored, Vetted
 from cranesched.model.errors import InputError
-from tests.support.builders import configuration, container, node, pod, taint
-from tests.support.core import Core, convert
-from tests.support.extenders import GADGET, WIDGET, extender, widget
-from tests.support.gangs import gang, slots
-from tests.support.world import World
+from testkit.builders import configuration, container, node, pod, taint
+from testkit.core import Core, convert
+from testkit.extenders import GADGET, WIDGET, extender, widget
+from testkit.gangs import gang, slots
+from testkit.lifecycle import World
 
 HANGS = object()
 

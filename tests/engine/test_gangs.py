@@ -4,11 +4,11 @@ from itertools import chain
 import pytest
 
 from cranesched.engine.decisions import Placement
-from tests.support import builders as b
-from tests.support.builders import node, pod
-from tests.support.gangs import ACK, KOORDINATOR, OLD_GROUP, gang, on_node, pod_group, slots
-from tests.support.policies import created
-from tests.support.world import World
+from testkit import builders as b
+from testkit.builders import node, pod
+from testkit.gangs import ACK, KOORDINATOR, OLD_GROUP, gang, on_node, pod_group, slots
+from testkit.lifecycle import World
+from testkit.policies import created
 
 
 def settled(*manifests, **options):

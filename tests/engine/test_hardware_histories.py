@@ -12,10 +12,10 @@ import pytest
 from cranesched.engine.decisions import Placement
 from cranesched.state.cards import CardLedger
 from cranesched.state.cpus import CpuLedger
-from tests.support import builders as b
-from tests.support import hardware as h
-from tests.support.gangs import gang
-from tests.support.world import World
+from testkit import builders as b
+from testkit import hardware as h
+from testkit.gangs import gang
+from testkit.lifecycle import World
 
 SIZES = {"even": [10, 10, 10], "uneven": [10, 20]}
 NUMA = ("numa0", "numa1")

@@ -6,10 +6,10 @@ from cranesched.engine.decisions import Rejection
 from cranesched.engine.preemption import search
 from cranesched.engine.preemption.rights import Rights
 from cranesched.engine.preemption.trial import Candidate, NodeTrials
-from tests.support import builders as b
-from tests.support.builders import budget, node, pod
-from tests.support.core import Core, convert
-from tests.support.full_cluster import FullCluster
+from testkit import builders as b
+from testkit.builders import budget, node, pod
+from testkit.core import Core, convert
+from testkit.full_cluster import FullCluster
 
 
 def running(name, on, cpu="1", priority=0, *, app=None, started="2025-01-01T00:00:00Z", **fields):

@@ -1,7 +1,7 @@
 from cranesched.engine.decisions import Placement, Rejection, Skip
-from tests.support import builders as b
-from tests.support.builders import node, pod
-from tests.support.core import Core
+from testkit import builders as b
+from testkit.builders import node, pod
+from testkit.core import Core
 
 
 def test_higher_priority_goes_first_and_then_the_earlier_pod():

@@ -6,13 +6,13 @@ import pytest
 from cranesched.engine.decisions import Placement
 from cranesched.engine.quotas.usage import tree_statuses
 from cranesched.model.errors import InputError
-from tests.support import builders as b
-from tests.support.builders import node, pod
-from tests.support.core import convert
-from tests.support.gangs import gang, pod_group, slots
-from tests.support.policies import created
-from tests.support.quotas import LABEL, LEAVES, WORKED_TABLE, jobs, leaf, quota, tree, worked_tree
-from tests.support.world import World
+from testkit import builders as b
+from testkit.builders import node, pod
+from testkit.core import convert
+from testkit.gangs import gang, pod_group, slots
+from testkit.lifecycle import World
+from testkit.policies import created
+from testkit.quotas import LABEL, LEAVES, WORKED_TABLE, jobs, leaf, quota, tree, worked_tree
 
 GPU = "nvidia.com/gpu"
 

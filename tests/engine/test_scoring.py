@@ -3,9 +3,9 @@
 import pytest
 
 from cranesched.engine.scoring import Scoring
-from tests.support import builders as b
-from tests.support.core import Core, convert
-from tests.support.random_cluster import RandomCluster
+from testkit import builders as b
+from testkit.core import Core, convert
+from testkit.random_cluster import RandomCluster
 
 CURVE = {"shape": [{"utilization": 0, "score": 0}, {"utilization": 100, "score": 10}]}
 STRATEGIES = [

@@ -4,11 +4,11 @@ import pytest
 
 from cranesched.engine.decisions import Placement
 from cranesched.model.steps import WaitUntil, Write
-from tests.support import builders as b
-from tests.support import volumes as v
-from tests.support.core import Core, convert
-from tests.support.gangs import gang
-from tests.support.world import World
+from testkit import builders as b
+from testkit import volumes as v
+from testkit.core import Core, convert
+from testkit.gangs import gang
+from testkit.lifecycle import World
 
 NODES = [b.node("a", zone="z1"), b.node("b", zone="z1"), b.node("c", zone="z2")]
 

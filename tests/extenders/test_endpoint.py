@@ -9,7 +9,7 @@ from cranesched.extenders.endpoint import CallError, HttpEndpoint
 from cranesched.model.errors import InputError
 from cranesched.model.extender import Extender
 from cranesched.sandbox.pki import Authority
-from tests.support.extenders import extender, serving
+from testkit.extenders import extender, serving
 
 
 def endpoint_at(url, **fields):

@@ -6,10 +6,10 @@ from cranesched.kube.client import Client
 from cranesched.kube.informer import Informer
 from cranesched.kube.transport import KubeError
 from cranesched.model import kinds
-from tests.support.builders import pod
-from tests.support.fake_api import FakeApi, reply
-from tests.support.service import in_background
-from tests.support.virtual_time import VirtualClock, in_virtual_time
+from testkit.builders import pod
+from testkit.fake_api import FakeApi, reply
+from testkit.service import in_background
+from testkit.virtual_time import VirtualClock, in_virtual_time
 
 
 def follow(api):

@@ -7,9 +7,9 @@ import yaml
 from cranesched.model.crds.manifest import manifest_of
 from cranesched.model.errors import InputError
 from cranesched.model.kinds import DEFINITIONS
-from tests.support.core import convert
-from tests.support.mistakes import MISTAKES
-from tests.support.policies import group, placement_policy
+from testkit.core import convert
+from testkit.mistakes import MISTAKES
+from testkit.policies import group, placement_policy
 
 
 @pytest.mark.parametrize("folder", ["crds", "charts/cranesched/files/crds"])

@@ -2,9 +2,9 @@ import pytest
 
 from cranesched.model.quantity import MAX_AMOUNT
 from cranesched.model.requests import qos_rank
-from tests.support.builders import container, node, pod, sidecar
-from tests.support.core import convert
-from tests.support.load import Loaded
+from testkit.builders import container, node, pod, sidecar
+from testkit.core import convert
+from testkit.load import Loaded
 
 
 def held(name, *, actual, allocated):

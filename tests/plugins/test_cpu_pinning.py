@@ -6,9 +6,9 @@ import pytest
 
 from cranesched.model.errors import InputError
 from cranesched.model.hardware.index_lists import format_indexes, parse_indexes
-from tests.support import builders as b
-from tests.support.core import Core, convert
-from tests.support.hardware import (
+from testkit import builders as b
+from testkit.core import Core, convert
+from testkit.hardware import (
     ALLOCATED,
     LINKED,
     MEM,
@@ -26,7 +26,7 @@ from tests.support.hardware import (
     sharing_node,
     sharing_pod,
 )
-from tests.support.world import World
+from testkit.lifecycle import World
 
 
 def machine(name="a", details=None, labels=None, **fields):

@@ -5,12 +5,12 @@ import pytest
 from cranesched.engine.decisions import Placement
 from cranesched.model.dra.claims import ClaimGrant
 from cranesched.plugins.dra.finder import Finder
-from tests.support import builders as b
-from tests.support import devices as d
-from tests.support.builders import node, pod
-from tests.support.core import Core
-from tests.support.devices import ATTRIBUTE, claim, claimant, device, option, resource_slice, using
-from tests.support.gangs import gang
+from testkit import builders as b
+from testkit import devices as d
+from testkit.builders import node, pod
+from testkit.core import Core
+from testkit.devices import ATTRIBUTE, claim, claimant, device, option, resource_slice, using
+from testkit.gangs import gang
 
 LARGE, SMALL = f'{ATTRIBUTE}.size == "large"', f'{ATTRIBUTE}.size == "small"'
 MIXED = [

@@ -4,10 +4,10 @@ import sys
 import pytest
 
 from cranesched.plugins.dra.cel import MAX_ITERATIONS, Program
-from tests.support import devices as d
-from tests.support.builders import node, pod
-from tests.support.core import Core, convert
-from tests.support.devices import ATTRIBUTE, CAPACITY
+from testkit import devices as d
+from testkit.builders import node, pod
+from testkit.core import Core, convert
+from testkit.devices import ATTRIBUTE, CAPACITY
 
 GPU = d.device("d0", "40Gi", model="A100", index=1, fast=True, cuda={"version": "12.4.0-rc.2+build7"})
 TEN = "[0, 1, 2, 3, 4, 5, 6, 7, 8, 9]"
@@ -141,7 +141,7 @@ def test_a_cheap_selector_gets_through_a_large_cluster_without_waiting(monkeypat
 def test_a_cluster_without_claims_loads_no_cel_and_builds_no_ledger():
     script = (
         "import sys\n"
-        "from tests.support import builders as b, core, devices as d\n"
+        "from testkit import builders as b, core, devices as d\n"
         "world = core.Core(b.node('a'), d.device_class(), d.resource_slice('a', 1), b.pod())\n"
         "world.run()\n"
         "assert world.placed and 'cel_expr_python' not in sys.modules\n"

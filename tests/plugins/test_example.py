@@ -6,8 +6,8 @@ import pytest
 
 from cranesched.engine.explain.explainer import explain
 from cranesched.plugins.registry import PLUGINS
-from tests.support.builders import node, pod
-from tests.support.core import Core, convert
+from testkit.builders import node, pod
+from testkit.core import Core, convert
 
 STEADY = pod("steady", labels={"example.com/steady": "true"})
 SPOT = node("spot", labels={"example.com/spot": ""})

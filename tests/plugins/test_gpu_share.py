@@ -4,9 +4,9 @@ import pytest
 
 from cranesched.model.errors import InputError
 from cranesched.model.hardware.card_set import card_set
-from tests.support import builders as b
-from tests.support.core import Core, convert
-from tests.support.hardware import (
+from testkit import builders as b
+from testkit.core import Core, convert
+from testkit.hardware import (
     ALLOCATED,
     ALLOCATION,
     CORE,
@@ -24,7 +24,7 @@ from tests.support.hardware import (
     sharing_node,
     sharing_pod,
 )
-from tests.support.world import World
+from testkit.lifecycle import World
 
 
 def cards(world):

@@ -4,9 +4,9 @@ from itertools import combinations
 
 import pytest
 
-from tests.support import builders as b
-from tests.support.gangs import gang
-from tests.support.hardware import (
+from testkit import builders as b
+from testkit.gangs import gang
+from testkit.hardware import (
     ALLOCATED,
     GROUP,
     LINKED,
@@ -17,7 +17,7 @@ from tests.support.hardware import (
     group_of,
     links,
 )
-from tests.support.world import World
+from testkit.lifecycle import World
 
 # Two fast pairs, 0 with 2 and 1 with 3.
 PAIRS = [[0, 5, 50, 5], [5, 0, 5, 90], [50, 5, 0, 5], [5, 90, 5, 0]]

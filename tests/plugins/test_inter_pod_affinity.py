@@ -1,8 +1,8 @@
 import pytest
 
-from tests.support import builders as b
-from tests.support.builders import HOST, ZONE, apart, near, node, pod, pod_term
-from tests.support.core import Core
+from testkit import builders as b
+from testkit.builders import HOST, ZONE, apart, near, node, pod, pod_term
+from testkit.core import Core
 
 CLUSTER = (
     *(node("a1", zone="a"), node("a2", zone="a"), node("b1", zone="b"), node("none")),

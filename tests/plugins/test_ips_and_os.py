@@ -1,7 +1,7 @@
 import pytest
 
-from tests.support.builders import node, pod
-from tests.support.core import Core
+from testkit.builders import node, pod
+from testkit.core import Core
 
 
 def with_ips(limit=None, sufficient=None, **fields):

@@ -4,10 +4,10 @@ import pytest
 
 from cranesched.engine.load_needs import load_plugin
 from cranesched.model.errors import InputError
-from tests.support import builders as b
-from tests.support.builders import node, pod
-from tests.support.load import EXPIRY_S, Loaded, annotated, descheduler, node_policy, source
-from tests.support.policies import created, pool_node
+from testkit import builders as b
+from testkit.builders import node, pod
+from testkit.load import EXPIRY_S, Loaded, annotated, descheduler, node_policy, source
+from testkit.policies import created, pool_node
 
 NAME = "LoadAwareScheduling"
 TARGET = "target.balance.scheduling.crane.io/"

@@ -1,7 +1,7 @@
 import pytest
 
-from tests.support.builders import container, node, pod, sidecar
-from tests.support.core import Core
+from testkit.builders import container, node, pod, sidecar
+from testkit.core import Core
 
 
 def listening(**port):

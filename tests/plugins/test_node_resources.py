@@ -1,7 +1,7 @@
 import pytest
 
-from tests.support.builders import container, node, pod, with_args
-from tests.support.core import Core
+from testkit.builders import container, node, pod, with_args
+from testkit.core import Core
 
 GPU = "example.com/gpu"
 FIT, BALANCE = "NodeResourcesFit", "NodeResourcesBalancedAllocation"

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.builders import (
+from testkit.builders import (
     container,
     expression,
     node,
@@ -12,7 +12,7 @@ from tests.support.builders import (
     taint,
     with_args,
 )
-from tests.support.core import Core
+from testkit.core import Core
 
 
 def test_a_cordoned_node_takes_only_pods_that_tolerate_it():

@@ -1,10 +1,10 @@
 import pytest
 
-from tests.support import builders as b
-from tests.support.builders import expression, node, pod
-from tests.support.core import Core
-from tests.support.gangs import gang
-from tests.support.policies import by_pool, created, group, placement_policy, pool_node, replicas
+from testkit import builders as b
+from testkit.builders import expression, node, pod
+from testkit.core import Core
+from testkit.gangs import gang
+from testkit.policies import by_pool, created, group, placement_policy, pool_node, replicas
 
 
 def placed(*manifests, **options):

@@ -1,10 +1,11 @@
 import pytest
 
 from cranesched.model.steps import Bind, Write
-from tests.support import builders as b
-from tests.support.builders import pod
-from tests.support.core import Core
-from tests.support.policies import (
+from testkit import builders as b
+from testkit.builders import pod
+from testkit.core import Core
+from testkit.lifecycle import World
+from testkit.policies import (
     COST,
     MARK,
     by_pool,
@@ -17,8 +18,7 @@ from tests.support.policies import (
     unit,
     virtual_node,
 )
-from tests.support.unit_cases import NEXT_UNIT_CASES
-from tests.support.world import World
+from testkit.unit_cases import NEXT_UNIT_CASES
 
 
 def run(*manifests):

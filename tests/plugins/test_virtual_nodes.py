@@ -1,9 +1,9 @@
 import pytest
 
-from tests.support import builders as b
-from tests.support.builders import node, pod
-from tests.support.core import Core
-from tests.support.policies import COST, by_pool, replicas, resource_policy, virtual_node
+from testkit import builders as b
+from testkit.builders import node, pod
+from testkit.core import Core
+from testkit.policies import COST, by_pool, replicas, resource_policy, virtual_node
 
 BURST = "alibabacloud.com/burst-resource"
 TOLERATES = {"tolerations": [{"operator": "Exists"}]}

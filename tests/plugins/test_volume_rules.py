@@ -4,11 +4,11 @@ import json
 
 import pytest
 
-from tests.support import builders as b
-from tests.support import volumes as v
-from tests.support.core import Core
-from tests.support.gangs import gang, slots
-from tests.support.random_storage import BETA_ZONE, EBS
+from testkit import builders as b
+from testkit import volumes as v
+from testkit.core import Core
+from testkit.gangs import gang, slots
+from testkit.random_storage import BETA_ZONE, EBS
 
 NODES = [b.node("a", zone="z1"), b.node("b", zone="z2"), b.node("c")]
 AFFINITY = "node(s) didn't match PersistentVolume's node affinity"

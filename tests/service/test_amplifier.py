@@ -7,9 +7,9 @@ import msgspec
 import pytest
 
 from cranesched.service.amplifier import amplifying_patch
-from tests.support.builders import node, pod
-from tests.support.core import Core
-from tests.support.load import RATIO, RECORD, admitted, annotated
+from testkit.builders import node, pod
+from testkit.core import Core
+from testkit.load import RATIO, RECORD, admitted, annotated
 
 MACHINE = node("a")
 

@@ -6,11 +6,11 @@ import pytest
 from cranesched.kube.transport import NoAnswerError
 from cranesched.model.steps import WaitUntil, Write
 from cranesched.plugins.base import Plugin, Point, Reservation
-from tests.support.builders import node, pod
-from tests.support.fake_api import LATENCY_S, FakeApi, reply
-from tests.support.live import condition_of
-from tests.support.service import start_scheduler
-from tests.support.virtual_time import in_virtual_time
+from testkit.builders import node, pod
+from testkit.fake_api import LATENCY_S, FakeApi, reply
+from testkit.live import condition_of
+from testkit.service import start_scheduler
+from testkit.virtual_time import in_virtual_time
 
 
 @in_virtual_time

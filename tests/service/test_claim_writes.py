@@ -5,13 +5,13 @@ from asyncio import sleep
 import pytest
 
 from cranesched.kube.transport import NoAnswerError
-from tests.support import devices as d
-from tests.support.builders import node, pod
-from tests.support.fake_api import FakeApi, reply
-from tests.support.gangs import gang
-from tests.support.live import condition_of
-from tests.support.service import start_scheduler
-from tests.support.virtual_time import in_virtual_time
+from testkit import devices as d
+from testkit.builders import node, pod
+from testkit.fake_api import FakeApi, reply
+from testkit.gangs import gang
+from testkit.live import condition_of
+from testkit.service import start_scheduler
+from testkit.virtual_time import in_virtual_time
 
 FIRST_STATUS = "resourceclaims/first/status"
 

@@ -3,11 +3,11 @@ from collections import Counter
 
 import pytest
 
-from tests.support import builders as b
-from tests.support.fake_api import FakeApi, reply
-from tests.support.policies import COST, MARK, by_pool, group, placement_policy, pool_node, replicas
-from tests.support.service import start_scheduler
-from tests.support.virtual_time import in_virtual_time
+from testkit import builders as b
+from testkit.fake_api import FakeApi, reply
+from testkit.policies import COST, MARK, by_pool, group, placement_policy, pool_node, replicas
+from testkit.service import start_scheduler
+from testkit.virtual_time import in_virtual_time
 
 
 def pods_of(api):

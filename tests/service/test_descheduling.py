@@ -6,11 +6,11 @@ import pytest
 from structlog.testing import capture_logs
 
 from cranesched.kube.transport import NoAnswerError
-from tests.support import builders as b
-from tests.support.fake_api import FakeApi, reply
-from tests.support.load import annotated, descheduler, serve_metrics
-from tests.support.service import start_replica
-from tests.support.virtual_time import in_virtual_time
+from testkit import builders as b
+from testkit.fake_api import FakeApi, reply
+from testkit.load import annotated, descheduler, serve_metrics
+from testkit.service import start_replica
+from testkit.virtual_time import in_virtual_time
 
 READY = {"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]}
 OURS = descheduler(interval="30s", hotNodes={"evictionWatermark": {"cpu": 80}, "stopWatermark": {"cpu": 75}})

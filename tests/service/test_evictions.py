@@ -2,11 +2,11 @@ from asyncio import sleep
 
 import pytest
 
-from tests.support.builders import node, pod
-from tests.support.fake_api import FakeApi, reply
-from tests.support.live import condition_of
-from tests.support.service import start_scheduler
-from tests.support.virtual_time import in_virtual_time
+from testkit.builders import node, pod
+from testkit.fake_api import FakeApi, reply
+from testkit.live import condition_of
+from testkit.service import start_scheduler
+from testkit.virtual_time import in_virtual_time
 
 
 def full_node():

@@ -4,13 +4,13 @@ from asyncio import sleep
 import pytest
 
 from cranesched.extenders.endpoint import CallError
-from tests.support.builders import node, pod
-from tests.support.extenders import WIDGET, extender, widget
-from tests.support.fake_api import FakeApi, reply
-from tests.support.gangs import on_node
-from tests.support.live import condition_of
-from tests.support.service import start_replica
-from tests.support.virtual_time import in_virtual_time
+from testkit.builders import node, pod
+from testkit.extenders import WIDGET, extender, widget
+from testkit.fake_api import FakeApi, reply
+from testkit.gangs import on_node
+from testkit.live import condition_of
+from testkit.service import start_replica
+from testkit.virtual_time import in_virtual_time
 
 
 class Scripted:

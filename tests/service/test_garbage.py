@@ -3,7 +3,7 @@ import gc
 import weakref
 
 from cranesched.service.garbage import keep_collecting
-from tests.support.virtual_time import VirtualClock, in_virtual_time
+from testkit.virtual_time import VirtualClock, in_virtual_time
 
 
 class Connection:

@@ -7,10 +7,10 @@ from cranesched.kube import informer
 from cranesched.kube.lease import LeaseLostError
 from cranesched.kube.transport import KubeError, NoAnswerError
 from cranesched.model.config import config_from
-from tests.support.builders import configuration, node, pod
-from tests.support.fake_api import FakeApi, reply
-from tests.support.service import start_replica
-from tests.support.virtual_time import in_virtual_time
+from testkit.builders import configuration, node, pod
+from testkit.fake_api import FakeApi, reply
+from testkit.service import start_replica
+from testkit.virtual_time import in_virtual_time
 
 
 def lease(api):

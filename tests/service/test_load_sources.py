@@ -4,12 +4,12 @@ from asyncio import sleep
 
 import pytest
 
-from tests.support import builders as b
-from tests.support.builders import node, pod
-from tests.support.fake_api import FakeApi, reply
-from tests.support.load import annotated, koordinator_metric, serve_metrics, source, stamp
-from tests.support.service import start_replica
-from tests.support.virtual_time import in_virtual_time
+from testkit import builders as b
+from testkit.builders import node, pod
+from testkit.fake_api import FakeApi, reply
+from testkit.load import annotated, koordinator_metric, serve_metrics, source, stamp
+from testkit.service import start_replica
+from testkit.virtual_time import in_virtual_time
 
 NODES = (node("a", "100"), node("b", "10"))
 STALE = "cranesched_load_nodes", {"state": "stale"}

@@ -4,11 +4,11 @@ from asyncio import sleep
 
 import pytest
 
-from tests.support.builders import node, pod
-from tests.support.fake_api import FakeApi, reply
-from tests.support.load import RATIO, admitted, annotated, node_policy, serve_metrics, source
-from tests.support.service import start_scheduler
-from tests.support.virtual_time import in_virtual_time
+from testkit.builders import node, pod
+from testkit.fake_api import FakeApi, reply
+from testkit.load import RATIO, admitted, annotated, node_policy, serve_metrics, source
+from testkit.service import start_scheduler
+from testkit.virtual_time import in_virtual_time
 
 TARGET = "target.balance.scheduling.crane.io/cpu"
 

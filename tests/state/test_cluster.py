@@ -1,8 +1,8 @@
 import pytest
 
 from cranesched.state.cache import NodeSizedCache
-from tests.support.builders import node, pod
-from tests.support.core import Core, convert
+from testkit.builders import node, pod
+from testkit.core import Core, convert
 
 
 def test_a_pod_seen_before_its_node_counts_once_the_node_arrives():

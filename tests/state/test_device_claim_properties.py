@@ -8,9 +8,9 @@ import pytest
 from cranesched.engine.decisions import Placement
 from cranesched.model.dra.claims import ClaimGrant
 from cranesched.state.device_claims.ledger import ClaimLedger
-from tests.support import builders as b
-from tests.support import devices as d
-from tests.support.core import Core
+from testkit import builders as b
+from testkit import devices as d
+from testkit.core import Core
 
 SIZES = {f"{d.ATTRIBUTE}.size >= {least}": least for least in range(3)}
 NODES = ["a", "b", "c"]

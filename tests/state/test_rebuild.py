@@ -7,10 +7,10 @@ from cranesched.model import kinds
 from cranesched.model.quantity import CPU, EPHEMERAL_STORAGE, MEMORY, PODS
 from cranesched.model.requests import PADDED
 from cranesched.state.pools import PoolLedger
-from tests.support import builders as b
-from tests.support.core import Core, convert
-from tests.support.policies import placement_policy, resource_policy
-from tests.support.random_cluster import APPS, GPU, HUGE_PAGES, NAMESPACES, RandomCluster
+from testkit import builders as b
+from testkit.core import Core, convert
+from testkit.policies import placement_policy, resource_policy
+from testkit.random_cluster import APPS, GPU, HUGE_PAGES, NAMESPACES, RandomCluster
 
 RESOURCES = (CPU, MEMORY, PODS, EPHEMERAL_STORAGE, GPU, HUGE_PAGES, *PADDED.values())
 ACTIONS = (

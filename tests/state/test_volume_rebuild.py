@@ -7,9 +7,9 @@ import pytest
 from cranesched.engine.decisions import Placement
 from cranesched.model.storage.grant import VolumeGrant
 from cranesched.state.volumes.attachments import Attachments
-from tests.support import volumes as v
-from tests.support.core import Core, convert
-from tests.support.random_storage import CLASSES, EBS, GCE, MEASURED, RandomStorage
+from testkit import volumes as v
+from testkit.core import Core, convert
+from testkit.random_storage import CLASSES, EBS, GCE, MEASURED, RandomStorage
 
 
 class History:

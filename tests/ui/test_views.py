@@ -10,10 +10,10 @@ from cranesched.ui.views.gangs import gang_list
 from cranesched.ui.views.nodes import node_details, node_map
 from cranesched.ui.views.quotas import quota_list
 from cranesched.ui.views.window import Window
-from tests.support import builders as b
-from tests.support import stuck_pods
-from tests.support.dashboard import sampler
-from tests.support.load import source
+from testkit import builders as b
+from testkit import stuck_pods
+from testkit.dashboard import sampler
+from testkit.load import source
 
 ALL = Window()
 

@@ -1,0 +1,1 @@
+"""What tests and benchmarks share: manifests, drivers, API servers and the fault simulation."""

@@ -1,0 +1,148 @@
+"""Goes through a record, and holds each act of the scheduler, and the state at the end, to the rules."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from testkit.checker import evictions, rest
+from testkit.checker.fitting import AS_SEEN, AS_STORED
+from testkit.checker.history import History
+from testkit.checker.outlook import Outlook
+from testkit.checker.pods import GANG, Json, Pod, read_pod
+from testkit.checker.record import Act, Change, Sight, SightOf, Violation
+from testkit.checker.rules import devices, gangs, volumes
+from testkit.checker.scene import Policy, Rule, Scene
+
+LIMITS, GANGS, EVICTIONS, REST = "limits", "gangs", "evictions", "rest"
+_EVICTIONS = {"PreemptionByScheduler": Act.PREEMPTION, "EvictionByEvictionAPI": Act.MOVE}
+# A moved pod's workload stays off its node for five minutes, from when the move has ended.
+_NO_RETURN_S = 300 + 120
+
+
+class Checker:
+    def __init__(self, changes: Sequence[Change], policy: Policy, sight_of: SightOf) -> None:
+        self.violations: list[Violation] = []
+        # What was judged, so that a run that proves nothing shows.
+        self.tally: Counter[str] = Counter()
+        self._policy, self._sight_of, self._history = policy, sight_of, History()
+        self._bindings = {
+            pod.uid: (change, pod, sight_of(change, Act.PLACEMENT, pod.uid))
+            for change, pod in _bindings(changes)
+        }
+        self._placed_at: dict[str, int] = {}
+        self._satisfied: set[tuple[str, str]] = set()
+        self._moved_at_s: dict[tuple[str, str, str], float] = {}
+        for change in changes:
+            self._follow(change)
+
+    def judge_rest(self, at_s: float) -> None:
+        """The record must end with the cluster at rest."""
+        pods: list[Pod] = list(self._history.current["Pod"].values())
+        placed, waiting = [pod for pod in pods if pod.node], [pod for pod in pods if pod.is_waiting]
+        scene = Scene(
+            self._policy, at_s, self._history.current, placed, [p for p in pods if not p.is_terminating]
+        )
+
+        def is_barred(pod: Pod, node_name: str) -> bool:
+            return (
+                at_s
+                < self._moved_at_s.get((pod.namespace, pod.owner, node_name), -_NO_RETURN_S) + _NO_RETURN_S
+            )
+
+        self.tally["pods left waiting"] += len(waiting)
+        self.violations += [Violation(REST, at_s, text) for text in rest.stranded(waiting, scene, is_barred)]
+        for bound, text in rest.unfinished_gangs(waiting, scene):
+            self.violations.append(Violation(GANGS if bound else REST, at_s, text))
+
+    def _follow(self, change: Change) -> None:
+        before, after = self._history.apply(change)
+        found: Iterator[tuple[str, str]] = iter(())
+        if change.kind == "Pod" and after:
+            found = self._pod_changed(change, before, after)
+        elif change.kind == volumes.VOLUME and (theft := volumes.stolen(before, after)):
+            found = iter([(LIMITS, f"volume {change.key[1]}: {theft}")])
+        elif change.kind == devices.CLAIM and after:
+            found = self._claim_changed(before, after)
+        self.violations += [Violation(rule, change.at_s, text) for rule, text in found]
+
+    def _pod_changed(self, change: Change, before: Pod | None, pod: Pod) -> Iterator[tuple[str, str]]:
+        if pod.node and pod.uid not in self._placed_at:
+            self._placed_at[pod.uid] = change.version
+            if pod.uid in self._bindings:
+                yield from self._bound(pod, self._bindings[pod.uid][2])
+        act = _EVICTIONS.get(pod.condition("DisruptionTarget").get("reason", ""))
+        if act and before and not before.condition("DisruptionTarget"):
+            self.tally["preemptions" if act is Act.PREEMPTION else "moves"] += 1
+            outlook = self._outlook(self._sight_of(change, act, pod.uid))
+            if act is Act.MOVE:
+                self._moved_at_s[pod.namespace, pod.owner, pod.node] = change.at_s
+            judge = evictions.needless_move if act is Act.MOVE else evictions.needless_preemption
+            if why := judge(pod, outlook):
+                yield EVICTIONS, f"{pod} was evicted from {pod.node or 'its reserved node'}, but {why}"
+
+    def _bound(self, pod: Pod, sight: Sight) -> Iterator[tuple[str, str]]:
+        self.tally.update(["bindings", *_features(pod)])
+        outlook = self._outlook(sight)
+        scene = outlook.scene.without([pod.uid])
+        scene = replace(scene, possible=[other for other in scene.possible if other.uid != pod.uid])
+        is_free = not pod.gang or (
+            gangs.is_once_satisfied(pod) and (pod.namespace, pod.gang) in self._satisfied
+        )
+        for rule in (*AS_SEEN, *AS_STORED, *(() if is_free else (gangs.QUORUM,))):
+            if why := self._objection(rule, pod, outlook, scene):
+                yield GANGS if rule is gangs.QUORUM else LIMITS, f"{pod} was bound to {pod.node}, but {why}"
+                break
+        if pod.gang and gangs.is_once_satisfied(pod):
+            bound = gangs.members(pod, (other for other in self._history.every_pod.values() if other.node))
+            if len(bound) >= int(pod.labels[f"{GANG}min-available"]):
+                self._satisfied.add((pod.namespace, pod.gang))
+
+    def _objection(self, rule: Rule, pod: Pod, outlook: Outlook, scene: Scene) -> str | None:
+        """One that held in every state that the scheduler may have seen."""
+        why: str | None = None
+        for one in outlook.scenes(() if rule in AS_STORED else rule.reads, scene, pod):
+            if rule in AS_STORED:
+                one = replace(one, objects={**self._history.current, **one.objects})
+            if not (why := rule.objection(pod, one) if one.node_of(pod) else "the node does not exist"):
+                break
+        return why
+
+    def _claim_changed(self, before: Json | None, claim: Json) -> Iterator[tuple[str, str]]:
+        name, current = claim["metadata"]["name"], self._history.current
+        was, now = devices.devices_of(before), devices.devices_of(claim)
+        if now and now != was and (why := devices.misallocated(claim, current[devices.CLAIM].values())):
+            yield LIMITS, f"claim {name} was allocated, but {why}"
+        for pod in current["Pod"].values() if was and now != was else ():
+            if pod.node and not pod.is_terminating and name in devices.claim_names(pod):
+                yield LIMITS, f"claim {name} lost its devices while {pod} had them"
+
+    def _outlook(self, sight: Sight) -> Outlook:
+        unseen = [
+            pod
+            for change, pod, other in self._bindings.values()
+            if other.serial < sight.serial and change.version > sight.newest["Pod"]
+        ]
+        return Outlook(self._history, self._policy, sight, self._placed_at, self._bindings, unseen)
+
+
+def _bindings(changes: Sequence[Change]) -> Iterator[tuple[Change, Pod]]:
+    unbound = set()
+    for change in changes:
+        if change.kind == "Pod" and (manifest := change.manifest):
+            if not manifest["spec"].get("nodeName"):
+                unbound.add(manifest["metadata"]["uid"])
+            elif manifest["metadata"]["uid"] in unbound:
+                unbound.remove(manifest["metadata"]["uid"])
+                yield change, read_pod(manifest, None)
+
+
+def _features(pod: Pod) -> Iterator[str]:
+    has = {
+        "gangs": pod.gang,
+        "cards": pod.cards,
+        "pinned CPUs": pod.cpus,
+        "volumes": volumes.claim_names(pod),
+        "devices": devices.claim_names(pod),
+        "pools": "cranesched.io/deletion-cost" in pod.annotations,
+    }
+    return (f"bindings with {name}" for name, value in has.items() if value)

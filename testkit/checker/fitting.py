@@ -1,0 +1,32 @@
+"""Whether a pod could go on a node."""
+
+from dataclasses import replace
+
+from testkit.checker.pods import Pod
+from testkit.checker.rules import devices, gangs, hardware, load, neighbours, nodes, pools, quotas, volumes
+from testkit.checker.scene import Rule, Scene
+
+# Judged on what the scheduler had been told.
+AS_SEEN = (
+    *nodes.RULES,
+    *hardware.RULES,
+    load.RULE,
+    *volumes.RULES,
+    *neighbours.RULES,
+    gangs.DOMAIN,
+    quotas.RULE,
+    pools.RULE,
+)
+# The scheduler writes these claims and waits to see them, so they must be right when the Binding lands.
+AS_STORED = (volumes.BINDING, devices.RULE)
+RULES: tuple[Rule, ...] = (*AS_SEEN, *AS_STORED)
+
+
+def seat(pod: Pod, node_name: str, scene: Scene) -> Pod | None:
+    """The pod as it would be there."""
+    pod = replace(pod, node=node_name)
+    for rule in RULES:
+        if isinstance(seated := rule.seat(pod, scene), str):
+            return None
+        pod = seated
+    return pod

@@ -1,0 +1,72 @@
+"""Resource claims. Each node's devices are a pool of its name, and each claim has one request."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+from testkit.checker.pods import Json, Pod
+from testkit.checker.scene import Rule, Scene
+
+CLAIM, SLICE = "ResourceClaim", "ResourceSlice"
+
+
+def claim_names(pod: Pod) -> list[str]:
+    return [entry["resourceClaimName"] for entry in pod.spec.get("resourceClaims", ())]
+
+
+def devices_of(claim: Json | None) -> set[str]:
+    allocation = claim and claim.get("status", {}).get("allocation")
+    return (
+        {f"{one['pool']}/{one['device']}" for one in allocation["devices"]["results"]}
+        if allocation
+        else set()
+    )
+
+
+def users_of(claim: Json) -> set[str]:
+    return {user["uid"] for user in claim.get("status", {}).get("reservedFor", ())}
+
+
+def misallocated(claim: Json, claims: Iterable[Json]) -> str | None:
+    own = devices_of(claim)
+    if len(own) != _count(claim):
+        return f"it has {len(own)} devices, and asked for {_count(claim)}"
+    rivals = (other for other in claims if other is not claim and own & devices_of(other))
+    return next((f"claim {other['metadata']['name']} has one of its devices" for other in rivals), None)
+
+
+def _count(claim: Json) -> int:
+    return int(claim["spec"]["devices"]["requests"][0]["exactly"]["count"])
+
+
+def _is_on(node_name: str, claim: Json) -> bool:
+    return {device.partition("/")[0] for device in devices_of(claim)} == {node_name}
+
+
+def _objection(pod: Pod, scene: Scene) -> str | None:
+    for name in claim_names(pod):
+        claim = scene.get(CLAIM, name, pod.namespace)
+        if not (claim and _is_on(pod.node, claim) and pod.uid in users_of(claim)):
+            return f"claim {name} is not allocated there and reserved for it"
+    return None
+
+
+def _choose(pod: Pod, scene: Scene) -> Pod | str:
+    for name in claim_names(pod):
+        claim, offer = scene.get(CLAIM, name, pod.namespace), scene.get(SLICE, pod.node)
+        if claim is None:
+            return f"claim {name} does not exist"
+        if _is_on(pod.node, claim):
+            continue
+        if users_of(claim) - {pod.uid}:  # Otherwise it can be freed.
+            return f"claim {name} is in use on another node"
+        taken = pod.picks.union(
+            *map(devices_of, scene.objects[CLAIM].values()), *(o.picks for o in scene.placed)
+        )
+        offered = {f"{pod.node}/{device['name']}" for device in offer["spec"]["devices"]} if offer else set()
+        if len(free := sorted(offered - taken)) < _count(claim):
+            return f"too few devices are free for claim {name}"
+        pod = replace(pod, picks=pod.picks.union(free[: _count(claim)]))
+    return pod
+
+
+RULE = Rule("devices", (CLAIM, SLICE), _objection, _choose)

@@ -1,0 +1,45 @@
+"""A gang starts whole, and within one domain if it asks to."""
+
+import json
+from collections.abc import Iterable
+
+from testkit.checker.pods import GANG, POD_GROUP, Pod
+from testkit.checker.scene import Rule, Scene
+
+TOPOLOGY = "alibabacloud.com/topology-aware-constraint"
+
+
+def minimum_of(pod: Pod, scene: Scene) -> int | None:
+    """None while its PodGroup is missing."""
+    if POD_GROUP not in pod.labels:
+        return int(pod.labels[f"{GANG}min-available"])
+    group = scene.get("PodGroup", pod.gang, pod.namespace)
+    return group and int(group["spec"]["minMember"])
+
+
+def members(pod: Pod, pods: Iterable[Pod]) -> list[Pod]:
+    return [o for o in pods if (o.namespace, o.gang) == (pod.namespace, pod.gang) and not o.is_terminating]
+
+
+def is_once_satisfied(pod: Pod) -> bool:
+    return POD_GROUP not in pod.labels and f"{GANG}match-policy" not in pod.labels
+
+
+def _too_few(pod: Pod, scene: Scene) -> str | None:
+    if (minimum := minimum_of(pod, scene)) is None:
+        return "its PodGroup does not exist"
+    count = len({member.uid for member in members(pod, (pod, *scene.possible)) if member.node})
+    return f"only {count} of its gang's {minimum} pods have a node" if count < minimum else None
+
+
+def _scattered(pod: Pod, scene: Scene) -> str | None:
+    if TOPOLOGY not in pod.annotations:
+        return None
+    key = json.loads(pod.annotations[TOPOLOGY])["required"]["topologies"][0]["key"]
+    domains = {scene.label(member.node, key) for member in members(pod, scene.pods)}
+    is_astray = domains and scene.label(pod.node, key) not in domains
+    return f"the rest of its gang has another {key}" if is_astray else None
+
+
+QUORUM = Rule("gang", ("PodGroup",), _too_few)
+DOMAIN = Rule("gang's domain", (), _scattered)

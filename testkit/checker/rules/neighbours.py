@@ -1,0 +1,80 @@
+"""Affinity, anti-affinity and spreading."""
+
+from collections import Counter
+
+from testkit.checker.pods import Json, Pod
+from testkit.checker.rules import pools
+from testkit.checker.scene import Rule, Scene, selects
+
+_REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
+
+
+def depends_on(pod: Pod, other: Pod) -> bool:
+    """Whether the other pod counts in this one's affinity or spreading."""
+    terms = (*_terms(pod, "podAffinity"), *pod.spec.get("topologySpreadConstraints", ()))
+    return any(_matches(term, pod, other) for term in terms)
+
+
+def _too_near(pod: Pod, scene: Scene) -> str | None:
+    for other in scene.pods:
+        for owner, subject in ((pod, other), (other, pod)):
+            for term in _terms(owner, "podAntiAffinity"):
+                if _matches(term, owner, subject) and _together(term, pod, other, scene):
+                    return f"it must keep away from {other}"
+    return None
+
+
+def _too_far(pod: Pod, scene: Scene) -> str | None:
+    for term in _terms(pod, "podAffinity"):
+        if not any(
+            _matches(term, pod, other) and _together(term, pod, other, scene) for other in scene.possible
+        ):
+            return "no pod that it must be near is there"
+    return None
+
+
+def _skewed(pod: Pod, scene: Scene) -> str | None:
+    for spread in pod.spec.get("topologySpreadConstraints", ()):
+        domains = {
+            name: node["metadata"]["labels"][spread["topologyKey"]]
+            for (_, name), node in scene.objects["Node"].items()
+            if selects(pod.spec.get("nodeSelector", {}), node["metadata"]["labels"])
+            and pools.reaches(pod, node, scene)
+        }
+        certain = [other for other in scene.pods if other.uid not in scene.unordered]
+        least, most = (
+            Counter(
+                domain
+                for _, domain in {
+                    (other.uid, domains.get(other.node))
+                    for other in pods
+                    if not other.is_terminating and _matches(spread, pod, other)
+                }
+            )
+            for pods in (certain, scene.possible)
+        )
+        own = domains.get(pod.node)
+        if own and any(least[own] + 1 - most[other] > spread["maxSkew"] for other in domains.values()):
+            return f"{own} has {least[own]} such pods, which is too many more than elsewhere"
+    return None
+
+
+def _terms(pod: Pod, kind: str) -> list[Json]:
+    return pod.spec["affinity"].get(kind, {}).get(_REQUIRED, []) if "affinity" in pod.spec else []
+
+
+def _matches(term: Json, owner: Pod, subject: Pod) -> bool:
+    return owner.namespace == subject.namespace and selects(
+        term["labelSelector"]["matchLabels"], subject.labels
+    )
+
+
+def _together(term: Json, pod: Pod, other: Pod, scene: Scene) -> bool:
+    return scene.label(pod.node, term["topologyKey"]) == scene.label(other.node, term["topologyKey"])
+
+
+RULES = (
+    Rule("anti-affinity", (), _too_near),
+    Rule("affinity", (), _too_far),
+    Rule("spreading", pools.POLICIES, _skewed),
+)

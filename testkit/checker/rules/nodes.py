@@ -1,0 +1,39 @@
+"""Cordons, taints, selectors, requests and ports."""
+
+from testkit.checker.pods import Pod, amount, total
+from testkit.checker.scene import Rule, Scene, selects
+
+
+def _closed(pod: Pod, scene: Scene) -> str | None:
+    node = scene.node_of(pod)
+    if node["spec"].get("unschedulable"):
+        return "the node is cordoned"
+    tolerated = {toleration["key"] for toleration in pod.spec.get("tolerations", ())}
+    for taint in node["spec"].get("taints", ()):
+        if taint["key"] not in tolerated:
+            return f"it does not tolerate {taint['key']}"
+    if not selects(pod.spec.get("nodeSelector", {}), node["metadata"]["labels"]):
+        return "the node does not match its selector"
+    return None
+
+
+def _overcommitted(pod: Pod, scene: Scene) -> str | None:
+    used, allocatable = total(scene.beside(pod)), scene.node_of(pod)["status"]["allocatable"]
+    for resource, wanted in pod.requests.items():
+        if used[resource] + wanted > amount(allocatable.get(resource, 0)):
+            return f"the node has too little {resource}"
+    return None
+
+
+def _port_taken(pod: Pod, scene: Scene) -> str | None:
+    wanted = _ports(pod)
+    return next(
+        (f"{other} has its port" for other in scene.beside(pod) if wanted and wanted & _ports(other)), None
+    )
+
+
+def _ports(pod: Pod) -> set[int]:
+    return {port["hostPort"] for container in pod.spec["containers"] for port in container.get("ports", ())}
+
+
+RULES = (Rule("node", (), _closed), Rule("requests", (), _overcommitted), Rule("ports", (), _port_taken))

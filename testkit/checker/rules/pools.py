@@ -1,0 +1,93 @@
+"""PlacementPolicy and ResourcePolicy: which nodes a pod may use, and how many pods each pool takes."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import NamedTuple
+
+from testkit.checker.pods import Json, Pod, amount, seconds, total
+from testkit.checker.scene import Rule, Scene, admits, selects
+
+POLICIES = ("PlacementPolicy", "ResourcePolicy")
+
+
+class _Pool(NamedTuple):
+    spec: Json
+    labels: Mapping[str, str]
+
+
+def reaches(pod: Pod, node: Json, scene: Scene) -> bool:
+    policy = _policy_of(pod, scene)
+    if policy is None or _pool_of(node, policy):
+        return True
+    groups = policy["spec"].get("nodeGroups")
+    return bool(groups) and all(group.get("whenUnsatisfiable") != "DoNotSchedule" for group in groups)
+
+
+def _objection(pod: Pod, scene: Scene) -> str | None:
+    if (policy := _policy_of(pod, scene)) is None:
+        return None
+    name, node = policy["metadata"]["name"], scene.node_of(pod)
+    if (pool := _pool_of(node, policy)) is None:
+        return None if reaches(pod, node, scene) else f"the node is outside the pools of {name}"
+    if not selects(pool.labels, pod.labels):
+        return f"it lacks the labels of its pool in {name}"
+    counts_terminating = policy["spec"].get("ignoreTerminatingPod") is False
+    used = total(
+        other
+        for other in (pod, *scene.pods)
+        if other.namespace == pod.namespace
+        and (policy["kind"] == "ResourcePolicy" or other.owner == pod.owner)
+        and (counts_terminating or not other.is_terminating)
+        and _policy_of(other, scene) is policy
+        and _pool_of(scene.node_of(other), policy) == pool
+        and selects(pool.labels, other.labels)
+    )
+    limits = pool.spec.get("maxResources", {}) | (
+        {"pods": _max(pool, pod, scene)} if "max" in pool.spec else {}
+    )
+    return next(
+        (f"its pool in {name} is over its max of {r}" for r in limits if used[r] > amount(limits[r])), None
+    )
+
+
+def _choose(pod: Pod, scene: Scene) -> Pod | str:
+    policy = _policy_of(pod, scene)
+    if pool := policy and _pool_of(scene.node_of(pod), policy):
+        pod = replace(pod, labels={**pod.labels, **pool.labels})
+    return _objection(pod, scene) or pod
+
+
+def _max(pool: _Pool, pod: Pod, scene: Scene) -> int:
+    if isinstance(limit := pool.spec["max"], int):
+        return limit
+    owner = scene.get("ReplicaSet", pod.owner, pod.namespace)
+    existing = {o.uid for o in (pod, *scene.possible) if (o.namespace, o.owner) == (pod.namespace, pod.owner)}
+    return -(
+        -int(limit.removesuffix("%")) * max(len(existing), owner["spec"]["replicas"] if owner else 0) // 100
+    )
+
+
+def _policy_of(pod: Pod, scene: Scene) -> Json | None:
+    """The oldest ResourcePolicy, or else the newest PlacementPolicy."""
+    found = [
+        (0, seconds(policy["metadata"]["creationTimestamp"]), name, policy)
+        for (namespace, name), policy in scene.objects["ResourcePolicy"].items()
+        if namespace == pod.namespace and selects(policy["spec"]["selector"], pod.labels)
+    ] + [
+        (1, -seconds(policy["metadata"]["creationTimestamp"]), name, policy)
+        for (_, name), policy in scene.objects["PlacementPolicy"].items()
+        if pod.namespace in policy["spec"]["targets"]["namespaces"]["include"]
+    ]
+    return min(found)[-1] if found else None
+
+
+def _pool_of(node: Json, policy: Json) -> _Pool | None:
+    """No node is in two pools of one policy here."""
+    for unit in policy["spec"].get("units", ()):
+        if selects(unit["nodeSelector"], node["metadata"]["labels"]):
+            return _Pool(unit, unit.get("podLabels", {}))
+    groups = policy["spec"].get("nodeGroups", ())
+    return next((_Pool(group, {}) for group in groups if admits(group["nodeSelectorTerms"], node)), None)
+
+
+RULE = Rule("pool", (*POLICIES, "ReplicaSet"), _objection, _choose)

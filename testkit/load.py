@@ -1,0 +1,112 @@
+"""Load, and the policies that go by it."""
+
+import asyncio
+import json
+import time
+
+import msgspec
+
+from cranesched.model.kinds import LOAD_REF
+from cranesched.model.load.report import AVERAGE, METRICS, NEWEST, Report
+from cranesched.sandbox.stand_ins import node_metrics
+from cranesched.service.amplifier import amplifying_patch
+from testkit import builders as b
+from testkit.core import Core
+from testkit.fake_api import reply
+
+EXPIRY_S = 180
+RATIO = "expansion.scheduling.crane.io/cpu"
+RECORD = "cranesched.io/raw-allocatable"
+
+
+def source(**fields):
+    return {"kind": "LoadSource", **fields}
+
+
+def descheduler(**fields):
+    return {"kind": "Descheduler", **fields}
+
+
+def node_policy(name="policy", *, ratios=None, target=None, evict=None, pool=None, metadata=None, **settings):
+    if ratios:
+        settings["staticResourceExpansion"] = {"ratios": ratios}
+    for field, percents in (("targetLoadThreshold", target), ("evictLoadThreshold", evict)):
+        if percents:
+            settings[field] = {"percents": percents}
+    selector = {"nodeSelector": {"matchLabels": {"pool": pool}}} if pool else {}
+    return {
+        "apiVersion": "scheduling.crane.io/v1alpha1",
+        "kind": "ClusterNodeResourcePolicy",
+        "metadata": {"name": name, **(metadata or {})},
+        "spec": {"template": {"spec": settings}, **selector},
+    }
+
+
+def annotated(manifest, annotations):
+    return manifest | {"metadata": manifest["metadata"] | {"annotations": annotations}}
+
+
+def stamp(ahead_s=0):
+    """The virtual time."""
+    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(asyncio.get_running_loop().time() + ahead_s))
+
+
+def koordinator_metric(name, cpu, at):
+    usage = {"nodeUsage": {"resources": {"cpu": cpu, "memory": "1Ki"}}}
+    return {
+        "apiVersion": "slo.koordinator.sh/v1alpha1",
+        "kind": "NodeMetric",
+        "metadata": {"name": name},
+        "status": {"updateTime": at, "nodeMetric": usage},
+    }
+
+
+def serve_metrics(api, cpus, *, pods=None, at=None):
+    """Makes the fake API server answer for metrics.k8s.io. `cpus` and `pods` give CPU by name."""
+    otherwise = api.intercept
+
+    async def answer(call):
+        if "metrics.k8s.io" not in call.path:
+            return otherwise and await otherwise(call)
+        if "/nodes" in call.path:
+            items = [node_metrics(*pair, "1Ki") | {"timestamp": at or stamp()} for pair in cpus.items()]
+        else:
+            items = [
+                {"metadata": b.pod(name)["metadata"], "containers": [{"usage": {"cpu": cpu}}]}
+                for name, cpu in (pods or {}).items()
+            ]
+        return reply(200, {"metadata": {}, "items": items})
+
+    api.intercept = answer
+
+
+def admitted(node, before, cluster):
+    """The node as it is stored after the amplifying webhook."""
+    node = json.loads(json.dumps(node))
+    for step in amplifying_patch(*(msgspec.Raw(json.dumps(one)) for one in (node, before)), cluster):
+        _, part, field, key = (name.replace("~1", "/") for name in step["path"].split("/"))
+        if step["op"] == "add":
+            node[part][field][key] = step["value"]
+        else:
+            del node[part][field][key]
+    return node
+
+
+class Loaded(Core):
+    """The core with load-aware scheduling on."""
+
+    def __init__(self, *manifests, companions=(), **args):
+        super().__init__(profile=b.with_args(LoadAwareScheduling=args), companions=companions)
+        self.now_s = 10_000.0
+        self.apply(*manifests)
+
+    def report(self, percents, *, pods=None, **others):
+        """By node: its CPU, or its CPU and memory. `others` are the same for further statistics."""
+        report = Report(are_shares=True, pods=pods or {}, lifetimes_s=dict.fromkeys(METRICS, EXPIRY_S))
+        for statistic, by_node in ({NEWEST: percents, AVERAGE: percents} | others).items():
+            for name, given in by_node.items():
+                both = given if isinstance(given, tuple) else (given, 0)
+                report.put(name, statistic, [percent / 100 for percent in both], self.now_s)
+        self.engine.observe(LOAD_REF, report, self.now_s)
+        self.engine.refresh(self.now_s)
+        return self

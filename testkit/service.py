@@ -1,0 +1,47 @@
+"""Starts the scheduler on a fake API server."""
+
+import asyncio
+from typing import NamedTuple
+
+from cranesched.engine.engine import Engine
+from cranesched.kube.client import Client
+from cranesched.model.config import config_from_documents
+from cranesched.plugins.registry import PLUGINS
+from cranesched.service.scheduler import Scheduler
+from testkit.builders import configuration
+from testkit.virtual_time import VirtualClock
+
+_running = set()
+
+
+def in_background(coroutine):
+    """A failure reaches the loop's exception handler at once, and so fails the test."""
+
+    def finished(task):
+        _running.remove(task)
+        if not task.cancelled():
+            task.result()
+
+    task = asyncio.create_task(coroutine)
+    _running.add(task)
+    task.add_done_callback(finished)
+    return task
+
+
+class Replica(NamedTuple):
+    engine: Engine
+    scheduler: Scheduler
+    stop: asyncio.Event
+    task: asyncio.Task
+
+
+def start_replica(api, *, plugins=(), companions=(), endpoints=(), start=in_background, **settings):
+    config = config_from_documents([configuration(**settings), *companions])
+    engine, stop = Engine(config, plugins=(*PLUGINS, *plugins)), asyncio.Event()
+    scheduler = Scheduler(engine, Client(api, VirtualClock()), config, extenders=endpoints)
+    return Replica(engine, scheduler, stop, start(scheduler.run(stop)))
+
+
+def start_scheduler(api, **settings):
+    """On its own, with no election."""
+    return start_replica(api, leaderElection={"leaderElect": False}, **settings).engine

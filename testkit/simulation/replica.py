@@ -1,0 +1,131 @@
+"""One process of the scheduler, and a note of what it knew at each decision."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from random import Random
+from typing import Any
+
+import msgspec
+
+from cranesched.engine.decisions import Decision, Placement, Rejection, parts_of
+from cranesched.engine.engine import Engine
+from cranesched.engine.preemption.nominations import STAND_IN
+from cranesched.kube.client import Client
+from cranesched.kube.clock import Clock
+from cranesched.kube.transport import Request
+from cranesched.model.config import Config
+from cranesched.model.hardware.cards import Cards
+from cranesched.model.hardware.pinning import Pinning
+from cranesched.model.kinds import Ref
+from cranesched.model.load.objects import LOAD
+from cranesched.model.pod import Pod
+from cranesched.service.scheduler import Scheduler
+from testkit.checker.record import Act, Hold, Sight
+from testkit.checker.rules.load import METRICS
+from testkit.simulation.link import Link
+from testkit.simulation.server import Route
+from testkit.simulation.store import Store
+from testkit.simulation.weather import Weather
+
+
+class LoopClock(Clock):
+    def now_s(self) -> float:
+        return asyncio.get_running_loop().time()
+
+    def unix_ns(self) -> int:
+        return int(self.now_s() * 1e9)
+
+
+class Minutes:
+    """What all replicas did."""
+
+    def __init__(self, serials: Iterator[int]) -> None:
+        self.serials = serials
+        # By the version that an act made.
+        self.sights: dict[int, Sight] = {}
+        self.defects: list[BaseException] = []
+        # When the last write was sent, other than a renewal of the Lease or an Event.
+        self.last_write = 0.0, ""
+
+
+class Replica(Engine):
+    def __init__(self, store: Store, config: Config, random: Random, minutes: Minutes) -> None:
+        super().__init__(config)
+        self.weather, self.stop = Weather(random), asyncio.Event()
+        self.link = Link(store, self.weather, self._on_write)
+        self._store, self._minutes = store, minutes
+        # By the pod's namespace and name.
+        self._sights: dict[tuple[Act, str], Sight] = {}
+        self._load_version = 0
+        self.task = asyncio.create_task(
+            Scheduler(self, Client(self.link, LoopClock()), config).run(self.stop)
+        )
+
+    def kill(self) -> None:
+        self.link.is_cut = True
+        self.task.cancel()
+
+    def observe(self, ref: Ref, value: Any | None, now_s: float) -> None:
+        if ref.kind is LOAD:  # The poller hands a list over a little after it arrives.
+            self._load_version = self.link.delivered[METRICS]
+        super().observe(ref, value, now_s)
+
+    def decide(self, now_s: float) -> Decision | None:
+        decision = super().decide(now_s)
+        parts = parts_of(decision) if decision else ()
+        rejections = [part for part in parts if isinstance(part, Rejection)]
+        self._minutes.defects += [part.exception for part in rejections if part.exception]
+        for part in parts:
+            if isinstance(part, Placement):
+                self._sights[Act.PLACEMENT, part.pod.key] = self._sight()
+        for part in rejections:
+            for victim in part.victims:
+                self._sights[Act.PREEMPTION, victim.key] = self._sight(part.pods[0])
+        return decision
+
+    def _sight(self, preemptor: Pod | None = None) -> Sight:
+        versions = defaultdict(int, self.link.delivered | {METRICS: self._load_version})
+        held = [pod for uid, pod in self.cluster.pods.items() if self.is_assumed(uid)]
+        claimants = []
+        if preemptor:
+            held += self.nominations.nominees
+            gang = preemptor.shape.gang
+            uids = [entry.pod.uid for entry in self.queue.members(gang.key)] if gang else [preemptor.uid]
+            claimants = list(filter(None, map(self.nominations.get, uids)))
+        return Sight(
+            serial=next(self._minutes.serials),
+            at_s=self._store.now_s(),
+            oldest=versions,
+            newest=versions,
+            holds=tuple(map(_hold, held)),
+            claimants=tuple(map(_hold, claimants)),
+            victims=frozenset(self.nominations.doomed),
+            withheld=self._withheld(preemptor) if preemptor else {},
+        )
+
+    def _withheld(self, pod: Pod) -> dict[tuple[str, str], int]:
+        # As before its nomination, which exempts it.
+        held = self.accounts.held_against(msgspec.structs.replace(pod, uid=""))
+        shares = held[0].items() if held else ()
+        return {
+            (quota.name, name): amount * (1 if name == "cpu" else 1000) for (quota, name), amount in shares
+        }
+
+    def _on_write(self, request: Request, route: Route) -> Callable[[range], None]:
+        if route.kind not in ("Lease", "Event"):
+            self._minutes.last_write = self._store.now_s(), f"{request.method} {request.path}"
+        act = Act.PLACEMENT if route.subresource == "binding" else Act.PREEMPTION
+        is_move = route.subresource == "eviction"  # It is sent in the instant in which it is planned.
+        sight = self._sight() if is_move else self._sights.get((act, f"{route.namespace}/{route.name}"))
+        return lambda versions: self._minutes.sights.update(dict.fromkeys(versions, sight) if sight else {})
+
+
+def _hold(pod: Pod) -> Hold:
+    cards, pinning = pod.grant(Cards), pod.grant(Pinning)
+    cpus = (
+        frozenset(cpu for cpu in range(pinning.cpus.bit_length()) if pinning.cpus >> cpu & 1)
+        if pinning
+        else frozenset()
+    )
+    return Hold(pod.uid.removeprefix(STAND_IN), pod.node_name, tuple(cards.indexes) if cards else (), cpus)

@@ -1,0 +1,278 @@
+"""For each plugin that can hold a pod back, clusters in which it holds back the pod named `stuck`."""
+
+import time
+from typing import NamedTuple
+
+from testkit import builders as b
+from testkit import devices as d
+from testkit import hardware as h
+from testkit import policies as p
+from testkit import quotas as q
+from testkit import volumes as v
+from testkit.builders import node, pod
+from testkit.gangs import POD_GROUP_LABEL, gang, pod_group
+from testkit.load import annotated, source
+
+_CRANE_POLICY = {
+    "apiVersion": "scheduler.policy.crane.io/v1alpha1",
+    "kind": "DynamicSchedulerPolicy",
+    "spec": {
+        "syncPolicy": [{"name": "cpu_usage_avg_5m", "period": "1s"}],
+        "predicate": [{"name": "cpu_usage_avg_5m", "maxLimitPecent": 0.65}],
+    },
+}
+CONFIGURATION = [
+    b.configuration(
+        {},
+        *(
+            {"schedulerName": name.lower(), "plugins": {"multiPoint": {"enabled": [{"name": name}]}}}
+            for name in ("LoadAwareScheduling", "Dynamic")
+        ),
+    ),
+    source(type="CraneAnnotations", timeZone="UTC", interval="1s", expiry="1h"),
+    _CRANE_POLICY,
+]
+
+
+class Case(NamedTuple):
+    plugin: str
+    code: str
+    # The start of the first suggestion.
+    advice: str
+    manifests: list
+
+    def __str__(self):
+        return f"{self.plugin}-{self.code}"
+
+
+def stuck(*requests, **fields):
+    return pod("stuck", *requests, **fields)
+
+
+def _stuck_gang(*arguments, **fields):
+    first, *rest = gang("team", *arguments, **fields)
+    return [first | {"metadata": first["metadata"] | {"name": "stuck"}}, *rest]
+
+
+def _busy(percent):
+    now = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())
+    return annotated(node("n"), {"cpu_usage_avg_5m": f"{percent / 100},{now}"})
+
+
+def _with_port(name, **fields):
+    return pod(name, containers=[b.container(ports=[{"containerPort": 80, "hostPort": 80}])], **fields)
+
+
+def cases():
+    web, full = {"app": "web"}, pod("old", "4", on="n")
+    return [
+        Case(
+            "SchedulingGates",
+            "Gated",
+            "Remove the scheduling gate example.com/wait",
+            [node("n"), stuck(schedulingGates=[{"name": "example.com/wait"}])],
+        ),
+        Case(
+            "UnsupportedFeatures",
+            "FeatureUnsupported",
+            "Remove the pod's annotation",
+            [node("n"), annotated(stuck(), {"gang.scheduling.koordinator.sh/network-topology-spec": "{}"})],
+        ),
+        Case(
+            "Coscheduling",
+            "GangTooFewPods",
+            "Lower the minimum of gang team to 2",
+            [node("n"), *_stuck_gang(2, 3)],
+        ),
+        Case(
+            "Coscheduling",
+            "GangDoesNotFit",
+            "Request 667m less CPU",
+            [node("n"), pod_group("team", 3), *_stuck_gang(3, None, "2")],
+        ),
+        Case(
+            "Coscheduling",
+            "GangMinResources",
+            "Remove the minResources",
+            [
+                node("n"),
+                pod_group("team", 1, minResources={"cpu": "9"}),
+                stuck(labels={POD_GROUP_LABEL: "team"}),
+            ],
+        ),
+        Case(
+            "ElasticQuotaTree",
+            "QuotaExceeded",
+            "Raise the max of quota default by 1 nvidia.com/gpu, to 2",
+            [
+                node("n", resources={h.PLAIN: "4"}),
+                q.tree(q.quota("root", q.leaf("default", ceiling={h.PLAIN: "1"}))),
+                pod("old", resources={h.PLAIN: "1"}, on="n"),
+                stuck(resources={h.PLAIN: "1"}),
+            ],
+        ),
+        Case(
+            "ResourcePolicy",
+            "PoolFull",
+            "Raise the max of unit",
+            [
+                p.pool_node("a"),
+                p.resource_policy(p.unit("a", max=1), selector=web),
+                pod("old", labels=web, on="a"),
+                stuck(labels=web),
+            ],
+        ),
+        Case(
+            "PlacementPolicy",
+            "OutsidePools",
+            "Label node b with pool=a",
+            [
+                p.pool_node("b"),
+                p.placement_policy(
+                    p.group("a", whenUnsatisfiable="DoNotSchedule"),
+                    targets={"podSelectors": [{"matchExpressions": [b.expression("app", "In", "web")]}]},
+                ),
+                stuck(labels=web),
+            ],
+        ),
+        Case(
+            "VirtualNodes",
+            "NotVirtualNode",
+            "Remove the pod's annotation alibabacloud.com/burst-resource",
+            [node("n"), annotated(stuck(), {"alibabacloud.com/burst-resource": "eci_only"})],
+        ),
+        Case(
+            "NodeUnschedulable", "NodeCordoned", "Uncordon node n", [node("n", unschedulable=True), stuck()]
+        ),
+        Case(
+            "TaintToleration",
+            "UntoleratedTaint",
+            "Tolerate the taint team=db:NoSchedule",
+            [
+                node("n", taints=[b.taint("team", value="db")]),
+                stuck(tolerations=[{"key": "other", "operator": "Exists"}]),
+            ],
+        ),
+        Case(
+            "NodeAffinity",
+            "NodeAffinityMismatch",
+            "Label node n with disk=ssd",
+            [node("n"), stuck(nodeSelector={"disk": "ssd"})],
+        ),
+        Case(
+            "NodeOS",
+            "OperatingSystemMismatch",
+            "Remove the pod's spec.os",
+            [node("n"), stuck(os={"name": "windows"})],
+        ),
+        Case(
+            "NodePorts",
+            "HostPortTaken",
+            "Use hostPort 81 in place of 80",
+            [node("n"), _with_port("old", on="n"), _with_port("stuck")],
+        ),
+        Case(
+            "NodeResourcesFit",
+            "InsufficientResource",
+            "Request 400m less CPU",
+            [node("n"), pod("old", "3", on="n"), stuck("1400m")],
+        ),
+        Case(
+            "RemainingIPs",
+            "NoFreePodIPs",
+            "Make room on n by deleting or moving default/old",
+            [annotated(node("n"), {"k8s.aliyun.com/max-available-ip": "1"}), pod("old", on="n"), stuck()],
+        ),
+        *(
+            Case(
+                name,
+                "LoadTooHigh",
+                "Raise node n's watermark on cpu_usage_avg_5m to 80%",
+                [_busy(80), stuck(schedulerName=name.lower())],
+            )
+            for name in ("LoadAwareScheduling", "Dynamic")
+        ),
+        Case(
+            "NodeNUMAResource",
+            "NumaPolicyUnmet",
+            "Request 2 less CPU: 8 in place of 10",
+            [node("n", "16"), h.cpu_topology("n"), h.pinned_pod("stuck", 10, policy="SingleNUMANode")],
+        ),
+        Case(
+            "GPUTopology",
+            "GpuCardsTooSmall",
+            f"Request 1 less {h.LINKED}",
+            [
+                node("n", resources={h.LINKED: "2"}, labels={"ack.node.gpu.schedule": "topology"}),
+                h.links("n", [[0, 1], [1, 0]], unhealthy=[1]),
+                stuck(resources={h.LINKED: "2"}),
+            ],
+        ),
+        Case(
+            "GPUShare",
+            "GpuMemoryScattered",
+            f"Request 2 less {h.MEM}",
+            [
+                h.sharing_node("n", 2, 16),
+                *(h.sharing_pod(f"old-{card}", 10, card=card, on="n") for card in (0, 1)),
+                h.sharing_pod("stuck", 8),
+            ],
+        ),
+        Case(
+            "VolumeRestrictions",
+            "VolumeClaimInUse",
+            "Make room on n by deleting or moving default/old",
+            [node("n"), *v.bound(modes=["ReadWriteOncePod"]), v.user("old", on="n"), v.user("stuck")],
+        ),
+        Case(
+            "NodeVolumeLimits",
+            "VolumeLimit",
+            "Make room on n by deleting or moving default/old",
+            [
+                *(node("n"), v.csi_node("n", 1), *v.bound("one"), *v.bound("two")),
+                *(v.user("old", "one", on="n"), v.user("stuck", "two")),
+            ],
+        ),
+        Case(
+            "VolumeBinding",
+            "NoVolumeToBind",
+            "Have claim data ask for 10Gi in place of 12Gi",
+            [node("n"), v.LOCAL, v.volume("disk", on="n"), v.claim(size="12Gi"), v.user("stuck")],
+        ),
+        Case(
+            "VolumeZone",
+            "VolumeZoneMismatch",
+            "Make room on n by deleting or moving default/old",
+            [
+                *(node("n", zone="a"), node("other", zone="b"), full),
+                *v.bound(metadata={"labels": {b.ZONE: "a"}}),
+                v.user("stuck", cpu="1"),
+            ],
+        ),
+        Case(
+            "PodTopologySpread",
+            "SpreadSkew",
+            f"Raise the maxSkew over {b.ZONE} by 1",
+            [
+                *(node("n", zone="a"), node("small", "0", zone="b"), pod("old", labels=web, on="n")),
+                stuck("1", labels=web, topologySpreadConstraints=[b.spread(b.ZONE, "web")]),
+            ],
+        ),
+        Case(
+            "InterPodAffinity",
+            "PodAntiAffinity",
+            "Remove the pod's required podAntiAffinity for app=web",
+            [node("n"), pod("old", labels=web, on="n"), stuck(affinity=b.apart(b.pod_term(b.HOST, "web")))],
+        ),
+        Case(
+            "DynamicResources",
+            "DevicesUnavailable",
+            "Have request r0 of claim stuck ask for 2 in place of 3",
+            [node("n"), d.device_class(), d.resource_slice("n", 2), *d.claimant("stuck", d.option(3))],
+        ),
+    ]
+
+
+def codes_in(found):
+    """Of an explanation's JSON, with the plugin that gave each."""
+    return {(one["plugin"], one["code"]) for one in (*found["causes"], *found["groups"])}

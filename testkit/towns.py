@@ -1,0 +1,46 @@
+"""Small clusters in virtual time, with the descheduler on. Nodes have 100 CPUs, so a CPU is a percent."""
+
+from cranesched.model.config import config_from_documents
+from testkit import builders as b
+from testkit.load import descheduler
+from testkit.policies import pool_node
+from testkit.town import App, Town
+
+GIB = 2**30
+CYCLE_S = 180
+
+
+def town_of(loads, *objects, lag_s=30, is_load_aware=True, extenders=(), **settings):
+    """`loads` is what runs on each node beside the apps: its CPU, or its CPU and memory."""
+    args = {"usageThresholds": {"cpu": 60, "memory": 60}}
+    profile = b.with_args(LoadAwareScheduling=args) if is_load_aware else {}
+    config = config_from_documents(
+        [b.configuration(profile, extenders=list(extenders)), descheduler(**settings)]
+    )
+    town = Town(config, *(pool_node(name, "100", memory="100Gi") for name in loads), *objects, lag_s=lag_s)
+    for name, load in loads.items():
+        town.background[name] = _amounts(load)
+    return town
+
+
+def relieving(loads, *objects, hotNodes=None, **settings):
+    hot_nodes = {"evictionWatermark": {"cpu": 80, "memory": 80}} | (hotNodes or {})
+    return town_of(loads, *objects, hotNodes=hot_nodes, **settings)
+
+
+def app(name, usage=0, cpu="1", *, kind="ReplicaSet", is_evictable=True, startup_s=10, **fields):
+    template = b.pod("", cpu, **fields)
+    return App(name, template, _amounts(usage), kind=kind, is_evictable=is_evictable, startup_s=startup_s)
+
+
+def evicted(town):
+    return [move.pod.shape.workload[2] for move in town.evictions]
+
+
+def cpu_of(town):
+    return {name: round(cpu / 1000) for name, (cpu, _) in town.usage().items()}
+
+
+def _amounts(load):
+    cpu, memory = load if isinstance(load, tuple) else (load, 0)
+    return cpu * 1000, memory * GIB

@@ -1,0 +1,41 @@
+"""The frame of a manifest, and the names that the world's parts share."""
+
+from typing import Any
+
+from testkit.checker.pods import Json
+
+API_VERSIONS = {
+    kind: version
+    for version, kinds in {
+        "v1": "Pod Node Namespace ConfigMap PersistentVolume PersistentVolumeClaim",
+        "apps/v1": "ReplicaSet",
+        "policy/v1": "PodDisruptionBudget",
+        "scheduling.k8s.io/v1": "PriorityClass",
+        "storage.k8s.io/v1": "StorageClass CSINode",
+        "resource.k8s.io/v1": "ResourceClaim ResourceSlice DeviceClass",
+        "metrics.k8s.io/v1beta1": "NodeMetrics PodMetrics",
+        "topology.node.k8s.io/v1alpha1": "NodeResourceTopology",
+        "scheduling.crane.io/v1alpha1": "PlacementPolicy ClusterNodeResourcePolicy",
+        "scheduling.alibabacloud.com/v1alpha1": "ResourcePolicy",
+        "scheduling.x-k8s.io/v1alpha1": "PodGroup",
+        "scheduling.sigs.k8s.io/v1beta1": "ElasticQuotaTree",
+    }.items()
+    for kind in kinds.split()
+}
+HOST, ZONE = "kubernetes.io/hostname", "topology.kubernetes.io/zone"
+POOLS, ZONES = ("a", "b", "c"), ("east", "west")
+# The last has no quota.
+NAMESPACES = ("red", "green", "blue", "free")
+TAINT = "example.com/dedicated"
+DISK_DRIVER, DEVICE_DRIVER = "disk.example.com", "device.example.com"
+# On a pod, the millicores that it uses. On a node, those that it uses with no pod.
+USAGE = "example.com/cpu-usage"
+
+
+def manifest(kind: str, name: str, namespace: str = "", metadata: Json | None = None, **parts: Any) -> Json:
+    own = {"name": name, **({"namespace": namespace} if namespace else {}), **(metadata or {})}
+    return {"apiVersion": API_VERSIONS[kind], "kind": kind, "metadata": own, **parts}
+
+
+def node_terms(key: str, value: str) -> list[Json]:
+    return [{"matchExpressions": [{"key": key, "operator": "In", "values": [value]}]}]

@@ -1,0 +1,63 @@
+"""The scheduler's configuration: every feature on, and every timer shorter than a quiet spell."""
+
+from random import Random
+
+from testkit.checker.pods import Json
+from testkit.checker.scene import Policy
+
+LOAD_INTERVAL_S = 10
+BIND_TIMEOUT_S = 10
+# With no write for this long, the scheduler is at rest. It would try every pod again only after 300 s, so
+# a missed wake-up shows, unless a reading of load wakes them.
+QUIET_S = 30
+# How long it may take to get there once faults have stopped.
+SETTLE_S = 400
+# These change even when nothing happens.
+RESTLESS = ("Lease", "NodeMetrics")
+
+
+def settings(random: Random) -> tuple[list[Json], Policy]:
+    """The documents of a configuration file, and what the checker has to know of them."""
+    policy = Policy(
+        load_percent=65, eviction_percent=75, load_expiry_s=30, consolidates=random.random() < 0.3
+    )
+    optional = [name for name in ("GPUFragmentation", "Binpack") if random.random() < 0.3]
+    arguments = {
+        "LoadAwareScheduling": {"usageThresholds": {"cpu": policy.load_percent}, "realTimeIntercept": True},
+        "Coscheduling": {"permitWaitingTimeSeconds": 8, "holdAfterSeconds": 20},
+        "VolumeBinding": {"bindTimeoutSeconds": BIND_TIMEOUT_S},
+        "ScaleInOrder": {"withinPool": random.choice(("None", "None", "LightlyPackedFirst", "ZoneBalance"))},
+    }
+    profile = {
+        "schedulerName": "cranesched",
+        "plugins": {
+            "multiPoint": {"enabled": [{"name": name} for name in ("LoadAwareScheduling", *optional)]}
+        },
+        "pluginConfig": [{"name": name, "args": args} for name, args in arguments.items()],
+    }
+    scheduler = {
+        "apiVersion": "kubescheduler.config.k8s.io/v1",
+        "kind": "KubeSchedulerConfiguration",
+        "podMaxBackoffSeconds": 4,
+        "profiles": [profile],
+    }
+    source = {
+        "kind": "LoadSource",
+        "interval": f"{LOAD_INTERVAL_S}s",
+        "window": "20s",
+        "expiry": f"{policy.load_expiry_s}s",
+    }
+    descheduler = {
+        "kind": "Descheduler",
+        "interval": "10s",
+        "minPodAge": "5s",
+        "readyTimeout": "15s",
+        "pendingTimeout": "10s",
+        "hotNodes": {
+            "evictionWatermark": {"cpu": policy.eviction_percent},
+            "timesOverWatermark": 1,
+            "minLowLoadNodes": 1,
+        },
+        "consolidation": {"enabled": policy.consolidates},
+    }
+    return [scheduler, source, descheduler], policy

@@ -1,0 +1,79 @@
+"""The checker must catch each of these. Each has a seed that is known to show it."""
+
+from dataclasses import replace
+
+import pytest
+
+from cranesched.engine.gangs import muster
+from cranesched.engine.preemption.trial import NodeTrials
+from cranesched.engine.queue import Queue
+from cranesched.plugins import resource_policy
+from cranesched.plugins.elastic_quota import Charging
+from cranesched.plugins.hardware import gpu_share
+from cranesched.plugins.inter_pod_affinity import InterPodAffinity
+from cranesched.plugins.node_ports import PortLedger
+from cranesched.plugins.volumes import limits
+from testkit.simulation.run import run
+
+
+def first_cards_whatever_is_free(real):
+    return lambda demand, cards: real(demand, list(range(len(cards))))
+
+
+def one_pod_more(real):
+    def pool(*arguments):
+        made = real(*arguments)
+        return replace(made, max_pods=made.max_pods and made.max_pods + 1)
+
+    return pool
+
+
+def gangs_go_uncharged(real):
+    return lambda self, shape: None if shape.gang else real(self, shape)
+
+
+def deaf_to_the_terms_of_placed_pods(_):
+    return lambda *_: []
+
+
+def never_over_the_limit(real):
+    return lambda *arguments: 0 * real(*arguments)
+
+
+def does_nothing(_):
+    return lambda *_: None
+
+
+def one_member_short(real):
+    return lambda *arguments: real(*arguments) - 1
+
+
+def spares_nobody(real):
+    def victims(self, row, leaving, candidates):
+        found = real(self, row, leaving, candidates)
+        return candidates if found and isinstance(found, list) else found
+
+    return victims
+
+
+BUGS = [
+    (gpu_share, "cards_for", first_cards_whatever_is_free, 2, "but card"),
+    (resource_policy, "_pool", one_pod_more, 11, "in units is over its max of pods"),
+    (Charging, "leaf_of", gangs_go_uncharged, 2, "but quota"),
+    (InterPodAffinity, "_stances_towards", deaf_to_the_terms_of_placed_pods, 5, "must keep away from"),
+    (limits, "_over_limit", never_over_the_limit, 5, "the node may attach"),
+    (PortLedger, "remove", does_nothing, 0, "after a fresh start"),
+    (muster, "_need", one_member_short, 0, "of its gang's"),
+    (NodeTrials, "_victims", spares_nobody, 23, "would have fitted with it"),
+    (Queue, "wake", does_nothing, 2, "waits, and fits on"),
+]
+
+
+@pytest.mark.parametrize(
+    ("owner", "name", "bug", "seed", "complaint"), BUGS, ids=[f"{o.__name__}.{name}" for o, name, *_ in BUGS]
+)
+def test_it_is_caught(monkeypatch, owner, name, bug, seed, complaint):
+    monkeypatch.setattr(owner, name, bug(getattr(owner, name)))
+    # A change to the scheduler alters what a seed does, so later ones may stand in.
+    violations = (violation for later in range(seed, seed + 60) for violation in run(later).violations)
+    assert any(complaint in violation.text for violation in violations)

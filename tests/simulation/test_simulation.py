@@ -1,0 +1,31 @@
+"""A few seeds of `make prove`."""
+
+import os
+import subprocess
+import sys
+from collections import Counter
+from itertools import zip_longest
+
+from testkit.simulation.run import run
+
+
+def test_a_few_seeds_pass_and_use_every_feature():
+    tally = Counter()
+    for seed in range(6):
+        outcome = run(seed)
+        assert outcome.violations == [], f"Replay it with: make prove ARGS='--replay {seed}'"
+        tally += outcome.tally
+    features = ("cards", "devices", "gangs", "pinned CPUs", "pools", "volumes")
+    assert {"faults", "restarts", "preemptions", *(f"bindings with {name}" for name in features)} <= set(
+        tally
+    )
+
+
+def test_a_seed_replays_in_another_process():
+    def replay(hash_seed):
+        command = [sys.executable, "-m", "testkit.simulation", "--replay", "3"]
+        return subprocess.check_output(command, env=os.environ | {"PYTHONHASHSEED": hash_seed}, text=True)
+
+    first, second = replay("1").splitlines(), replay("2").splitlines()
+    assert any('"nodeName"' in line for line in first)
+    assert next((pair for pair in zip_longest(first, second) if pair[0] != pair[1]), None) is None
