@@ -32,8 +32,11 @@ def run_scheduler(flags: Namespace) -> None:
             *(f"--scheduler-name leaves out profile {name}, whose pods will wait" for name in dropped),
         ]
     if flags.write_config_to:
+        errors = [problem for profile in engine.profiles.values() for problem in profile.misspellings]
         for warning in warnings:
-            output.say(f"warning: {warning}")
+            output.say(f"error: {flags.config}: {warning}" if warning in errors else f"warning: {warning}")
+        if errors:
+            raise SystemExit(output.BAD_INPUT)
         return _write_config(config, flags.write_config_to)
     with blaming(flags.config):
         extenders = [HttpEndpoint(index, extender) for index, extender in enumerate(config.extenders)]

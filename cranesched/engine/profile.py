@@ -12,6 +12,7 @@ from cranesched.model.errors import InputError, quote
 from cranesched.model.pools import PoolOrder
 from cranesched.model.settings import Settings, read_settings
 from cranesched.model.shape import Shape
+from cranesched.model.spelling import likely_name
 from cranesched.plugins.base import AnyPlugin, Plugin, Point
 from cranesched.plugins.roles import CostRole, GangRole, LoadRole, PreemptionRole, QuotaRole
 from cranesched.state.cluster import Cluster
@@ -31,6 +32,8 @@ class Profile:
     packs: bool
     # What in the configuration has no effect, and is likely a mistake.
     warnings: tuple[str, ...]
+    # The warnings about a misspelt plugin name. They fail the configuration check.
+    misspellings: tuple[str, ...]
     # The plugins that a pod may need and that are not enabled.
     switched_off: tuple[type[AnyPlugin], ...]
     config: Config
@@ -105,13 +108,15 @@ def build_profiles(
     profiles = {}
     for index, profile in enumerate(config.profiles):
         try:
-            profiles[profile.scheduler_name] = _build(profile, config, cluster, registry)
+            profiles[profile.scheduler_name] = _build(profile, index, config, cluster, registry)
         except InputError as error:
             raise InputError(f"profiles[{index}].{error}") from None
     return profiles
 
 
-def _build(profile: ProfileConfig, config: Config, cluster: Cluster, registry: _Registry) -> Profile:
+def _build(
+    profile: ProfileConfig, index: int, config: Config, cluster: Cluster, registry: _Registry
+) -> Profile:
     args = _read_args(profile, registry)
     sets: dict[Point, PluginSet] = {point: getattr(profile.plugins, to_snake(point)) for point in Point}
     _check_names(profile.plugins.multi_point, "multiPoint", registry)
@@ -130,10 +135,18 @@ def _build(profile: ProfileConfig, config: Config, cluster: Cluster, registry: _
         if any(name in names for names in selected.values())
     }
     percentage = profile.percentage_of_nodes_to_score
-    mentioned = [entry.name for entry in profile.plugin_config]
-    mentioned += [
-        entry.name for group in (profile.plugins.multi_point, *sets.values()) for entry in group.disabled
-    ]
+    misspellings, others = [], []
+    for field, name in _mentioned_names(profile, sets).items():
+        if name in registry or name == "*":
+            continue
+        if meant := likely_name(name, registry):
+            misspellings.append(
+                f"profiles[{index}].{field}: there is no plugin {quote(name)}; did you mean {meant}?"
+            )
+        else:
+            others.append(
+                f"profile {quote(profile.scheduler_name)} mentions {quote(name)}, but there is no such plugin"
+            )
     return Profile(
         name=profile.scheduler_name,
         percentage_of_nodes_to_score=config.percentage_of_nodes_to_score
@@ -148,12 +161,18 @@ def _build(profile: ProfileConfig, config: Config, cluster: Cluster, registry: _
         ),
         config=config,
         packs=any(instances[name].packs() for name in selected[Point.SCORE]),
-        warnings=tuple(
-            f"profile {quote(profile.scheduler_name)} mentions {quote(name)}, but there is no such plugin"
-            for name in dict.fromkeys(mentioned)
-            if name not in registry and name != "*"
-        ),
+        warnings=(*misspellings, *dict.fromkeys(others)),
+        misspellings=tuple(misspellings),
     )
+
+
+def _mentioned_names(profile: ProfileConfig, sets: Mapping[Point, PluginSet]) -> dict[str, str]:
+    """The plugin names that may be another scheduler's, by the field that holds each."""
+    names = {f"pluginConfig[{index}].name": entry.name for index, entry in enumerate(profile.plugin_config)}
+    for point, group in (("multiPoint", profile.plugins.multi_point), *sets.items()):
+        for index, entry in enumerate(group.disabled):
+            names[f"plugins.{point}.disabled[{index}].name"] = entry.name
+    return names
 
 
 def _read_args(profile: ProfileConfig, registry: _Registry) -> dict[str, Settings]:

@@ -36,6 +36,44 @@ def test_writing_the_configuration_shows_what_in_it_has_no_effect(cranesched, wr
     assert "'Misspelt', but there is no such plugin" in result.err
 
 
+@pytest.mark.parametrize(
+    ("profile", "message"),
+    [
+        (
+            {"pluginConfig": [{"name": "BinPack"}]},
+            "pluginConfig[0].name: there is no plugin 'BinPack'; did you mean Binpack?",
+        ),
+        ({"pluginConfig": [{"name": "gpu-share"}]}, "did you mean GPUShare?"),
+        ({"pluginConfig": [{"name": "NodeResourceFit"}]}, "did you mean NodeResourcesFit?"),
+        ({"plugins": {"score": {"disabled": [{"name": "ImageLocalty"}]}}}, "plugins.score.disabled[0].name"),
+        ({"plugins": {"multiPoint": {"disabled": [{"name": "CoScheduling"}]}}}, "did you mean Coscheduling?"),
+    ],
+)
+def test_a_misspelt_plugin_fails_the_check_but_not_the_scheduler(
+    cranesched, write, tmp_path, monkeypatch, profile, message
+):
+    given, written = write(configuration(profile)), tmp_path / "written.yaml"
+    checked = cranesched("run", "--config", given, "--write-config-to", written)
+    assert (checked.status, written.exists()) == (2, False)
+    assert f"error: {given}: profiles[0]." in checked.err
+    assert message in checked.err
+
+    started = []
+    monkeypatch.setattr("cranesched.service.process.run", lambda engine, options: started.append(engine))
+    monkeypatch.setattr("cranesched.cli.run.configure_logging", lambda **_: None)
+    ran = cranesched("run", "--config", given)
+    assert (ran.status, len(started)) == (0, 1)
+    assert message in ran.out + ran.err
+
+
+@pytest.mark.parametrize(
+    "name", ["NodeResourcesFitPlus", "ElasticQuota", "CapacityScheduling", "EBSLimits", "DeviceShare"]
+)
+def test_another_schedulers_plugin_passes_the_check(cranesched, write, tmp_path, name):
+    given = write(configuration({"pluginConfig": [{"name": name}]}))
+    assert cranesched("run", "--config", given, "--write-config-to", tmp_path / "written.yaml").status == 0
+
+
 def test_flags_override_the_files_election_but_not_its_client(cranesched, write, tmp_path):
     given = write(configuration(clientConnection={"qps": 7}, leaderElection={"leaseDuration": "1h"}))
     written = tmp_path / "written.yaml"
