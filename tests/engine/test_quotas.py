@@ -370,3 +370,11 @@ def test_reclaim_counts_on_an_earlier_victim_that_it_could_not_have_chosen(node_
     world.apply(*jobs("b", 1))
     world.run()
     assert (world.evicted, world.nominated["b-0"]) == ([], "n")
+
+
+def test_a_gang_over_its_quota_does_not_grow_a_node_group_from_zero():
+    members = gang("g", 2, namespace="a", nodeSelector={"pool": "gpu"})
+    world = settled(*slots(1), flat(leaf("a", 1, 1)), *members)
+    assert set(world.causes.values()) == {"WaitingForGang"}
+    world.apply(flat(leaf("a", 1, 2)))
+    assert set(world.settle().causes.values()) == {"Unschedulable"}

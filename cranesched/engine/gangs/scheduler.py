@@ -1,12 +1,13 @@
 """Decides for a whole gang, or group of gangs, at once."""
 
 from collections import Counter
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from enum import Enum, auto
 
 from cranesched.engine.attempt import Attempt, Fence
 from cranesched.engine.cycle import Nominated, Reserved
-from cranesched.engine.decisions import Decision, Rejection, Together
+from cranesched.engine.decisions import UNSCHEDULABLE, Decision, Rejection, Together
 from cranesched.engine.docket import Docket, verdict_of
 from cranesched.engine.extenders.questions import UnansweredError
 from cranesched.engine.gangs import domains
@@ -84,7 +85,11 @@ class GangScheduler:
         docket, own, now_s = self._docket, head.pod.shape.gang.key, attempt.now_s
         if refusal := self._hopeless(found):
             self.holds.end(own)
-            return self._park(found, head, refusal, Result(), now_s)
+            # New nodes would not help a gang that a refused member or its quota holds back as well.
+            is_blocked = self._needed(found, self._refusal_of) or self._over_quota(found)
+            return self._park(
+                found, head, refusal, Result(), now_s, () if is_blocked else self._unmatched(found)
+            )
 
         over_quota = self._over_quota(found)
         result = Result(refusal=over_quota)
@@ -139,25 +144,39 @@ class GangScheduler:
 
     def _hopeless(self, found: Muster) -> Refusal | None:
         """An autoscaler would add nodes for the other members, and the gang would still not start."""
-        nodes, docket = self._cluster.nodes, self._docket
+        if refused := self._needed(found, self._refusal_of):
+            why = f"pod {refused[0].name}: {self._refusal_of(refused[0])}"
+        elif unmatched := self._unmatched(found):
+            why = f"no node matches the node selector or affinity of pod {unmatched[0].name}"
+        else:
+            return None
+        return Refusal(f"{found.name} cannot start: {why}", reason=WAITING_FOR_GANG, code=_CANNOT_START)
+
+    def _refusal_of(self, pod: Pod) -> str:
+        refusal = self._docket.cycle.plan(pod.shape, self._docket.profile_for(pod)).refusal
+        return refusal.message if refusal else ""
+
+    def _unmatched(self, found: Muster) -> list[Pod]:
+        """The members that the gang needs, and whose selectors match no existing node."""
+        nodes = self._cluster.nodes
+
+        def is_stuck(pod: Pod) -> bool:
+            terms = pod.shape.node_affinity.required
+            is_unmatched = terms is not None and not nodes.matching(terms).take(nodes.rows).any()
+            return is_unmatched or bool(self._refusal_of(pod))
+
+        return [pod for pod in self._needed(found, is_stuck) if not self._refusal_of(pod)]
+
+    @staticmethod
+    def _needed(found: Muster, is_stuck: Callable[[Pod], object]) -> list[Pod]:
+        """One stuck member of each shape, from the gangs that fall short of their minimum without them."""
+        needed: list[Pod] = []
         for squad in found.squads:
-            why = {}
-            for pod in {entry.pod.shape: entry.pod for entry in squad.entries}.values():
-                terms, refusal = (
-                    pod.shape.node_affinity.required,
-                    docket.cycle.plan(pod.shape, docket.profile_for(pod)).refusal,
-                )
-                if refusal:
-                    why[pod.shape] = f"pod {pod.name}: {refusal.message}"
-                elif terms is not None and not nodes.matching(terms).take(nodes.rows).any():
-                    why[pod.shape] = f"no node matches the node selector or affinity of pod {pod.name}"
-            if why and sum(entry.pod.shape not in why for entry in squad.entries) < squad.need:
-                return Refusal(
-                    f"{found.name} cannot start: {next(iter(why.values()))}",
-                    reason=WAITING_FOR_GANG,
-                    code=_CANNOT_START,
-                )
-        return None
+            by_shape = {entry.pod.shape: entry.pod for entry in squad.entries}
+            stuck = {shape: pod for shape, pod in by_shape.items() if is_stuck(pod)}
+            if sum(entry.pod.shape not in stuck for entry in squad.entries) < squad.need:
+                needed += stuck.values()
+        return needed
 
     def _over_quota(self, found: Muster) -> Refusal | None:
         accounts = self._docket.accounts
@@ -267,8 +286,19 @@ class GangScheduler:
             refusal, message=_followed_by(refusal.message, held), retry_at_s=min(times, default=None)
         )
 
-    def _park(self, found: Muster, head: Entry, refusal: Refusal, room: Result, now_s: float) -> Together:
-        """Every member hears, so that an autoscaler adds nodes for all of them."""
+    def _park(
+        self,
+        found: Muster,
+        head: Entry,
+        refusal: Refusal,
+        room: Result,
+        now_s: float,
+        unmatched: Sequence[Pod] = (),
+    ) -> Together:
+        """Every member hears, so that an autoscaler adds nodes for all of them.
+
+        Members with the selector of an `unmatched` pod are Unschedulable, whatever the refusal's reason.
+        """
         docket, seats = self._docket, dict(room.seats)
         moved: set[str] = set()
         for entry in found.entries:
@@ -278,8 +308,15 @@ class GangScheduler:
             if docket.nominations.node_of(entry.pod.uid) != before or victims_of(seat):
                 moved.add(entry.pod.uid)
         verdict = verdict_of(refusal)
+        # The selectors are in the key, so that all members are told again when one of them comes to match.
+        selectors = frozenset(pod.shape.node_affinity.required for pod in unmatched)
         told = docket.queue.park(
-            head, verdict, now_s, key=found.key, retry_at_s=refusal.retry_at_s, along=found.entries
+            head,
+            verdict,
+            now_s,
+            key=(found.key, selectors),
+            retry_at_s=refusal.retry_at_s,
+            along=found.entries,
         )
         moved.update(pod.uid for pod in told)
         profile = docket.profile_for(head.pod).name
@@ -287,7 +324,11 @@ class GangScheduler:
             entry.pod for entry in found.entries if entry not in seats and entry.pod.uid in moved
         )
         remedies = () if seats else docket.remedies((entry.pod for entry in found.entries), refusal)
-        decisions = [Rejection(unseated, profile, verdict, remedies=remedies)] if unseated else []
+        asking = tuple(pod for pod in unseated if pod.shape.node_affinity.required in selectors)
+        others = tuple(pod for pod in unseated if pod.shape.node_affinity.required not in selectors)
+        decisions = [Rejection(others, profile, verdict, remedies=remedies)] if others else []
+        if asking:
+            decisions.append(Rejection(asking, profile, replace(verdict, reason=UNSCHEDULABLE)))
         for entry, seat in seats.items():
             if entry.pod.uid in moved:
                 victims = tuple(v for v in victims_of(seat) if not v.terminating)
