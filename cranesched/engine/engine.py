@@ -155,6 +155,7 @@ class Engine:
     def spare(self, victim: Pod) -> None:
         """The victim was not evicted after all. Those who counted on its room think again after a backoff."""
         self.nominations.spare(victim)
+        self.cluster.gangs.spare(victim.uid)
         self.queue.wake()
 
     def _decide(self, entry: Entry, now_s: float) -> Decision | None:

@@ -56,6 +56,8 @@ class Members:
     # By the pod that was last added or edited.
     declaration: Declaration = field(default_factory=Declaration)
     was_satisfied: bool = False
+    # Whether it is satisfied again if all of `evicted` are spared. False once one of them has gone.
+    is_satisfied_if_spared: bool = False
 
 
 class Roster:
@@ -113,11 +115,22 @@ class Roster:
     def broke(self, key: GangKey) -> None:
         """All its placed members are being evicted, so it has to start whole again."""
         if members := self._members.get(key):
+            members.is_satisfied_if_spared |= bool(self.placed(key)) and self.was_satisfied(key)
             members.evicted |= {pod.uid for pod in self.placed(key)}
             members.bound -= members.evicted
             members.was_satisfied = False
             if self.pod_group(key):
                 self._broken.add(key)
+
+    def spare(self, uid: str) -> None:
+        """Undoes `broke` for a member whose eviction was called off."""
+        key = self._active_in.get(uid)
+        if key is None or uid not in (members := self._members[key]).evicted:
+            return
+        members.evicted.remove(uid)
+        if members.is_satisfied_if_spared and not members.evicted:
+            members.was_satisfied, members.is_satisfied_if_spared = True, False
+        self.put(members.active[uid])
 
     @contextmanager
     def supposing(self, key: GangKey, pods: Iterable[Pod]) -> Iterator[None]:
@@ -152,9 +165,11 @@ class Roster:
     def discard(self, uid: str) -> None:
         if key := self._active_in.pop(uid, None):
             self.was_satisfied(key)
-            del self._members[key].active[uid]
-            self._members[key].bound.discard(uid)
-            self._members[key].evicted.discard(uid)
+            members = self._members[key]
+            del members.active[uid]
+            members.bound.discard(uid)
+            members.is_satisfied_if_spared &= uid not in members.evicted
+            members.evicted.discard(uid)
             self._tidy(key)
 
     def put_finished(self, uid: str, outcome: FinishedMember | None) -> GangKey | None:

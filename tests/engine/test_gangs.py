@@ -4,6 +4,7 @@ from itertools import chain
 import pytest
 
 from cranesched.engine.decisions import Placement
+from cranesched.engine.gangs.phases import pod_group_statuses
 from testkit import builders as b
 from testkit.builders import node, pod
 from testkit.gangs import ACK, KOORDINATOR, OLD_GROUP, gang, on_node, pod_group, slots
@@ -61,7 +62,7 @@ def test_a_gang_starts_whole_or_holds_nothing(manifests):
             "to have 2 pods",
         ),
         (
-            gang("g", 1, 2, "9") + gang("g", 1, 2, first=1, nodeSelector={"no": "such"}),
+            gang("g", 1, 2, nodeSelector={"no": "such"}) + gang("g", 1, 2, "lots", first=1),
             "WaitingForGang",
             "pod g-1",
         ),
@@ -77,6 +78,38 @@ def test_what_more_nodes_would_not_cure_does_not_wake_the_autoscaler(manifests, 
     world = settled(*slots(4), *manifests)
     assert (world.running, set(world.causes.values())) == ({}, {reason})
     assert text in world.messages["g-0"]
+
+
+def unschedulable(world):
+    return sorted(name for name, cause in world.causes.items() if cause == "Unschedulable")
+
+
+@pytest.mark.parametrize("existing", [0, 1])
+def test_a_gang_grows_a_node_group_from_zero(existing):
+    world = settled(*slots(existing), *gang("g", 2, nodeSelector={"pool": "gpu"}))
+    assert unschedulable(world) == ["g-0", "g-1"]
+    world.apply(node("a", "2", labels={"pool": "gpu"}))
+    assert world.settle().counts() == {"g": 2}
+
+
+def test_other_members_stay_quiet_until_every_selector_matches_a_node():
+    world = settled(
+        *gang("g", 1, 3),
+        *gang("g", 1, 3, first=1, nodeSelector={"pool": "a"}),
+        *gang("g", 1, 3, first=2, nodeSelector={"pool": "b"}),
+    )
+    assert (unschedulable(world), world.causes["g-0"]) == (["g-1", "g-2"], "WaitingForGang")
+    world.apply(node("b", "1", labels={"pool": "b"}))
+    assert unschedulable(world.settle()) == ["g-1"]
+    world.apply(node("a", "1", labels={"pool": "a"}))
+    assert unschedulable(world.settle()) == ["g-0", "g-1", "g-2"]
+
+
+def test_each_gang_of_a_group_asks_for_its_own_missing_nodes():
+    together = {f"{KOORDINATOR}groups": '["default/a", "default/b", "default/c"]'}
+    members = [gang(name, 1, annotations=together, nodeSelector={"pool": name}) for name in "abc"]
+    world = settled(node("n", labels={"pool": "b"}), *chain(*members))
+    assert unschedulable(world) == ["a-0", "c-0"]
 
 
 def test_the_last_member_starts_the_gang_at_once_and_each_hears_of_the_wait_only_once():
@@ -381,3 +414,35 @@ def test_a_gang_that_was_evicted_whole_does_not_come_back_in_part(declared_by):
         world.apply(*gang("g", 1, 4, first=10 + index))
         world.step(10)
     assert world.settle().counts() == {"urgent": 1}
+
+
+def victims_of_an_urgent_pod(world):
+    """They are the whole gang. The urgent pod is deleted before any of them is evicted."""
+    world.apply(pod("urgent", "1", priority=9, nodeSelector={b.HOST: "n1"}))
+    victims = [victim for decision in world.run() for victim in decision.victims]
+    assert {victim.name for victim in victims} == set(world.running)
+    world.remove("urgent")
+    return victims
+
+
+@pytest.mark.parametrize("group", ["scheduling.x-k8s.io", OLD_GROUP])
+def test_a_cancelled_preemption_leaves_the_gang_as_it_was(group):
+    manifests = [*slots(3), pod_group("g", 3, group=group), *running_gang("g", ["n0", "n1", "n2"], None)]
+    world = settled(*manifests)
+    for victim in victims_of_an_urgent_pod(world):
+        world.engine.spare(victim)
+    assert pod_group_statuses(world.cluster) == pod_group_statuses(settled(*manifests).cluster)
+
+
+@pytest.mark.parametrize(("evicted", "is_replaced"), [(0, True), (1, False)])
+def test_a_gang_below_its_minimum_stays_satisfied_only_if_no_victim_went(evicted, is_replaced):
+    world = settled(*slots(4), *running_gang("g", ["n0", "n1", "n2", "n3"]))
+    world.remove("g-0", "g-3")
+    world.step(100)
+    victims = victims_of_an_urgent_pod(world)
+    world.remove(*(victim.name for victim in victims[:evicted]))
+    for victim in victims[evicted:]:
+        world.engine.spare(victim)
+    world.apply(*gang("g", 1, 4, first=9))
+    assert ("g-9" in world.settle().running) == is_replaced
+    assert len(world.cluster.gangs.members(("default", "g")).bound) == len(world.running)
