@@ -19,6 +19,12 @@ ACK, KOORDINATOR = "pod-group.scheduling.sigs.k8s.io/", "gang.scheduling.koordin
 TOPOLOGY = "alibabacloud.com/topology-aware-constraint"
 # The members that were released together, so that a later leader can finish binding an only-waiting gang.
 BATCH = "cranesched.io/gang-batch"
+# Annotations that declare a gang in a form that is not supported, with the name of each form.
+UNSUPPORTED_FORMS = {
+    "scheduling.k8s.io/group-name": "Volcano's PodGroups",
+    "yunikorn.apache.org/task-group-name": "YuniKorn's task groups",
+    "yunikorn.apache.org/task-groups": "YuniKorn's task groups",
+}
 MAX_GROUP_SIZE = 100
 # A job that wants well-linked cards is a gang too. These labels hold its name and its size.
 _GPU_JOB, _GPU_JOB_SIZE = "gpu-topology", "gpu-topology-replica"

@@ -30,6 +30,7 @@ SCHEDULING_ANNOTATIONS = (
     gang.ACK,
     QUEUE_UNIT_ANNOTATION,
     gang.KOORDINATOR,
+    *gang.UNSUPPORTED_FORMS,
     *eviction.ANNOTATIONS,
 )
 

@@ -212,6 +212,20 @@ class Named(Wire):
     name: str
 
 
+class SchedulingGroup(Wire):
+    """Names a PodGroup of `scheduling.k8s.io`."""
+
+    pod_group_name: str = ""
+
+
+class WorkloadRef(Wire):
+    """Names a group in a Workload, as in Kubernetes 1.35."""
+
+    name: str = ""
+    pod_group: str = ""
+    pod_group_replica_key: str = ""
+
+
 class PodSpec(Wire):
     node_name: str = ""
     scheduler_name: str = "default-scheduler"
@@ -232,6 +246,8 @@ class PodSpec(Wire):
     topology_spread_constraints: tuple[SpreadConstraint, ...] = ()
     volumes: tuple[Volume, ...] = ()
     resource_claims: tuple[PodClaim, ...] = ()
+    scheduling_group: SchedulingGroup | None = None
+    workload_ref: WorkloadRef | None = None
 
 
 class Condition(Wire):

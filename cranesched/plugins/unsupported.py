@@ -1,5 +1,6 @@
 """A pod that needs something that is not built stays Pending and says so."""
 
+from cranesched.model.gang import UNSUPPORTED_FORMS
 from cranesched.model.shape import Shape
 from cranesched.plugins.base import NoArgs, Plugin, Point, Refusal
 
@@ -15,7 +16,7 @@ def unsupported(feature: str, asked_by: str) -> Refusal:
 
 
 class UnsupportedFeatures(Plugin[NoArgs]):
-    """What pods ask of ACK's and Koordinator's schedulers."""
+    """Holds back pods that ask for a feature that only other schedulers have."""
 
     name = "UnsupportedFeatures"
     points = frozenset({Point.PRE_FILTER})
@@ -25,4 +26,16 @@ class UnsupportedFeatures(Plugin[NoArgs]):
     def pre_filter(self, shape: Shape) -> Refusal | None:
         if shape.annotations.get(NETWORK_TOPOLOGY) or shape.labels.get(NETWORK_TOPOLOGY):
             return unsupported("Koordinator's network topology", NETWORK_TOPOLOGY)
-        return None
+        # A gang that is also declared in a supported form starts whole by that declaration.
+        return None if shape.gang else _unsupported_gang(shape)
+
+
+def _unsupported_gang(shape: Shape) -> Refusal | None:
+    if shape.spec.scheduling_group:
+        return unsupported("the PodGroups of scheduling.k8s.io", "spec.schedulingGroup")
+    if shape.spec.workload_ref:
+        return unsupported("the Workloads of scheduling.k8s.io", "spec.workloadRef")
+    for key, form in UNSUPPORTED_FORMS.items():
+        if shape.annotations.get(key):
+            return unsupported(form, key)
+    return None

@@ -91,6 +91,21 @@ def test_it_simulates_as_the_cluster_and_the_whole_objects_do(cluster, save, sim
     assert decisions(simulate(save())) == decisions(simulate("--from-cluster")) == decisions(whole)
 
 
+def test_it_keeps_the_gangs_that_are_not_supported(cluster, save, simulate):
+    keys = (
+        "scheduling.k8s.io/group-name",
+        "yunikorn.apache.org/task-group-name",
+        "yunikorn.apache.org/task-groups",
+    )
+    cluster.hold(
+        node("a"),
+        pod("group", schedulingGroup={"podGroupName": "g"}),
+        pod("workload", workloadRef={"name": "job", "podGroup": "g"}),
+        *(pod(f"annotated-{n}", metadata={"annotations": {key: "g"}}) for n, key in enumerate(keys)),
+    )
+    assert list(simulate(save())["nodes"].values()) == [None] * 5
+
+
 def test_it_carries_the_configuration_and_what_could_not_be_seen(cluster, save, simulate, write):
     packing = b.configuration(b.with_args(Binpack={"binpackPluginWeight": 100}))
     cluster.hold(node("a"), node("b"), pod("x", "1"), pod("y", "1"), chart(packing))
