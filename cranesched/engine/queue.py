@@ -35,6 +35,7 @@ class Entry:
     attempts: int = 0
     gated: bool = False
     lot: "_Lot | None" = None
+    was_sent_to_extender: bool = False
 
 
 @dataclass(slots=True, eq=False)
@@ -61,6 +62,13 @@ def _order(item: Entry | _Lot) -> tuple[int, bool, int]:
         return -item.pod.shape.priority, False, item.arrival
     oldest = item.oldest
     return -oldest.pod.shape.priority, item.stage is _Stage.WOKEN and oldest.arrival >= 0, oldest.arrival
+
+
+def _keeps_backoff(entry: Entry, lot: _Lot, pod: Pod) -> bool:
+    """Otherwise an extender that labels and refuses the pod in each call is asked without pause."""
+    old, new = entry.pod.shape, pod.shape
+    is_relabelled = (old.spec, old.gang) == (new.spec, new.gang) and not pod.terminating
+    return entry.was_sent_to_extender and is_relabelled and lot.key is not old
 
 
 class Queue:
@@ -120,6 +128,11 @@ class Queue:
         if entry and entry.pod.occupies_like(pod) and entry.gated == gated:
             entry.pod = pod
             return
+        if entry and entry.lot and not gated and _keeps_backoff(entry, entry.lot, pod):
+            entry.pod = pod
+            if entry.lot.stage is _Stage.ASLEEP:
+                self._back_off(entry.lot)
+            return
         self.incoming[
             "gated" if gated else "active", "UnschedulablePodUpdate" if entry else "UnschedulablePodAdd"
         ] += 1
@@ -152,11 +165,7 @@ class Queue:
         """Something that scheduling reads has changed."""
         self.changes += 1
         while self._asleep:
-            lot, _ = self._asleep.popitem()
-            lot.stage = _Stage.BACKING_OFF
-            self._backing_off.setdefault(lot.priority, {})[lot] = None
-            self.incoming["backoff", "ClusterChange"] += len(lot.entries)
-            self._timers.put(lot, min(lot.backoff_ends_at_s, lot.overdue_at_s))
+            self._back_off(self._asleep.popitem()[0])
 
     def hurry(self, uid: str) -> None:
         """What the pod was waiting for has happened, so it skips its backoff."""
@@ -263,6 +272,13 @@ class Queue:
 
     def backoff_s(self, failures: int) -> float:
         return min(self._initial_backoff_s * 2.0 ** min(failures - 1, 40), self._max_backoff_s)
+
+    def _back_off(self, lot: _Lot) -> None:
+        self._asleep.pop(lot, None)
+        lot.stage = _Stage.BACKING_OFF
+        self._backing_off.setdefault(lot.priority, {})[lot] = None
+        self.incoming["backoff", "ClusterChange"] += len(lot.entries)
+        self._timers.put(lot, min(lot.backoff_ends_at_s, lot.overdue_at_s))
 
     def _let_follow(self, lot: _Lot | None) -> None:
         if lot and lot.entries:

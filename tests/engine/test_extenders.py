@@ -149,6 +149,51 @@ def test_our_own_filters_judge_the_cluster_as_it_is_when_the_answer_comes():
     assert "Insufficient cpu" in world.messages["widget"]
 
 
+def relabel(world, name):
+    """As HAMi does in its filter call, with a new value each time."""
+    manifest = world.pods[name]
+    labels = manifest["metadata"].get("labels", {}) | {"example.com/call": str(len(world.questions))}
+    world.apply(manifest | {"metadata": manifest["metadata"] | {"labels": labels}})
+
+
+ALONE_AND_IN_A_GANG = pytest.mark.parametrize("pods", [[widget()], gang("g", 2, resources={WIDGET: "1"})])
+
+
+@ALONE_AND_IN_A_GANG
+def test_a_pod_that_is_labelled_during_a_call_is_not_asked_about_again(pods):
+    def answer(question):
+        if len(world.questions) < 20:
+            relabel(world, question.pod.name)
+        return agreeing(question)
+
+    world = Asking([extender("filter", "prioritize")], answer, node("a"), node("b"), *pods)
+    world.run()
+    assert sorted(question.verb for question in world.questions) == sorted(
+        ["filter", "prioritize"] * len(pods)
+    )
+    assert len(world.placed) == len(pods)
+
+
+@ALONE_AND_IN_A_GANG
+@pytest.mark.parametrize("is_seen_before_the_answer", [True, False])
+def test_a_refused_pod_that_was_labelled_is_asked_about_again_only_after_its_backoff(
+    pods, is_seen_before_the_answer
+):
+    def answer(question):
+        if is_seen_before_the_answer and len(world.questions) < 20:
+            relabel(world, question.pod.name)
+        return passing()
+
+    world = Asking([extender("filter")], answer, node("a"), *pods)
+    world.run()
+    if not is_seen_before_the_answer:
+        relabel(world, world.questions[0].pod.name)
+    world.run(after_s=0.9)
+    assert len(world.questions) == len(pods)
+    world.run(after_s=0.1)
+    assert len(world.questions) == 2 * len(pods)
+
+
 def test_an_answer_does_not_pass_to_a_node_that_came_meanwhile():
     world = Asking([extender("filter")], lambda _: HANGS, node("a"), widget())
     world.run()

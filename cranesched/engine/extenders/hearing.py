@@ -76,7 +76,7 @@ class Hearing:
     def __init__(self, cluster: Cluster, extenders: tuple[Extender, ...], *, is_offline: bool) -> None:
         self.pod_count = 1
         self.backoff_s = 0.0
-        # The cluster has changed since the first question, so a refusal may no longer hold.
+        # The cluster or a pod has changed since the first question, so a refusal may no longer hold.
         self.is_outdated = False
         # The UIDs of a gang's members whose first questions have all been answered.
         self.tried_alone: set[str] = set()
@@ -191,8 +191,11 @@ class Hearing:
 
     def _record(self, pod: Pod) -> _Record:
         record = self._records.get(pod.uid)
-        if record is None or record.shape is not pod.shape:
+        if record is None:
             record = self._records[pod.uid] = _Record(pod.shape, consulted_for(self._extenders, pod.shape))
+        elif record.shape is not pod.shape:
+            # Answers last for the attempt, as in kube-scheduler. The extender may have labelled the pod.
+            record.shape, self.is_outdated = pod.shape, True
         return record
 
     def _serving(self, record: _Record, verb: Verb) -> list[int]:

@@ -85,6 +85,8 @@ class Turns:
         self._release(turn)
         self._current = None
         self._queue.set_aside(head, index)
+        if asked := self._queue.get(question.pod.uid):
+            asked.was_sent_to_extender = True
         if self._holders.setdefault(index, turn) is turn:
             return True
         if len(self._half_done[index]) < _MAX_HALF_DONE:
