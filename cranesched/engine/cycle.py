@@ -74,6 +74,7 @@ class Cycle:
 
         With a hearing, it may end in a question for an extender, which is raised as UnansweredError.
         """
+        self._cluster.progress += 1
         try:
             outcome = self._run(pod, profile, attempt)
         except RefusedError as error:

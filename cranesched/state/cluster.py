@@ -41,6 +41,8 @@ class Cluster:
         )
         # Rises when anything but a pod changes. What plugins compile for a shape lasts for one epoch.
         self.epoch = 0
+        # Rises with each attempt and each pod added or removed. It tells a long decision from a stuck one.
+        self.progress = 0
         # By name and not by row, since a pod may be seen before its node or outlive it.
         self._pods_on: dict[str, dict[str, Pod]] = {}
         self._ledgers: dict[type[Ledger], Ledger] = {}
@@ -97,6 +99,7 @@ class Cluster:
         self.remove_pod(pod.uid)
         if self._undo is not None:
             self._undo.append((pod.uid, None))
+        self.progress += 1
         self.pods[pod.uid] = pod
         self.backlog.seat(pod.uid)
         self._pods_on.setdefault(pod.node_name, {})[pod.uid] = pod
@@ -114,6 +117,7 @@ class Cluster:
             return None
         if self._undo is not None:
             self._undo.append((uid, pod))
+        self.progress += 1
         self.backlog.unseat(uid)
         neighbours = self._pods_on[pod.node_name]
         del neighbours[uid]
