@@ -31,6 +31,12 @@ class Ref(NamedTuple):
 
 
 LOAD_REF = Ref(load.LOAD, "", "", "")
+# No API server has this kind. It has an object for each kind that we may not read, holding the missing right.
+FORBIDDEN = Kind("Forbidden", "", "", wire.Object, str, namespaced=False)
+
+
+def forbidden_ref(kind: Kind) -> Ref:
+    return Ref(FORBIDDEN, "", kind.label, "")
 
 
 class Controller(NamedTuple):

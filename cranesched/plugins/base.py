@@ -9,12 +9,13 @@ from cranesched.kernels import selection
 from cranesched.kernels.arrays import Flags, Floats, Ints, Mask, Rows, Table
 from cranesched.model import wire
 from cranesched.model.config import Config
-from cranesched.model.kinds import Kind
+from cranesched.model.kinds import FORBIDDEN, Kind
 from cranesched.model.pod import Pod
 from cranesched.model.pools import PoolOrder
 from cranesched.model.settings import Settings
 from cranesched.model.shape import Shape
 from cranesched.model.steps import WaitUntil, Write
+from cranesched.state.catalog import Catalog
 from cranesched.state.cluster import Cluster
 
 
@@ -150,6 +151,16 @@ class Refusal:
     subject: str = ""
     # What it was worded from, for its plugin's advisor.
     facts: Any = None
+
+
+def forbidden(catalog: Catalog, *needed: Kind) -> Refusal | None:
+    """For a pod that needs objects of these kinds: why it waits, if the scheduler may not read one."""
+    for kind in needed:
+        if right := catalog.objects(FORBIDDEN).get(("", kind.label)):
+            # An error, since no new node would help.
+            message = f"the pod needs {kind.name} objects, and the scheduler lacks the right to {right}"
+            return Refusal(message, is_error=True)
+    return None
 
 
 class RefusedError(Exception):

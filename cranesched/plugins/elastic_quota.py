@@ -11,7 +11,7 @@ from cranesched.model.crds.quota_tree import QuotaTreeSpec
 from cranesched.model.kinds import Kind
 from cranesched.model.quota import QuotaTree
 from cranesched.model.shape import Shape
-from cranesched.plugins.base import Point, Refusal
+from cranesched.plugins.base import Point, Refusal, forbidden
 from cranesched.plugins.roles import QuotaRole
 
 
@@ -33,8 +33,10 @@ class ElasticQuota(QuotaRole):
         return (kinds.QUOTA_TREE, kinds.QUEUE_UNIT) if self.args.only_kube_queue_pods else (kinds.QUOTA_TREE,)
 
     def pre_filter(self, shape: Shape) -> Refusal | None:
-        fault = self.charging().fault(shape)
-        return Refusal(fault, is_error=True, code="QuotaInvalid") if fault else None
+        if not (fault := self.charging().fault(shape)):
+            return None
+        invalid = Refusal(fault, is_error=True, code="QuotaInvalid")
+        return forbidden(self.cluster.catalog, kinds.QUOTA_TREE) or invalid
 
     def in_force(self) -> Resource[QuotaTreeSpec] | None:
         trees = self.cluster.catalog.objects(kinds.QUOTA_TREE).values()

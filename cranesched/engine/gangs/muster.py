@@ -5,8 +5,9 @@ from typing import NamedTuple
 from cranesched.engine.docket import Docket
 from cranesched.engine.queue import Entry
 from cranesched.model.gang import BATCH, MAX_GROUP_SIZE, GangKey, MatchPolicy, batch_of
+from cranesched.model.kinds import POD_GROUPS
 from cranesched.model.pod import Pod
-from cranesched.plugins.base import Refusal
+from cranesched.plugins.base import Refusal, forbidden
 from cranesched.state.gangs import GangSettings
 
 WAITING_FOR_GANG = "WaitingForGang"
@@ -50,6 +51,8 @@ def muster(docket: Docket, pod: Pod) -> Muster | Refusal | None:
     keys, needs = [own], []
     for key in keys:
         name, settings = "/".join(key), roster.settings(key)
+        if settings is None and (refusal := forbidden(docket.cluster.catalog, *POD_GROUPS)):
+            return refusal
         if settings is None:
             why = pod.shape.gang.lack if key == own else "it is in this gang's group, and does not exist yet"
             return Refusal(f"waiting for gang {name}: {why}", reason=WAITING_FOR_GANG, code="GangUndeclared")

@@ -7,7 +7,7 @@ from cranesched.model.dra.claims import Claim, Option
 from cranesched.model.dra.devices import DeviceClass
 from cranesched.model.dra.kinds import API_VERSION, CLAIM, DEVICE_CLASS, SLICE
 from cranesched.model.shape import Shape
-from cranesched.plugins.base import Refusal
+from cranesched.plugins.base import Refusal, forbidden
 from cranesched.plugins.dra.selection import Selection
 from cranesched.state.catalog import Catalog
 
@@ -29,7 +29,7 @@ def needs_of(shape: Shape, catalog: Catalog) -> list[Need] | Refusal:
     for entry in shape.spec.resource_claims:
         claim = _claim(entry, shape, catalog)
         if isinstance(claim, str):
-            return _wait(claim, catalog)
+            return forbidden(catalog, CLAIM) or _wait(claim, catalog)
         if claim is not None:
             need = _need(claim, catalog)
             if isinstance(need, Refusal):
@@ -73,6 +73,8 @@ def _need(claim: Claim, catalog: Catalog) -> Need | Refusal:
     need = Need(claim, {}, {})
     if claim.allocation is not None:
         return need
+    if refusal := forbidden(catalog, DEVICE_CLASS, SLICE):
+        return refusal
     if claim.fault:
         return Refusal(f"claim {claim.id}: {claim.fault}", is_error=True, code="DeviceClaimInvalid")
     for option in (option for options in claim.requests for option in options):

@@ -24,6 +24,7 @@ from cranesched.plugins.base import (
     Rank,
     Reason,
     Refusal,
+    forbidden,
 )
 from cranesched.plugins.gang_room import room_for_sharers
 from cranesched.plugins.volumes.handover import Handover
@@ -113,6 +114,9 @@ class VolumeBinding(Plugin[VolumeBindingArgs]):
             claim = self._usable_claim(shape, key, is_ephemeral)
             if isinstance(claim, Refusal):
                 return claim
+            needed = (kinds.VOLUME,) if claim.is_bound else (kinds.VOLUME, kinds.CLASS)
+            if refusal := forbidden(self.cluster.catalog, *needed):
+                return refusal
             if claim.is_bound:
                 volume = find_volume(self.cluster, claim.volume_name)
                 if volume and volume.fault:
@@ -145,12 +149,12 @@ class VolumeBinding(Plugin[VolumeBindingArgs]):
     def _usable_claim(self, shape: Shape, key: ClaimKey, is_ephemeral: bool) -> Claim | Refusal:
         claim, (namespace, name) = find_claim(self.cluster, key), key
         if claim is None and is_ephemeral:
-            return Refusal(
+            return forbidden(self.cluster.catalog, kinds.CLAIM) or Refusal(
                 f'waiting for ephemeral volume controller to create the persistentvolumeclaim "{name}"',
                 code="VolumeClaimMissing",
             )
         if claim is None:
-            return no_such_claim(key)
+            return no_such_claim(self.cluster, key)
         if claim.is_lost:
             return Refusal(
                 f'persistentvolumeclaim "{name}" bound to non-existent persistentvolume'

@@ -4,7 +4,7 @@ from cranesched.model.storage import kinds
 from cranesched.model.storage.claim import Claim, ClaimKey
 from cranesched.model.storage.storage_class import StorageClass
 from cranesched.model.storage.volume import Volume
-from cranesched.plugins.base import Refusal
+from cranesched.plugins.base import Refusal, forbidden
 from cranesched.state.cluster import Cluster
 
 
@@ -20,5 +20,6 @@ def find_class(cluster: Cluster, name: str) -> StorageClass | None:
     return cluster.catalog.objects(kinds.CLASS).get(("", name))
 
 
-def no_such_claim(key: ClaimKey) -> Refusal:
-    return Refusal(f'persistentvolumeclaim "{key[1]}" not found', code="VolumeClaimMissing")
+def no_such_claim(cluster: Cluster, key: ClaimKey) -> Refusal:
+    missing = Refusal(f'persistentvolumeclaim "{key[1]}" not found', code="VolumeClaimMissing")
+    return forbidden(cluster.catalog, kinds.CLAIM) or missing

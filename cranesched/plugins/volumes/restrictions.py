@@ -62,7 +62,7 @@ class VolumeRestrictions(Plugin[NoArgs]):
     def pre_filter(self, shape: Shape) -> Refusal | None:
         for key in named_claims(shape) if shape.spec.volumes else ():
             if find_claim(self.cluster, key) is None:
-                return no_such_claim(key)
+                return no_such_claim(self.cluster, key)
         return None
 
     def filter(self, shape: Shape) -> Filter | None:

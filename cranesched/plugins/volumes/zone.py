@@ -29,7 +29,7 @@ class VolumeZone(Plugin[NoArgs]):
     def pre_filter(self, shape: Shape) -> Refusal | None:
         for key in named_claims(shape) if shape.spec.volumes else ():
             if (claim := find_claim(self.cluster, key)) is None:
-                return no_such_claim(key)
+                return no_such_claim(self.cluster, key)
             if claim.volume_name and find_volume(self.cluster, claim.volume_name) is None:
                 return Refusal(f'persistentvolume "{claim.volume_name}" not found', code="VolumeMissing")
         return None
