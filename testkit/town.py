@@ -177,7 +177,11 @@ class Town:
                 _condition("PodScheduled", bound_at_s),
                 _condition("Ready", bound_at_s + app.startup_s),
             ]
-            manifest["status"] = {"phase": "Running", "conditions": conditions}
+            manifest["status"] = {
+                "phase": "Running",
+                "startTime": stamp(bound_at_s),
+                "conditions": conditions,
+            }
             self._running[name] = manifest["spec"]["nodeName"]
             self.apply(manifest)
 

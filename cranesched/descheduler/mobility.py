@@ -22,7 +22,7 @@ class Mobility:
         controller = self._cluster.catalog.controller_of(shape)
         if not self._has_opted_in(shape):
             return "has not opted in"
-        if veto := eviction.veto_in(shape.annotations):
+        if veto := eviction.veto_in(shape.annotations, age_s=now_s - pod.started_at_s):
             return f"has the annotation {veto}"
         if shape.controller is None or shape.is_daemon or shape.workload[1] == "Job":
             return "would not be replaced elsewhere"

@@ -1,19 +1,22 @@
 """The eviction watermark is 80 and the scheduling watermark 60."""
 
+import math
 import random
 
 import pytest
 
+from cranesched.model.eviction import veto_in
 from testkit import builders as b
 from testkit import devices as d
 from testkit import volumes as v
 from testkit.extenders import extender
 from testkit.load import node_policy
 from testkit.policies import group, placement_policy, pool_node
-from testkit.town import stamp
+from testkit.town import START_S, stamp
 from testkit.towns import CYCLE_S, app, cpu_of, evicted, relieving
 
 COOL = {"b": 0, "c": 0, "d": 0, "e": 0}
+DO_NOT_DISRUPT = "karpenter.sh/do-not-disrupt"
 
 
 def heated(load, others=COOL, *objects, usages=(10, 10, 10, 10), **settings):
@@ -152,6 +155,32 @@ def test_a_pod_that_has_to_stay(given, options, why):
     town.run(10 * CYCLE_S)
     assert town.evictions == []
     assert why in town.stays["a"]
+
+
+@pytest.mark.parametrize(
+    ("value", "started_at_s", "stays"),
+    [
+        ("true", 0, True),
+        ("4h", 1, True),
+        ("4h", 0, False),
+        ("+3h60m0.5s", 0, True),
+        ("1s", math.inf, True),
+        *((value, math.inf, False) for value in ("false", "", "0", "0s", "-4h", "4", "1d", "9999999h")),
+    ],
+)
+def test_karpenters_annotation_at_four_hours(value, started_at_s, stays):
+    assert bool(veto_in({DO_NOT_DISRUPT: value}, age_s=4 * 3600 - started_at_s)) == stays
+
+
+def test_a_pod_stays_until_karpenters_duration_has_passed():
+    # Deployed pods started at half of START_S.
+    annotations = {DO_NOT_DISRUPT: f"{START_S / 2 + 10 * CYCLE_S}s"}
+    town = with_one(app("x", 30, metadata={"annotations": annotations}))
+    town.run(10 * CYCLE_S)
+    assert town.evictions == []
+    assert DO_NOT_DISRUPT in town.stays["a"]
+    town.run(2 * CYCLE_S)
+    assert evicted(town) == ["x"]
 
 
 def test_an_extender_holds_no_pod_that_it_does_not_want():
