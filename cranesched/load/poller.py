@@ -17,6 +17,9 @@ from cranesched.model.load.report import PodUsage, Reading, Report
 from cranesched.model.load.source import LoadSource
 from cranesched.model.node import Node
 
+# The longest wait before a metric that could not be read is asked for again.
+_MAX_RETRY_S = 1800.0
+
 _Result = TypeVar("_Result")
 _log = structlog.get_logger()
 
@@ -43,6 +46,9 @@ class Poller:
         self._source, self._needs, self._clock, self._publish = source, needs, clock, publish
         self._report = Report()
         self._due_s = dict.fromkeys(needs.metrics, -math.inf)
+        # By metric: the wait after its last read, if that gave nothing, and its error, if it failed.
+        self._retry_s: dict[str, float] = {}
+        self._failures: dict[str, str] = {}
         self._pods_read_at_s = self._newest_s = clock.now_s()
         self._problem = ""
         # What went wrong in the last whole round.
@@ -68,46 +74,65 @@ class Poller:
         due = [metric for metric, due_s in self._due_s.items() if due_s <= now_s + 1]
         batches = [[metric] for metric in due] if source.reads_singly else [list(schedules)]
         answers = await asyncio.gather(*(self._attempt(source.nodes(batch)) for batch in batches))
-        last, now_s = self._report, self._clock.now_s()
+        last, asked_at_s, now_s = self._report, now_s, self._clock.now_s()
         report = Report(
             last.are_shares, dict(last.nodes), last.pods, {m: s.lifetime_s for m, s in schedules.items()}
         )
         for batch, answer in zip(batches, answers, strict=True):
-            for metric in batch if answer else ():
-                assert answer
+            for metric in batch:
+                if isinstance(answer, SourceError):
+                    self._failures[metric] = str(answer)
+                    self._schedule(metric, asked_at_s, has_data=False)
+                    continue
+                self._failures.pop(metric, None)
                 report.are_shares = answer.are_shares
                 report.nodes[metric] = _believable(
                     answer.nodes.get(metric, {}), now_s, schedules[metric].lifetime_s
                 )
-                if report.nodes[metric] and schedules[metric].period_s > self._needs.source.interval:
-                    self._due_s[metric] = now_s + schedules[metric].period_s
-        if any(answers):
+                self._schedule(metric, asked_at_s, has_data=bool(report.nodes[metric]))
+        self._problem = next(iter(self._failures.values()), "")
+        if any(isinstance(answer, Report) for answer in answers):
             self._newest_s = report.newest_s() or self._newest_s
             self._hand_over(report)
             if not any(report.nodes.values()):
                 self._problem = self._problem or "it has no fresh figure for any node"
 
+    def _schedule(self, metric: str, asked_at_s: float, *, has_data: bool) -> None:
+        """A metric with a long period costs the source most, so its retries back off."""
+        period_s, interval_s = self._needs.metrics[metric].period_s, self._needs.source.interval
+        if period_s <= interval_s:
+            return
+        if has_data:
+            self._retry_s.pop(metric, None)
+        else:
+            self._retry_s[metric] = min(
+                2 * self._retry_s.get(metric, 0) or interval_s, period_s, _MAX_RETRY_S
+            )
+        self._due_s[metric] = asked_at_s + self._retry_s.get(metric, period_s)
+
     async def _read_pods(self) -> None:
         last, pods = self._report, await self._attempt(self._source.pods())
-        if pods is not None:
-            self._pods_read_at_s = self._clock.now_s()
-        elif self._clock.now_s() > self._pods_read_at_s + self._needs.source.expiry:
+        if isinstance(pods, SourceError):
+            self._problem = str(pods)
+            if self._clock.now_s() <= self._pods_read_at_s + self._needs.source.expiry:
+                return
             pods = PodUsage()
-        if pods is not None and (pods or last.pods):
+        else:
+            self._pods_read_at_s = self._clock.now_s()
+        if pods or last.pods:
             self._hand_over(Report(last.are_shares, last.nodes, pods, last.lifetimes_s))
 
     def _hand_over(self, report: Report) -> None:
         self._report = report
         self._publish(report)
 
-    async def _attempt(self, read: Awaitable[_Result]) -> _Result | None:
+    async def _attempt(self, read: Awaitable[_Result]) -> _Result | SourceError:
         try:
             async with asyncio.timeout(self._needs.source.timeout):
                 return await read
         except (SourceError, TimeoutError) as error:
             self.errors += 1
-            self._problem = str(error) or f"no answer within {self._needs.source.timeout:g}s"
-            return None
+            return SourceError(str(error) or f"no answer within {self._needs.source.timeout:g}s")
 
     def _log_change(self) -> None:
         if self._problem and self._problem != self.problem:

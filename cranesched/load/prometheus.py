@@ -15,7 +15,7 @@ from cranesched.kube.client_tls import client_context
 from cranesched.kube.clock import Clock
 from cranesched.kube.http import no_answer
 from cranesched.kube.transport import COMMON_HEADERS
-from cranesched.load.queries import node_query, pod_queries
+from cranesched.load.queries import SAMPLE_TIME, node_query, pod_queries
 from cranesched.load.source import SourceError
 from cranesched.model.errors import quote
 from cranesched.model.load.report import PodUsage, Reading, Report
@@ -37,6 +37,7 @@ class _Labels(msgspec.Struct, gc=False):
     node: str = ""
     namespace: str = ""
     pod: str = ""
+    sample: str = ""
 
 
 class _Sample(msgspec.Struct, gc=False):
@@ -69,14 +70,22 @@ class Prometheus:
         self._warnings: dict[str, list[str]] = {}
         # As last sent. A server may repeat it in what it says.
         self._token = ""
+        # How far our clock is ahead of the server's.
+        self._skew_s = 0.0
 
     async def nodes(self, metrics: Sequence[str]) -> Report:
         report, at_s = Report(are_shares=True), self._clock.now_s()
         for metric in metrics:
-            samples = await self._ask(node_query(metric, self._source))
+            samples = list(await self._ask(node_query(metric, self._source)))
+            scraped_at_s = {
+                _node_of(labels): time_s + self._skew_s
+                for labels, time_s in samples
+                if labels.sample == SAMPLE_TIME
+            }
+            shares = {_node_of(labels): share for labels, share in samples if labels.sample != SAMPLE_TIME}
             # A counter that runs a little fast makes an idle node's figure negative.
             report.nodes[metric] = {
-                _node_of(labels): Reading(max(share, 0.0), at_s) for labels, share in samples
+                name: Reading(max(share, 0.0), scraped_at_s.get(name, at_s)) for name, share in shares.items()
             }
         return report
 
@@ -101,7 +110,15 @@ class Prometheus:
         except (msgspec.DecodeError, ValueError, RecursionError):
             raise SourceError(_FOREIGN) from None
         self._note_warnings(query, answer.warnings or ())
+        if answer.data.result:
+            self._note_server_time(answer.data.result[0].value[0])
         return (sample for sample in samples if math.isfinite(sample[1]))
+
+    def _note_server_time(self, evaluated_at_s: float) -> None:
+        # A difference that the query's duration can explain is ignored, so that one scrape keeps one time.
+        skew_s = self._clock.now_s() - evaluated_at_s
+        if abs(skew_s - self._skew_s) > self._source.timeout:
+            self._skew_s = skew_s
 
     def _note_warnings(self, query: str, given: Sequence[str]) -> None:
         # Prometheus gives them in no fixed order.

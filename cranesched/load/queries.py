@@ -13,6 +13,8 @@ from cranesched.model.load.report import (
 )
 from cranesched.model.load.source import LoadSource
 
+# Series with the label sample="time" give the Unix time of a node's last scrape in place of a figure.
+SAMPLE_TIME = "time"
 _NODE = "by (instance, node)"
 _CONTAINERS = '{container!="",container!="POD"}'
 _PEAK_SPANS = {HOUR_PEAK: "1h", DAY_PEAK: "1d"}
@@ -28,7 +30,9 @@ def node_query(metric: str, source: LoadSource) -> str:
     else:
         probe, figure = "node_memory_MemTotal_bytes", _by_exporter(metric, source)
     # An average goes on for a while after its node was last scraped, and would look fresh.
-    return f"({figure}) and on (instance) (time() - timestamp({probe}) < {source.expiry:.0f})"
+    fresh = f"({figure}) and on (instance) (time() - timestamp({probe}) < {source.expiry:.0f})"
+    times = f'label_replace(max {_NODE} (timestamp({probe})), "sample", "{SAMPLE_TIME}", "", "")'
+    return f"({fresh}) or {times}"
 
 
 def pod_queries(source: LoadSource) -> list[str]:

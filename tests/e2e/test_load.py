@@ -102,6 +102,21 @@ def test_pods_go_by_load_and_a_burst_overloads_no_node(plane, api, monitoring):
                 assert percents == (dict.fromkeys(load, 10) if resource_of(name) else load), name
 
 
+@pytest.mark.parametrize("series", ["NodeExporter", "CraneRules"])
+def test_reads_between_two_scrapes_give_one_sample(monitoring, series):
+    metric = "mem_usage_active"
+    monitoring.load = lambda: ({"a": 50}, {})
+    reader = Prometheus(read_settings(LoadSource, monitoring.source(series)), Clock())
+
+    def read():
+        with suppress(SourceError):
+            return asyncio.run(reader.nodes([metric])).nodes[metric]
+        return {}
+
+    first = eventually(read)
+    eventually(lambda: (one := read()) and one != first and one == read())
+
+
 def test_a_hot_node_is_relieved_but_never_on_bad_data(plane, api, kubelet, monitoring):
     background = {"a": 0, "b": 0, "c": 0, "d": 0, "e": 0}
     api.create_all(node(name, "100", unschedulable=name != "a") for name in background)

@@ -23,8 +23,8 @@ def failure(error):
     return json.dumps({"status": "error", "errorType": "execution", "error": error})
 
 
-def vector(*samples, **more):
-    result = [{"metric": labels, "value": [1, value]} for labels, value in samples]
+def vector(*samples, at_s=1, **more):
+    result = [{"metric": labels, "value": [at_s, value]} for labels, value in samples]
     return json.dumps({"status": "success", "data": {"resultType": "vector", "result": result}, **more})
 
 
@@ -70,6 +70,24 @@ async def test_an_answer_that_is_of_no_use(monkeypatch, status, text, message):
     monkeypatch.setattr(prometheus, "MAX_ANSWER_BYTES", 2000)
     with serving(lambda _: (status, text)) as port, pytest.raises(SourceError, match=message):
         await read(port)
+
+
+@pytest.mark.parametrize("skew_s", [0, -3600, 3600])
+async def test_a_reading_has_the_time_of_its_scrape_by_our_clock(skew_s):
+    clock = Clock()
+    first_s = clock.now_s() - 70
+    scrapes = iter([first_s, first_s, first_s + 60])
+
+    def answer(_):
+        samples = ({"node": "a"}, "1"), ({"node": "a", "sample": "time"}, str(next(scrapes) + skew_s))
+        return 200, vector(*samples, at_s=clock.now_s() + skew_s)
+
+    with serving(answer) as port:
+        settings = read_settings(LoadSource, source(prometheus={"url": f"http://127.0.0.1:{port}"}))
+        reader = prometheus.Prometheus(settings, clock)
+        first, again, second = [(await reader.nodes([METRIC])).nodes[METRIC]["a"] for _ in range(3)]
+    assert first == again == (1, pytest.approx(first_s, abs=settings.timeout))
+    assert second.at_s - first.at_s == pytest.approx(60)
 
 
 async def test_warnings_are_logged_when_they_change():
