@@ -1,14 +1,17 @@
-"""A server on loopback that answers lists of fixed objects, and nothing else."""
+"""The in-memory API server on loopback HTTP, with a kubeconfig that names it."""
 
+import asyncio
 import json
 import threading
-from contextlib import contextmanager
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from urllib.parse import parse_qsl, urlsplit
+import time
+from contextlib import aclosing, contextmanager
+from urllib.parse import urlsplit
 
 import yaml
+from aiohttp import web
 
-from cranesched.model.manifests.schema import LISTED
+from cranesched.kube.transport import Request
+from testkit.fake_api import FakeApi, reply
 from testkit.hardware import config_map
 
 TOKEN = "token-of-the-user"
@@ -20,43 +23,85 @@ def chart(*documents):
 
 
 class ListedCluster:
+    """Serves a FakeApi from a thread of its own, so that a test can run a blocking command against it."""
+
     def __init__(self, kubeconfig):
         self.kubeconfig = kubeconfig
-        self.objects = []
-        self.paths = []
+        self.api = FakeApi(now_s=time.time)
         # Given a request's path and query, returns a status and a body to answer with, or None.
         self.fault = lambda path, query: None
+        # The method and path of each request.
+        self.requests = []
+
+    @property
+    def objects(self):
+        """In the order in which they are listed."""
+        return [manifest for _, manifest in sorted(self.api.objects.items())]
+
+    @property
+    def paths(self):
+        return [path for _, path in self.requests]
 
     def hold(self, *manifests):
-        for manifest in manifests:
-            metadata = manifest["metadata"]
-            stamp = {"uid": f"uid-{metadata['name']}", "creationTimestamp": "2025-01-01T00:00:00Z"}
-            self.objects.append(manifest | {"metadata": stamp | metadata})
+        """Creates or replaces these objects."""
+
+        async def put():
+            for manifest in manifests:
+                metadata = manifest["metadata"]
+                defaults = {"uid": f"uid-{metadata['name']}", "creationTimestamp": "2025-01-01T00:00:00Z"}
+                self.api.put(manifest | {"metadata": defaults | metadata})
+
+        self._run(put())
 
     def refuse(self, status, *endings):
         self.fault = lambda path, query: (status, {"message": "no"}) if path.endswith(endings) else None
 
-    def answer(self, target):
-        path, query = urlsplit(target).path, dict(parse_qsl(urlsplit(target).query))
-        self.paths.append(path)
-        if fault := self.fault(path, query):
-            return fault
-        namespace = path.split("/")[-2] if "/namespaces/" in path else ""
-        kind = next(kind for kind in LISTED if kind.path(namespace) == path)
-        key, _, value = query.get("labelSelector", "").partition("=")
-        items = [
-            found
-            for found in self.objects
-            if (found["kind"], found["apiVersion"]) == (kind.name, kind.api_version)
-            and namespace in ("", found["metadata"].get("namespace"))
-            and found["metadata"].get("labels", {}).get(key, "") == value
-        ]
-        start = int(query.get("continue", 0))
-        end = start + int(query["limit"])
-        return 200, {
-            "metadata": {"continue": str(end) if end < len(items) else ""},
-            "items": items[start:end],
-        }
+    @contextmanager
+    def running(self):
+        self._loop = asyncio.new_event_loop()
+        thread = threading.Thread(target=self._loop.run_forever)
+        thread.start()
+        try:
+            runner = self._run(self._listen())
+            try:
+                self.url = f"http://127.0.0.1:{runner.addresses[0][1]}"
+                self._write_kubeconfig()
+                yield self
+            finally:
+                self._run(runner.cleanup())
+        finally:
+            self._loop.call_soon_threadsafe(self._loop.stop)
+            thread.join()
+            self._loop.close()
+
+    def _run(self, coroutine):
+        return asyncio.run_coroutine_threadsafe(coroutine, self._loop).result()
+
+    async def _listen(self):
+        server = web.Server(self._serve, access_log=None, handler_cancellation=True)
+        runner = web.ServerRunner(server, shutdown_timeout=0.1)
+        await runner.setup()
+        await web.TCPSite(runner, "127.0.0.1", 0).start()
+        return runner
+
+    async def _serve(self, request):
+        path = urlsplit(request.raw_path).path
+        self.requests.append((request.method, path))
+        if fault := self.fault(path, dict(request.query)):
+            response = reply(*fault)
+        elif "watch" in request.query:
+            return await self._watch(request)
+        else:
+            response = self.api.handle(Request(request.method, request.raw_path, await request.read()))
+        return web.Response(status=response.status, body=response.body, content_type="application/json")
+
+    async def _watch(self, request):
+        response = web.StreamResponse()
+        await response.prepare(request)
+        async with aclosing(self.api.stream(request.raw_path, silence_s=0)) as chunks:
+            async for chunk in chunks:
+                await response.write(chunk)
+        return response
 
     def _write_kubeconfig(self):
         contexts = [
@@ -70,34 +115,3 @@ class ListedCluster:
             "users": [{"name": "u", "user": {"token": TOKEN}}],
         }
         self.kubeconfig.write_text(json.dumps(content))
-
-    @contextmanager
-    def running(self):
-        answer = self.answer
-
-        class Handler(BaseHTTPRequestHandler):
-            def do_GET(self):
-                status, body = answer(self.path)
-                self.send_response(status)
-                self.end_headers()
-                self.wfile.write(json.dumps(body).encode())
-
-            def log_message(self, *_):
-                pass
-
-        class Server(ThreadingHTTPServer):
-            request_queue_size = 64
-
-            def handle_error(self, *_):
-                """A client that has given up has closed its connections."""
-
-        with Server(("127.0.0.1", 0), Handler) as server:
-            self.url = f"http://127.0.0.1:{server.server_port}"
-            self._write_kubeconfig()
-            thread = threading.Thread(target=server.serve_forever, args=(0.01,))
-            thread.start()
-            try:
-                yield self
-            finally:
-                server.shutdown()
-                thread.join()

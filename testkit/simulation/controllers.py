@@ -4,11 +4,10 @@ from collections import defaultdict
 from itertools import count
 from random import Random
 
+from testkit.apiserver.store import Store, timestamp
 from testkit.checker.pods import Json, has_finished, seconds
 from testkit.checker.rules import devices
 from testkit.checker.rules.volumes import CLAIM, VOLUME
-from testkit.simulation.store import Store
-from testkit.world.cluster import timestamp
 from testkit.world.manifest import manifest
 
 

@@ -1,22 +1,34 @@
 """One replica's transport, with its weather. It knows how far each kind has been delivered."""
 
 import asyncio
-from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import AsyncGenerator, Callable
-from functools import partial
-
-import msgspec
+from contextlib import aclosing
 
 from cranesched.kube.transport import NoAnswerError, Request, Response, StatusError
-from testkit.simulation.server import Route, answer, covers, refusal, route_of
-from testkit.simulation.store import Entry, Store, merged
+from testkit.apiserver.handlers import answer, reply
+from testkit.apiserver.routes import Route, route_of
+from testkit.apiserver.store import Resource, Store, resource_of
+from testkit.apiserver.watch import watch
 from testkit.simulation.weather import Weather
+from testkit.world.manifest import API_VERSIONS
 
 # Told of a write as it is sent. What it returns is called if the write lands, with the versions that it made.
 OnWrite = Callable[[Request, Route], Callable[[range], None]]
 # The descheduler waits this long for an eviction whose answer was lost.
 _LOST_EVICTION_S = 60
+_KINDS = {
+    resource_of({"kind": kind, "apiVersion": version}): kind
+    for kind, version in (
+        API_VERSIONS | {"Lease": "coordination.k8s.io/v1", "Event": "events.k8s.io/v1"}
+    ).items()
+}
+_NODE_METRICS = Resource(API_VERSIONS["NodeMetrics"], "nodes")
+
+
+def kind_of(route: Route) -> str:
+    """A kind of which the simulation makes no objects goes by its path."""
+    return _KINDS.get(route.resource) or "/".join(route.resource)
 
 
 class Link:
@@ -30,7 +42,7 @@ class Link:
         self._loop = asyncio.get_running_loop()
 
     async def send(self, request: Request) -> Response:
-        route, query = route_of(request.target())
+        route = route_of(request.target())
         random, weather = self._random, self._weather
         await self._connect()
         is_write, delay_s = request.method != "GET", random.uniform(0.002, 0.03)
@@ -40,7 +52,7 @@ class Link:
 
         def land() -> None:
             first = self._store.version + 1
-            response = answer(self._store, request, route)
+            response = self._answer(request, route)
             if landed:
                 landed(range(first, self._store.version + 1))
             if not outcome.done():
@@ -49,7 +61,7 @@ class Link:
         if fault and route.subresource == "eviction":
             weather.feel(_LOST_EVICTION_S)
         if fault in ("slow", "lands late"):  # The server gives up on a write when its timeout has passed.
-            limit_s = int(query["timeout"].removesuffix("ms")) / 1000 if "timeout" in query else 3.0
+            limit_s = int(route.query.get("timeout", "3000ms").removesuffix("ms")) / 1000
             delay_s = random.uniform(0, limit_s) * random.random()
             weather.feel(delay_s)
         if fault not in _NEVER_LANDS:
@@ -61,34 +73,35 @@ class Link:
             return response
         await asyncio.sleep(0.05)
         if fault.isdecimal() and (
-            fault != "403" or (is_write and route.kind in _REFUSABLE and route.subresource != "status")
+            fault != "403" or (is_write and kind_of(route) in _REFUSABLE and route.subresource != "status")
         ):
-            return refusal(int(fault))
+            return reply(int(fault))
         raise NoAnswerError("the connection was reset", maybe_sent=True)
 
     async def stream(self, path: str, *, silence_s: float) -> AsyncGenerator[bytes]:
-        (route, query), weather, store = route_of(path), self._weather, self._store
+        route, weather = route_of(path), self._weather
         await self._connect()
-        since, log = int(query["resourceVersion"]), store.log[route.kind]
-        if since < weather.compacted:
-            raise StatusError(refusal(410))
+        if int(route.query["resourceVersion"]) < weather.compacted:
+            raise StatusError(reply(410))
         yield b""
-        position = bisect_right(log, since, key=lambda entry: entry.change.version)
-        ends_at_s = self._loop.time() + int(query["timeoutSeconds"])
-        while (now_s := self._loop.time()) < ends_at_s:
-            if position == len(log):
-                await self._news(route.kind, ends_at_s)
-                continue
-            if (wait_s := log[position].change.at_s + weather.lag_s.get(route.kind, 0.001) - now_s) > 0:
-                await asyncio.sleep(wait_s)
-            await self._suffer(route, silence_s)
-            entry, position = log[position], position + 1
-            self._note_delivery(route, entry.change.version)
-            if line := _event(route, entry):
-                yield line
-        if position == len(log):
-            bookmark = {"type": "BOOKMARK", "object": {"metadata": {"resourceVersion": str(store.version)}}}
-            yield msgspec.json.encode(bookmark) + b"\n"
+        async with aclosing(watch(self._store, route)) as events:
+            async for change, line in events:
+                if change:
+                    if (
+                        wait_s := change.at_s + weather.lag_s.get(change.kind, 0.001) - self._loop.time()
+                    ) > 0:
+                        await asyncio.sleep(wait_s)
+                    await self._suffer(route, silence_s)
+                    self._note_delivery(route, change.version)
+                if line:
+                    yield line
+
+    def _answer(self, request: Request, route: Route) -> Response:
+        if kind_of(route) == "Event":  # They would swamp the record.
+            return reply(201)
+        if kind_of(route).endswith("Metrics") and not self._store.log[_NODE_METRICS]:
+            return reply(404)
+        return answer(self._store, request, route)
 
     async def _connect(self) -> None:
         if self.is_cut or self._loop.time() < self._weather.down_until_s:
@@ -97,22 +110,14 @@ class Link:
 
     async def _suffer(self, route: Route, silence_s: float) -> None:
         await self._connect()
-        if _is_main(route) and (mishap := self._weather.mishaps.pop(route.kind, None)):
+        if _is_main(route) and (mishap := self._weather.mishaps.pop(kind_of(route), None)):
             self._weather.feel(silence_s * (mishap == "hang"))
             await asyncio.sleep(silence_s * (mishap == "hang"))
             raise NoAnswerError("the watch was cut", maybe_sent=True)
 
-    async def _news(self, kind: str, until_s: float) -> None:
-        news: asyncio.Future[None] = self._loop.create_future()
-        wake = partial(_resolve, news)
-        self._store.listeners[kind].append(wake)
-        timer = self._loop.call_at(until_s, wake)
-        await news
-        timer.cancel()
-
     def _note_delivery(self, route: Route, version: int) -> None:
         if _is_main(route):
-            self.delivered[route.kind] = version
+            self.delivered[kind_of(route)] = version
 
 
 # A status is answered after the write has landed if it is 504, and otherwise in its place.
@@ -125,21 +130,3 @@ _REFUSABLE = ("Pod", "PersistentVolume", "PersistentVolumeClaim")
 def _is_main(route: Route) -> bool:
     """Not the watch of finished pods, nor a look at one object."""
     return "!=Running" not in route.fields and not route.fields.startswith("metadata.name")
-
-
-def _resolve(future: asyncio.Future[None]) -> None:
-    if not future.done():
-        future.set_result(None)
-
-
-def _event(route: Route, entry: Entry) -> bytes | None:
-    was_in, is_in = covers(route, entry.before), covers(route, entry.change.manifest)
-    if not (was_in or is_in):
-        return None
-    kind, shown = "MODIFIED" if was_in else "ADDED", entry.change.manifest
-    if not is_in:
-        kind, shown = (
-            "DELETED",
-            merged(entry.before or {}, {"metadata": {"resourceVersion": str(entry.change.version)}}),
-        )
-    return msgspec.json.encode({"type": kind, "object": shown}) + b"\n"

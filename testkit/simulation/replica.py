@@ -21,11 +21,11 @@ from cranesched.model.kinds import Ref
 from cranesched.model.load.objects import LOAD
 from cranesched.model.pod import Pod
 from cranesched.service.scheduler import Scheduler
+from testkit.apiserver.routes import Route
+from testkit.apiserver.store import Store
 from testkit.checker.record import Act, Hold, Sight
 from testkit.checker.rules.load import METRICS
-from testkit.simulation.link import Link
-from testkit.simulation.server import Route
-from testkit.simulation.store import Store
+from testkit.simulation.link import Link, kind_of
 from testkit.simulation.weather import Weather
 
 
@@ -113,7 +113,7 @@ class Replica(Engine):
         }
 
     def _on_write(self, request: Request, route: Route) -> Callable[[range], None]:
-        if route.kind not in ("Lease", "Event"):
+        if kind_of(route) not in ("Lease", "Event"):
             self._minutes.last_write = self._store.now_s(), f"{request.method} {request.path}"
         act = Act.PLACEMENT if route.subresource == "binding" else Act.PREEMPTION
         is_move = route.subresource == "eviction"  # It is sent in the instant in which it is planned.

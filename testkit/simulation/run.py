@@ -11,13 +11,13 @@ from random import Random
 
 from cranesched.kube.lease import LeaseLostError
 from cranesched.model.config import config_from_documents
+from testkit.apiserver.store import Store
 from testkit.checker.checker import REST, Checker
 from testkit.checker.record import Outcome, Violation
 from testkit.simulation import ledgers
 from testkit.simulation.controllers import Controllers
 from testkit.simulation.loop import VirtualLoop
 from testkit.simulation.replica import Minutes, Replica
-from testkit.simulation.store import Store
 from testkit.world.agents import Agents
 from testkit.world.churn import Churn
 from testkit.world.settings import QUIET_S, RESTLESS, SETTLE_S, settings

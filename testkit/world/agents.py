@@ -3,9 +3,10 @@
 from collections import Counter
 from random import Random
 
+from testkit.apiserver.store import timestamp
 from testkit.checker.pods import Json, annotations_of, has_finished, seconds
 from testkit.checker.rules.volumes import CLAIM, SELECTED_NODE, VOLUME
-from testkit.world.cluster import Cluster, put, timestamp
+from testkit.world.cluster import Cluster, put
 from testkit.world.manifest import DISK_DRIVER, USAGE, ZONE, manifest, node_terms
 from testkit.world.settings import LOAD_INTERVAL_S
 

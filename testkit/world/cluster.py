@@ -1,6 +1,5 @@
 """What the world needs of an API server."""
 
-import time
 from collections.abc import Mapping
 from typing import Protocol
 
@@ -30,7 +29,3 @@ def put(cluster: Cluster, manifest: Json) -> None:
         cluster.merge(manifest, manifest)
     else:
         cluster.create(manifest)
-
-
-def timestamp(at_s: float) -> str:
-    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(at_s))

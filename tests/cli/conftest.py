@@ -45,10 +45,11 @@ def write(tmp_path):
 
 @pytest.fixture
 def cluster(tmp_path, monkeypatch):
-    """The one that $KUBECONFIG names."""
+    """The one that $KUBECONFIG names. Commands may only read it."""
     with ListedCluster(tmp_path / "kubeconfig").running() as running:
         monkeypatch.setenv("KUBECONFIG", str(running.kubeconfig))
         yield running
+    assert {method for method, _ in running.requests} <= {"GET"}
 
 
 @pytest.fixture

@@ -165,7 +165,7 @@ def test_a_drain_moves_what_has_a_controller(start, simulate, which):
         node("a", zone="east"),
         node("b", "2", zone="west"),
         *web("a", "b"),
-        owned("Rollout", "custom", "custom-x", on="a"),
+        owned("Rollout", "custom", "worker-x", on="a"),
         owned("DaemonSet", "agent", "agent-x", "10m", on="a"),
         owned("Node", "a", "static", "10m", on="a"),
         pod("bare", on="a"),
@@ -173,8 +173,8 @@ def test_a_drain_moves_what_has_a_controller(start, simulate, which):
         b.budget("other", 0),
     )
     found = simulate(source, "--drain", which)
-    assert found["nodes"] == {"web-1-000": "b", "custom-x": None}
-    assert removed(found) == dict.fromkeys(("web-1-000", "custom-x", "bare"), "drained")
+    assert found["nodes"] == {"web-1-000": "b", "worker-x": None}
+    assert removed(found) == dict.fromkeys(("web-1-000", "worker-x", "bare"), "drained")
     assert pools(found, "nodes") == {f"{b.ZONE}=east": (1, 0), f"{b.ZONE}=west": (1, 1), "all": (2, 1)}
     assert "have no controller: default/bare\n" in found["err"]
     assert "allow no disruption: default/web\n" in found["err"]

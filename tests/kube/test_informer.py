@@ -6,7 +6,7 @@ from cranesched.kube.client import Client
 from cranesched.kube.informer import Informer
 from cranesched.kube.transport import KubeError
 from cranesched.model import kinds
-from testkit.builders import pod
+from testkit.builders import node, pod
 from testkit.fake_api import FakeApi, reply
 from testkit.service import in_background
 from testkit.virtual_time import VirtualClock, in_virtual_time
@@ -39,7 +39,7 @@ async def test_a_bookmark_spares_a_relist():
     api = FakeApi(pod("a"))
     seen = follow(api)
     await sleep(1)
-    api.bookmark("pods")
+    api.put(node("elsewhere"))
     api.compact()
     await sleep(100)
     assert (len(api.sent("GET", "pods")), seen) == (1, [("a", True)])

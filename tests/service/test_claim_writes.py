@@ -27,11 +27,11 @@ class ClaimApi(FakeApi):
     def users_of(self, name):
         return [consumer["name"] for consumer in self.claim(name)["status"].get("reservedFor", [])]
 
-    def put(self, manifest):
-        stored = super().put(manifest)
+    def handle(self, request):
+        response = super().handle(request)
         taken = [name for found in self.objects.values() for name in d.devices_of(found)]
         assert len(taken) == len(set(taken))
-        return stored
+        return response
 
     async def stream(self, path, *, silence_s):
         async for chunk in super().stream(path, silence_s=silence_s):

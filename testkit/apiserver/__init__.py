@@ -1,0 +1,1 @@
+"""The one in-memory API server: a store, its request handlers, and two ways to reach them."""
