@@ -1,39 +1,30 @@
 """The engine alone: decisions a second, with no API server."""
 
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from itertools import islice
 from typing import Any
 
-import msgspec
-
 from benchmarks import workloads
-from benchmarks.workloads import Json, Workload
-from cranesched.engine.decisions import Placement, parts_of
-from cranesched.engine.engine import Engine
-from cranesched.model import kinds
-from cranesched.model.config import default_config
-from cranesched.model.kinds import Ref
+from benchmarks.workloads import Workload
+from testkit.core import Core
 
 NODE_COUNTS = (500, 5_000, 50_000)
 WORKLOAD_NAMES = ("plain", "unique", "spread", "affinity", "volumes")
 
 
-def loaded_engine(workload: Workload, node_count: int, running: Iterable[tuple[Ref, Any]] = ()) -> Engine:
-    engine = Engine(default_config(), serves_any_name=True)
-    for index in range(node_count):
-        engine.observe(*converted(workloads.node(index)), 0.0)
+def loaded_core(workload: Workload, node_count: int, running: Iterable[tuple[Any, Any]] = ()) -> Core:
+    """`running` has been through `convert` already, since that takes long and several cores share it."""
+    core = Core(*map(workloads.node, range(node_count)), serves_any_name=True)
     for ref, value in running:
-        engine.observe(ref, value, 0.0)
-    for manifest in (*workload.objects, *workload.backlog()):
-        engine.observe(*converted(manifest), 0.0)
-    return engine
+        core.engine.observe(ref, value, core.now_s)
+    core.apply(*workload.objects, *workload.backlog())
+    return core
 
 
-def time_placements_s(engine: Engine, count: int) -> float:
-    placed = 0
+def time_placements_s(placements: Iterator[Any], count: int) -> float:
     started_at_s = time.perf_counter()
-    while placed < count and (decision := engine.decide(0.0)):
-        placed += sum(isinstance(part, Placement) for part in parts_of(decision))
+    placed = sum(1 for _ in islice(placements, count))
     elapsed_s = time.perf_counter() - started_at_s
     if placed != count:
         raise RuntimeError(f"{placed} pods were placed, not {count}")
@@ -41,13 +32,4 @@ def time_placements_s(engine: Engine, count: int) -> float:
 
 
 def decisions_per_s(workload: Workload, node_count: int) -> float:
-    return workload.pods / time_placements_s(loaded_engine(workload, node_count), workload.pods)
-
-
-def converted(manifest: Json) -> tuple[Ref, Any]:
-    kind = kinds.kind_of(manifest["kind"], manifest["apiVersion"])
-    assert kind
-    metadata = manifest["metadata"]
-    metadata["uid"] = metadata["name"]
-    ref = Ref(kind, metadata.get("namespace", ""), metadata["name"], metadata["uid"])
-    return ref, kind.convert(msgspec.convert(manifest, kind.wire_type))
+    return workload.pods / time_placements_s(loaded_core(workload, node_count).placements(), workload.pods)

@@ -17,7 +17,6 @@ from typing import NamedTuple
 import numpy as np
 
 from benchmarks import workloads
-from benchmarks.core import converted
 from benchmarks.tables import print_table
 from benchmarks.workloads import Json
 from cranesched.engine.decisions import Placement
@@ -29,6 +28,7 @@ from cranesched.model.quantity import CPU
 from cranesched.model.shape import Shape
 from cranesched.plugins.base import SCORING, NoArgs, Plugin, Rank
 from cranesched.plugins.registry import PLUGINS
+from testkit.core import Core, convert
 
 CARD = 1000
 DEMAND = 1.3
@@ -133,17 +133,15 @@ class BestFit(Plugin[NoArgs]):
 
 def _engine(policy: str, nodes: list[Json]) -> Engine:
     config = load_config(Path(__file__).parents[1] / policy) if policy == PACKING else default_config()
-    engine = Engine(config, plugins=(*PLUGINS, *[BestFit] * (policy == BEST_FIT)), serves_any_name=True)
-    for node in nodes:
-        engine.observe(*converted(node), 0.0)
-    return engine
+    plugins = (*PLUGINS, *[BestFit] * (policy == BEST_FIT))
+    return Core(*nodes, config=config, plugins=plugins, serves_any_name=True).engine
 
 
 def _offer(
     engine: Engine, manifest: Json, before: Callable[[Pod], None] = lambda pod: None
 ) -> tuple[Pod | None, float]:
     """The pod if it was placed, and the time that the decision took."""
-    ref, pod = converted(manifest)
+    ref, pod = convert(manifest)
     engine.observe(ref, pod, 0.0)
     before(pod)
     started_at_s = time.perf_counter()

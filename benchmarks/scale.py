@@ -14,6 +14,7 @@ from benchmarks.live import CRANESCHED, KUBE_SCHEDULER, Result
 from benchmarks.tables import print_table
 from benchmarks.workloads import WORKLOADS, Workload
 from cranesched.sandbox.control_plane import ControlPlane, control_plane
+from testkit.core import convert
 from testkit.proxy import Proxy
 
 _LEASES = "/apis/coordination.k8s.io/v1/namespaces/kube-system/leases"
@@ -43,18 +44,18 @@ def print_figures(runs: int) -> None:
 
 def print_decision_costs() -> None:
     """Empty and full take short turns. The first decision builds the plugins' ledgers, so it stands apart."""
-    running = [core.converted(full_cluster.running_pod(index)) for index in range(full_cluster.PODS)]
-    running += [core.converted(full_cluster.replica_set(index)) for index in range(full_cluster.WORKLOADS)]
+    running = [convert(full_cluster.running_pod(index)) for index in range(full_cluster.PODS)]
+    running += [convert(full_cluster.replica_set(index)) for index in range(full_cluster.WORKLOADS)]
 
     def row(workload: Workload) -> list[str]:
-        engines = [core.loaded_engine(workload, full_cluster.NODES, own) for own in ((), running)]
+        sides = [core.loaded_core(workload, full_cluster.NODES, own).placements() for own in ((), running)]
         gc.collect()
-        _, first_s = (core.time_placements_s(engine, 1) for engine in engines)
+        _, first_s = (core.time_placements_s(placements, 1) for placements in sides)
         turns, totals_s = (workload.pods - 1) // _TURN, [0.0, 0.0]
         for turn in range(turns):
             # Whichever goes first fills the caches that the two share.
             for side in (turn % 2, 1 - turn % 2):
-                totals_s[side] += core.time_placements_s(engines[side], _TURN)
+                totals_s[side] += core.time_placements_s(sides[side], _TURN)
         empty_us, full_us = (1e6 * total_s / (turns * _TURN) for total_s in totals_s)
         ratio = f"{full_us / empty_us:.0%}"
         return [workload.title, f"{empty_us:.0f}", f"{full_us:.0f}", ratio, f"{1e3 * first_s:.0f}"]

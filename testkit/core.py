@@ -1,14 +1,26 @@
-"""Drives the engine with manifests."""
+"""The one driver of the engine. Tests, simulated clusters and benchmarks all feed it through this."""
+
+from collections import Counter
+from itertools import count
 
 import msgspec
 
+from cranesched.descheduler.planner import Planner
+from cranesched.engine.attempt import Attempt
 from cranesched.engine.decisions import Placement, Rejection, parts_of
 from cranesched.engine.engine import Engine
 from cranesched.model import kinds
-from cranesched.model.config import config_from_documents
+from cranesched.model.config import Config, config_from_documents
+from cranesched.model.gang import FinishedMember
 from cranesched.model.kinds import Ref
+from cranesched.model.load.report import AVERAGE, METRICS, NEWEST, Report
+from cranesched.plugins.base import Refusal
 from cranesched.plugins.registry import PLUGINS
 from testkit.builders import configuration
+from testkit.gangs import on_node
+
+# How long a report of load is valid.
+EXPIRY_S = 180
 
 
 def convert(manifest):
@@ -20,33 +32,78 @@ def convert(manifest):
 
 
 class Core:
-    def __init__(self, *manifests, profile=None, config=None, companions=(), plugins=PLUGINS):
-        config = config_from_documents([config or configuration(profile or {}), *companions])
-        self.engine = Engine(config, plugins=plugins)
+    """An engine that is given manifests, and a record of what it has decided.
+
+    `config` is a document or a parsed Config. With `replaces_victims`, `step` recreates each evicted pod.
+    """
+
+    def __init__(
+        self,
+        *manifests,
+        profile=None,
+        config=None,
+        companions=(),
+        plugins=PLUGINS,
+        serves_any_name=False,
+        replaces_victims=False,
+    ):
+        if not isinstance(config, Config):
+            config = config_from_documents([config or configuration(profile or {}), *companions])
+        self.engine = Engine(config, plugins=plugins, serves_any_name=serves_any_name)
         self.cluster = self.engine.cluster
         self.now_s = 0.0
-        # By pod name.
+        # By pod name. `pods` has the manifests as last applied.
+        self.pods = {}
         self.placed = {}
         self.messages = {}
         self.nominated = {}
         self.causes = {}
         self.evicted = []
+        self._replaces_victims = replaces_victims
+        self._serial = count()
         self.apply(*manifests)
 
     def apply(self, *manifests):
         for manifest in manifests:
+            if manifest["kind"] == "Pod":
+                self.pods[manifest["metadata"]["name"]] = manifest
             self.engine.observe(*convert(manifest), self.now_s)
 
     def delete(self, *manifests):
         for manifest in manifests:
+            if manifest["kind"] == "Pod":
+                self.pods.pop(manifest["metadata"]["name"], None)
             self.engine.observe(convert(manifest)[0], None, self.now_s)
 
+    def report_load(self, newest, average, *, at_s, pods, are_shares=False, **statistics):
+        """Each statistic gives CPU and memory by node. `pods` gives them by namespace and name."""
+        report = Report(are_shares=are_shares, pods=pods, lifetimes_s=dict.fromkeys(METRICS, EXPIRY_S))
+        for statistic, by_node in ({NEWEST: newest, AVERAGE: average} | statistics).items():
+            for name, amounts in by_node.items():
+                report.put(name, statistic, amounts, at_s)
+        self.engine.observe(kinds.LOAD_REF, report, self.now_s)
+
+    def refresh(self):
+        self.engine.refresh(self.now_s)
+
+    def descheduler(self):
+        """A new planner of moves, or None if the configuration has no descheduler."""
+        settings = self.engine.config.companions.descheduler
+        return Planner(self.engine, settings) if settings else None
+
+    def decisions(self):
+        """Those that are due, each made only when it is asked for. They are not recorded."""
+        while found := self.engine.decide(self.now_s):
+            yield from parts_of(found)
+
+    def placements(self):
+        """The pods that `decisions` places."""
+        return (decision.pod for decision in self.decisions() if isinstance(decision, Placement))
+
     def run(self, *, after_s=0.0):
-        """Every decision that is due."""
+        """Makes and records every decision that is due."""
         self.now_s += after_s
-        decisions = [
-            part for found in iter(lambda: self.engine.decide(self.now_s), None) for part in parts_of(found)
-        ]
+        decisions = list(self.decisions())
         for decision in decisions:
             if isinstance(decision, Placement):
                 self.placed[decision.pod.name] = decision.pod.node_name
@@ -57,6 +114,59 @@ class Core:
                 self.causes |= {pod.name: decision.verdict.reason for pod in decision.pods}
                 self.evicted += [victim.name for victim in decision.victims]
         return decisions
+
+    def remove(self, *names):
+        self.delete(*(self.pods[name] for name in names))
+
+    def succeed(self, name):
+        ref, pod = convert(self.pods[name])
+        self.remove(name)
+        self.engine.observe(
+            Ref(kinds.FINISHED_POD, *ref[1:]), FinishedMember(pod.shape.gang.key, True), self.now_s
+        )
+
+    def step(self, after_s=0.0):
+        """As `run`, and then bindings land and victims leave."""
+        decisions = self.run(after_s=after_s)
+        for decision in decisions:
+            if isinstance(decision, Placement):
+                self.bind(decision)
+        for victim in (victim for decision in decisions for victim in getattr(decision, "victims", ())):
+            manifest = self.pods[victim.name]
+            self.remove(victim.name)
+            if self._replaces_victims:
+                metadata = manifest["metadata"] | {"name": f"{victim.name}-again{next(self._serial)}"}
+                self.apply(on_node(manifest, "") | {"metadata": metadata})
+        return decisions
+
+    def bind(self, placement):
+        manifest = on_node(self.pods[placement.pod.name], placement.pod.node_name)
+        annotations = manifest["metadata"].get("annotations", {}) | placement.steps[-1].stamped(
+            next(self._serial)
+        )
+        self.apply(manifest | {"metadata": manifest["metadata"] | {"annotations": annotations}})
+
+    def settle(self):
+        """Runs until a whole backoff passes with no placement or eviction."""
+        for _ in range(200):
+            decisions = self.step() + self.step(10)
+            if not any(isinstance(d, Placement) or getattr(d, "victims", ()) for d in decisions):
+                return self
+        raise AssertionError("it does not settle")
+
+    @property
+    def running(self):
+        return {name: m["spec"]["nodeName"] for name, m in self.pods.items() if m["spec"].get("nodeName")}
+
+    def counts(self):
+        """Running pods, by the first part of their names."""
+        return dict(Counter(name.partition("-")[0] for name in self.running))
+
+    def refusal(self, manifest):
+        """The message of a scheduling cycle that finds no node, or None if it finds one."""
+        _, pod = convert(manifest)
+        result = self.engine.cycle.run(pod, self.engine.profile_of(pod), Attempt(self.now_s))
+        return result.message if isinstance(result, Refusal) else None
 
     def plan(self, manifest):
         _, pod = convert(manifest)

@@ -1,20 +1,13 @@
 """Load, and the policies that go by it."""
 
 import asyncio
-import json
 import time
 
-import msgspec
-
-from cranesched.model.kinds import LOAD_REF
-from cranesched.model.load.report import AVERAGE, METRICS, NEWEST, Report
 from cranesched.sandbox.stand_ins import node_metrics
-from cranesched.service.amplifier import amplifying_patch
 from testkit import builders as b
 from testkit.core import Core
 from testkit.fake_api import reply
 
-EXPIRY_S = 180
 RATIO = "expansion.scheduling.crane.io/cpu"
 RECORD = "cranesched.io/raw-allocatable"
 
@@ -80,18 +73,6 @@ def serve_metrics(api, cpus, *, pods=None, at=None):
     api.intercept = answer
 
 
-def admitted(node, before, cluster):
-    """The node as it is stored after the amplifying webhook."""
-    node = json.loads(json.dumps(node))
-    for step in amplifying_patch(*(msgspec.Raw(json.dumps(one)) for one in (node, before)), cluster):
-        _, part, field, key = (name.replace("~1", "/") for name in step["path"].split("/"))
-        if step["op"] == "add":
-            node[part][field][key] = step["value"]
-        else:
-            del node[part][field][key]
-    return node
-
-
 class Loaded(Core):
     """The core with load-aware scheduling on."""
 
@@ -102,11 +83,15 @@ class Loaded(Core):
 
     def report(self, percents, *, pods=None, **others):
         """By node: its CPU, or its CPU and memory. `others` are the same for further statistics."""
-        report = Report(are_shares=True, pods=pods or {}, lifetimes_s=dict.fromkeys(METRICS, EXPIRY_S))
-        for statistic, by_node in ({NEWEST: percents, AVERAGE: percents} | others).items():
-            for name, given in by_node.items():
-                both = given if isinstance(given, tuple) else (given, 0)
-                report.put(name, statistic, [percent / 100 for percent in both], self.now_s)
-        self.engine.observe(LOAD_REF, report, self.now_s)
-        self.engine.refresh(self.now_s)
+        given = {
+            name: _shares(by_node)
+            for name, by_node in ({"newest": percents, "average": percents} | others).items()
+        }
+        self.report_load(**given, at_s=self.now_s, pods=pods or {}, are_shares=True)
+        self.refresh()
         return self
+
+
+def _shares(percents):
+    pairs = {name: given if isinstance(given, tuple) else (given, 0) for name, given in percents.items()}
+    return {name: [cpu / 100, memory / 100] for name, (cpu, memory) in pairs.items()}

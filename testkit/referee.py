@@ -4,10 +4,7 @@ import json
 from collections import defaultdict
 from dataclasses import dataclass, field
 
-from cranesched.engine.attempt import Attempt as Circumstances
-from cranesched.plugins.base import Refusal
 from testkit import builders as b
-from testkit.core import convert
 from testkit.live import condition_of
 from testkit.waiting import eventually
 
@@ -26,10 +23,7 @@ def without_preemption(profile):
 
 def compare(core, manifest, attempt):
     if attempt.message:
-        _, pod = convert(manifest)
-        refusal = core.engine.cycle.run(pod, core.engine.profile_of(pod), Circumstances(0.0))
-        assert isinstance(refusal, Refusal), attempt
-        assert refusal.message == attempt.message
+        assert core.refusal(manifest) == attempt.message, attempt
     elif not attempt.scores:
         assert core.feasible(manifest) == [attempt.node], attempt
     else:

@@ -1,12 +1,16 @@
 """Starts the scheduler on a fake API server."""
 
 import asyncio
+import json
 from typing import NamedTuple
+
+import msgspec
 
 from cranesched.engine.engine import Engine
 from cranesched.kube.client import Client
 from cranesched.model.config import config_from_documents
 from cranesched.plugins.registry import PLUGINS
+from cranesched.service.amplifier import amplifying_patch
 from cranesched.service.scheduler import Scheduler
 from testkit.builders import configuration
 from testkit.virtual_time import VirtualClock
@@ -29,6 +33,8 @@ def in_background(coroutine):
 
 
 class Replica(NamedTuple):
+    """A running scheduler, and the means to stop it."""
+
     engine: Engine
     scheduler: Scheduler
     stop: asyncio.Event
@@ -45,3 +51,15 @@ def start_replica(api, *, plugins=(), companions=(), endpoints=(), start=in_back
 def start_scheduler(api, **settings):
     """On its own, with no election."""
     return start_replica(api, leaderElection={"leaderElect": False}, **settings).engine
+
+
+def admitted(node, before, cluster):
+    """The node as it is stored after the amplifying webhook."""
+    node = json.loads(json.dumps(node))
+    for step in amplifying_patch(*(msgspec.Raw(json.dumps(one)) for one in (node, before)), cluster):
+        _, part, field, key = (name.replace("~1", "/") for name in step["path"].split("/"))
+        if step["op"] == "add":
+            node[part][field][key] = step["value"]
+        else:
+            del node[part][field][key]
+    return node

@@ -4,28 +4,20 @@ import heapq
 from collections import Counter, defaultdict, deque
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
 from itertools import count
+from typing import Any
 
-from cranesched.descheduler.moves import Move
-from cranesched.descheduler.planner import Planner
-from cranesched.engine.decisions import Placement, parts_of
-from cranesched.engine.engine import Engine
-from cranesched.model.config import Config
-from cranesched.model.kinds import LOAD_REF
-from cranesched.model.load.report import AVERAGE, METRICS, NEWEST, Report
-from testkit.core import convert
+from testkit.apiserver.store import timestamp as stamp
+from testkit.core import Core
 
 START_S = 100_000.0
-SAMPLE_S, WINDOW_S, EXPIRY_S = 30, 300, 180
-
-
-def stamp(at_s: float) -> str:
-    return datetime.fromtimestamp(at_s, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+SAMPLE_S, WINDOW_S = 30, 300
 
 
 @dataclass
 class App:
+    """A workload, with what its pods request and what they use."""
+
     name: str
     # A pod's manifest. It may have annotations.
     template: dict
@@ -41,17 +33,18 @@ class App:
 
 
 class Town:
-    def __init__(self, config: Config, *objects: dict, lag_s: float = 0, step_s: float = 5) -> None:
-        self.engine = Engine(config, serves_any_name=True)
-        settings = config.companions.descheduler
-        self.planner = Planner(self.engine, settings) if settings else None
-        self.now_s = START_S
+    """Plays the controllers, the kubelets and the metrics server for a Core, which `options` configure."""
+
+    def __init__(self, *objects: dict, lag_s: float = 0, step_s: float = 5, **options: Any) -> None:
+        self.core = Core(serves_any_name=True, **options)
+        self.core.now_s = START_S
+        self.planner = self.core.descheduler()
         # By node: what runs there beside the apps.
         self.background: dict[str, tuple[float, float]] = {}
         self.is_measured = True
         # Told of each eviction first. It returns None to allow it, or whether the refusal will pass.
-        self.refuses: Callable[[Move], bool | None] = lambda move: None
-        self.evictions: list[Move] = []
+        self.refuses: Callable[[Any], bool | None] = lambda move: None
+        self.evictions: list[Any] = []
         self.stays: dict[str, str] = {}
         self.bindings = 0
         self._lag_s, self._step_s = lag_s, step_s
@@ -63,9 +56,12 @@ class Town:
         self._serial = count()
         self.apply(*objects)
 
+    @property
+    def now_s(self) -> float:
+        return self.core.now_s
+
     def apply(self, *manifests: dict) -> None:
-        for manifest in manifests:
-            self.engine.observe(*convert(manifest), self.now_s)
+        self.core.apply(*manifests)
 
     def deploy(self, app: App, *on: str) -> App:
         """With pods that have long been running on these nodes."""
@@ -91,7 +87,7 @@ class Town:
     def usage(self) -> dict[str, list[float]]:
         """By node, as it truly is now."""
         totals = {
-            name: list(self.background.get(name, (0.0, 0.0))) for name in self.engine.cluster.nodes.row_of
+            name: list(self.background.get(name, (0.0, 0.0))) for name in self.core.cluster.nodes.row_of
         }
         for name, node_name in self._running.items():
             for index, amount in enumerate(self._app_of[name].usage):
@@ -110,22 +106,20 @@ class Town:
             if self.now_s % SAMPLE_S < self._step_s and self.is_measured:
                 self._measure()
             if self.planner:
-                self._deschedule(self.planner)
-            for decision in iter(lambda: self.engine.decide(self.now_s), None):
-                for part in parts_of(decision):
-                    if isinstance(part, Placement):
-                        self._bind(part)
-            self.now_s += self._step_s
+                self._deschedule()
+            for pod in self.core.placements():
+                self._bind(pod.name, pod.node_name)
+            self.core.now_s += self._step_s
 
-    def _deschedule(self, planner: Planner) -> None:
-        step = planner.step(self.now_s)
+    def _deschedule(self) -> None:
+        step = self.planner.step(self.now_s)
         self.stays |= step.stays
         for move in step.moves:
             if (is_passing := self.refuses(move)) is not None:
-                planner.refused(move, self.now_s, is_passing=is_passing)
+                self.planner.refused(move, self.now_s, is_passing=is_passing)
                 continue
             self.evictions.append(move)
-            if not self.engine.config.companions.descheduler.dry_run:
+            if not self.core.engine.config.companions.descheduler.dry_run:
                 self._terminate(move.pod.name)
 
     def _measure(self) -> None:
@@ -136,15 +130,12 @@ class Town:
         if not (seen := [sample for sample in self._samples if sample[0] <= seen_s]):
             return
         (at_s, newest, running), history = seen[-1], defaultdict(list)
-        report = Report(pods={("default", name): self._app_of[name].usage for name in running})
-        report.lifetimes_s = dict.fromkeys(METRICS, EXPIRY_S)
         for _, totals, _ in seen:
             for name, amounts in totals.items():
                 history[name].append(amounts)
-        for name, amounts in newest.items():
-            report.put(name, NEWEST, amounts, at_s)
-            report.put(name, AVERAGE, [sum(own) / len(own) for own in zip(*history[name], strict=True)], at_s)
-        self.engine.observe(LOAD_REF, report, self.now_s)
+        average = {name: [sum(own) / len(own) for own in zip(*history[name], strict=True)] for name in newest}
+        pods = {("default", name): self._app_of[name].usage for name in running}
+        self.core.report_load(newest, average, at_s=at_s, pods=pods)
 
     def _after(self, delay_s: float, action: Callable[[], None]) -> None:
         heapq.heappush(self._timers, (self.now_s + delay_s, next(self._serial), action))
@@ -161,10 +152,10 @@ class Town:
     def _replenish(self, app: App) -> None:
         self.apply(*(self._new_pod(app) for _ in range(app.replicas - len(app.pods))))
 
-    def _bind(self, placement: Placement) -> None:
-        app, bound_at_s = self._app_of[placement.pod.name], self.now_s
-        manifest = app.pods[placement.pod.name]
-        manifest["spec"]["nodeName"] = placement.pod.node_name
+    def _bind(self, name: str, node_name: str) -> None:
+        app, bound_at_s = self._app_of[name], self.now_s
+        manifest = app.pods[name]
+        manifest["spec"]["nodeName"] = node_name
         manifest["status"] = {"conditions": [_condition("PodScheduled", bound_at_s)]}
         self.bindings += 1
         self.apply(manifest)
@@ -194,7 +185,7 @@ class Town:
 
         def finish() -> None:
             self._running.pop(name, None)
-            self.engine.observe(convert(manifest)[0], None, self.now_s)
+            self.core.delete(manifest)
             self._replenish(app)
 
         self._after(grace_s, finish)

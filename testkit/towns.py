@@ -1,6 +1,5 @@
 """Small clusters in virtual time, with the descheduler on. Nodes have 100 CPUs, so a CPU is a percent."""
 
-from cranesched.model.config import config_from_documents
 from testkit import builders as b
 from testkit.load import descheduler
 from testkit.policies import pool_node
@@ -14,10 +13,13 @@ def town_of(loads, *objects, lag_s=30, is_load_aware=True, extenders=(), **setti
     """`loads` is what runs on each node beside the apps: its CPU, or its CPU and memory."""
     args = {"usageThresholds": {"cpu": 60, "memory": 60}}
     profile = b.with_args(LoadAwareScheduling=args) if is_load_aware else {}
-    config = config_from_documents(
-        [b.configuration(profile, extenders=list(extenders)), descheduler(**settings)]
+    town = Town(
+        *(pool_node(name, "100", memory="100Gi") for name in loads),
+        *objects,
+        lag_s=lag_s,
+        config=b.configuration(profile, extenders=list(extenders)),
+        companions=[descheduler(**settings)],
     )
-    town = Town(config, *(pool_node(name, "100", memory="100Gi") for name in loads), *objects, lag_s=lag_s)
     for name, load in loads.items():
         town.background[name] = _amounts(load)
     return town

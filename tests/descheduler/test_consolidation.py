@@ -2,8 +2,8 @@ from collections import Counter
 
 import pytest
 
-from benchmarks import load
 from testkit import builders as b
+from testkit import replays
 from testkit.policies import pool_node
 from testkit.towns import CYCLE_S, app, cpu_of, evicted, town_of
 
@@ -87,7 +87,7 @@ def test_a_refusal_that_will_not_pass_calls_the_node_off():
 
 
 def test_a_small_replay_ends_near_the_lower_bound():
-    packing = load.consolidation(1, nodes=30)
+    packing = replays.consolidation(1, nodes=30)
     assert (packing.waiting, packing.nodes_in_use <= 1.25 * packing.lower_bound) == (0, True)
 
 

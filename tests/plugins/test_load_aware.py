@@ -6,7 +6,8 @@ from cranesched.engine.load_needs import load_plugin
 from cranesched.model.errors import InputError
 from testkit import builders as b
 from testkit.builders import node, pod
-from testkit.load import EXPIRY_S, Loaded, annotated, descheduler, node_policy, source
+from testkit.core import EXPIRY_S
+from testkit.load import Loaded, annotated, descheduler, node_policy, source
 from testkit.policies import created, pool_node
 
 NAME = "LoadAwareScheduling"

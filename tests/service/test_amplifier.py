@@ -9,7 +9,8 @@ import pytest
 from cranesched.service.amplifier import amplifying_patch
 from testkit.builders import node, pod
 from testkit.core import Core
-from testkit.load import RATIO, RECORD, admitted, annotated
+from testkit.load import RATIO, RECORD, annotated
+from testkit.service import admitted
 
 MACHINE = node("a")
 

@@ -6,8 +6,8 @@ import pytest
 
 from testkit.builders import node, pod
 from testkit.fake_api import FakeApi, reply
-from testkit.load import RATIO, admitted, annotated, node_policy, serve_metrics, source
-from testkit.service import start_scheduler
+from testkit.load import RATIO, annotated, node_policy, serve_metrics, source
+from testkit.service import admitted, start_scheduler
 from testkit.virtual_time import in_virtual_time
 
 TARGET = "target.balance.scheduling.crane.io/cpu"
