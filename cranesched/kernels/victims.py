@@ -43,7 +43,6 @@ def estimate(
     starts: Ints,
     ends: Ints,
     allocatable: Table,
-    requested: Table,
     demand: Table,
     traits: Table,
     allowed: Ints,
@@ -65,27 +64,26 @@ def estimate(
         row = rows[i]
         first, last = starts[row], ends[row]
         for term in range(len(demand)):
-            spare[term] = (
-                allocatable[demand[term, 0], row] - requested[demand[term, 0], row] - demand[term, 1]
-            )
+            spare[term] = allocatable[demand[term, 0], row] - demand[term, 1]
         strongest = 0
         for slot in range(first, last):
-            shape, sign, claims[slot - first] = slots[slot, SHAPE], 0, -1
+            shape, keeps_room, claims[slot - first] = slots[slot, SHAPE], True, -1
             if slots[slot, IS_NOMINEE]:
-                sign = -1 if slots[slot, PRIORITY] >= priority else 0
+                keeps_room = slots[slot, PRIORITY] >= priority
             elif now_s >= slots[slot, STUCK_FROM]:
-                continue
+                keeps_room = True
             elif now_s >= slots[slot, FREE_FROM]:
-                sign = 1 if traits[shape, STANDING] != FIXED or slots[slot, FREE_FROM] == -NEVER else 0
+                keeps_room = traits[shape, STANDING] == FIXED and slots[slot, FREE_FROM] != -NEVER
             elif traits[shape, STANDING] == MOVABLE:
-                sign, budget = 1, traits[shape, BUDGET] if slots[slot, STUCK_FROM] == NEVER else 0
+                keeps_room, budget = False, traits[shape, BUDGET] if slots[slot, STUCK_FROM] == NEVER else 0
                 spent[budget] += 1
                 claims[slot - first] = (
                     2 * (budget > 0 and spent[budget] > allowed[budget]) + traits[shape, IS_IN_GANG]
                 )
                 strongest = max(strongest, claims[slot - first])
-            for term in range(len(demand) if sign else 0):
-                spare[term] += sign * slots[slot, AMOUNTS + demand[term, 0]]
+            for term in range(len(demand) if keeps_room else 0):
+                # It stops below zero, so that no number of huge pods can wrap it.
+                spare[term] = max(spare[term] - slots[slot, AMOUNTS + demand[term, 0]], -1)
         for slot in range(first, last):
             spent[traits[slots[slot, SHAPE], BUDGET]] = 0
         for term in range(len(demand)):

@@ -17,6 +17,7 @@ from cranesched.model.hardware.kinds import CONFIG_MAP, DEVICE
 from cranesched.model.kind import Kind
 from cranesched.model.node import Node
 from cranesched.model.pod import Pod
+from cranesched.model.quantity import MAX_AMOUNT
 from cranesched.state.ledger import Ledger
 from cranesched.state.nodes import NodeTable
 
@@ -170,7 +171,10 @@ class CardLedger(Ledger):
         # Pods on unknown cards are counted on the last ones, or where cards are time-sliced, on all.
         for _ in range(len(whole) if strays and cards.is_time_sliced else min(strays, len(whole))):
             free[whole.pop()] = 0
-        self.free[row, :count], self.free_core[row, :count] = free, [100 - used for used in core]
+        self.free[row, :count], self.free_core[row, :count] = (
+            free,
+            [100 - min(used, MAX_AMOUNT) for used in core],
+        )
         self.facts[kernels.QUIRKS : kernels.PROFILE, row] = (
             quirks | kernels.HAS_STRAYS * (strays > 0),
             max(free, default=0),

@@ -12,6 +12,9 @@ from cranesched.model.requests import PADDED, Amounts
 from cranesched.state.ledger import Ledger
 from cranesched.state.nodes import NodeTable
 
+# A node's sum stops here: far above any allocatable, and with room in int64 to add one more request.
+_MAX_REQUESTED = 2**62
+
 
 class ResourceLedger(Ledger):
     """The arrays are replaced when they grow, so read them afresh for each use."""
@@ -22,6 +25,8 @@ class ResourceLedger(Ledger):
         self._columns = {name: index for index, name in enumerate(("", PODS, CPU, MEMORY, *PADDED.values()))}
         self.allocatable: Table = np.zeros((len(self._columns), nodes.capacity), np.int64)
         self.requested: Table = np.zeros_like(self.allocatable)
+        # By column and row, the part of a sum that is above _MAX_REQUESTED, so that removal stays exact.
+        self._excess: dict[tuple[int, int], int] = {}
         # Rises whenever the row changes.
         self.versions: Ints = np.zeros(nodes.capacity, np.int64)
 
@@ -42,15 +47,10 @@ class ResourceLedger(Ledger):
         return {resource: int(self.requested[self.column(resource), row]) for resource in resources}
 
     def add(self, pod: Pod, row: int) -> None:
-        self.versions[row] += 1
-        for resource, amount in pod.footprint.items():
-            column = self._columns.get(resource) or self._new_column(resource)
-            self.requested[column, row] += amount
+        self._count(pod, row, 1)
 
     def remove(self, pod: Pod, row: int) -> None:
-        self.versions[row] += 1
-        for resource, amount in pod.footprint.items():
-            self.requested[self._columns[resource], row] -= amount
+        self._count(pod, row, -1)
 
     def node_changed(self, row: int, old: Node | None, new: Node | None) -> None:
         self.versions[row] += 1
@@ -63,6 +63,17 @@ class ResourceLedger(Ledger):
         added = self.nodes.capacity - len(self.versions)
         self.versions = np.pad(self.versions, (0, added))
         self._pad(0, added)
+
+    def _count(self, pod: Pod, row: int, sign: int) -> None:
+        self.versions[row] += 1
+        for resource, amount in pod.footprint.items():
+            cell = self._columns.get(resource) or self._new_column(resource), row
+            total = self.requested.item(cell) + sign * amount
+            if self._excess:
+                total += self._excess.pop(cell, 0)
+            if total > _MAX_REQUESTED:
+                self._excess[cell], total = total - _MAX_REQUESTED, _MAX_REQUESTED
+            self.requested[cell] = total
 
     def _new_column(self, resource: str) -> int:
         column = self._columns[resource] = len(self._columns)

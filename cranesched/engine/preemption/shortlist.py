@@ -75,7 +75,7 @@ class Shortlist:
             if rule.demand is not None:
                 traits = np.column_stack((standings, budgets, is_in_gang, excesses))
                 allowed = np.array([0, *(account.allowed for account in self._numbers)], np.int64)
-                amounts = (ledger.allocatable, ledger.requested, rule.demand)
+                amounts = (ledger.allocatable, rule.demand)
                 mask = victims.estimate(
                     *table, *amounts, traits, allowed, plan.shape.priority, now_s, rows, costs
                 )

@@ -11,6 +11,7 @@ from cranesched.engine.quotas.accounts import Accounts
 from cranesched.kernels.arrays import Ints, Rows
 from cranesched.kernels.victims import FIXED, MOVABLE, ONCE_LEAVING
 from cranesched.model.pod import Pod
+from cranesched.model.quantity import MAX_AMOUNT
 from cranesched.model.quota import Quota
 from cranesched.model.requests import Amounts
 from cranesched.model.shape import Shape
@@ -147,12 +148,8 @@ class QuotaRights(Rights):
         )
         held = [nominee for nominee in nominees if self._nominations.must_respect(self._pod, nominee)]
         for resource in self._named:
-            column = ledger.column(resource)
-            free = ledger.free(column, rows)
-            if (
-                free - sum(nominee.footprint.get(resource, 0) for nominee in held)
-                < self._pod.footprint[resource]
-            ).any():
+            needed = sum(pod.footprint.get(resource, 0) for pod in (self._pod, *held))
+            if (ledger.free(ledger.column(resource), rows) < min(needed, MAX_AMOUNT + 1)).any():
                 short.append(resource)
         return short
 

@@ -95,7 +95,9 @@ def device_annotations(cards: Cards, reported: Sequence[DeviceCard]) -> dict[str
             KOORDINATOR_RATIO: str(share.percent or 100 * share.memory // max(size, 1)),
             KOORDINATOR_MEMORY: format_amount(MEMORY, share.memory or size * share.percent // 100),
         }
-        entries.append({"minor": share.card, "resources": {k: v for k, v in resources.items() if v != "0"}})
+        # koordlet's HAMi-core hook needs the ratio even when it is zero.
+        kept = {name: text for name, text in resources.items() if text != "0" or name == KOORDINATOR_RATIO}
+        entries.append({"minor": share.card, "resources": kept})
     return {_ALLOCATED: compact_json({"gpu": entries})}
 
 
