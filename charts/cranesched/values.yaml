@@ -54,8 +54,9 @@ elasticQuota:
 gpu:
   # Whether a pod that shares a card goes to the node with the fullest card that fits.
   preferFullestCard: true
-  # In its place, steers every pod so as to strand the least GPU.
-  packing: false
+  # Unset, pods that ask for GPUs fill one node after another. false spreads them.
+  # true steers every pod, with or without GPUs, so as to strand the least GPU.
+  packing: null
 loadAware:
   enabled: false
   # Of its score.

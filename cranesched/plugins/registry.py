@@ -29,6 +29,7 @@ from cranesched.plugins.base import AnyPlugin
 from cranesched.plugins.dra.plugin import DynamicResources
 from cranesched.plugins.hardware.cpu_pinning import CpuPinning
 from cranesched.plugins.hardware.fragmentation import GpuFragmentation
+from cranesched.plugins.hardware.gpu_packing import GpuPacking
 from cranesched.plugins.hardware.gpu_share import GpuShare
 from cranesched.plugins.hardware.gpu_topology import GpuTopology
 from cranesched.plugins.load.load_aware import Dynamic, LoadAware
@@ -65,6 +66,7 @@ PLUGINS: tuple[type[AnyPlugin], ...] = (
     pod_topology_spread.PodTopologySpread,
     inter_pod_affinity.InterPodAffinity,
     DynamicResources,
+    GpuPacking,
     default_preemption.DefaultPreemption,
     balanced_allocation.BalancedAllocation,
     image_locality.ImageLocality,

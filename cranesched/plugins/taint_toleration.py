@@ -5,6 +5,7 @@ import numpy as np
 from cranesched.kernels import selection
 from cranesched.model import wire
 from cranesched.model.constraints import tolerates
+from cranesched.model.hardware.gpu_demand import COUNTED_GPUS
 from cranesched.model.shape import Shape
 from cranesched.plugins.base import SCORING, Filter, NoArgs, Plugin, Point, Reason, Scorer, Uniform
 
@@ -21,6 +22,10 @@ class TaintToleration(Plugin[NoArgs]):
         return nodes.derived(
             (self.name, Point.FILTER, tolerations), lambda: self.only(nodes.tolerated(tolerations), _TAINTED)
         )
+
+    def is_preference(self, shape: Shape) -> bool:
+        """So that packing GPUs does not overrule a PreferNoSchedule taint."""
+        return not shape.footprint.keys().isdisjoint(COUNTED_GPUS)
 
     def score(self, shape: Shape) -> Scorer:
         tolerations = shape.spec.tolerations

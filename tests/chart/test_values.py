@@ -98,7 +98,10 @@ def test_the_gpu_values_reach_their_plugins():
 
     assert scorers(packing=False)["GPUShare"].prefer_fullest_card
     assert not scorers(preferFullestCard=False)["GPUShare"].prefer_fullest_card
-    assert {"GPUShare", "GPUFragmentation"} & scorers(packing=True).keys() == {"GPUFragmentation"}
+    packers = {"GPUShare", "GPUPacking", "GPUFragmentation"}
+    assert packers & scorers().keys() == {"GPUShare", "GPUPacking"}
+    assert packers & scorers(packing=False).keys() == {"GPUShare"}
+    assert packers & scorers(packing=True).keys() == {"GPUFragmentation"}
 
 
 def test_the_load_values_reach_the_plugin_the_source_and_the_descheduler():

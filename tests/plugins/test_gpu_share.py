@@ -321,6 +321,15 @@ def test_koordinators_requests_share_cards_with_whole_ones():
     }
 
 
+def test_a_ratio_under_one_percent_is_written_as_zero():
+    manifests = (*koordinator_node("a", 1, 80), b.pod(resources={"koordinator.sh/gpu-memory": "512Mi"}))
+    world = World(*manifests).settle()
+    (card,) = json.loads(annotations_of(world.pods["pod"])[ALLOCATED])["gpu"]
+    assert card["resources"] == {"koordinator.sh/gpu-memory-ratio": "0", "koordinator.sh/gpu-memory": "512Mi"}
+    rest = [b.pod(resources={"koordinator.sh/gpu-memory": size}) for size in ("79Gi", "80Gi")]
+    assert [world.feasible(one) for one in rest] == [["a"], []]
+
+
 def test_the_ratios_of_a_full_card_do_not_pass_100():
     pods = [b.pod(name, resources={"koordinator.sh/gpu-memory": "8Gi"}) for name in "xyz"]
     world = World(*koordinator_node("a", 1, 24), *pods).settle()
@@ -391,5 +400,6 @@ def test_packing_keeps_whole_nodes_for_large_jobs():
     nodes = [b.node(name, "64", resources={PLAIN: "8"}) for name in "abcd"]
     pods = [b.pod(f"small{index}", "1", resources={PLAIN: "1"}) for index in range(8)]
     pods += [b.pod(f"large{index}", "1", resources={PLAIN: "8"}) for index in range(3)]
-    assert len(World(*nodes, *pods).settle().running) == 8
+    spreading = {"plugins": {"multiPoint": {"disabled": [{"name": "GPUPacking"}]}}}
+    assert len(World(*nodes, *pods, profile=spreading).settle().running) == 8
     assert len(World(*nodes, *pods, profile=PACKING).settle().running) == 11

@@ -8,6 +8,7 @@ from testkit.builders import (
     node,
     node_affinity,
     node_term,
+    owned_by,
     pod,
     taint,
     with_args,
@@ -98,3 +99,19 @@ def test_an_image_counts_by_its_size_and_by_how_many_nodes_hold_it():
     core = Core(node("a", images={"host:5000/big:latest": 1000 << 20}), node("b"))
     scores = core.scores(pod(containers=[container(image="host:5000/big")]))
     assert scores["ImageLocality"] == {"a": 100 * (500 - 23) // (1000 - 23), "b": 0}
+
+
+@pytest.mark.parametrize(
+    ("own_node", "ending"),
+    [
+        ([node("a", "1", "1Gi")], "a: Insufficient cpu, Insufficient memory."),
+        ([node("a", taints=[taint("t")])], "a: node(s) had untolerated taint(s)."),
+        ([], "a, which does not exist."),
+    ],
+)
+def test_a_daemon_pods_message_adds_its_node_and_what_that_lacks(own_node, ending):
+    affinity = node_affinity(node_term(fields=[expression("metadata.name", "In", "a")]))
+    daemon = pod("daemon", "2", "2Gi", affinity=affinity, metadata=owned_by("DaemonSet", "agent"))
+    core = Core(*own_node, node("b"), daemon, pod("plain", "2", "2Gi", affinity=affinity))
+    core.run()
+    assert core.messages["daemon"] == f"{core.messages['plain']} The pod can run only on node {ending}"

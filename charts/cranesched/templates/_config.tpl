@@ -44,6 +44,7 @@
   "Coscheduling" $values.gangScheduling
   "ElasticQuotaTree" $values.elasticQuota
   "ClusterNodeResourcePolicy" $values.nodeResourcePolicy
+  "GPUPacking" (dict "enabled" (ne (toString ($values.gpu).packing) "false"))
 -}}
 {{- range $name, $feature := $features -}}
   {{- if not ($feature).enabled -}}

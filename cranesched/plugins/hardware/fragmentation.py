@@ -11,6 +11,7 @@ from cranesched.model.quantity import CPU, MEMORY
 from cranesched.model.shape import Shape
 from cranesched.plugins.base import SCORING, Allocator, NoArgs, Plugin, Rank
 from cranesched.plugins.hardware.card_fit import demand_of
+from cranesched.plugins.hardware.gpu_packing import GpuPacking
 from cranesched.plugins.hardware.gpu_share import GpuShare
 from cranesched.plugins.hardware.pod_mix import PodMix
 from cranesched.state.cards import CardLedger
@@ -22,7 +23,7 @@ class GpuFragmentation(Plugin[NoArgs]):
     name = "GPUFragmentation"
     points = SCORING
     on_by_default = False
-    replaces_scores = (GpuShare.name,)
+    replaces_scores = (GpuShare.name, GpuPacking.name)
     reads = CardLedger.reads
 
     def rank(self, shape: Shape) -> Rank | None:
