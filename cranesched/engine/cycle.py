@@ -19,6 +19,7 @@ from cranesched.engine.quotas.accounts import Accounts
 from cranesched.engine.quotas.reclaim import Reclaim
 from cranesched.engine.ranking import Ranker
 from cranesched.model import kinds
+from cranesched.model.constraints import named_nodes
 from cranesched.model.pod import POOL, Pod
 from cranesched.model.pools import Pool
 from cranesched.model.shape import Shape
@@ -147,9 +148,10 @@ class Cycle:
                 if isinstance(found, Nominated):
                     return found
         refusal = self._refusal(route, len(route.tiers), failed)
+        note = self._daemon_note(pod.shape, failed)
         if route.waiting and nominated is None:
-            return refusal
-        return self._preempt(pod, plan, route, failed, refusal, attempt)
+            return _with_note(refusal, note)
+        return _with_note(self._preempt(pod, plan, route, failed, refusal, attempt), note)
 
     def _choose(self, pod: Pod, plan: Plan, tier: Tier, nominated: int | None) -> int | Screening:
         """The best row of the tier, or how they all rejected the pod."""
@@ -213,6 +215,19 @@ class Cycle:
             Refusal(tally(reasons), particular=is_timed, retry_at_s=route.retry_at_s, code="NoNodeFits")
         )
 
+    def _daemon_note(self, shape: Shape, failed: Screening) -> str:
+        """Names a DaemonSet pod's one node and what it lacks, which the counts of all nodes hide."""
+        names = named_nodes(shape.spec.affinity.node_affinity.required) if shape.is_daemon else None
+        if names is None or len(names) != 1:
+            return ""
+        (name,) = names
+        note = f" The pod can run only on node {name}"
+        if (row := self._cluster.nodes.row_of.get(name)) is None:
+            return f"{note}, which does not exist."
+        own = [(rule, rows[rows == row], mask[rows == row]) for rule, rows, mask in failed.rejections]
+        reasons = ", ".join(sorted(Screening(failed.feasible, own).detailed_counts()))
+        return f"{note}: {reasons}." if reasons else f"{note}."
+
     def _preempt(
         self, pod: Pod, plan: Plan, route: Route, failed: Screening, refusal: Refusal, attempt: Attempt
     ) -> Nominated | Refusal:
@@ -272,6 +287,12 @@ class Cycle:
         if refusal.is_error:
             return refusal
         return replace(refusal, message=unavailable(len(self._cluster.nodes), refusal.message))
+
+
+def _with_note(outcome: Nominated | Refusal, note: str) -> Nominated | Refusal:
+    if isinstance(outcome, Nominated):
+        return outcome._replace(refusal=replace(outcome.refusal, message=outcome.refusal.message + note))
+    return replace(outcome, message=outcome.message + note)
 
 
 def _marks(pod: Pod, pool: Pool) -> Reservation:

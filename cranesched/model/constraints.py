@@ -160,3 +160,16 @@ def _within(field: str, build: Callable[[_Source], _Compiled], source: _Source) 
         return build(source)
     except InputError as error:
         raise InputError(f"{field}.{error}") from None
+
+
+def named_nodes(required: wire.NodeSelector | None) -> set[str] | None:
+    """The only nodes that the selector allows by name, or None if it does not name its nodes."""
+    if required is None or not required.node_selector_terms:
+        return None
+    names: set[str] = set()
+    for term in required.node_selector_terms:
+        lists = [set(f.values) for f in term.match_fields if f.key == "metadata.name" and f.operator == "In"]
+        if not lists:
+            return None
+        names |= set.intersection(*lists)
+    return names

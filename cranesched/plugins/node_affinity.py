@@ -45,7 +45,7 @@ class NodeAffinity(Plugin[NodeAffinityArgs]):
 
     def pre_filter(self, shape: Shape) -> Filter | Refusal | None:
         """A pod that names its nodes, as a DaemonSet's does, is not tried on any other."""
-        names = _named_nodes(shape.spec.affinity.node_affinity.required)
+        names = constraints.named_nodes(shape.spec.affinity.node_affinity.required)
         if names is None:
             return None
         if not names:
@@ -82,15 +82,3 @@ class NodeAffinity(Plugin[NodeAffinityArgs]):
         for weight, term in preferred:
             raw += weight * self.cluster.nodes.matching((term,))
         return raw
-
-
-def _named_nodes(required: wire.NodeSelector | None) -> set[str] | None:
-    if required is None or not required.node_selector_terms:
-        return None
-    names: set[str] = set()
-    for term in required.node_selector_terms:
-        lists = [set(f.values) for f in term.match_fields if f.key == "metadata.name" and f.operator == "In"]
-        if not lists:
-            return None
-        names |= set.intersection(*lists)
-    return names
