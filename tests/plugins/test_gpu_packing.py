@@ -54,6 +54,12 @@ def test_the_pods_own_preferences_come_first(fields):
     assert nodes_used(*nodes(), *notebooks(labels={"app": "x"}, **fields)) == 8
 
 
+def test_a_node_in_use_comes_before_a_smaller_empty_one():
+    held = [b.pod(f"old-{n}", on=name, resources={PLAIN: str(n + 1)}) for n, name in enumerate(NAMES[:2])]
+    world = World(*nodes(), b.node("small", resources={PLAIN: "2"}), *held, notebooks()[0])
+    assert world.settle().running["notebook-0"] == "n1"
+
+
 def test_a_prefer_no_schedule_taint_comes_first():
     tainted = b.node("tainted", resources={PLAIN: "1"}, taints=[b.taint("t", "PreferNoSchedule")])
     assert "tainted" not in World(tainted, *nodes(), *notebooks()).settle().running.values()

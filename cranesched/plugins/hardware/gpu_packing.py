@@ -1,4 +1,4 @@
-"""Keeps whole nodes free for large jobs, by filling the nodes that have the least GPU left."""
+"""Keeps whole nodes free for large jobs, by filling the nodes whose GPUs are fullest."""
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from cranesched.state.cards import CardLedger
 
 
 class GpuPacking(Plugin[NoArgs]):
-    """Ranks nodes by their free GPU, the least first. It has no effect on a pod that asks for none."""
+    """Ranks nodes by the share of their GPUs that is free. It has no effect on a pod that asks for none."""
 
     name = "GPUPacking"
     points = SCORING
@@ -26,15 +26,18 @@ class GpuPacking(Plugin[NoArgs]):
         if shape.gpus and shape.gpus.style is Style.KOORDINATOR:
             # Several resources draw on these cards, so no one of them shows what is free.
             cards = self.cluster.ledger(CardLedger)
-            return Rank(lambda rows: cards.facts[TOTAL_FREE].take(rows).astype(np.float64))
+            return Rank(
+                lambda rows: cards.facts[TOTAL_FREE].take(rows) / cards.sizes[rows].sum(axis=1).clip(1)
+            )
         ledger, is_real = self.cluster.resources, self.cluster.nodes.within(REAL_NODES)
 
-        def free_gpu(rows: Rows) -> Floats:
-            free = ledger.free(ledger.column(resource), rows)
+        def free_share(rows: Rows) -> Floats:
+            column = ledger.column(resource)
+            free, whole = ledger.free(column, rows), ledger.allocatable[column].take(rows).clip(1)
             # A node without room gets this far only if the resource is ignored.
-            return np.where(is_real.take(rows) & (free >= shape.footprint[resource]), free, np.inf)
+            return np.where(is_real.take(rows) & (free >= shape.footprint[resource]), free / whole, np.inf)
 
-        return Rank(free_gpu)
+        return Rank(free_share)
 
     def _is_left_to_scores(self, shape: Shape, resource: str) -> bool:
         """Whether the configuration says how to score such pods, which a rank would overrule."""
