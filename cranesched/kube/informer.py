@@ -12,6 +12,7 @@ import msgspec
 import structlog
 
 from cranesched.kube.client import Client
+from cranesched.kube.discovery import Discovery
 from cranesched.kube.pages import PAGE_SIZE, Page, pages
 from cranesched.kube.transport import KubeError, Response, StatusError
 from cranesched.model import wire
@@ -31,8 +32,8 @@ _FEW_OBJECTS = 2000
 _SHORT_WATCH_S = 3
 # On a quiet kind even the bookmark may trail, and nothing is scheduled meanwhile.
 _CATCH_UP_S = 2
-# How often to look again for an optional kind, by the status that refused it.
-_ABSENT_POLL_S = {404: 2.0, 403: 10.0}
+# How often to try an optional kind again, where discovery cannot tell when that is worthwhile.
+_REFUSED_POLL_S = 10.0
 # A refusal can be brief, as while RBAC is being upgraded, so what is known stays in force for this long.
 _ABSENT_GRACE_S = 60.0
 
@@ -67,10 +68,17 @@ class Informer:
         namespace: str = "",
         tap: Tap | None = None,
         is_optional: bool = False,
+        discovery: Discovery | None = None,
+        on_access_change: Callable[[], None] = lambda: None,
+        on_version: Callable[[Ref, str], None] | None = None,
     ) -> None:
+        """`on_version` gets each resourceVersion of each object, even of one that cannot be read."""
         self.kind = kind
-        # The status that an optional kind was last refused with, or 0.
+        # For an optional kind: 404 while the cluster lacks it, 403 while we lack a right to it, and else 0.
         self.refused_with = 0
+        self._discovery = discovery or Discovery(client)
+        self._on_access_change = on_access_change
+        self._on_version = on_version
         self._is_optional = is_optional or kind.is_optional
         self.synced = asyncio.Event()
         # Why each object could not be read, until that has been reported or mended.
@@ -87,12 +95,27 @@ class Informer:
         self._uids: dict[tuple[str, str], str] = {}
         self._version = ""
         self._backoff_s = 0.0
+        # Since when it cannot be listed.
         self._absent_since_s: float | None = None
         self._has_had_objects = False
 
     @property
     def is_in_use(self) -> bool:
-        return self._has_had_objects and self._absent_since_s is None
+        return self._has_had_objects and not self.refused_with
+
+    @property
+    def missing_right(self) -> str:
+        """Such as "list and watch deployments.apps". Empty if none is missing."""
+        if self.refused_with != 403:
+            return ""
+        verbs = "watch" if self._absent_since_s is None else "list and watch"
+        group, namespace = self.kind.api_version.rpartition("/")[0], self.kind.only_namespace
+        return f"{verbs} {self.kind.plural}{group and f'.{group}'}{namespace and f' in {namespace}'}"
+
+    @property
+    def is_forbidden(self) -> bool:
+        """Whether objects may exist although we know of none, for lack of a right."""
+        return self.refused_with == 403 and self._absent_since_s is not None and not self._uids
 
     def staleness_s(self) -> float:
         return self._clock.now_s() - self._heard_at_s
@@ -110,8 +133,8 @@ class Informer:
                     self._backoff_s = 0.0
                     continue
             except (KubeError, msgspec.DecodeError) as error:
-                if poll_s := self._note_absence(error):
-                    await self._clock.sleep(poll_s)
+                if await self._note_refusal(error, is_watch=bool(self._version)):
+                    await self._wait_for_kind()
                     continue
                 self._note_failure(error)
             if self._clock.now_s() - started_at_s >= WATCH_S:
@@ -132,7 +155,7 @@ class Informer:
             try:
                 return await self._list()
             except (KubeError, msgspec.DecodeError) as error:
-                if self._note_absence(error):
+                if await self._note_refusal(error, is_watch=False):
                     return None
                 self._note_failure(error)
             await self._back_off()
@@ -144,21 +167,42 @@ class Informer:
     def _pages(self, size: int = PAGE_SIZE) -> AsyncGenerator[Page]:
         return pages(self._client, self._path, field_selector=self.kind.field_selector, size=size)
 
-    def _note_absence(self, error: Exception) -> float | None:
-        """If the error means that an optional kind is not to be had, returns how long to wait."""
+    async def _note_refusal(self, error: Exception, *, is_watch: bool) -> bool:
+        """Returns whether the error means that an optional kind is not to be had."""
         status = error.response.status if isinstance(error, StatusError) else 0
-        if not self._is_optional or status not in _ABSENT_POLL_S:
-            return None
-        self._version, self._heard_at_s, self.refused_with = "", self._clock.now_s(), status
-        if self._absent_since_s is None:
-            self._absent_since_s = self._heard_at_s
-            why = "its CRD is not installed" if status == 404 else "we may not read it"
-            _log.info("this kind is left out until it can be read", resource=self.kind.label, cause=why)
-        if self._heard_at_s - self._absent_since_s > _ABSENT_GRACE_S:
+        if not self._is_optional or status not in (403, 404):
+            return False
+        self._version = ""
+        if status == 403:  # RBAC also refuses a kind that does not exist.
+            is_served = await self._discovery.serves(self.kind)
+            status = (self.refused_with or 403) if is_served is None else 403 if is_served else 404
+        if self._absent_since_s is None and not (is_watch and status == 403):
+            self._absent_since_s = self._clock.now_s()
+        if status == 404 != self.refused_with:
+            cause = "its CRD is not installed"
+            _log.info("this kind is left out until it can be read", resource=self.kind.label, cause=cause)
+        self._note_access(status)
+        self.synced.set()
+        return True
+
+    def _note_access(self, status: int) -> None:
+        self._heard_at_s, self.refused_with = self._clock.now_s(), status
+        if self._absent_since_s is not None and self._heard_at_s - self._absent_since_s > _ABSENT_GRACE_S:
             for key in list(self._uids):
                 self._delete(key)
-        self.synced.set()
-        return _ABSENT_POLL_S[status]
+        self._on_access_change()
+
+    async def _wait_for_kind(self) -> None:
+        """Returns when another list is worth trying."""
+        retry_at_s = self._clock.now_s() + _REFUSED_POLL_S
+        while self.refused_with == 404:
+            await self._discovery.next_period()
+            if (is_served := await self._discovery.serves(self.kind)) is None:
+                break
+            if is_served:
+                return
+            self._note_access(404)
+        await self._clock.sleep(max(retry_at_s - self._clock.now_s(), 0))
 
     def _note_failure(self, error: Exception) -> None:
         response = error.response if isinstance(error, StatusError) else None
@@ -194,7 +238,8 @@ class Informer:
                 await self._clock.sleep(0)
         self._version = page.metadata.resource_version
         if self._absent_since_s is not None:
-            self._absent_since_s, self.refused_with = None, 0
+            self._absent_since_s = None
+            self._note_access(0)
             _log.info("this kind can be read now", resource=self.kind.label)
         self._heard_at_s = self._clock.now_s()
 
@@ -205,6 +250,8 @@ class Informer:
         partial: list[bytes] = []
         async with aclosing(self._client.transport.stream(url, silence_s=WATCH_S + _GRACE_S)) as chunks:
             async for chunk in chunks:
+                if self.refused_with:
+                    self._note_access(0)
                 *lines, rest = chunk.split(b"\n")
                 if lines:
                     lines[0] = b"".join((*partial, lines[0]))
@@ -248,9 +295,11 @@ class Informer:
         self._has_had_objects = True
         if self._uids.get(key, metadata.uid) != metadata.uid:
             self._delete(key)
+        self._uids.setdefault(key, metadata.uid)
+        ref = Ref(self.kind, *key, metadata.uid)
+        if self._on_version:
+            self._on_version(ref, metadata.resource_version)
         if value is not None:
-            self._uids.setdefault(key, metadata.uid)
-            ref = Ref(self.kind, *key, metadata.uid)
             if self._tap:
                 self._tap(ref, value, raw)
             self._handler(ref, value)

@@ -18,10 +18,18 @@ _log = structlog.get_logger()
 
 
 class StatusWriter:
-    """Several sources each own some fields of a status. It is written only when one of them changes."""
+    """Several sources each own some fields of a status. It is written only when one of them changes.
+
+    The status subresource of a custom resource ignores a UID, so each patch names the version that was last
+    watched. That keeps it off a new object of the same name. After a conflict, it goes with the next version.
+    """
 
     def __init__(self, lanes: Lanes) -> None:
         self._wanted: dict[Ref, dict[str, Any]] = {}
+        self._versions: dict[Ref, str] = {}
+        # The version that the last patch named.
+        self._sent_for: dict[Ref, str] = {}
+        self._awaits_version: set[Ref] = set()
         self._is_refused: set[Ref] = set()
         # Objects whose CRD keeps the status in the object itself.
         self._is_inline: set[Ref] = set()
@@ -36,14 +44,27 @@ class StatusWriter:
             wanted |= fields
             self.outbox.put(ref)
 
+    def saw_version(self, ref: Ref, version: str) -> None:
+        self._versions[ref] = version
+        if ref in self._awaits_version:
+            self._awaits_version.remove(ref)
+            self.outbox.put(ref)
+
     def forget(self, ref: Ref) -> None:
         self._wanted.pop(ref, None)
+        self._versions.pop(ref, None)
+        self._sent_for.pop(ref, None)
+        self._awaits_version.discard(ref)
         self._is_refused.discard(ref)
         self._is_inline.discard(ref)
 
     def _request(self, ref: Ref) -> Request | None:
         if ref not in self._wanted:
             return None
+        if ref not in self._versions:  # An operator's watch can be ahead of ours.
+            self._awaits_version.add(ref)
+            return None
+        version = self._sent_for[ref] = self._versions[ref]
         path = f"{ref.kind.path(quote(ref.namespace, safe=''))}/{quote(ref.name, safe='')}"
         status = self._wanted[ref]
         # There, each write is a new generation, which could never be caught up with.
@@ -55,14 +76,18 @@ class StatusWriter:
             }
         else:
             path += "/status"
-        patch = {"metadata": {"uid": ref.uid}, "status": status}
+        patch = {"metadata": {"uid": ref.uid, "resourceVersion": version}, "status": status}
         # Another project's CRD may not have these fields.
         return Request("PATCH", f"{path}?fieldValidation=Ignore", msgspec.json.encode(patch), MERGE_PATCH)
 
     def _answered(self, ref: Ref, response: Response) -> None:
         if response.ok or ref not in self._wanted:
             return
-        if (
+        if response.status == 409 and self._sent_for.get(ref) == self._versions.get(ref):
+            self._awaits_version.add(ref)
+        elif response.status == 409:
+            self.outbox.put(ref)
+        elif (
             response.status == 404
             and DEFINITIONS[ref.kind].may_lack_subresource
             and ref not in self._is_inline
@@ -130,6 +155,7 @@ class NodeAnnotator:
 
     def __init__(self, lanes: Lanes) -> None:
         self._wanted: dict[str, dict[str, str | None]] = {}
+        self._uids: dict[str, str] = {}
         self._has_complained = False
         self.outbox: Outbox[str] = Outbox(
             lanes, Lane.STATUSES, build=self._request, answered=self._answered, max_tries=1
@@ -139,10 +165,17 @@ class NodeAnnotator:
         self._wanted[name] = annotations
         self.outbox.put(name)
 
+    def node_changed(self, ref: Ref, *, exists: bool) -> None:
+        if exists:
+            self._uids[ref.name] = ref.uid
+        else:
+            self._uids.pop(ref.name, None)
+            self._wanted.pop(ref.name, None)
+
     def _request(self, name: str) -> Request | None:
         if (annotations := self._wanted.pop(name, None)) is None:
             return None
-        patch = msgspec.json.encode({"metadata": {"annotations": annotations}})
+        patch = msgspec.json.encode({"metadata": {"uid": self._uids[name], "annotations": annotations}})
         return Request("PATCH", f"{NODE.path()}/{quote(name, safe='')}/status", patch, MERGE_PATCH)
 
     def _answered(self, name: str, response: Response) -> None:

@@ -145,6 +145,12 @@ class StateCollector(Collector):
             "resource",
             {informer.kind.label: informer.staleness_s() for informer in self._informers},
         )
+        yield gauge(
+            "cranesched_watch_forbidden",
+            "1 while the resource exists and the scheduler may not list or watch it.",
+            "resource",
+            {informer.kind.label: bool(informer.missing_right) for informer in self._informers},
+        )
         if elector := self._elector:
             leading = {elector.name: elector.is_leading}
             yield gauge("leader_election_master_status", "1 on the leader, 0 on a standby.", "name", leading)

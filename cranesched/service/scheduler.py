@@ -67,7 +67,13 @@ class Scheduler:
         caller = Caller(engine, client, extenders, self.metrics.registry)
         self._dispatcher = Dispatcher(engine, client, lanes, self.metrics, caller)
         self._upkeep = Upkeep(engine, lanes, client.clock, self._dispatcher.events, operators)
-        self._watches = Watches(client, engine.watched_kinds(), self._observe, caller.originals.taps())
+        self._watches = Watches(
+            client,
+            engine.watched_kinds(),
+            self._observe,
+            caller.originals.taps(),
+            self._upkeep.statuses.saw_version,
+        )
         self._is_stopping = False
         client.on_try = self.metrics.request_tried
         engine.cycle.on_stage = self.metrics.stage_ended

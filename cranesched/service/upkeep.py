@@ -36,7 +36,7 @@ class Upkeep:
         self._lanes = lanes
         self._events = events
         self._operators = operators
-        self._statuses = StatusWriter(lanes)
+        self.statuses = StatusWriter(lanes)
         self._costs = CostWriter(lanes, engine.cluster.pods.get)
         self._cost_upkeep = CostUpkeep(engine)
         self._annotator = NodeAnnotator(lanes)
@@ -48,8 +48,10 @@ class Upkeep:
         self._has_news = True
         if ref.kind is kinds.POD:
             self._costs.pod_changed(ref.uid)
+        elif ref.kind is kinds.NODE:
+            self._annotator.node_changed(ref, exists=value is not None)
         elif value is None:
-            self._statuses.forget(ref)
+            self.statuses.forget(ref)
             self._warnings.pop(ref, None)
 
     async def run(self, informers: Sequence[Informer]) -> None:
@@ -57,7 +59,7 @@ class Upkeep:
         busy_s = 0.0
         unhurried_until_s = self._clock.now_s() + _OPERATORS_DELAY_S
         async with asyncio.TaskGroup() as tasks:
-            tasks.create_task(self._statuses.outbox.run())
+            tasks.create_task(self.statuses.outbox.run())
             tasks.create_task(self._costs.outbox.run())
             tasks.create_task(self._annotator.outbox.run())
             tasks.create_task(self._keep_nodes())
@@ -98,7 +100,7 @@ class Upkeep:
         for ref, fields in tree_statuses(self._engine).items():
             self._report(ref, fields)
         for ref, fields in pod_group_statuses(self._engine.cluster).items():
-            self._statuses.put(ref, fields)
+            self.statuses.put(ref, fields)
         for uids, costs in self._cost_upkeep.workloads():
             self._costs.put(uids, costs)
             if (taken_s := self._clock.now_s() - began_at_s) > _SLICE_S:
@@ -108,7 +110,7 @@ class Upkeep:
         return min(busy_s + self._clock.now_s() - began_at_s, 0.25)
 
     def _report_readiness(self, ref: Ref, fields: dict[str, Any]) -> None:
-        self._statuses.put(ref, fields, even_if_unchanged=True)
+        self.statuses.put(ref, fields, even_if_unchanged=True)
         if (ready := fields["conditions"][0])["status"] != "True":
             self._warn(ref, ready["message"])
 
@@ -123,7 +125,7 @@ class Upkeep:
         self._report(ref, fields)
 
     def _report(self, ref: Ref, fields: dict[str, Any]) -> None:
-        self._statuses.put(ref, fields)
+        self.statuses.put(ref, fields)
         for warning in fields["warnings"]:
             if warning not in self._warnings.get(ref, ()):
                 self._warn(ref, warning)

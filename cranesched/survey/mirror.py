@@ -13,6 +13,7 @@ from cranesched.engine.explain.explainer import explain
 from cranesched.engine.explain.explanation import Explanation
 from cranesched.engine.load_needs import LoadNeeds, load_needs, plain_needs
 from cranesched.kube.client import Client
+from cranesched.kube.discovery import Discovery
 from cranesched.kube.informer import WATCH_S, Informer
 from cranesched.kube.pages import pages
 from cranesched.kube.transport import KubeError
@@ -40,8 +41,16 @@ class Mirror:
         self.engine = choice.engine()
         self._client, self._connection = client, connection
         self._notes = [f"configuration: {choice.source}"]
+        discovery = Discovery(client)
         self._informers = [
-            Informer(client, kind, self._observe, namespace=kind.only_namespace, is_optional=True)
+            Informer(
+                client,
+                kind,
+                self._observe,
+                namespace=kind.only_namespace,
+                is_optional=True,
+                discovery=discovery,
+            )
             for kind in self.engine.watched_kinds()
         ]
         needs, source = self._load_source(choice)
