@@ -28,7 +28,7 @@ from cranesched.model.quantity import CPU
 from cranesched.model.shape import Shape
 from cranesched.plugins.base import SCORING, NoArgs, Plugin, Rank
 from cranesched.plugins.registry import PLUGINS
-from testkit.core import Core, convert
+from testkit.core import Core, convert, exceptions_in
 
 CARD = 1000
 DEMAND = 1.3
@@ -147,8 +147,8 @@ def _offer(
     started_at_s = time.perf_counter()
     decision = engine.decide(0.0)
     taken_s = time.perf_counter() - started_at_s
-    if exception := getattr(decision, "exception", None):
-        raise exception
+    if exceptions := exceptions_in([decision]):
+        raise exceptions[0]
     placed = decision.pod if isinstance(decision, Placement) else None
     engine.observe(ref, placed, 0.0)
     return placed, taken_s

@@ -31,6 +31,15 @@ def convert(manifest):
     return ref, kind.convert(msgspec.convert(manifest | {"metadata": metadata}, kind.wire_type))
 
 
+def victims_of(decisions):
+    return [victim for one in decisions if isinstance(one, Rejection) for victim in one.victims]
+
+
+def exceptions_in(decisions):
+    """What plugins raised. The engine turns each into a rejection of the pod."""
+    return [one.exception for one in decisions if isinstance(one, Rejection) and one.exception]
+
+
 class Core:
     """An engine that is given manifests, and a record of what it has decided.
 
@@ -131,7 +140,7 @@ class Core:
         for decision in decisions:
             if isinstance(decision, Placement):
                 self.bind(decision)
-        for victim in (victim for decision in decisions for victim in getattr(decision, "victims", ())):
+        for victim in victims_of(decisions):
             manifest = self.pods[victim.name]
             self.remove(victim.name)
             if self._replaces_victims:
@@ -150,7 +159,7 @@ class Core:
         """Runs until a whole backoff passes with no placement or eviction."""
         for _ in range(200):
             decisions = self.step() + self.step(10)
-            if not any(isinstance(d, Placement) or getattr(d, "victims", ()) for d in decisions):
+            if not (victims_of(decisions) or any(isinstance(one, Placement) for one in decisions)):
                 return self
         raise AssertionError("it does not settle")
 

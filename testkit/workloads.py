@@ -42,9 +42,14 @@ class Deployment:
         return self.settle(replicas, pending=pending)
 
     def roll(self):
-        generation = self._api.patch(
-            self.path, {"spec": {"template": {"metadata": {"labels": {"new": "yes"}}}}}
-        )
-        replicas = generation["spec"]["replicas"]
+        """A rolling update. Returns the pods by pool while all old and new ones run, and at the end."""
+        spec = {
+            "template": {"metadata": {"labels": {"new": "yes"}}},
+            "strategy": {"rollingUpdate": {"maxSurge": "100%", "maxUnavailable": 0}},
+            "minReadySeconds": 500,
+        }
+        replicas = self._api.patch(self.path, {"spec": spec})["spec"]["replicas"]
+        during = self.settle(2 * replicas)
+        self._api.patch(self.path, {"spec": {"minReadySeconds": 0}})
         eventually(lambda: all("new" in pod["metadata"]["labels"] for pod in self.pods()), timeout_s=120)
-        return self.settle(replicas)
+        return during, self.settle(replicas)

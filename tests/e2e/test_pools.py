@@ -24,6 +24,11 @@ CAPPED = {
     "PlacementPolicy": placement_policy(group("a", 2, max=3), group("b", 1)),
     "ResourcePolicy": resource_policy(unit("a", max=3, podLabels={"tier": "base"}), unit("b")),
 }
+# During and after a rolling update. A PlacementPolicy caps each ReplicaSet, and this ResourcePolicy all pods.
+ROLLED = {
+    "PlacementPolicy": ({"a": 6, "b": 4}, {"a": 3, "b": 2}),
+    "ResourcePolicy": ({"a": 3, "b": 7}, {"b": 5}),
+}
 SMALL = b.pod(cpu="10m")
 
 
@@ -99,7 +104,7 @@ def test_a_cap_holds_through_scaling_a_rolling_update_a_burst_and_a_restart(plan
         )
 
         web.scale(5)
-        assert web.roll()["a"] == 3 or kind == "ResourcePolicy"
+        assert web.roll() == ROLLED[kind]
         web.scale(0)
         api.patch(web.path, {"spec": {"replicas": 500}})
         eventually(lambda: sum(map(bool, web.nodes())) > 20)

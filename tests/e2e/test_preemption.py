@@ -3,7 +3,7 @@ from collections import Counter
 from cranesched.sandbox.api import object_path
 from testkit import builders as b
 from testkit.builders import node, pod
-from testkit.core import Core
+from testkit.core import Core, victims_of
 from testkit.full_cluster import PRIORITIES, FullCluster
 from testkit.live import PODS, await_bound, await_condition, await_event, condition_of, stored_objects
 from testkit.waiting import eventually
@@ -35,7 +35,7 @@ def test_our_victims_cost_the_same_as_kube_schedulers(plane, api):
         api.patch(f"{object_path(manifest)}/status", {"status": manifest["status"]})
     preemptors = [api.create(cluster.preemptor(f"urgent-{cluster.namespace}")) for cluster in clusters]
     core = Core(*stored_objects(api))
-    ours = [victim for decision in core.run() for victim in getattr(decision, "victims", ())]
+    ours = victims_of(core.run())
 
     plane.start_kube_scheduler(b.configuration())
     eventually(lambda: all(condition_of(api.get(object_path(preemptor))) for preemptor in preemptors))

@@ -7,7 +7,7 @@ from cranesched.engine.extenders.hearing import ASK_AGAIN_S
 from cranesched.engine.extenders.questions import Failure, Filtered, Question, Scored, Vetted
 from cranesched.model.errors import InputError
 from testkit.builders import configuration, container, node, pod, taint
-from testkit.core import Core, convert
+from testkit.core import Core, convert, exceptions_in
 from testkit.extenders import GADGET, WIDGET, extender, widget
 from testkit.gangs import gang, slots
 from testkit.lifecycle import World
@@ -25,7 +25,7 @@ class Asking(World):
 
     def run(self, *, after_s=0.0):
         decisions = super().run(after_s=after_s)
-        assert not any(getattr(decision, "exception", None) for decision in decisions)
+        assert exceptions_in(decisions) == []
         questions = [decision for decision in decisions if isinstance(decision, Question)]
         self.questions += questions
         for question in questions:

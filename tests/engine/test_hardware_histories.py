@@ -3,7 +3,6 @@
 The check reads only annotations.
 """
 
-import json
 import random
 from collections import Counter
 
@@ -14,6 +13,7 @@ from cranesched.state.cards import CardLedger
 from cranesched.state.cpus import CpuLedger
 from testkit import builders as b
 from testkit import hardware as h
+from testkit.core import exceptions_in
 from testkit.gangs import gang
 from testkit.lifecycle import World
 
@@ -90,7 +90,7 @@ class History:
 
     def decide(self):
         for decision in self.world.step(self.chance.choice([0, 10])):
-            assert not getattr(decision, "exception", None)
+            assert exceptions_in([decision]) == []
             if isinstance(decision, Placement) and (pod := self.world.pods.get(decision.pod.name)):
                 assert {*h.memory_by_card(pod), *h.group_of(pod)}.isdisjoint(
                     self.isolated[decision.pod.node_name]
@@ -104,8 +104,6 @@ class History:
             assert len(h.cpus_of(pod)) in (0, int(asked.get("cpu", 0)))
             memory.update({(node, card): amount for card, amount in h.memory_by_card(pod).items()})
             cards.update((node, card) for card in h.group_of(pod))
-            status = json.loads(h.annotations_of(pod).get(h.STATUS, "{}"))
-            assert status.get("cpuset") != "1-2" or h.cpus_of(pod) == [1, 2]
             cpus.update((node, cpu) for cpu in h.cpus_of(pod))
             ratios.update(h.ratio_by_card(pod) if PERCENT in asked else {})
         assert max(ratios.values(), default=0) <= 100

@@ -139,14 +139,23 @@ def test_a_cheap_selector_gets_through_a_large_cluster_without_waiting(monkeypat
 
 
 def test_a_cluster_without_claims_loads_no_cel_and_builds_no_ledger():
-    script = (
-        "import sys\n"
-        "from testkit import builders as b, core, devices as d\n"
-        "world = core.Core(b.node('a'), d.device_class(), d.resource_slice('a', 1), b.pod())\n"
-        "world.run()\n"
-        "assert world.placed and 'cel_expr_python' not in sys.modules\n"
-        "assert 'ClaimLedger' not in str(list(world.cluster._ledgers))\n"
-    )
+    script = """
+import sys
+from cranesched.state.device_claims.ledger import ClaimLedger
+from testkit import builders as b
+from testkit import devices as d
+from testkit.core import Core
+
+def loaded():
+    return "cel_expr_python" in sys.modules, ClaimLedger in core.cluster._ledgers
+
+core = Core(b.node("a"), d.device_class(), d.resource_slice("a", 1), b.pod())
+core.run()
+assert (core.placed, loaded()) == ({"pod": "a"}, (False, False))
+core.apply(*d.claimant("p", d.option(1, 'device.driver != ""')))
+core.run()
+assert loaded() == (True, True)
+"""
     subprocess.run([sys.executable, "-c", script], check=True)
 
 

@@ -10,7 +10,7 @@ from cranesched.model.dra.claims import ClaimGrant
 from cranesched.state.device_claims.ledger import ClaimLedger
 from testkit import builders as b
 from testkit import devices as d
-from testkit.core import Core
+from testkit.core import Core, exceptions_in
 
 SIZES = {f"{d.ATTRIBUTE}.size >= {least}": least for least in range(3)}
 NODES = ["a", "b", "c"]
@@ -142,7 +142,7 @@ def test_the_ledger_after_any_history_equals_a_fresh_one(seed):
             present[key] = manifest
             core.apply(manifest)
         for decision in core.run(after_s=10):
-            assert not getattr(decision, "exception", None)
+            assert exceptions_in([decision]) == []
             if isinstance(decision, Placement):
                 grants += 1
                 if random.random() < 0.3:

@@ -8,7 +8,7 @@ from cranesched.engine.decisions import Placement
 from cranesched.model.storage.grant import VolumeGrant
 from cranesched.state.volumes.attachments import Attachments
 from testkit import volumes as v
-from testkit.core import Core, convert
+from testkit.core import Core, convert, exceptions_in
 from testkit.random_storage import CLASSES, EBS, GCE, MEASURED, RandomStorage
 
 
@@ -51,7 +51,7 @@ class History:
     def schedule(self, manifest):
         self.core.apply(manifest)
         decisions = self.core.run()
-        assert not any(getattr(decision, "exception", None) for decision in decisions)
+        assert exceptions_in(decisions) == []
         if not any(isinstance(decision, Placement) for decision in decisions):
             self.core.delete(manifest)
         self.granted += any(isinstance(d, Placement) and d.pod.grant(VolumeGrant) for d in decisions)
