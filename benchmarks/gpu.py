@@ -33,7 +33,7 @@ from testkit.core import Core, convert, exceptions_in
 CARD = 1000
 DEMAND = 1.3
 FIRST_SEED = 42
-PACKING, DEFAULT, BEST_FIT = "config/gpu-packing.yaml", "Default", "Best fit"
+PACKING, DEFAULT, SPREAD, BEST_FIT = "config/gpu-packing.yaml", "Default", "Spread", "Best fit"
 
 
 class Request(NamedTuple):
@@ -64,7 +64,7 @@ def main() -> None:
     except OSError as error:
         parser.error(f"{error.filename}: {error.strerror}")
 
-    policies = (PACKING, DEFAULT, BEST_FIT)
+    policies = (PACKING, DEFAULT, SPREAD, BEST_FIT)
     rows = []
     with ProcessPoolExecutor() as pool:
         for name, copies in MIXES.items():
@@ -120,7 +120,7 @@ class BestFit(Plugin[NoArgs]):
 
     name = "BestFit"
     points = SCORING
-    replaces_scores = ("GPUShare",)
+    replaces_scores = ("GPUShare", "GPUPacking")
 
     def rank(self, shape: Shape) -> Rank:
         ledger = self.cluster.resources
@@ -133,7 +133,8 @@ class BestFit(Plugin[NoArgs]):
 
 def _engine(policy: str, nodes: list[Json]) -> Engine:
     config = load_config(Path(__file__).parents[1] / policy) if policy == PACKING else default_config()
-    plugins = (*PLUGINS, *[BestFit] * (policy == BEST_FIT))
+    kept = (plugin for plugin in PLUGINS if not (policy == SPREAD and plugin.name == "GPUPacking"))
+    plugins = (*kept, *[BestFit] * (policy == BEST_FIT))
     return Core(*nodes, config=config, plugins=plugins, serves_any_name=True).engine
 
 
