@@ -4,14 +4,14 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from testkit.checker import evictions, rest
+from testkit.checker import evictions, quiescence
+from testkit.checker.context import Policy, Rule, RuleContext
 from testkit.checker.fitting import AS_SEEN, AS_STORED
 from testkit.checker.history import History
-from testkit.checker.outlook import Outlook
 from testkit.checker.pods import GANG, Json, Pod, read_pod
-from testkit.checker.record import Act, Change, Sight, SightOf, Violation
+from testkit.checker.possible_states import PossibleStates
+from testkit.checker.record import Act, Change, ObservedOf, ObservedVersions, Violation
 from testkit.checker.rules import devices, gangs, volumes
-from testkit.checker.scene import Policy, Rule, Scene
 
 LIMITS, GANGS, EVICTIONS, REST = "limits", "gangs", "evictions", "rest"
 _EVICTIONS = {"PreemptionByScheduler": Act.PREEMPTION, "EvictionByEvictionAPI": Act.MOVE}
@@ -20,13 +20,13 @@ _NO_RETURN_S = 300 + 120
 
 
 class Checker:
-    def __init__(self, changes: Sequence[Change], policy: Policy, sight_of: SightOf) -> None:
+    def __init__(self, changes: Sequence[Change], policy: Policy, observed_of: ObservedOf) -> None:
         self.violations: list[Violation] = []
         # What was judged, so that a run that proves nothing shows.
         self.tally: Counter[str] = Counter()
-        self._policy, self._sight_of, self._history = policy, sight_of, History()
+        self._policy, self._observed_of, self._history = policy, observed_of, History()
         self._bindings = {
-            pod.uid: (change, pod, sight_of(change, Act.PLACEMENT, pod.uid))
+            pod.uid: (change, pod, observed_of(change, Act.PLACEMENT, pod.uid))
             for change, pod in _bindings(changes)
         }
         self._placed_at: dict[str, int] = {}
@@ -39,7 +39,7 @@ class Checker:
         """The record must end with the cluster at rest."""
         pods: list[Pod] = list(self._history.current["Pod"].values())
         placed, waiting = [pod for pod in pods if pod.node], [pod for pod in pods if pod.is_waiting]
-        scene = Scene(
+        context = RuleContext(
             self._policy, at_s, self._history.current, placed, [p for p in pods if not p.is_terminating]
         )
 
@@ -50,8 +50,10 @@ class Checker:
             )
 
         self.tally["pods left waiting"] += len(waiting)
-        self.violations += [Violation(REST, at_s, text) for text in rest.stranded(waiting, scene, is_barred)]
-        for bound, text in rest.unfinished_gangs(waiting, scene):
+        self.violations += [
+            Violation(REST, at_s, text) for text in quiescence.missed_pods(waiting, context, is_barred)
+        ]
+        for bound, text in quiescence.unfinished_gangs(waiting, context):
             self.violations.append(Violation(GANGS if bound else REST, at_s, text))
 
     def _follow(self, change: Change) -> None:
@@ -73,23 +75,23 @@ class Checker:
         act = _EVICTIONS.get(pod.condition("DisruptionTarget").get("reason", ""))
         if act and before and not before.condition("DisruptionTarget"):
             self.tally["preemptions" if act is Act.PREEMPTION else "moves"] += 1
-            outlook = self._outlook(self._sight_of(change, act, pod.uid))
+            possible = self._possible_states(self._observed_of(change, act, pod.uid))
             if act is Act.MOVE:
                 self._moved_at_s[pod.namespace, pod.owner, pod.node] = change.at_s
             judge = evictions.needless_move if act is Act.MOVE else evictions.needless_preemption
-            if why := judge(pod, outlook):
+            if why := judge(pod, possible):
                 yield EVICTIONS, f"{pod} was evicted from {pod.node or 'its reserved node'}, but {why}"
 
-    def _bound(self, pod: Pod, sight: Sight) -> Iterator[tuple[str, str]]:
+    def _bound(self, pod: Pod, observed: ObservedVersions) -> Iterator[tuple[str, str]]:
         self.tally.update(["bindings", *_features(pod)])
-        outlook = self._outlook(sight)
-        scene = outlook.scene.without([pod.uid])
-        scene = replace(scene, possible=[other for other in scene.possible if other.uid != pod.uid])
+        possible = self._possible_states(observed)
+        context = possible.context.without([pod.uid])
+        context = replace(context, possible=[other for other in context.possible if other.uid != pod.uid])
         is_free = not pod.gang or (
             gangs.is_once_satisfied(pod) and (pod.namespace, pod.gang) in self._satisfied
         )
         for rule in (*AS_SEEN, *AS_STORED, *(() if is_free else (gangs.QUORUM,))):
-            if why := self._objection(rule, pod, outlook, scene):
+            if why := self._objection(rule, pod, possible, context):
                 yield GANGS if rule is gangs.QUORUM else LIMITS, f"{pod} was bound to {pod.node}, but {why}"
                 break
         if pod.gang and gangs.is_once_satisfied(pod):
@@ -97,10 +99,10 @@ class Checker:
             if len(bound) >= int(pod.labels[f"{GANG}min-available"]):
                 self._satisfied.add((pod.namespace, pod.gang))
 
-    def _objection(self, rule: Rule, pod: Pod, outlook: Outlook, scene: Scene) -> str | None:
+    def _objection(self, rule: Rule, pod: Pod, possible: PossibleStates, context: RuleContext) -> str | None:
         """One that held in every state that the scheduler may have seen."""
         why: str | None = None
-        for one in outlook.scenes(() if rule in AS_STORED else rule.reads, scene, pod):
+        for one in possible.contexts(() if rule in AS_STORED else rule.reads, context, pod):
             if rule in AS_STORED:
                 one = replace(one, objects={**self._history.current, **one.objects})
             if not (why := rule.objection(pod, one) if one.node_of(pod) else "the node does not exist"):
@@ -116,13 +118,13 @@ class Checker:
             if pod.node and not pod.is_terminating and name in devices.claim_names(pod):
                 yield LIMITS, f"claim {name} lost its devices while {pod} had them"
 
-    def _outlook(self, sight: Sight) -> Outlook:
+    def _possible_states(self, observed: ObservedVersions) -> PossibleStates:
         unseen = [
             pod
             for change, pod, other in self._bindings.values()
-            if other.serial < sight.serial and change.version > sight.newest["Pod"]
+            if other.serial < observed.serial and change.version > observed.newest["Pod"]
         ]
-        return Outlook(self._history, self._policy, sight, self._placed_at, self._bindings, unseen)
+        return PossibleStates(self._history, self._policy, observed, self._placed_at, self._bindings, unseen)
 
 
 def _bindings(changes: Sequence[Change]) -> Iterator[tuple[Change, Pod]]:

@@ -3,66 +3,72 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from testkit.checker.context import RuleContext
 from testkit.checker.fitting import RULES
-from testkit.checker.outlook import Outlook
 from testkit.checker.pods import Pod, amount
+from testkit.checker.possible_states import PossibleStates
 from testkit.checker.rules import gangs, load, neighbours, quotas
-from testkit.checker.scene import Scene
 
 EVICTABLE = "descheduler.alpha.kubernetes.io/evictable"
 
 
-def needless_preemption(victim: Pod, outlook: Outlook) -> str | None:
-    sight = outlook.sight
-    if sight.claimants is None or sight.holds is None:
+def needless_preemption(victim: Pod, possible: PossibleStates) -> str | None:
+    observed = possible.observed
+    if observed.claimants is None or observed.holds is None:
         return (
-            None if _helps_someone(victim, outlook) else "no waiting pod had a right to its room and fitted"
+            None if _helps_someone(victim, possible) else "no waiting pod had a right to its room and fitted"
         )
-    claimants = [outlook.held(hold) for hold in sight.claimants]
+    claimants = [possible.held(hold) for hold in observed.claimants]
     names = ", ".join(map(str, claimants))
-    known = {pod.uid for pod in (*outlook.scene.placed, *claimants)}
-    crowded = outlook.scene.adding([outlook.held(hold) for hold in sight.holds if hold.uid not in known])
-    if not any(_has_right(claimant, victim, outlook, crowded) for claimant in claimants):
+    known = {pod.uid for pod in (*possible.context.placed, *claimants)}
+    crowded = possible.context.adding(
+        [possible.held(hold) for hold in observed.holds if hold.uid not in known]
+    )
+    if not any(_has_right(claimant, victim, possible, crowded) for claimant in claimants):
         return f"{names} had no right to its room"
-    leaving = sight.victims | {pod.uid for pod in outlook.scene.placed if pod.is_terminating}
-    if objection := _misfit(claimants, outlook, outlook.scene.without(leaving)):
+    leaving = observed.victims | {pod.uid for pod in possible.context.placed if pod.is_terminating}
+    if objection := _misfit(claimants, possible, possible.context.without(leaving)):
         return f"{names} would still not fit: {objection}"
     comrades = {pod.uid for pod in gangs.members(victim, crowded.placed)} if victim.gang else {victim.uid}
-    spared = crowded.without(sight.victims - comrades)
-    if not _is_in_the_way(victim, claimants, sight.victims, outlook, spared):
+    spared = crowded.without(observed.victims - comrades)
+    if not _is_in_the_way(victim, claimants, observed.victims, possible, spared):
         return f"{names} would have fitted with it"
     return None
 
 
-def needless_move(victim: Pod, outlook: Outlook) -> str | None:
+def needless_move(victim: Pod, possible: PossibleStates) -> str | None:
     if victim.annotations.get(EVICTABLE) != "true" or not victim.owner or victim.gang:
         return "it may not be moved"
-    policy, scenes = outlook.scene.policy, outlook.scenes((load.METRICS,), outlook.scene, victim)
+    policy, contexts = possible.context.policy, possible.contexts((load.METRICS,), possible.context, victim)
     if not policy.consolidates and not any(
-        scene.node_of(victim) and load.cpu_percent(victim, scene) >= policy.eviction_percent
-        for scene in scenes
+        context.node_of(victim) and load.cpu_percent(victim, context) >= policy.eviction_percent
+        for context in contexts
     ):
         return "its node was not hot"
-    replacement, scene = replace(victim, cards=(), cpus=frozenset()), outlook.scene.without([victim.uid])
-    targets = (name for name in outlook.node_names() if name != victim.node)
-    fits = any(not _misfit([replace(replacement, node=name)], outlook, scene) for name in targets)
+    replacement, context = replace(victim, cards=(), cpus=frozenset()), possible.context.without([victim.uid])
+    targets = (name for name in possible.node_names() if name != victim.node)
+    fits = any(not _misfit([replace(replacement, node=name)], possible, context) for name in targets)
     return None if fits else "it fitted on no other node"
 
 
-def _helps_someone(victim: Pod, outlook: Outlook) -> bool:
+def _helps_someone(victim: Pod, possible: PossibleStates) -> bool:
     """With no word of who it was for. A gang's member, or a borrower, may make room on another node."""
-    scene = outlook.scene
-    for pod in outlook.waiting:
-        if _has_right(pod, victim, outlook, scene):
-            prey = [o.uid for o in scene.placed if o.is_terminating or _has_right(pod, o, outlook, scene)]
-            emptied = scene.without([*prey, *scene.unordered])
-            if any(not _misfit([replace(pod, node=name)], outlook, emptied) for name in outlook.node_names()):
+    context = possible.context
+    for pod in possible.waiting:
+        if _has_right(pod, victim, possible, context):
+            prey = [
+                o.uid for o in context.placed if o.is_terminating or _has_right(pod, o, possible, context)
+            ]
+            emptied = context.without([*prey, *context.unordered])
+            if any(
+                not _misfit([replace(pod, node=name)], possible, emptied) for name in possible.node_names()
+            ):
                 return True
     return False
 
 
-def _has_right(claimant: Pod, victim: Pod, outlook: Outlook, scene: Scene) -> bool:
-    def holds_in(one: Scene) -> bool:
+def _has_right(claimant: Pod, victim: Pod, possible: PossibleStates, context: RuleContext) -> bool:
+    def holds_in(one: RuleContext) -> bool:
         own, other = quotas.path_of(claimant, one), quotas.path_of(victim, one)
         outranks = victim.priority < claimant.priority
         if not other or (own and own[0] is other[0]):
@@ -77,35 +83,39 @@ def _has_right(claimant: Pod, victim: Pod, outlook: Outlook, scene: Scene) -> bo
         )
 
     may_preempt = claimant.spec.get("preemptionPolicy") != "Never"
-    return may_preempt and any(map(holds_in, outlook.scenes((quotas.TREE,), scene, claimant)))
+    return may_preempt and any(map(holds_in, possible.contexts((quotas.TREE,), context, claimant)))
 
 
-def _misfit(claimants: Sequence[Pod], outlook: Outlook, scene: Scene) -> str | None:
+def _misfit(claimants: Sequence[Pod], possible: PossibleStates, context: RuleContext) -> str | None:
     """An objection that held in every state."""
-    return next(_objections(claimants, outlook, scene), None)
+    return next(_objections(claimants, possible, context), None)
 
 
-def _objections(claimants: Sequence[Pod], outlook: Outlook, scene: Scene) -> Iterator[str]:
+def _objections(claimants: Sequence[Pod], possible: PossibleStates, context: RuleContext) -> Iterator[str]:
     for pod in claimants:
         for rule in RULES:
             seated: Pod | str = ""
-            for seated in outlook.seats(rule, pod, scene):
+            for seated in possible.seats(rule, pod, context):
                 if not isinstance(seated, str):
                     break
             if isinstance(seated, str):
                 yield seated
             else:
                 pod = seated
-        scene = scene.adding([pod])
+        context = context.adding([pod])
 
 
 def _is_in_the_way(
-    victim: Pod, claimants: Sequence[Pod], victims: frozenset[str], outlook: Outlook, spared: Scene
+    victim: Pod,
+    claimants: Sequence[Pod],
+    victims: frozenset[str],
+    possible: PossibleStates,
+    spared: RuleContext,
 ) -> bool:
     if any(neighbours.depends_on(claimant, victim) for claimant in claimants):
         return True  # A pod that is added can help as well as hinder, so one count settles nothing.
-    others = [pod for pod in outlook.scene.placed if pod.uid in victims]
-    for scene in outlook.scenes((quotas.TREE,), spared.adding(claimants), victim):
-        if any(quotas.stands_above_min(victim, claimant, others, scene) for claimant in claimants):
+    others = [pod for pod in possible.context.placed if pod.uid in victims]
+    for context in possible.contexts((quotas.TREE,), spared.adding(claimants), victim):
+        if any(quotas.stands_above_min(victim, claimant, others, context) for claimant in claimants):
             return True
-    return _misfit(claimants, outlook, replace(spared, withheld=outlook.sight.withheld)) is not None
+    return _misfit(claimants, possible, replace(spared, withheld=possible.observed.withheld)) is not None

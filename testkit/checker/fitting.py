@@ -2,9 +2,9 @@
 
 from dataclasses import replace
 
+from testkit.checker.context import Rule, RuleContext
 from testkit.checker.pods import Pod
 from testkit.checker.rules import devices, gangs, hardware, load, neighbours, nodes, pools, quotas, volumes
-from testkit.checker.scene import Rule, Scene
 
 # Judged on what the scheduler had been told.
 AS_SEEN = (
@@ -22,11 +22,11 @@ AS_STORED = (volumes.BINDING, devices.RULE)
 RULES: tuple[Rule, ...] = (*AS_SEEN, *AS_STORED)
 
 
-def seat(pod: Pod, node_name: str, scene: Scene) -> Pod | None:
+def seat(pod: Pod, node_name: str, context: RuleContext) -> Pod | None:
     """The pod as it would be there."""
     pod = replace(pod, node=node_name)
     for rule in RULES:
-        if isinstance(seated := rule.seat(pod, scene), str):
+        if isinstance(seated := rule.seat(pod, context), str):
             return None
         pod = seated
     return pod

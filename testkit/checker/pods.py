@@ -111,7 +111,7 @@ def indexes(text: str) -> list[int]:
 
 
 def _requests(spec: Json) -> Mapping[str, int]:
-    """The world's pods have one container."""
+    """Generated pods have one container."""
     (container,) = spec["containers"]
     return {"pods": 1000} | {name: amount(text) for name, text in container["resources"]["requests"].items()}
 

@@ -31,7 +31,7 @@ class Hold(NamedTuple):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Sight:
+class ObservedVersions:
     """A decision is judged on what its maker had been told. That is the one allowance for lag."""
 
     # Decisions were made in this order.
@@ -56,7 +56,7 @@ class Act(Enum):
 
 
 # For the pod of this UID.
-SightOf = Callable[[Change, Act, str], Sight]
+ObservedOf = Callable[[Change, Act, str], ObservedVersions]
 
 
 class Violation(NamedTuple):

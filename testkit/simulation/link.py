@@ -1,4 +1,4 @@
-"""One replica's transport, with its weather. It knows how far each kind has been delivered."""
+"""One replica's transport, with its faults. It knows how far each kind has been delivered."""
 
 import asyncio
 from collections import defaultdict
@@ -10,7 +10,7 @@ from testkit.apiserver.handlers import answer, reply
 from testkit.apiserver.routes import Route, route_of
 from testkit.apiserver.store import Resource, Store, resource_of
 from testkit.apiserver.watch import watch
-from testkit.simulation.weather import Weather
+from testkit.simulation.faults import FaultInjector
 from testkit.world.manifest import API_VERSIONS
 
 # Told of a write as it is sent. What it returns is called if the write lands, with the versions that it made.
@@ -34,20 +34,20 @@ def kind_of(route: Route) -> str:
 class Link:
     server = "https://simulation"
 
-    def __init__(self, store: Store, weather: Weather, on_write: OnWrite) -> None:
+    def __init__(self, store: Store, faults: FaultInjector, on_write: OnWrite) -> None:
         self.delivered: defaultdict[str, int] = defaultdict(int)
         # Once it is, nothing more leaves the process. What is on its way may still land.
         self.is_cut = False
-        self._store, self._weather, self._random, self._on_write = store, weather, weather.random, on_write
+        self._store, self._faults, self._random, self._on_write = store, faults, faults.random, on_write
         self._loop = asyncio.get_running_loop()
 
     async def send(self, request: Request) -> Response:
         route = route_of(request.target())
-        random, weather = self._random, self._weather
+        random, faults = self._random, self._faults
         await self._connect()
         is_write, delay_s = request.method != "GET", random.uniform(0.002, 0.03)
         landed = self._on_write(request, route) if is_write else None
-        fault = random.choice(_FAULTS) if random.random() < weather.failure_rate else ""
+        fault = random.choice(_FAULTS) if random.random() < faults.failure_rate else ""
         outcome: asyncio.Future[tuple[Response, int]] = self._loop.create_future()
 
         def land() -> None:
@@ -59,11 +59,11 @@ class Link:
                 outcome.set_result((response, self._store.version))
 
         if fault and route.subresource == "eviction":
-            weather.feel(_LOST_EVICTION_S)
+            faults.note_effect(_LOST_EVICTION_S)
         if fault in ("slow", "lands late"):  # The server gives up on a write when its timeout has passed.
             limit_s = int(route.query.get("timeout", "3000ms").removesuffix("ms")) / 1000
             delay_s = random.uniform(0, limit_s) * random.random()
-            weather.feel(delay_s)
+            faults.note_effect(delay_s)
         if fault not in _NEVER_LANDS:
             self._loop.call_later(delay_s, land)
         if fault in ("", "slow"):
@@ -79,19 +79,17 @@ class Link:
         raise NoAnswerError("the connection was reset", maybe_sent=True)
 
     async def stream(self, path: str, *, silence_s: float) -> AsyncGenerator[bytes]:
-        route, weather = route_of(path), self._weather
+        route, faults = route_of(path), self._faults
         await self._connect()
-        if int(route.query["resourceVersion"]) < weather.compacted:
+        if int(route.query["resourceVersion"]) < faults.compacted:
             raise StatusError(reply(410))
         yield b""
         async with aclosing(watch(self._store, route)) as events:
             async for change, line in events:
                 if change:
-                    if (
-                        wait_s := change.at_s + weather.lag_s.get(change.kind, 0.001) - self._loop.time()
-                    ) > 0:
+                    if (wait_s := change.at_s + faults.lag_s.get(change.kind, 0.001) - self._loop.time()) > 0:
                         await asyncio.sleep(wait_s)
-                    await self._suffer(route, silence_s)
+                    await self._break_if_due(route, silence_s)
                     self._note_delivery(route, change.version)
                 if line:
                     yield line
@@ -104,15 +102,15 @@ class Link:
         return answer(self._store, request, route)
 
     async def _connect(self) -> None:
-        if self.is_cut or self._loop.time() < self._weather.down_until_s:
+        if self.is_cut or self._loop.time() < self._faults.down_until_s:
             await asyncio.sleep(0.01)
             raise NoAnswerError("connection refused", maybe_sent=False)
 
-    async def _suffer(self, route: Route, silence_s: float) -> None:
+    async def _break_if_due(self, route: Route, silence_s: float) -> None:
         await self._connect()
-        if _is_main(route) and (mishap := self._weather.mishaps.pop(kind_of(route), None)):
-            self._weather.feel(silence_s * (mishap == "hang"))
-            await asyncio.sleep(silence_s * (mishap == "hang"))
+        if _is_main(route) and (fault := self._faults.watch_faults.pop(kind_of(route), None)):
+            self._faults.note_effect(silence_s * (fault == "hang"))
+            await asyncio.sleep(silence_s * (fault == "hang"))
             raise NoAnswerError("the watch was cut", maybe_sent=True)
 
     def _note_delivery(self, route: Route, version: int) -> None:

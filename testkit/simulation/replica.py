@@ -12,7 +12,6 @@ from cranesched.engine.decisions import Decision, Placement, Rejection, parts_of
 from cranesched.engine.engine import Engine
 from cranesched.engine.preemption.nominations import STAND_IN
 from cranesched.kube.client import Client
-from cranesched.kube.clock import Clock
 from cranesched.kube.transport import Request
 from cranesched.model.config import Config
 from cranesched.model.hardware.cards import Cards
@@ -23,43 +22,36 @@ from cranesched.model.pod import Pod
 from cranesched.service.scheduler import Scheduler
 from testkit.apiserver.routes import Route
 from testkit.apiserver.store import Store
-from testkit.checker.record import Act, Hold, Sight
+from testkit.checker.record import Act, Hold, ObservedVersions
 from testkit.checker.rules.load import METRICS
+from testkit.simulation.faults import FaultInjector
 from testkit.simulation.link import Link, kind_of
-from testkit.simulation.weather import Weather
+from testkit.virtual_time import VirtualClock
 
 
-class LoopClock(Clock):
-    def now_s(self) -> float:
-        return asyncio.get_running_loop().time()
-
-    def unix_ns(self) -> int:
-        return int(self.now_s() * 1e9)
-
-
-class Minutes:
+class RunLog:
     """What all replicas did."""
 
     def __init__(self, serials: Iterator[int]) -> None:
         self.serials = serials
         # By the version that an act made.
-        self.sights: dict[int, Sight] = {}
+        self.observations: dict[int, ObservedVersions] = {}
         self.defects: list[BaseException] = []
         # When the last write was sent, other than a renewal of the Lease or an Event.
         self.last_write = 0.0, ""
 
 
 class Replica(Engine):
-    def __init__(self, store: Store, config: Config, random: Random, minutes: Minutes) -> None:
+    def __init__(self, store: Store, config: Config, random: Random, run_log: RunLog) -> None:
         super().__init__(config)
-        self.weather, self.stop = Weather(random), asyncio.Event()
-        self.link = Link(store, self.weather, self._on_write)
-        self._store, self._minutes = store, minutes
+        self.faults, self.stop = FaultInjector(random), asyncio.Event()
+        self.link = Link(store, self.faults, self._on_write)
+        self._store, self._run_log = store, run_log
         # By the pod's namespace and name.
-        self._sights: dict[tuple[Act, str], Sight] = {}
+        self._observations: dict[tuple[Act, str], ObservedVersions] = {}
         self._load_version = 0
         self.task = asyncio.create_task(
-            Scheduler(self, Client(self.link, LoopClock()), config).run(self.stop)
+            Scheduler(self, Client(self.link, VirtualClock(epoch_ns=0)), config).run(self.stop)
         )
 
     def kill(self) -> None:
@@ -75,16 +67,16 @@ class Replica(Engine):
         decision = super().decide(now_s)
         parts = parts_of(decision) if decision else ()
         rejections = [part for part in parts if isinstance(part, Rejection)]
-        self._minutes.defects += [part.exception for part in rejections if part.exception]
+        self._run_log.defects += [part.exception for part in rejections if part.exception]
         for part in parts:
             if isinstance(part, Placement):
-                self._sights[Act.PLACEMENT, part.pod.key] = self._sight()
+                self._observations[Act.PLACEMENT, part.pod.key] = self._observed()
         for part in rejections:
             for victim in part.victims:
-                self._sights[Act.PREEMPTION, victim.key] = self._sight(part.pods[0])
+                self._observations[Act.PREEMPTION, victim.key] = self._observed(part.pods[0])
         return decision
 
-    def _sight(self, preemptor: Pod | None = None) -> Sight:
+    def _observed(self, preemptor: Pod | None = None) -> ObservedVersions:
         versions = defaultdict(int, self.link.delivered | {METRICS: self._load_version})
         held = [pod for uid, pod in self.cluster.pods.items() if self.is_assumed(uid)]
         claimants = []
@@ -93,8 +85,8 @@ class Replica(Engine):
             gang = preemptor.shape.gang
             uids = [entry.pod.uid for entry in self.queue.members(gang.key)] if gang else [preemptor.uid]
             claimants = list(filter(None, map(self.nominations.get, uids)))
-        return Sight(
-            serial=next(self._minutes.serials),
+        return ObservedVersions(
+            serial=next(self._run_log.serials),
             at_s=self._store.now_s(),
             oldest=versions,
             newest=versions,
@@ -114,11 +106,15 @@ class Replica(Engine):
 
     def _on_write(self, request: Request, route: Route) -> Callable[[range], None]:
         if kind_of(route) not in ("Lease", "Event"):
-            self._minutes.last_write = self._store.now_s(), f"{request.method} {request.path}"
+            self._run_log.last_write = self._store.now_s(), f"{request.method} {request.path}"
         act = Act.PLACEMENT if route.subresource == "binding" else Act.PREEMPTION
         is_move = route.subresource == "eviction"  # It is sent in the instant in which it is planned.
-        sight = self._sight() if is_move else self._sights.get((act, f"{route.namespace}/{route.name}"))
-        return lambda versions: self._minutes.sights.update(dict.fromkeys(versions, sight) if sight else {})
+        observed = (
+            self._observed() if is_move else self._observations.get((act, f"{route.namespace}/{route.name}"))
+        )
+        return lambda versions: self._run_log.observations.update(
+            dict.fromkeys(versions, observed) if observed else {}
+        )
 
 
 def _hold(pod: Pod) -> Hold:

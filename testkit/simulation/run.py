@@ -1,4 +1,4 @@
-"""One seed: a storm, then calm, then judgement."""
+"""One seed: faults, then recovery, then the checks."""
 
 import asyncio
 import random as shared_random
@@ -14,16 +14,16 @@ from cranesched.model.config import config_from_documents
 from testkit.apiserver.store import Store
 from testkit.checker.checker import REST, Checker
 from testkit.checker.record import Outcome, Violation
-from testkit.simulation import ledgers
+from testkit.simulation import engine_state
 from testkit.simulation.controllers import Controllers
-from testkit.simulation.loop import VirtualLoop
-from testkit.simulation.replica import Minutes, Replica
+from testkit.simulation.replica import Replica, RunLog
+from testkit.virtual_time import VirtualLoop
 from testkit.world.agents import Agents
 from testkit.world.churn import Churn
 from testkit.world.settings import QUIET_S, RESTLESS, SETTLE_S, settings
 
 START_S = 100_000.0
-_STORMS_S = (20, 30, 45, 90)
+_FAULT_PHASES_S = (20, 30, 45, 90)
 
 
 def run(seed: int) -> Outcome:
@@ -35,7 +35,7 @@ def run(seed: int) -> Outcome:
 class _Run:
     def __init__(self, seed: int) -> None:
         self._random = random = Random(seed)
-        self._store, self._minutes = Store(), Minutes(count())
+        self._store, self._run_log = Store(), RunLog(count())
         documents, self._policy = settings(random)
         self._config = config_from_documents(documents)
         # Each has its own stream, so that a change in the scheduler leaves more of a seed as it was.
@@ -49,25 +49,25 @@ class _Run:
         self._tally: Counter[str] = Counter()
 
     async def play(self) -> Outcome:
-        store, minutes = self._store, self._minutes
+        store, run_log = self._store, self._run_log
         asyncio.get_running_loop().set_exception_handler(
-            lambda _, context: minutes.defects.append(
+            lambda _, context: run_log.defects.append(
                 context.get("exception") or RuntimeError(context["message"])
             )
         )
         self._churn.begin()
         ticking = asyncio.create_task(self._tick())
-        await self._storm()
-        is_quiet = await self._calm()
+        await self._fault_phase()
+        is_quiet = await self._recovery_phase()
         ticking.cancel()
         checker = Checker(
-            store.changes, self._policy, lambda change, act, uid: minutes.sights[change.version]
+            store.changes, self._policy, lambda change, act, uid: run_log.observations[change.version]
         )
         if is_quiet:
             checker.judge_rest(store.now_s())
-        found = [f"{minutes.last_write[1]} was still sent {SETTLE_S} s after the last fault"] * (not is_quiet)
+        found = [f"{run_log.last_write[1]} was still sent {SETTLE_S} s after the last fault"] * (not is_quiet)
         found += await self._compare_ledgers() if is_quiet else []
-        found += ["".join(traceback.format_exception(defect)) for defect in minutes.defects]
+        found += ["".join(traceback.format_exception(defect)) for defect in run_log.defects]
         violations = checker.violations + [Violation(REST, store.now_s(), text) for text in found]
         return Outcome(violations, checker.tally + self._tally, store.changes)
 
@@ -79,22 +79,22 @@ class _Run:
                 self._keep_replicas()
                 await asyncio.sleep(1)
         except Exception as defect:
-            self._minutes.defects.append(defect)
+            self._run_log.defects.append(defect)
 
     def _keep_replicas(self) -> None:
         for replica in [replica for replica in self._replicas if replica.task.done()]:
             self._replicas.remove(replica)
             self._tally["restarts"] += 1
             failure = None if replica.task.cancelled() else replica.task.exception()
-            self._minutes.defects += [one for one in _causes(failure) if not isinstance(one, LeaseLostError)]
+            self._run_log.defects += [one for one in _causes(failure) if not isinstance(one, LeaseLostError)]
         if len(self._replicas) < self._replica_count:
-            self._replicas.append(Replica(self._store, self._config, self._stream(), self._minutes))
-            self._replicas[-1].weather.feel(self._config.leader_election.lease_duration)
+            self._replicas.append(Replica(self._store, self._config, self._stream(), self._run_log))
+            self._replicas[-1].faults.note_effect(self._config.leader_election.lease_duration)
 
-    async def _storm(self) -> None:
+    async def _fault_phase(self) -> None:
         random, store = self._random, self._store
         fault_rate = random.choice((0.0, 0.2, 0.5, 0.5))
-        ends_at_s = START_S + random.choice(_STORMS_S)
+        ends_at_s = START_S + random.choice(_FAULT_PHASES_S)
         while store.now_s() < ends_at_s:
             await asyncio.sleep(random.choice((0.005, 0.02, 1, 3)) * random.random() * 2)
             self._churn.step()
@@ -111,22 +111,22 @@ class _Run:
             elif fate < 0.08:
                 replica.stop.set()
             else:
-                replica.weather.turn(store.version)
+                replica.faults.inject(store.version)
             self._tally["faults"] += 1
 
-    async def _calm(self) -> bool:
+    async def _recovery_phase(self) -> bool:
         """Returns whether the cluster came to rest."""
         store, began_at_s = self._store, self._store.now_s()
         self._agents.failure_rate = 0.0
         for replica in self._replicas:
-            replica.weather.clear()
+            replica.faults.clear()
         while store.now_s() < began_at_s + SETTLE_S:
             changed_at_s = next(
                 change.at_s for change in reversed(store.changes) if change.kind not in RESTLESS
             )
-            felt_until_s = [replica.weather.felt_until_s for replica in self._replicas]
+            effects_until_s = [replica.faults.effects_until_s for replica in self._replicas]
             wait_s = (
-                max(began_at_s, changed_at_s, self._minutes.last_write[0], *felt_until_s)
+                max(began_at_s, changed_at_s, self._run_log.last_write[0], *effects_until_s)
                 + QUIET_S
                 - store.now_s()
             )
@@ -136,10 +136,12 @@ class _Run:
         return False
 
     async def _compare_ledgers(self) -> list[str]:
-        fresh = Replica(self._store, self._config, self._stream(), self._minutes)
+        fresh = Replica(self._store, self._config, self._stream(), self._run_log)
         await asyncio.sleep(1)  # It lists everything, and finds the Lease held.
         now_s = self._store.now_s()
-        return [text for replica in self._replicas for text in ledgers.differences(replica, fresh, now_s)]
+        return [
+            text for replica in self._replicas for text in engine_state.differences(replica, fresh, now_s)
+        ]
 
     def _stream(self) -> Random:
         return Random(self._random.random())

@@ -1,1 +1,1 @@
-"""The same world and checker on the real control plane, in real time."""
+"""The same generator and checker on the real control plane, in real time."""

@@ -1,4 +1,4 @@
-"""The real API server as the world sees it, and a record of every change to it."""
+"""The real API server as the generator sees it, and a record of every change to it."""
 
 import threading
 import time

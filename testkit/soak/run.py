@@ -1,4 +1,4 @@
-"""Churn and faults for some minutes, then calm, then judgement."""
+"""Churn and faults for some minutes, then recovery, then the checks."""
 
 import time
 from collections import Counter
@@ -15,8 +15,8 @@ from cranesched.sandbox.stand_ins import foreign_crd
 from testkit.checker.checker import REST, Checker
 from testkit.checker.record import Outcome, Violation
 from testkit.soak.live_cluster import LiveCluster
+from testkit.soak.observed_versions import VersionBounds
 from testkit.soak.replicas import Replicas, resident_mib
-from testkit.soak.sights import Sights
 from testkit.world.agents import Agents
 from testkit.world.churn import Churn
 from testkit.world.manifest import manifest
@@ -42,7 +42,7 @@ _SETTLE_S = 600
 
 class Soak:
     def __init__(self, plane: ControlPlane, seed: int, say: Callable[[str], None]) -> None:
-        """The world and the record use the plane's own API server, so that the record has no gaps. The
+        """The generator and the record use the plane's own API server, so that the record has no gaps. The
         scheduler uses a second one, which is restarted.
         """
         self._random, self._say = Random(seed), say
@@ -65,12 +65,12 @@ class Soak:
 
     def play(self, duration_s: float) -> Outcome:
         self._churn.begin()
-        self._storm(duration_s)
+        self._fault_phase(duration_s)
         found = [(MEMORY, text) for text in self._judge_memory()]
-        is_quiet = self._calm()
+        is_quiet = self._recovery_phase()
         self._report("at rest" if is_quiet else "still not at rest")
         changes, now_s = self._cluster.changes(), time.time()
-        checker = Checker(changes, self._policy, Sights(changes, self._outages))
+        checker = Checker(changes, self._policy, VersionBounds(changes, self._outages))
         if is_quiet:
             checker.judge_rest(now_s)
         else:
@@ -79,7 +79,7 @@ class Soak:
         violations = checker.violations + [Violation(rule, now_s, text) for rule, text in found]
         return Outcome(violations, checker.tally + self._tally, changes)
 
-    def _storm(self, duration_s: float) -> None:
+    def _fault_phase(self, duration_s: float) -> None:
         fault: Future[None] | None = None
         fault_at_s, tick_at_s = self.start_s + _FAULT_EVERY_S, 0.0
         with ThreadPoolExecutor(1) as pool:  # The churn goes on during a fault.
@@ -133,7 +133,7 @@ class Soak:
         self._report(text)
         return [text] if growth > _MAX_GROWTH else []
 
-    def _calm(self) -> bool:
+    def _recovery_phase(self) -> bool:
         """Returns whether the cluster came to rest."""
         self._agents.failure_rate, began_at_s = 0.0, time.time()
         while (now_s := time.time()) < began_at_s + _SETTLE_S:

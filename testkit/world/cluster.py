@@ -1,4 +1,4 @@
-"""What the world needs of an API server."""
+"""What the generator needs of an API server."""
 
 from collections.abc import Mapping
 from typing import Protocol

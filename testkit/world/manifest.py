@@ -1,4 +1,4 @@
-"""The frame of a manifest, and the names that the world's parts share."""
+"""The frame of a manifest, and the names that the generator's parts share."""
 
 from typing import Any
 

@@ -2,8 +2,8 @@
 
 from random import Random
 
+from testkit.checker.context import Policy
 from testkit.checker.pods import Json
-from testkit.checker.scene import Policy
 
 LOAD_INTERVAL_S = 10
 BIND_TIMEOUT_S = 10

@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 from dataclasses import replace
 
+from testkit.checker.context import Rule, RuleContext
 from testkit.checker.pods import Json, Pod
-from testkit.checker.scene import Rule, Scene
 
 CLAIM, SLICE = "ResourceClaim", "ResourceSlice"
 
@@ -42,17 +42,17 @@ def _is_on(node_name: str, claim: Json) -> bool:
     return {device.partition("/")[0] for device in devices_of(claim)} == {node_name}
 
 
-def _objection(pod: Pod, scene: Scene) -> str | None:
+def _objection(pod: Pod, context: RuleContext) -> str | None:
     for name in claim_names(pod):
-        claim = scene.get(CLAIM, name, pod.namespace)
+        claim = context.get(CLAIM, name, pod.namespace)
         if not (claim and _is_on(pod.node, claim) and pod.uid in users_of(claim)):
             return f"claim {name} is not allocated there and reserved for it"
     return None
 
 
-def _choose(pod: Pod, scene: Scene) -> Pod | str:
+def _choose(pod: Pod, context: RuleContext) -> Pod | str:
     for name in claim_names(pod):
-        claim, offer = scene.get(CLAIM, name, pod.namespace), scene.get(SLICE, pod.node)
+        claim, offer = context.get(CLAIM, name, pod.namespace), context.get(SLICE, pod.node)
         if claim is None:
             return f"claim {name} does not exist"
         if _is_on(pod.node, claim):
@@ -60,7 +60,7 @@ def _choose(pod: Pod, scene: Scene) -> Pod | str:
         if users_of(claim) - {pod.uid}:  # Otherwise it can be freed.
             return f"claim {name} is in use on another node"
         taken = pod.picks.union(
-            *map(devices_of, scene.objects[CLAIM].values()), *(o.picks for o in scene.placed)
+            *map(devices_of, context.objects[CLAIM].values()), *(o.picks for o in context.placed)
         )
         offered = {f"{pod.node}/{device['name']}" for device in offer["spec"]["devices"]} if offer else set()
         if len(free := sorted(offered - taken)) < _count(claim):

@@ -3,17 +3,17 @@
 import json
 from collections.abc import Iterable
 
+from testkit.checker.context import Rule, RuleContext
 from testkit.checker.pods import GANG, POD_GROUP, Pod
-from testkit.checker.scene import Rule, Scene
 
 TOPOLOGY = "alibabacloud.com/topology-aware-constraint"
 
 
-def minimum_of(pod: Pod, scene: Scene) -> int | None:
+def minimum_of(pod: Pod, context: RuleContext) -> int | None:
     """None while its PodGroup is missing."""
     if POD_GROUP not in pod.labels:
         return int(pod.labels[f"{GANG}min-available"])
-    group = scene.get("PodGroup", pod.gang, pod.namespace)
+    group = context.get("PodGroup", pod.gang, pod.namespace)
     return group and int(group["spec"]["minMember"])
 
 
@@ -25,19 +25,19 @@ def is_once_satisfied(pod: Pod) -> bool:
     return POD_GROUP not in pod.labels and f"{GANG}match-policy" not in pod.labels
 
 
-def _too_few(pod: Pod, scene: Scene) -> str | None:
-    if (minimum := minimum_of(pod, scene)) is None:
+def _too_few(pod: Pod, context: RuleContext) -> str | None:
+    if (minimum := minimum_of(pod, context)) is None:
         return "its PodGroup does not exist"
-    count = len({member.uid for member in members(pod, (pod, *scene.possible)) if member.node})
+    count = len({member.uid for member in members(pod, (pod, *context.possible)) if member.node})
     return f"only {count} of its gang's {minimum} pods have a node" if count < minimum else None
 
 
-def _scattered(pod: Pod, scene: Scene) -> str | None:
+def _scattered(pod: Pod, context: RuleContext) -> str | None:
     if TOPOLOGY not in pod.annotations:
         return None
     key = json.loads(pod.annotations[TOPOLOGY])["required"]["topologies"][0]["key"]
-    domains = {scene.label(member.node, key) for member in members(pod, scene.pods)}
-    is_astray = domains and scene.label(pod.node, key) not in domains
+    domains = {context.label(member.node, key) for member in members(pod, context.pods)}
+    is_astray = domains and context.label(pod.node, key) not in domains
     return f"the rest of its gang has another {key}" if is_astray else None
 
 

@@ -3,8 +3,8 @@
 import json
 from dataclasses import replace
 
+from testkit.checker.context import Rule, RuleContext
 from testkit.checker.pods import GPU_COUNT, GPU_MEMORY, WHOLE_GPU, Pod, amount, annotations_of, indexes
-from testkit.checker.scene import Rule, Scene
 
 
 def _card_count(pod: Pod) -> int:
@@ -18,31 +18,31 @@ def _share(pod: Pod) -> int:
     return pod.requests.get(GPU_MEMORY, pod.requests.get(WHOLE_GPU, 0)) // max(_card_count(pod), 1)
 
 
-def _roomy_cards(pod: Pod, scene: Scene) -> list[int]:
+def _roomy_cards(pod: Pod, context: RuleContext) -> list[int]:
     """The emptiest first."""
-    capacity = scene.node_of(pod)["status"]["capacity"]
+    capacity = context.node_of(pod)["status"]["capacity"]
     count = int(capacity.get(GPU_COUNT, capacity.get(WHOLE_GPU, 0)))
     size = amount(capacity.get(GPU_MEMORY if GPU_MEMORY in pod.requests else WHOLE_GPU, 0)) // max(count, 1)
-    report = scene.get("ConfigMap", f"unhealthy-gpu-{pod.node}", "kube-system")
+    report = context.get("ConfigMap", f"unhealthy-gpu-{pod.node}", "kube-system")
     free = {
-        card: size - sum(_share(other) for other in scene.beside(pod) if card in other.cards)
+        card: size - sum(_share(other) for other in context.beside(pod) if card in other.cards)
         for card in range(count)
         if not (report and card in indexes(report["data"]["gpus"]))
     }
     return sorted((card for card in free if free[card] >= _share(pod)), key=lambda card: -free[card])
 
 
-def _card_objection(pod: Pod, scene: Scene) -> str | None:
+def _card_objection(pod: Pod, context: RuleContext) -> str | None:
     if len(set(pod.cards)) != _card_count(pod):
         return f"it has the cards {list(pod.cards)}, and asked for {_card_count(pod)}"
-    roomy = _roomy_cards(pod, scene) if pod.cards else ()
+    roomy = _roomy_cards(pod, context) if pod.cards else ()
     return next((f"card {card} is full or has failed" for card in pod.cards if card not in roomy), None)
 
 
-def _choose_cards(pod: Pod, scene: Scene) -> Pod | str:
+def _choose_cards(pod: Pod, context: RuleContext) -> Pod | str:
     if not pod.cards and (count := _card_count(pod)):
-        pod = replace(pod, cards=tuple(_roomy_cards(pod, scene)[:count]))
-    return _card_objection(pod, scene) or pod
+        pod = replace(pod, cards=tuple(_roomy_cards(pod, context)[:count]))
+    return _card_objection(pod, context) or pod
 
 
 def _cpu_count(pod: Pod) -> int:
@@ -50,27 +50,27 @@ def _cpu_count(pod: Pod) -> int:
     return pod.requests["cpu"] // 1000 if is_pinned else 0
 
 
-def _free_cpus(pod: Pod, scene: Scene) -> set[int]:
-    if (topology := scene.get("NodeResourceTopology", pod.node)) is None:
+def _free_cpus(pod: Pod, context: RuleContext) -> set[int]:
+    if (topology := context.get("NodeResourceTopology", pod.node)) is None:
         return set()
     notes = {key.partition("/")[2]: json.loads(text) for key, text in annotations_of(topology).items()}
     every = {cpu["id"] for cpu in notes["cpu-topology"]["detail"]}
     return every.difference(
-        indexes(notes["reservation"]["reservedCPUs"]), *(o.cpus for o in scene.beside(pod))
+        indexes(notes["reservation"]["reservedCPUs"]), *(o.cpus for o in context.beside(pod))
     )
 
 
-def _cpu_objection(pod: Pod, scene: Scene) -> str | None:
+def _cpu_objection(pod: Pod, context: RuleContext) -> str | None:
     if len(pod.cpus) != _cpu_count(pod):
         return f"it has the CPUs {sorted(pod.cpus)}, and asked for {_cpu_count(pod)}"
-    taken = pod.cpus and pod.cpus - _free_cpus(pod, scene)
+    taken = pod.cpus and pod.cpus - _free_cpus(pod, context)
     return f"the CPUs {sorted(taken)} are not free" if taken else None
 
 
-def _choose_cpus(pod: Pod, scene: Scene) -> Pod | str:
+def _choose_cpus(pod: Pod, context: RuleContext) -> Pod | str:
     if not pod.cpus and (count := _cpu_count(pod)):
-        pod = replace(pod, cpus=frozenset(sorted(_free_cpus(pod, scene))[:count]))
-    return _cpu_objection(pod, scene) or pod
+        pod = replace(pod, cpus=frozenset(sorted(_free_cpus(pod, context))[:count]))
+    return _cpu_objection(pod, context) or pod
 
 
 RULES = (

@@ -2,9 +2,9 @@
 
 from collections import Counter
 
+from testkit.checker.context import Rule, RuleContext, selects
 from testkit.checker.pods import Json, Pod
 from testkit.checker.rules import pools
-from testkit.checker.scene import Rule, Scene, selects
 
 _REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 
@@ -15,33 +15,33 @@ def depends_on(pod: Pod, other: Pod) -> bool:
     return any(_matches(term, pod, other) for term in terms)
 
 
-def _too_near(pod: Pod, scene: Scene) -> str | None:
-    for other in scene.pods:
+def _too_near(pod: Pod, context: RuleContext) -> str | None:
+    for other in context.pods:
         for owner, subject in ((pod, other), (other, pod)):
             for term in _terms(owner, "podAntiAffinity"):
-                if _matches(term, owner, subject) and _together(term, pod, other, scene):
+                if _matches(term, owner, subject) and _together(term, pod, other, context):
                     return f"it must keep away from {other}"
     return None
 
 
-def _too_far(pod: Pod, scene: Scene) -> str | None:
+def _too_far(pod: Pod, context: RuleContext) -> str | None:
     for term in _terms(pod, "podAffinity"):
         if not any(
-            _matches(term, pod, other) and _together(term, pod, other, scene) for other in scene.possible
+            _matches(term, pod, other) and _together(term, pod, other, context) for other in context.possible
         ):
             return "no pod that it must be near is there"
     return None
 
 
-def _skewed(pod: Pod, scene: Scene) -> str | None:
+def _skewed(pod: Pod, context: RuleContext) -> str | None:
     for spread in pod.spec.get("topologySpreadConstraints", ()):
         domains = {
             name: node["metadata"]["labels"][spread["topologyKey"]]
-            for (_, name), node in scene.objects["Node"].items()
+            for (_, name), node in context.objects["Node"].items()
             if selects(pod.spec.get("nodeSelector", {}), node["metadata"]["labels"])
-            and pools.reaches(pod, node, scene)
+            and pools.reaches(pod, node, context)
         }
-        certain = [other for other in scene.pods if other.uid not in scene.unordered]
+        certain = [other for other in context.pods if other.uid not in context.unordered]
         least, most = (
             Counter(
                 domain
@@ -51,7 +51,7 @@ def _skewed(pod: Pod, scene: Scene) -> str | None:
                     if not other.is_terminating and _matches(spread, pod, other)
                 }
             )
-            for pods in (certain, scene.possible)
+            for pods in (certain, context.possible)
         )
         own = domains.get(pod.node)
         if own and any(least[own] + 1 - most[other] > spread["maxSkew"] for other in domains.values()):
@@ -69,8 +69,8 @@ def _matches(term: Json, owner: Pod, subject: Pod) -> bool:
     )
 
 
-def _together(term: Json, pod: Pod, other: Pod, scene: Scene) -> bool:
-    return scene.label(pod.node, term["topologyKey"]) == scene.label(other.node, term["topologyKey"])
+def _together(term: Json, pod: Pod, other: Pod, context: RuleContext) -> bool:
+    return context.label(pod.node, term["topologyKey"]) == context.label(other.node, term["topologyKey"])
 
 
 RULES = (

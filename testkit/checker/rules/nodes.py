@@ -1,11 +1,11 @@
 """Cordons, taints, selectors, requests and ports."""
 
+from testkit.checker.context import Rule, RuleContext, selects
 from testkit.checker.pods import Pod, amount, total
-from testkit.checker.scene import Rule, Scene, selects
 
 
-def _closed(pod: Pod, scene: Scene) -> str | None:
-    node = scene.node_of(pod)
+def _closed(pod: Pod, context: RuleContext) -> str | None:
+    node = context.node_of(pod)
     if node["spec"].get("unschedulable"):
         return "the node is cordoned"
     tolerated = {toleration["key"] for toleration in pod.spec.get("tolerations", ())}
@@ -17,18 +17,18 @@ def _closed(pod: Pod, scene: Scene) -> str | None:
     return None
 
 
-def _overcommitted(pod: Pod, scene: Scene) -> str | None:
-    used, allocatable = total(scene.beside(pod)), scene.node_of(pod)["status"]["allocatable"]
+def _overcommitted(pod: Pod, context: RuleContext) -> str | None:
+    used, allocatable = total(context.beside(pod)), context.node_of(pod)["status"]["allocatable"]
     for resource, wanted in pod.requests.items():
         if used[resource] + wanted > amount(allocatable.get(resource, 0)):
             return f"the node has too little {resource}"
     return None
 
 
-def _port_taken(pod: Pod, scene: Scene) -> str | None:
+def _port_taken(pod: Pod, context: RuleContext) -> str | None:
     wanted = _ports(pod)
     return next(
-        (f"{other} has its port" for other in scene.beside(pod) if wanted and wanted & _ports(other)), None
+        (f"{other} has its port" for other in context.beside(pod) if wanted and wanted & _ports(other)), None
     )
 
 

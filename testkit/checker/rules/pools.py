@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
+from testkit.checker.context import Rule, RuleContext, admits, selects
 from testkit.checker.pods import Json, Pod, amount, seconds, total
-from testkit.checker.scene import Rule, Scene, admits, selects
 
 POLICIES = ("PlacementPolicy", "ResourcePolicy")
 
@@ -15,67 +15,69 @@ class _Pool(NamedTuple):
     labels: Mapping[str, str]
 
 
-def reaches(pod: Pod, node: Json, scene: Scene) -> bool:
-    policy = _policy_of(pod, scene)
+def reaches(pod: Pod, node: Json, context: RuleContext) -> bool:
+    policy = _policy_of(pod, context)
     if policy is None or _pool_of(node, policy):
         return True
     groups = policy["spec"].get("nodeGroups")
     return bool(groups) and all(group.get("whenUnsatisfiable") != "DoNotSchedule" for group in groups)
 
 
-def _objection(pod: Pod, scene: Scene) -> str | None:
-    if (policy := _policy_of(pod, scene)) is None:
+def _objection(pod: Pod, context: RuleContext) -> str | None:
+    if (policy := _policy_of(pod, context)) is None:
         return None
-    name, node = policy["metadata"]["name"], scene.node_of(pod)
+    name, node = policy["metadata"]["name"], context.node_of(pod)
     if (pool := _pool_of(node, policy)) is None:
-        return None if reaches(pod, node, scene) else f"the node is outside the pools of {name}"
+        return None if reaches(pod, node, context) else f"the node is outside the pools of {name}"
     if not selects(pool.labels, pod.labels):
         return f"it lacks the labels of its pool in {name}"
     counts_terminating = policy["spec"].get("ignoreTerminatingPod") is False
     used = total(
         other
-        for other in (pod, *scene.pods)
+        for other in (pod, *context.pods)
         if other.namespace == pod.namespace
         and (policy["kind"] == "ResourcePolicy" or other.owner == pod.owner)
         and (counts_terminating or not other.is_terminating)
-        and _policy_of(other, scene) is policy
-        and _pool_of(scene.node_of(other), policy) == pool
+        and _policy_of(other, context) is policy
+        and _pool_of(context.node_of(other), policy) == pool
         and selects(pool.labels, other.labels)
     )
     limits = pool.spec.get("maxResources", {}) | (
-        {"pods": _max(pool, pod, scene)} if "max" in pool.spec else {}
+        {"pods": _max(pool, pod, context)} if "max" in pool.spec else {}
     )
     return next(
         (f"its pool in {name} is over its max of {r}" for r in limits if used[r] > amount(limits[r])), None
     )
 
 
-def _choose(pod: Pod, scene: Scene) -> Pod | str:
-    policy = _policy_of(pod, scene)
-    if pool := policy and _pool_of(scene.node_of(pod), policy):
+def _choose(pod: Pod, context: RuleContext) -> Pod | str:
+    policy = _policy_of(pod, context)
+    if pool := policy and _pool_of(context.node_of(pod), policy):
         pod = replace(pod, labels={**pod.labels, **pool.labels})
-    return _objection(pod, scene) or pod
+    return _objection(pod, context) or pod
 
 
-def _max(pool: _Pool, pod: Pod, scene: Scene) -> int:
+def _max(pool: _Pool, pod: Pod, context: RuleContext) -> int:
     if isinstance(limit := pool.spec["max"], int):
         return limit
-    owner = scene.get("ReplicaSet", pod.owner, pod.namespace)
-    existing = {o.uid for o in (pod, *scene.possible) if (o.namespace, o.owner) == (pod.namespace, pod.owner)}
+    owner = context.get("ReplicaSet", pod.owner, pod.namespace)
+    existing = {
+        o.uid for o in (pod, *context.possible) if (o.namespace, o.owner) == (pod.namespace, pod.owner)
+    }
     return -(
         -int(limit.removesuffix("%")) * max(len(existing), owner["spec"]["replicas"] if owner else 0) // 100
     )
 
 
-def _policy_of(pod: Pod, scene: Scene) -> Json | None:
+def _policy_of(pod: Pod, context: RuleContext) -> Json | None:
     """The oldest ResourcePolicy, or else the newest PlacementPolicy."""
     found = [
         (0, seconds(policy["metadata"]["creationTimestamp"]), name, policy)
-        for (namespace, name), policy in scene.objects["ResourcePolicy"].items()
+        for (namespace, name), policy in context.objects["ResourcePolicy"].items()
         if namespace == pod.namespace and selects(policy["spec"]["selector"], pod.labels)
     ] + [
         (1, -seconds(policy["metadata"]["creationTimestamp"]), name, policy)
-        for (_, name), policy in scene.objects["PlacementPolicy"].items()
+        for (_, name), policy in context.objects["PlacementPolicy"].items()
         if pod.namespace in policy["spec"]["targets"]["namespaces"]["include"]
     ]
     return min(found)[-1] if found else None

@@ -2,8 +2,8 @@
 
 from dataclasses import replace
 
+from testkit.checker.context import Rule, RuleContext, admits
 from testkit.checker.pods import Json, Pod, amount, annotations_of
-from testkit.checker.scene import Rule, Scene, admits
 
 CLAIM, VOLUME = "PersistentVolumeClaim", "PersistentVolume"
 SELECTED_NODE = "volume.kubernetes.io/selected-node"
@@ -21,8 +21,8 @@ def stolen(before: Json | None, after: Json | None) -> str | None:
     return "it went from one claim to another" if was and now and was != now else None
 
 
-def _claims(pod: Pod, scene: Scene) -> list[Json]:
-    return [claim for name in claim_names(pod) if (claim := scene.get(CLAIM, name, pod.namespace))]
+def _claims(pod: Pod, context: RuleContext) -> list[Json]:
+    return [claim for name in claim_names(pod) if (claim := context.get(CLAIM, name, pod.namespace))]
 
 
 def _suits(volume: Json, claim: Json, node: Json) -> bool:
@@ -35,34 +35,34 @@ def _suits(volume: Json, claim: Json, node: Json) -> bool:
     )
 
 
-def _has_its_volume(claim: Json, pod: Pod, scene: Scene) -> bool:
-    volume = scene.get(VOLUME, claim["spec"].get("volumeName", ""))
+def _has_its_volume(claim: Json, pod: Pod, context: RuleContext) -> bool:
+    volume = context.get(VOLUME, claim["spec"].get("volumeName", ""))
     is_its_own = volume and volume["spec"].get("claimRef", {}).get("uid") == claim["metadata"]["uid"]
-    return bool(is_its_own) and _suits(volume, claim, scene.node_of(pod))
+    return bool(is_its_own) and _suits(volume, claim, context.node_of(pod))
 
 
-def _unreachable(pod: Pod, scene: Scene) -> str | None:
+def _unreachable(pod: Pod, context: RuleContext) -> str | None:
     for name in claim_names(pod):
-        claim = scene.get(CLAIM, name, pod.namespace)
-        if not (claim and _has_its_volume(claim, pod, scene)):
+        claim = context.get(CLAIM, name, pod.namespace)
+        if not (claim and _has_its_volume(claim, pod, context)):
             return f"claim {name} has no volume that suits it there"
     return None
 
 
-def _choose(pod: Pod, scene: Scene) -> Pod | str:
+def _choose(pod: Pod, context: RuleContext) -> Pod | str:
     for name in claim_names(pod):
-        claim, node = scene.get(CLAIM, name, pod.namespace), scene.node_of(pod)
+        claim, node = context.get(CLAIM, name, pod.namespace), context.node_of(pod)
         if claim is None:
             return f"claim {name} does not exist"
         if claim["spec"].get("volumeName"):
-            is_served = _has_its_volume(claim, pod, scene)
+            is_served = _has_its_volume(claim, pod, context)
         elif claim["spec"]["storageClassName"] != LOCAL:
             is_served = annotations_of(claim).get(SELECTED_NODE, pod.node) == pod.node
         else:
-            picked = pod.picks.union(*(other.picks for other in scene.placed))
+            picked = pod.picks.union(*(other.picks for other in context.placed))
             free = [
                 (amount(volume["spec"]["capacity"]["storage"]), volume_name)
-                for (_, volume_name), volume in scene.objects[VOLUME].items()
+                for (_, volume_name), volume in context.objects[VOLUME].items()
                 if volume["spec"].get("claimRef", claim["metadata"])["uid"] == claim["metadata"]["uid"]
                 and volume_name not in picked
                 and _suits(volume, claim, node)
@@ -74,22 +74,25 @@ def _choose(pod: Pod, scene: Scene) -> Pod | str:
     return pod
 
 
-def _disks(pods: list[Pod], scene: Scene) -> set[str]:
-    claims = (claim for pod in pods for claim in _claims(pod, scene))
+def _disks(pods: list[Pod], context: RuleContext) -> set[str]:
+    claims = (claim for pod in pods for claim in _claims(pod, context))
     return {claim["metadata"]["uid"] for claim in claims if claim["spec"]["storageClassName"] != LOCAL}
 
 
-def _over_attach_limit(pod: Pod, scene: Scene) -> str | None:
-    if not (own := _disks([pod], scene)) or not (csi_node := scene.get("CSINode", pod.node)):
+def _over_attach_limit(pod: Pod, context: RuleContext) -> str | None:
+    if not (own := _disks([pod], context)) or not (csi_node := context.get("CSINode", pod.node)):
         return None
-    attached, limit = _disks(scene.beside(pod), scene), csi_node["spec"]["drivers"][0]["allocatable"]["count"]
+    attached, limit = (
+        _disks(context.beside(pod), context),
+        csi_node["spec"]["drivers"][0]["allocatable"]["count"],
+    )
     return f"the node may attach {limit} disks" if own - attached and len(own | attached) > limit else None
 
 
-def _shared(pod: Pod, scene: Scene) -> str | None:
-    for claim in _claims(pod, scene):
+def _shared(pod: Pod, context: RuleContext) -> str | None:
+    for claim in _claims(pod, context):
         name = claim["metadata"]["name"]
-        for other in scene.pods if "ReadWriteOncePod" in claim["spec"]["accessModes"] else ():
+        for other in context.pods if "ReadWriteOncePod" in claim["spec"]["accessModes"] else ():
             if other.namespace == pod.namespace and name in claim_names(other):
                 return f"{other} has claim {name}"
     return None

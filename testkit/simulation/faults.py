@@ -12,7 +12,7 @@ _BUSY_KINDS = (
 )
 
 
-class Weather:
+class FaultInjector:
     """One replica's. Its link asks it about each request and each watch."""
 
     def __init__(self, random: Random) -> None:
@@ -23,31 +23,31 @@ class Weather:
         # A watch from before this version is answered 410.
         self.compacted = 0
         # When the last fault has had all its effects.
-        self.felt_until_s = 0.0
+        self.effects_until_s = 0.0
         # By kind: how late events come, and what is to become of its watches.
         self.lag_s: dict[str, float] = {}
-        self.mishaps: dict[str, str] = {}
+        self.watch_faults: dict[str, str] = {}
 
-    def turn(self, version: int) -> None:
+    def inject(self, version: int) -> None:
         random, now_s = self.random, asyncio.get_running_loop().time()
         kind = random.choice(_BUSY_KINDS)
         match random.choices(("lag", "watch", "writes", "outage", "clear"), (4, 4, 4, 1, 2))[0]:
             case "lag":
                 self.lag_s[kind] = random.choice((0.3, 2.0, 8.0))
             case "watch":
-                self.mishaps[kind] = random.choice(("drop", "expire", "expire", "hang"))
-                self.compacted = version if self.mishaps[kind] == "expire" else self.compacted
+                self.watch_faults[kind] = random.choice(("drop", "expire", "expire", "hang"))
+                self.compacted = version if self.watch_faults[kind] == "expire" else self.compacted
             case "writes":
                 self.failure_rate = random.choice((0.05, 0.2, 0.5))
             case "outage":
                 self.down_until_s = now_s + random.choice((1, 4, 14))
-                self.feel(self.down_until_s - now_s)
+                self.note_effect(self.down_until_s - now_s)
             case "clear":
                 self.clear()
 
     def clear(self) -> None:
-        self.feel(max(self.lag_s.values(), default=0.0))
-        self.failure_rate, self.lag_s, self.mishaps = 0.0, {}, {}
+        self.note_effect(max(self.lag_s.values(), default=0.0))
+        self.failure_rate, self.lag_s, self.watch_faults = 0.0, {}, {}
 
-    def feel(self, duration_s: float) -> None:
-        self.felt_until_s = max(self.felt_until_s, asyncio.get_running_loop().time() + duration_s)
+    def note_effect(self, duration_s: float) -> None:
+        self.effects_until_s = max(self.effects_until_s, asyncio.get_running_loop().time() + duration_s)

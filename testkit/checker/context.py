@@ -20,7 +20,7 @@ class Policy:
 
 
 @dataclass(frozen=True)
-class Scene:
+class RuleContext:
     policy: Policy
     at_s: float
     objects: Mapping[str, Objects]
@@ -52,10 +52,10 @@ class Scene:
     def beside(self, pod: Pod) -> list[Pod]:
         return [other for other in self.placed if other.node == pod.node]
 
-    def adding(self, pods: Sequence[Pod]) -> "Scene":
+    def adding(self, pods: Sequence[Pod]) -> "RuleContext":
         return replace(self, placed=[*self.placed, *pods], possible=[*self.possible, *pods])
 
-    def without(self, uids: Iterable[str]) -> "Scene":
+    def without(self, uids: Iterable[str]) -> "RuleContext":
         gone = set(uids)
         return replace(self, placed=[pod for pod in self.placed if pod.uid not in gone])
 
@@ -65,12 +65,12 @@ class Rule(NamedTuple):
     # The kinds that it reads, beside nodes and pods.
     reads: tuple[str, ...]
     # Why the pod may not be on its node, which exists.
-    objection: Callable[[Pod, Scene], str | None]
+    objection: Callable[[Pod, RuleContext], str | None]
     # For a pod that is only imagined there: what it would be given, or why there is nothing to give.
-    choose: Callable[[Pod, Scene], Pod | str] | None = None
+    choose: Callable[[Pod, RuleContext], Pod | str] | None = None
 
-    def seat(self, pod: Pod, scene: Scene) -> Pod | str:
-        return self.choose(pod, scene) if self.choose else self.objection(pod, scene) or pod
+    def seat(self, pod: Pod, context: RuleContext) -> Pod | str:
+        return self.choose(pod, context) if self.choose else self.objection(pod, context) or pod
 
 
 def selects(labels: Mapping[str, str], subject: Mapping[str, str]) -> bool:

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from itertools import accumulate
 
-from testkit.checker.record import Act, Change, Sight
+from testkit.checker.record import Act, Change, ObservedVersions
 from testkit.checker.rules.load import METRICS
 from testkit.world.settings import BIND_TIMEOUT_S, LOAD_INTERVAL_S
 
@@ -15,19 +15,19 @@ _LAG_S = 3.0
 _RECOVERY_S = 10.0
 
 
-class Sights:
+class VersionBounds:
     def __init__(self, changes: Sequence[Change], outages: Sequence[tuple[float, float]]) -> None:
         in_time = sorted(changes, key=lambda change: change.at_s)
         self._times_s = [change.at_s for change in in_time]
         self._versions = [0, *accumulate((change.version for change in in_time), max)]
         self._outages = outages
 
-    def __call__(self, change: Change, act: Act, uid: str) -> Sight:
+    def __call__(self, change: Change, act: Act, uid: str) -> ObservedVersions:
         spec = change.manifest["spec"] if change.manifest else {}
         has_waited = act is Act.PLACEMENT and ("volumes" in spec or "resourceClaims" in spec)
         lag_s = _LAG_S + BIND_TIMEOUT_S * has_waited
         oldest = self._known(change.at_s, lag_s)
-        return Sight(
+        return ObservedVersions(
             serial=change.version,
             at_s=change.at_s,
             oldest=defaultdict(lambda: oldest, {METRICS: self._known(change.at_s, lag_s + LOAD_INTERVAL_S)}),

@@ -5,19 +5,21 @@ from dataclasses import replace
 from functools import cached_property, lru_cache
 from itertools import product
 
+from testkit.checker.context import Policy, Rule, RuleContext
 from testkit.checker.history import History, Objects
 from testkit.checker.pods import Pod
-from testkit.checker.record import Hold, Key, Sight
+from testkit.checker.record import Hold, Key, ObservedVersions
 from testkit.checker.rules import devices, load, volumes
-from testkit.checker.scene import Policy, Rule, Scene
 
 
-class Outlook:
+class PossibleStates:
+    """Each combination of object versions that the scheduler may have had at one decision."""
+
     def __init__(
         self,
         history: History,
         policy: Policy,
-        sight: Sight,
+        observed: ObservedVersions,
         placed_at: Mapping[str, int],
         ours: Container[str],
         unseen: Sequence[Pod],
@@ -26,39 +28,39 @@ class Outlook:
         scheduler bound. `unseen` are the earlier
         decisions that landed after all that this one was told.
         """
-        self.sight = sight
+        self.observed = observed
         self._history = history
         self._states: dict[str, list[Objects]] = {}
         states = self._states_of("Pod")
         versions = list({id(pod): pod for state in states for pod in state.values()}.values())
         self.waiting = list({pod.uid: pod for pod in versions if pod.is_waiting}.values())
         placed = [pod for pod in states[0].values() if pod.node]
-        recent = frozenset(pod.uid for pod in placed if placed_at[pod.uid] > sight.oldest["Pod"])
+        recent = frozenset(pod.uid for pod in placed if placed_at[pod.uid] > observed.oldest["Pod"])
         # Only another's pod can have been on a node unknown to the scheduler.
         placed = [pod for pod in placed if pod.uid not in recent or pod.uid in ours]
         possible = [pod for pod in versions if pod.node]
-        if sight.holds is None:
+        if observed.holds is None:
             names = self.node_names()
             possible += [_on(pod, name) for pod in self.waiting for name in names]
         else:
-            possible += map(self.held, sight.holds)
+            possible += map(self.held, observed.holds)
         # One that waits or is gated is on no node, but counts towards its workload's size.
         possible += {pod.uid: pod for pod in versions if not pod.node}.values()
-        self.scene = Scene(policy, sight.at_s, {}, [*placed, *unseen], possible, recent)
+        self.context = RuleContext(policy, observed.at_s, {}, [*placed, *unseen], possible, recent)
 
     def held(self, hold: Hold) -> Pod:
         pod = self._history.every_pod[hold.uid]
         return replace(pod, node=hold.node, cards=hold.cards, cpus=hold.cpus, is_terminating=False)
 
-    def scenes(self, kinds: Sequence[str], scene: Scene, pod: Pod) -> Iterator[Scene]:
+    def contexts(self, kinds: Sequence[str], context: RuleContext, pod: Pod) -> Iterator[RuleContext]:
         """Each watch lags on its own. Of states that are alike for this pod, one stands for all."""
         kinds = ("Node", *kinds)
         for states in product(*(self._distinct(kind, pod) for kind in kinds)):
-            yield replace(scene, objects=dict(zip(kinds, states, strict=True)))
+            yield replace(context, objects=dict(zip(kinds, states, strict=True)))
 
-    def seats(self, rule: Rule, pod: Pod, scene: Scene) -> Iterator[Pod | str]:
+    def seats(self, rule: Rule, pod: Pod, context: RuleContext) -> Iterator[Pod | str]:
         """What the rule makes of an imagined placement, in each state."""
-        for one in self.scenes(rule.reads, scene, pod):
+        for one in self.contexts(rule.reads, context, pod):
             yield rule.seat(pod, one) if one.node_of(pod) else "the node does not exist"
 
     def node_names(self) -> list[str]:
@@ -83,7 +85,7 @@ class Outlook:
 
     def _states_of(self, kind: str) -> list[Objects]:
         if kind not in self._states:
-            oldest, newest = self.sight.oldest[kind], self.sight.newest[kind]
+            oldest, newest = self.observed.oldest[kind], self.observed.newest[kind]
             self._states[kind] = list(self._history.states(kind, oldest, newest))
         return self._states[kind]
 

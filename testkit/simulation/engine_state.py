@@ -1,4 +1,4 @@
-"""An engine's books as plain data, by name and not by row, so that two engines can be compared."""
+"""An engine's state as plain data, by name and not by row, so that two engines can be compared."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -13,13 +13,13 @@ from cranesched.state.pools import PoolLedger
 
 
 def differences(engine: Engine, fresh: Engine, now_s: float) -> Iterator[str]:
-    kept, rebuilt = dict(_books(engine, now_s)), dict(_books(fresh, now_s))
+    kept, rebuilt = dict(_state(engine, now_s)), dict(_state(fresh, now_s))
     for key in kept | rebuilt:
         if kept.get(key) != rebuilt.get(key):
             yield f"{' '.join(map(str, key))} is {kept.get(key)}, and after a fresh start {rebuilt.get(key)}"
 
 
-def _books(engine: Engine, now_s: float) -> Iterator[tuple[tuple[Any, ...], Any]]:
+def _state(engine: Engine, now_s: float) -> Iterator[tuple[tuple[Any, ...], Any]]:
     engine.refresh(now_s)
     cluster = engine.cluster
     yield ("reservations",), engine.assumed_count
