@@ -8,10 +8,9 @@ import asyncio
 import logging
 import threading
 from collections.abc import Callable
-from typing import Any
+from typing import Any, cast
 
 import kopf
-import structlog
 
 from cranesched.kube.clock import Clock
 from cranesched.kube.credentials import Credentials
@@ -20,8 +19,7 @@ from cranesched.kube.timestamps import rfc3339
 from cranesched.model.kinds import DEFINITIONS, Kind, Ref
 from cranesched.operators.readiness import readiness
 
-_RESTART_S = 5.0
-_log = structlog.get_logger()
+_LOGIN_RETRY_S = 5.0
 # The informer of the same kind already reports trouble with the API server, and more briefly.
 logging.getLogger("kopf").setLevel(logging.CRITICAL)
 
@@ -30,38 +28,53 @@ Report = Callable[[Ref, dict[str, Any]], None]
 
 
 def operate(
-    kind: Kind, credentials: Callable[[], Credentials], clock: Clock, report: Report, stop: threading.Event
+    kind: Kind,
+    *,
+    credentials: Callable[[], Credentials],
+    clock: Clock,
+    report: Report,
+    on_error: Callable[[Exception], None],
+    stop: threading.Event,
 ) -> None:
-    """Blocks until `stop` is set."""
+    """Blocks until `stop` is set or kopf fails. Errors that kopf would only log go to `on_error`."""
     definition, registry = DEFINITIONS[kind], kopf.OperatorRegistry()
 
     @kopf.on.login(registry=registry)
     async def log_in(**_: Any) -> kopf.AiohttpSession:
-        access = await credentials().access()
-        return kopf.AiohttpSession(server=access.server, aiohttp_session=session_for(access))
+        try:
+            access = await credentials().access()
+            return kopf.AiohttpSession(server=access.server, aiohttp_session=session_for(access))
+        except Exception as error:
+            on_error(error)
+            raise kopf.TemporaryError(delay=_LOGIN_RETRY_S) from error
 
     @kopf.on.event(definition.group, definition.version, definition.plural, registry=registry)
     async def judge(event: kopf.RawEvent, **_: Any) -> None:
         body: Any = event["object"]
-        fields = readiness(definition, body, rfc3339(clock.unix_ns()))
+        try:
+            fields = readiness(definition, body, rfc3339(clock.unix_ns()))
+        except Exception as error:
+            on_error(error)
+            return
         shown, metadata = body.get("status") or {}, body["metadata"]
         if event["type"] != "DELETED" and any(shown.get(name) != value for name, value in fields.items()):
             report(Ref(kind, metadata.get("namespace", ""), metadata["name"], metadata["uid"]), fields)
 
-    while not stop.is_set():
-        settings = kopf.OperatorSettings()
-        settings.scanning.disabled = True  # It would need the right to watch CRDs.
-        settings.posting.enabled = False
-        # kopf removes its finalizer where it needs none, and the default name is every kopf operator's.
-        settings.persistence.finalizer = "cranesched.io/unused"
-        settings.process.ultimate_exiting_timeout = None  # It would kill the whole process.
-        settings.watching.server_timeout, settings.watching.client_timeout = 60, 70
-        try:
-            asyncio.run(
-                kopf.operator(
-                    registry=registry, settings=settings, standalone=True, clusterwide=True, stop_flag=stop
-                )
-            )
-        except Exception as error:  # Scheduling does not depend on it.
-            _log.warning("an operator failed; restarting it", kind=kind.name, error=type(error).__name__)
-        stop.wait(_RESTART_S)
+    settings = kopf.OperatorSettings()
+    settings.scanning.disabled = True  # It would need the right to watch CRDs.
+    settings.posting.enabled = False
+    # kopf removes its finalizer where it needs none, and the default name is every kopf operator's.
+    settings.persistence.finalizer = "cranesched.io/unused"
+    settings.process.ultimate_exiting_timeout = None  # It would kill the whole process.
+    settings.watching.server_timeout, settings.watching.client_timeout = 60, 70
+    asyncio.run(
+        kopf.operator(
+            registry=registry,
+            settings=settings,
+            # By default it looks up the user's name, which a container's uid does not have.
+            identity=cast(Any, "cranesched"),
+            standalone=True,
+            clusterwide=True,
+            stop_flag=stop,
+        )
+    )
