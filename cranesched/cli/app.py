@@ -161,6 +161,15 @@ def ui(
 
 
 @app.command()
+def crds() -> None:
+    """Print the CustomResourceDefinitions, for `kubectl apply -f -`."""
+    from cranesched.model.crds.manifest import manifest_of
+    from cranesched.model.kinds import DEFINITIONS
+
+    print(*map(manifest_of, DEFINITIONS.values()), sep="---\n", end="")
+
+
+@app.command()
 def demo(
     keep: Annotated[
         bool, typer.Option("--keep", help="Leave the cluster and its dashboard up, until Ctrl-C.")
