@@ -1,9 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
-ENGINE ?= $(if $(shell command -v podman),podman,docker)
+ENGINE ?= $(firstword $(foreach engine,podman buildah docker,$(if $(shell command -v $(engine)),$(engine))))
 IMAGE ?= cranesched:$(shell sed -n 's/^appVersion: //p' charts/cranesched/Chart.yaml)
 
-.PHONY: install demo test test-ui lint prove soak bench bench-gpu crds image clean
+.PHONY: install demo test test-ui test-node lint prove soak bench bench-gpu crds image clean
 
 install: .venv/installed
 
@@ -24,6 +24,10 @@ test: lint
 # It needs Chromium on the PATH.
 test-ui: install
 	$(BIN)/pytest tests/browser $(ARGS)
+
+# It builds the image and runs it on a real kubelet, which needs root.
+test-node: install
+	$(BIN)/python -m testkit.node $(ARGS)
 
 lint: install
 	$(BIN)/ruff check .
@@ -47,7 +51,9 @@ crds: install
 	$(BIN)/python -m cranesched.model.crds crds charts/cranesched/files/crds
 
 image:
-	$(ENGINE) build --file Containerfile --tag $(IMAGE) .
+	$(or $(ENGINE),$(error make image needs podman, buildah or docker)) build --file Containerfile --tag $(IMAGE) \
+		$(if $(BASE),--build-arg BASE=$(BASE)) $(if $(PIP_INDEX_URL),--build-arg PIP_INDEX_URL) \
+		$(if $(WHEELS),--build-context 'wheels=$(WHEELS)' --build-arg PIP_NO_INDEX=1) $(BUILD_FLAGS) .
 
 clean:
 	rm -rf .venv build dist *.egg-info

@@ -1,6 +1,7 @@
 """A throwaway certificate authority."""
 
 import time
+from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 from ipaddress import ip_address
 from pathlib import Path
@@ -21,16 +22,16 @@ class Authority:
             self._name, self._key, x509.BasicConstraints(ca=True, path_length=None)
         )
 
-    def issue(self, user: str, *groups: str) -> tuple[Path, Path]:
-        """The files of a certificate and its key, good both for that user and for a server on loopback."""
+    def issue(self, user: str, *groups: str, addresses: Sequence[str] = ("127.0.0.1",)) -> tuple[Path, Path]:
+        """The files of a certificate and its key, good for that user and for a server at those addresses."""
         subject = x509.Name(
             [x509.NameAttribute(NameOID.COMMON_NAME, user)]
             + [x509.NameAttribute(NameOID.ORGANIZATION_NAME, group) for group in groups]
         )
-        loopback = x509.SubjectAlternativeName(
-            [x509.IPAddress(ip_address("127.0.0.1")), x509.DNSName("localhost")]
+        names = x509.SubjectAlternativeName(
+            [*(x509.IPAddress(ip_address(address)) for address in addresses), x509.DNSName("localhost")]
         )
-        return self._sign(subject, ec.generate_private_key(ec.SECP256R1()), loopback)
+        return self._sign(subject, ec.generate_private_key(ec.SECP256R1()), names)
 
     def _sign(
         self, subject: x509.Name, key: ec.EllipticCurvePrivateKey, extension: x509.ExtensionType
