@@ -11,8 +11,9 @@ from aiohttp.http import HttpProcessingError
 from yarl import URL
 
 from cranesched.kube.client_tls import client_context
-from cranesched.kube.http import no_answer, proxy_from_environment
-from cranesched.kube.transport import COMMON_HEADERS, JSON
+from cranesched.kube.http import REQUEST_ERRORS, no_answer, proxy_from_environment
+from cranesched.kube.proxy import session_through, through, tls_through
+from cranesched.kube.transport import COMMON_HEADERS, JSON, KubeError
 from cranesched.model.errors import InputError, quote
 from cranesched.model.extender import Extender, extender_name
 
@@ -49,8 +50,13 @@ class HttpEndpoint:
             await self._session.close()
 
     async def post(self, path: str, body: bytes, *, max_bytes: int) -> bytes:
-        self._session = self._session or aiohttp.ClientSession(
-            connector=aiohttp.TCPConnector(limit=0),
+        try:
+            proxy = proxy_from_environment(self._prefix)
+        except KubeError as error:
+            raise CallError(str(error), may_have_acted=False) from None
+        server_name = (self._tls and self._extender.tls_config.server_name) or None
+        self._session = self._session or session_through(
+            proxy,
             cookie_jar=aiohttp.DummyCookieJar(),
             skip_auto_headers=("Accept-Encoding",),
             auto_decompress=False,
@@ -62,15 +68,16 @@ class HttpEndpoint:
                 f"{self._prefix}/{path}",
                 data=BytesIO(body),  # Sent in pieces, so that a long list of nodes does not hold up the loop.
                 allow_redirects=False,
-                ssl=self._tls or True,
-                server_hostname=(self._tls and self._extender.tls_config.server_name) or None,
-                proxy=proxy_from_environment(self._prefix),
+                ssl=tls_through(proxy, self._tls, server_name) if self._tls else True,
+                server_hostname=server_name,
             ) as reply:
+                if reply.status != 200:
+                    raise CallError(f"it answered with status {reply.status}{through(proxy)}")
                 return await _read(reply, max_bytes)
-        except (aiohttp.ClientError, HttpProcessingError, OSError, ValueError) as error:
+        except (*REQUEST_ERRORS, HttpProcessingError, ValueError) as error:
             with suppress(InputError):  # The certificates may have been rotated.
                 self._tls = self._load_tls()
-            failure = no_answer(error)
+            failure = no_answer(error, proxy)
             raise CallError(str(failure), may_have_acted=failure.maybe_sent) from None
 
     def _load_tls(self) -> ssl.SSLContext | None:
@@ -97,8 +104,6 @@ class HttpEndpoint:
 
 
 async def _read(reply: aiohttp.ClientResponse, max_bytes: int) -> bytes:
-    if reply.status != 200:
-        raise CallError(f"it answered with status {reply.status}")
     body = bytearray()
     async for chunk in reply.content.iter_any():
         body += chunk

@@ -14,14 +14,13 @@ def client_context(*, authority: Pem, certificate: Pem, key: Pem, verifies: bool
         context = ssl.create_default_context(cadata=authority.decode("ascii", "ignore") or " ")
     else:
         context = ssl.create_default_context(cafile=authority or None)
-    # Many clusters' authorities lack extensions that Python 3.13 began to demand and Go does not.
-    context.verify_flags &= ~ssl.VERIFY_X509_STRICT
+    verify_as_go_does(context)
     if isinstance(certificate, str) and isinstance(key, str):
         if certificate:
             context.load_cert_chain(certificate, key or None, password="")
     elif certificate:
         with tempfile.NamedTemporaryFile() as pair:  # Python reads these only from files.
-            pair.write(b"\n".join(map(_content, (certificate, key))))
+            pair.write(b"\n".join(map(pem_content, (certificate, key))))
             pair.flush()
             context.load_cert_chain(pair.name, password="")
     if not verifies:
@@ -29,5 +28,12 @@ def client_context(*, authority: Pem, certificate: Pem, key: Pem, verifies: bool
     return context
 
 
-def _content(pem: Pem) -> bytes:
+def verify_as_go_does(context: ssl.SSLContext) -> None:
+    # Many clusters' authorities lack extensions that Python 3.13 began to demand.
+    context.verify_flags &= ~ssl.VERIFY_X509_STRICT
+    # An authority may be an intermediate certificate, whose own issuer is not given.
+    context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN
+
+
+def pem_content(pem: Pem) -> bytes:
     return pem if isinstance(pem, bytes) else Path(pem).read_bytes()

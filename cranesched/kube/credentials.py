@@ -5,18 +5,21 @@ import logging
 import os
 import re
 import ssl
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from pathlib import Path
+from functools import partial
 
 import structlog
 import yaml
 from kubernetes_asyncio.client import Configuration
 from kubernetes_asyncio.config import ConfigException, load_incluster_config
-from kubernetes_asyncio.config.kube_config import KubeConfigLoader
+from yarl import URL
 
-from cranesched.kube.client_tls import client_context
+from cranesched.kube.client_tls import Pem, client_context, pem_content
 from cranesched.kube.clock import Clock
-from cranesched.kube.kubeconfig import loader_for
+from cranesched.kube.exec_plugin import ExecCredential, exec_plugin
+from cranesched.kube.kubeconfig import Loader, loader_for
+from cranesched.kube.proxy import parse_proxy
 from cranesched.kube.transport import KubeError
 
 # As in client-go. Projected tokens are replaced long before they expire.
@@ -35,8 +38,10 @@ class Access:
     server: str
     tls: ssl.SSLContext
     tls_server_name: str | None
-    proxy: str | None = field(repr=False)
+    proxy: URL | None = field(repr=False)
     authorization: str | None = field(repr=False)
+    # To be called after a 401, so that an exec plugin is run again.
+    forget: Callable[[], None] = field(default=lambda: None, repr=False, compare=False)
 
 
 class Credentials:
@@ -49,7 +54,7 @@ class Credentials:
             self._kubeconfig = os.path.expanduser("~/.kube/config")
         self._context = context
         self._server = server
-        self._loader: KubeConfigLoader | None = None
+        self._loader: Loader | None = None
         self._tls: tuple[object, ssl.SSLContext] | None = None
         self._access: Access | None = None
         self._loaded_at_s = 0.0
@@ -65,7 +70,8 @@ class Credentials:
     async def renew(self, refused: Access) -> bool:
         """The server answered 401 to `refused`. Returns whether there is something else to try."""
         if self._access == refused and self._clock.now_s() > self._loaded_at_s + _MIN_REFRESH_S:
-            self._loader = None  # It would hand back an exec plugin's token until that expires.
+            self._loader = None  # The kubeconfig itself may have changed.
+            self._access.forget()
             self._start_refresh()
         if self._refresh:
             await asyncio.shield(self._refresh)
@@ -88,7 +94,11 @@ class Credentials:
         try:
             async with asyncio.timeout(_LOAD_TIMEOUT_S):
                 settings = await self._settings()
-            authorization = str(settings.api_key.get("BearerToken", "")).strip()
+            given, forget = await self._log_in()
+            authorization = (
+                f"Bearer {given.token}" if given.token else settings.api_key.get("BearerToken", "")
+            )
+            authorization = str(authorization).strip()
             if not authorization.isprintable():
                 raise ConfigException("the token holds a line break or a control character")
             server = self._server or str(settings.host)
@@ -96,10 +106,11 @@ class Credentials:
                 raise ConfigException("the server's address holds a user name, and there is a token as well")
             return Access(
                 server=(server if "://" in server else f"https://{server}").rstrip("/"),
-                tls=self._tls_context(settings),
+                tls=self._tls_context(settings, given),
                 tls_server_name=settings.tls_server_name,
-                proxy=settings.proxy,
+                proxy=parse_proxy(settings.proxy, "proxy-url") if settings.proxy else None,
                 authorization=authorization or None,
+                forget=forget,
             )
         except Exception as error:  # The library meets a malformed file with whatever exception comes first.
             raise KubeError(f"cannot use {source}: {_describe(error)}") from None
@@ -113,12 +124,24 @@ class Credentials:
             load_incluster_config(settings, try_refresh_token=False)
         return settings
 
-    def _tls_context(self, settings: Configuration) -> ssl.SSLContext:
-        """A new context means new connections, so the old one is kept while its files are unchanged."""
-        files = (settings.ssl_ca_cert, settings.cert_file, settings.key_file)
-        inputs = (settings.verify_ssl, [Path(file).read_bytes() if file else None for file in files])
+    async def _log_in(self) -> tuple[ExecCredential, Callable[[], None]]:
+        """What the exec plugin gives, which is empty if there is none, and how to forget it."""
+        if not (self._loader and self._loader.exec_block):
+            return ExecCredential(), lambda: None
+        plugin = exec_plugin(self._loader.exec_block)
+        credential = await plugin.credential(self._clock)
+        return credential, partial(plugin.forget, credential)
+
+    def _tls_context(self, settings: Configuration, given: ExecCredential) -> ssl.SSLContext:
+        """A new context means new connections, so the old one is kept while its inputs are unchanged."""
+        pems: list[Pem] = [
+            file or "" for file in (settings.ssl_ca_cert, settings.cert_file, settings.key_file)
+        ]
+        if given.client_certificate_data and given.client_key_data:
+            pems[1:] = given.client_certificate_data.encode(), given.client_key_data.encode()
+        inputs = (settings.verify_ssl, [pem and pem_content(pem) for pem in pems])
         if self._tls is None or self._tls[0] != inputs:
-            authority, certificate, key = (file or "" for file in files)
+            authority, certificate, key = pems
             context = client_context(
                 authority=authority, certificate=certificate, key=key, verifies=settings.verify_ssl
             )
@@ -130,12 +153,14 @@ def _describe(error: Exception) -> str:
     """The cause, without the pieces of the file that YAML's and the library's messages quote."""
     if isinstance(error, yaml.MarkedYAMLError) and error.problem_mark:
         return f"line {error.problem_mark.line + 1}: invalid YAML"
+    if isinstance(error, KubeError):
+        return str(error)
     if isinstance(error, ConfigException):
         return " ".join(re.sub(r"/?\{.*\}", "", str(error), flags=re.DOTALL).split())
     if isinstance(error, TimeoutError):
-        return f"its exec plugin gave no answer in {_LOAD_TIMEOUT_S:g} s"
+        return f"its auth-provider gave no answer in {_LOAD_TIMEOUT_S:g} s"
     if isinstance(error, ssl.SSLError):
         return "a certificate or key in it is not valid PEM, or the two do not match"
     if isinstance(error, OSError):
-        return f"{error.filename or 'the command of its exec plugin'}: {error.strerror}"
+        return f"{error.filename}: {error.strerror}" if error.filename else str(error.strerror)
     return "it is not a valid kubeconfig"

@@ -1,16 +1,15 @@
 """The real transport: HTTP/1.1, with aiohttp for reads and for all that goes through a proxy."""
 
-import os
+import ssl
 from collections.abc import AsyncGenerator
-from contextlib import suppress
 from functools import lru_cache
-from ipaddress import ip_address, ip_network
-from urllib.request import getproxies, proxy_bypass
 
 import aiohttp
+from aiohttp_socks import ProxyError
 from yarl import URL
 
 from cranesched.kube.credentials import Access, Credentials
+from cranesched.kube.proxy import SOCKS_ERRORS, environment_proxy, session_through, through, tls_through
 from cranesched.kube.transport import (
     COMMON_HEADERS,
     CONNECT_TIMEOUT_S,
@@ -24,20 +23,17 @@ from cranesched.kube.transport import (
 )
 from cranesched.kube.write_pool import WritePool
 
+# What a request with aiohttp raises if it gets no answer.
+REQUEST_ERRORS = (aiohttp.ClientError, OSError, *SOCKS_ERRORS)
+
 
 class HttpTransport:
     def __init__(self, credentials: Credentials) -> None:
         self._credentials = credentials
         self._server = ""
         self._writes: WritePool | None = None
-        # Callers bound their own requests, so that one lane cannot use up another's connections.
-        self._session = aiohttp.ClientSession(
-            connector=aiohttp.TCPConnector(limit=0),
-            cookie_jar=aiohttp.DummyCookieJar(),
-            # With no Accept-Encoding, the API server spends nothing on compressing lists.
-            skip_auto_headers=("Accept-Encoding",),
-            headers=COMMON_HEADERS,
-        )
+        # By proxy, which may change with the kubeconfig.
+        self._sessions: dict[URL | None, aiohttp.ClientSession] = {}
 
     @property
     def server(self) -> str:
@@ -46,7 +42,8 @@ class HttpTransport:
     async def aclose(self) -> None:
         if self._writes:
             self._writes.close()
-        await self._session.close()
+        for session in self._sessions.values():
+            await session.close()
 
     async def send(self, request: Request) -> Response:
         access = await self._credentials.access()
@@ -67,8 +64,8 @@ class HttpTransport:
                 yield b""
                 async for chunk in reply.content.iter_any():
                     yield chunk
-        except (aiohttp.ClientError, OSError) as error:
-            raise no_answer(error) from None
+        except REQUEST_ERRORS as error:
+            raise no_answer(error, _proxy(access)) from None
 
     async def _send_as(self, access: Access, request: Request) -> Response:
         self._server = access.server
@@ -82,8 +79,8 @@ class HttpTransport:
         try:
             async with await self._open(access, request, timeout) as reply:
                 return await _read(reply)
-        except (aiohttp.ClientError, OSError) as error:
-            raise no_answer(error) from None
+        except REQUEST_ERRORS as error:
+            raise no_answer(error, _proxy(access)) from None
 
     def _write_pool(self, access: Access) -> WritePool:
         if self._writes is None or self._writes.access != access:
@@ -92,6 +89,18 @@ class HttpTransport:
             self._writes = WritePool(access, _parse(access.server))
         return self._writes
 
+    def _session(self, proxy: URL | None) -> aiohttp.ClientSession:
+        """Callers bound their own requests, so that one lane cannot use up another's connections."""
+        if proxy not in self._sessions:
+            self._sessions[proxy] = session_through(
+                proxy,
+                cookie_jar=aiohttp.DummyCookieJar(),
+                # With no Accept-Encoding, the API server spends nothing on compressing lists.
+                skip_auto_headers=("Accept-Encoding",),
+                headers=COMMON_HEADERS,
+            )
+        return self._sessions[proxy]
+
     async def _open(
         self, access: Access, request: Request, timeout: aiohttp.ClientTimeout
     ) -> aiohttp.ClientResponse:
@@ -99,33 +108,42 @@ class HttpTransport:
         if access.authorization:
             headers["Authorization"] = access.authorization
         proxy = _proxy(access)
-        return await self._session.request(
+        return await self._session(proxy).request(
             request.method,
             URL(access.server + request.target(), encoded=True),
             data=request.body,
             headers=headers,
             timeout=timeout,
             allow_redirects=False,
-            ssl=access.tls,
+            ssl=tls_through(proxy, access.tls, access.tls_server_name),
             server_hostname=access.tls_server_name,
-            proxy=proxy,
         )
 
 
 def session_for(access: Access) -> aiohttp.ClientSession:
     """For a library that makes its own requests."""
+    proxy = _proxy(access)
 
-    async def name_server(
+    async def adapt(
         request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType
     ) -> aiohttp.ClientResponse:
         request.server_hostname = access.tls_server_name
-        return await send(request)
+        try:
+            reply = await send(request)
+        except REQUEST_ERRORS as error:
+            if proxy is None or isinstance(error, TimeoutError):
+                raise
+            # The library retries only aiohttp's errors, and would log the proxy's password with them.
+            raise aiohttp.ClientConnectionError(str(no_answer(error, proxy))) from None
+        if reply.status == 401:
+            access.forget()
+        return reply
 
-    return aiohttp.ClientSession(
-        connector=aiohttp.TCPConnector(ssl=access.tls),
+    return session_through(
+        proxy,
+        tls=tls_through(proxy, access.tls, access.tls_server_name),
         headers=COMMON_HEADERS | ({"Authorization": access.authorization} if access.authorization else {}),
-        proxy=_proxy(access),
-        middlewares=(name_server,),
+        middlewares=(adapt,),
     )
 
 
@@ -133,7 +151,7 @@ async def _read(reply: aiohttp.ClientResponse) -> Response:
     return Response(reply.status, await reply.read(), retry_after_s(reply.headers.get("Retry-After", "")))
 
 
-def _proxy(access: Access) -> str | None:
+def _proxy(access: Access) -> URL | None:
     return access.proxy or proxy_from_environment(access.server)
 
 
@@ -153,24 +171,26 @@ def _parse(server: str) -> URL:
 
 
 @lru_cache(maxsize=8)
-def proxy_from_environment(server: str) -> str | None:
-    """As Go decides it: never for loopback, and NO_PROXY may hold address ranges."""
-    url = _parse(server)
-    host = url.host or ""
-    if host == "localhost" or proxy_bypass(host):
-        return None
-    exempt = f"127.0.0.0/8,::1,{os.environ.get('NO_PROXY') or os.environ.get('no_proxy', '')}"
-    for entry in exempt.split(","):
-        with suppress(ValueError):
-            if ip_address(host) in ip_network(entry.strip(), strict=False):
-                return None
-    return getproxies().get(url.scheme)
+def proxy_from_environment(server: str) -> URL | None:
+    return environment_proxy(_parse(server))
 
 
-def no_answer(error: Exception) -> NoAnswerError:
+def no_answer(error: Exception, proxy: URL | None = None) -> NoAnswerError:
+    failure = _failure(error)
+    return NoAnswerError(f"{failure}{through(proxy)}", maybe_sent=failure.maybe_sent)
+
+
+def _failure(error: Exception) -> NoAnswerError:
     # aiohttp's own messages can hold a proxy's address, password included.
-    if isinstance(error, aiohttp.ClientConnectorCertificateError):
-        return connect_failure(error.certificate_error)
+    if isinstance(error, aiohttp.ClientHttpProxyError):
+        return NoAnswerError(f"the tunnel was refused with status {error.status}", maybe_sent=False)
+    if isinstance(error, ProxyError):
+        return NoAnswerError(f"the tunnel was refused: {error}", maybe_sent=False)
+    if isinstance(error, SOCKS_ERRORS):
+        return connect_failure(error)
+    for cause in (error.__cause__, error):
+        if isinstance(cause, ssl.SSLCertVerificationError):
+            return connect_failure(cause)
     if isinstance(error, aiohttp.ClientConnectorError):
         return connect_failure(error.os_error)
     if isinstance(error, aiohttp.ConnectionTimeoutError):

@@ -7,7 +7,17 @@ from kubernetes_asyncio.config import ConfigException
 from kubernetes_asyncio.config.kube_config import KubeConfigLoader, KubeConfigMerger
 
 
-def loader_for(paths: str, context: str) -> KubeConfigLoader:
+class Loader(KubeConfigLoader):
+    """The library's loader, except that it leaves the exec plugin for us to run."""
+
+    # The chosen user's `exec` block.
+    exec_block: dict[str, Any] | None = None
+
+    async def load_from_exec_plugin(self) -> bool:
+        return self.exec_block is not None
+
+
+def loader_for(paths: str, context: str) -> Loader:
     """A malformed file may raise any exception."""
     merger: Any = KubeConfigMerger(paths)
     if merger.config is None:
@@ -17,10 +27,14 @@ def loader_for(paths: str, context: str) -> KubeConfigLoader:
     context = context or next(filter(None, named), "")
     merged = merger.config.value
     chosen: Any = next((one.value["context"] for one in merged["contexts"] if one["name"] == context), {})
+    exec_block = None
     for entry in merged["users"]:
         if entry["name"] == chosen.get("user") and (user := entry.value.get("user")):
             _mend(user, os.path.dirname(os.path.abspath(entry.path)))
-    return KubeConfigLoader(merger.config, context or None, config_base_path=None)
+            exec_block = user.get("exec")
+    loader = Loader(merger.config, context or None, config_base_path=None)
+    loader.exec_block = exec_block
+    return loader
 
 
 def _mend(user: dict[str, Any], folder: str) -> None:

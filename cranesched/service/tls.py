@@ -9,6 +9,7 @@ from pathlib import Path
 
 import structlog
 
+from cranesched.kube.client_tls import verify_as_go_does
 from cranesched.kube.clock import Clock
 from cranesched.model.errors import InputError
 
@@ -20,8 +21,7 @@ class ServerTls:
     def __init__(self, clock: Clock, pair: tuple[Path, Path] | None) -> None:
         """`pair` is the certificate and its key."""
         self.context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
-        # Many clusters' authorities lack extensions that Python 3.13 began to demand and Go does not.
-        self.context.verify_flags &= ~ssl.VERIFY_X509_STRICT
+        verify_as_go_does(self.context)
         self._clock = clock
         self._pair = pair
         if pair:

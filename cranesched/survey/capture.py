@@ -28,6 +28,7 @@ from cranesched.survey.connection import Connection, naming_the_cluster
 from cranesched.survey.prometheus import read_shares
 
 # Told what is being done, in a few words.
+# Shows what is being done. An empty text hides it, to leave the terminal to a login prompt.
 Progress = Callable[[str], None]
 
 _LISTS_AT_ONCE = 6
@@ -44,6 +45,7 @@ def capture(
     """With no `choice`, by the installed configuration. Raises KubeError."""
 
     async def run() -> Snapshot:
+        progress("")
         async with connection.client() as client:
             with naming_the_cluster(client):
                 progress("Connecting")

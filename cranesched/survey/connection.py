@@ -41,6 +41,7 @@ class Connection:
     async def client(self) -> AsyncIterator[Client]:
         clock = Clock()
         credentials = Credentials(clock, kubeconfig=self.kubeconfig, context=self.context)
+        await credentials.access()  # An exec plugin may prompt, so it runs before any progress is shown.
         async with aclosing(HttpTransport(credentials)) as transport:
             yield Client(transport, clock)
 

@@ -1,8 +1,10 @@
+import json
 import sys
 
 from cranesched.sandbox.processes import free_ports
 from testkit.builders import node, pod
 from testkit.live import account_with, await_bound
+from testkit.tunnels import LOGIN, PASSWORD, tunnel
 from testkit.waiting import eventually
 
 
@@ -38,6 +40,21 @@ def test_a_token_from_a_file_or_an_exec_plugin_may_rotate(plane, api):
     api.create_all(pod(f"{name}-after", schedulerName=name) for name in users)
     await_bound(api, timeout_s=20)
     assert not any(token in process.log() for token in (first, second) for process in processes)
+
+
+def test_pods_are_bound_through_a_socks_proxy(plane, api):
+    path = plane.write_kubeconfig("socks", {"token": plane.token})
+    content = json.loads(path.read_text())
+    with tunnel("socks5", plane.port) as (address, asked):
+        content["clusters"][0]["cluster"]["proxy-url"] = f"socks5://{LOGIN}@{address}"
+        path.write_text(json.dumps(content))
+        process = plane.start_cranesched(f"--kubeconfig={path}")
+        api.create_all([node("a"), pod("before")])
+        await_bound(api)
+        api.create(pod("after"))  # This one arrives by the watch.
+        assert await_bound(api) == {"before": "a", "after": "a"}
+    assert set(asked) == {f"127.0.0.1:{plane.port}"}
+    assert not any(secret in process.log() for secret in (LOGIN, PASSWORD))
 
 
 def test_a_failure_to_connect_is_one_clear_line(plane):
