@@ -173,6 +173,12 @@ class Queue:
         if entry and entry.lot:
             self._make_due(entry.lot, overdue=True)
 
+    def extend_backoff(self, uid: str, by_s: float) -> None:
+        """A backoff counts from when the decision began, and a long one would have used it up."""
+        entry = self._entries.get(uid)
+        if entry and entry.lot and entry.lot.stage is _Stage.ASLEEP:
+            entry.lot.backoff_ends_at_s += by_s
+
     def set_aside(self, entry: Entry, line: Hashable) -> None:
         """The pod, with its lot, keeps its place, but is not tried until it is called or moved."""
         item = entry.lot or entry

@@ -26,8 +26,14 @@ _SPARE_BYTES = 4 << 20
 # The same for JSON objects. Reading a million empty ones would hold up every other pod for seconds.
 _SPARE_OBJECTS = 100_000
 _WARN_EVERY_S = 10.0
+# A timeout that fires this late shows that our own loop was held up, so the answer may have come in time.
+_LATE_S = 1.0
 
 _log = structlog.get_logger()
+
+
+class _OverdueError(CallError):
+    """A call timed out while the scheduler was too busy to read its answer."""
 
 
 class Caller:
@@ -68,7 +74,7 @@ class Caller:
                 about, read = self._nodes(question, by_name), partial(replies.read_scored, asked=asked)
             return await self._call(index, question.verb, question.pod, {"Pod": pod, **about}, read)
         except CallError as error:
-            return Failure(str(error))
+            return Failure(str(error), is_ours=isinstance(error, _OverdueError))
         except KubeError as error:
             return Failure(f"reading the victims: {error}", is_ours=True)
 
@@ -119,13 +125,15 @@ class Caller:
             self._call_s.labels(index, verb.value, result).observe(self._clock.now_s() - began_at_s)
 
     async def _post(self, index: int, verb: Verb, body: bytes) -> bytes:
-        extender = self._extenders[index]
+        extender, began_at_s = self._extenders[index], self._clock.now_s()
         try:
             async with asyncio.timeout(extender.http_timeout):
                 answer = await self._endpoints[index].post(
                     verb.path_in(extender), body, max_bytes=2 * len(body) + _SPARE_BYTES
                 )
         except TimeoutError:
+            if self._clock.now_s() - began_at_s > extender.http_timeout + _LATE_S:
+                raise _OverdueError("the scheduler was too busy to read its answer in time") from None
             raise CallError(f"no answer within {extender.http_timeout:g}s") from None
         if answer.count(b"{") > (most := 2 * body.count(b"{") + _SPARE_OBJECTS):
             raise CallError(f"its answer has more than {most} objects")

@@ -29,12 +29,16 @@ class LeaseLostError(KubeError):
 
 
 class Elector:
-    """Its requests bypass the lanes, so that no amount of scheduling can hold up a renewal."""
+    """Its requests bypass the lanes, so that no amount of scheduling can hold up a renewal.
+
+    `keep` and `release` may run on another thread than the rest.
+    """
 
     def __init__(self, client: Client, settings: LeaderElection, identity: str) -> None:
         self.identity = identity
         self.name = settings.resource_name
         self.namespace = settings.resource_namespace
+        self.renew_deadline_s = settings.renew_deadline
         self.is_leading = False
         self._client = client
         self._clock = client.clock
@@ -49,6 +53,8 @@ class Elector:
         self._renewed_at_s = -math.inf
         self._has_news = asyncio.Event()
         self._last_problem = ""
+        # Why the Lease was lost. That is final, even if a renewal that was on its way then succeeds.
+        self._loss = ""
 
     @property
     def uid(self) -> str:
@@ -56,6 +62,8 @@ class Elector:
 
     def time_left_s(self) -> float:
         """How long it is until a rival could take over. Raises once it is too late to send a write."""
+        if self._loss:
+            raise self._lost(self._loss)
         age_s = self._clock.now_s() - self._renewed_at_s
         if age_s >= self._settings.renew_deadline:
             cause = self._last_problem or "this process was held up"
@@ -75,10 +83,17 @@ class Elector:
         self.is_leading = True
         _log.info("became the leader", lease=f"{self.namespace}/{self.name}", identity=self.identity)
 
-    async def keep(self) -> None:
-        """Renews until cancelled. Raises LeaseLostError."""
+    async def keep(self, client: Client | None = None, problem: Callable[[], str] = lambda: "") -> None:
+        """Renews until cancelled, or until `problem` gives a reason not to. Raises LeaseLostError.
+
+        On another event loop it needs a client of that loop, which `release` then uses too.
+        """
+        self._client = client or self._client
         while True:
             await self._clock.sleep(min(self._settings.retry_period, self._until_deadline_s()))
+            self.time_left_s()  # A process that was paused whole has lost it already.
+            if why := problem():
+                raise self._lost(why)
             try:
                 async with asyncio.timeout(self._until_deadline_s()):
                     await self._update(self._claim)
@@ -187,8 +202,7 @@ class Elector:
         return await self._client.fetch(Request(method, path, body, timeout_s=timeout_s), dict[str, Any])
 
     def _lost(self, why: str) -> LeaseLostError:
-        self.is_leading, self._renewed_at_s = False, -math.inf
-        self._last_problem = self._last_problem or why
+        self.is_leading, self._loss = False, why
         return LeaseLostError(f"lost the Lease {self.namespace}/{self.name}: {why}")
 
     def _complain(self, problem: str) -> None:

@@ -34,6 +34,10 @@ from cranesched.service.steps import StepRunner
 # Deciding gives way to the watches and to writes at least this often. A reply takes a few turns of the
 # loop to free its place, so with longer slices the API server runs out of bindings to work on.
 _SLICE_S = 0.002
+# After a slice this long, deciding pauses for a share of that time. Writes and watches need many turns of the
+# loop, and would get just one between two long decisions.
+_LONG_S = 0.25
+_PAUSE_SHARE, _MAX_PAUSE_S = 0.25, 2.0
 
 _log = structlog.get_logger()
 
@@ -84,8 +88,12 @@ class Dispatcher:
                 task.add_done_callback(self._in_flight.discard)
 
             while await self._lanes.has_room.wait() and not self._is_stopping:
+                began_at_s = self._clock.now_s()
                 if self._decide_slice(start):
-                    await self._clock.sleep(0)
+                    taken_s = self._clock.now_s() - began_at_s
+                    await self._clock.sleep(
+                        min(taken_s * _PAUSE_SHARE, _MAX_PAUSE_S) if taken_s > _LONG_S else 0
+                    )
                 else:
                     self._has_news.clear()
                     await self._clock.wait(self._has_news, until_s=self._engine.next_due_s())
@@ -110,7 +118,12 @@ class Dispatcher:
             decision = self._engine.decide(now_s)
             if decision is None:
                 return False
-            self._metrics.decided(self._clock.now_s() - now_s)
+            self._metrics.decided(taken_s := self._clock.now_s() - now_s)
+            if taken_s > _LONG_S:
+                # All the pods of a decision are parked together.
+                rejections = (part for part in parts_of(decision) if isinstance(part, Rejection))
+                if first := next((pod for rejection in rejections for pod in rejection.pods), None):
+                    self._engine.queue.extend_backoff(first.uid, taken_s)
             for work in (work for part in parts_of(decision) for work in self._act(part, now_s)):
                 start(work)
                 writes += 1

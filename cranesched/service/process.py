@@ -25,6 +25,7 @@ from cranesched.model.config import Config
 from cranesched.model.errors import InputError
 from cranesched.service.endpoints.options import ServingOptions
 from cranesched.service.garbage import keep_collecting
+from cranesched.service.lease_thread import LeaseThread
 from cranesched.service.operators import Operators
 from cranesched.service.scheduler import Scheduler
 from cranesched.service.tls import ServerTls
@@ -78,7 +79,12 @@ class _Process:
             operators = self._stack.enter_context(closing(Operators(credentials, self._clock)))
             for endpoint in options.extenders:
                 self._stack.push_async_callback(endpoint.aclose)
-            scheduler = Scheduler(self._engine, client, options.config, operators, options.extenders)
+            lease_thread = None
+            if options.config.leader_election.leader_elect:
+                lease_thread = await self._stack.enter_async_context(LeaseThread(credentials, self._clock))
+            scheduler = Scheduler(
+                self._engine, client, options.config, operators, options.extenders, lease_thread
+            )
             served = [await self._serve(scheduler, client)] if options.serving.secure_port else []
             served += [await self._serve_webhook(scheduler)] if options.serving.webhook_port else []
             upkeep = [tasks.create_task(tls.keep_current()) for tls in served]

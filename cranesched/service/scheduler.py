@@ -25,6 +25,7 @@ from cranesched.model.kinds import LOAD_REF, NODE, POD, Ref
 from cranesched.model.node import Node
 from cranesched.service.descheduling import Descheduling
 from cranesched.service.dispatch import Dispatcher
+from cranesched.service.lease_thread import LeaseThread
 from cranesched.service.load_metrics import LoadCollector
 from cranesched.service.metrics import Metrics, StateCollector
 from cranesched.service.operators import Operators
@@ -50,7 +51,10 @@ class Scheduler:
         config: Config,
         operators: Operators | None = None,
         extenders: Sequence[Endpoint] = (),
+        lease_thread: LeaseThread | None = None,
     ) -> None:
+        """Without a `lease_thread`, everything runs on one loop, as a simulation needs."""
+        self._lease_thread = lease_thread
         self.metrics = Metrics(client, engine.profiles)
         self._engine = engine
         self._config = config
@@ -118,7 +122,7 @@ class Scheduler:
                     await self._watches.synced()
                 if self._elector:
                     await self._elector.acquire()
-                    start(self._elector.keep())
+                    start(self._keep_lease(self._elector))
                     self._announce(self._elector)
                     if self._waits_cold:
                         start(self._watches.run())
@@ -147,7 +151,17 @@ class Scheduler:
                 task.cancel()
         # A binding whose fate is unknown could still land, so then the next leader has to wait out the Lease.
         if self._elector and self._elector.is_leading and is_settled:
-            await self._elector.release()
+            await (
+                self._lease_thread.release(self._elector) if self._lease_thread else self._elector.release()
+            )
+
+    async def _keep_lease(self, elector: Elector) -> None:
+        if self._lease_thread:
+            await self._lease_thread.keep(
+                elector, lambda: self._engine.cluster.progress, self.metrics.request_tried
+            )
+        else:
+            await elector.keep()
 
     @property
     def _waits_cold(self) -> bool:

@@ -74,7 +74,8 @@ spec:
         livenessProbe:
           httpGet: {path: /livez, port: https, scheme: HTTPS}
           timeoutSeconds: 10
-          failureThreshold: 6
+          # Nothing answers during one decision, which may last five minutes. A stuck leader exits by itself.
+          failureThreshold: 33
         readinessProbe:
           httpGet: {path: /readyz, port: https, scheme: HTTPS}
           periodSeconds: 2

@@ -62,7 +62,7 @@ class Vetted(NamedTuple):
 
 class Failure(NamedTuple):
     message: str
-    # The question could not be put. That is no reason to ignore the extender.
+    # The question could not be put, or its answer read. That is no reason to ignore the extender.
     is_ours: bool = False
 
 
