@@ -14,6 +14,7 @@ def as_json(forecast: Forecast) -> dict[str, object]:
         "removed": [*map(_removal, forecast.removals)],
         "pools": [*map(_pool, forecast.pools)],
         "summary": forecast.summary,
+        "warnings": forecast.warnings,
     }
 
 

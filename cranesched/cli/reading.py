@@ -46,6 +46,8 @@ def reading() -> Iterator[Progress]:
             yield lambda _: None
     except KubeError as error:
         raise InputError(str(error)) from None
+    except MemoryError:
+        raise InputError("ran out of memory; give fewer objects, or allow the process more memory") from None
     finally:
         gc.enable()
 

@@ -7,6 +7,7 @@ from cranesched.cli import output
 from cranesched.cli.forecast_json import as_json
 from cranesched.cli.forecast_tables import print_tables
 from cranesched.cli.reading import reading, say_notes
+from cranesched.model.errors import InputError
 from cranesched.model.manifests.changes.request import Changes, parse_drain, parse_growth, parse_scale
 from cranesched.survey.forecast import forecast
 from cranesched.survey.situation import Sources
@@ -26,5 +27,12 @@ def run_simulate(
         print(json.dumps(as_json(found), indent=2))
     else:
         print_tables(found, with_pools=found.is_what_if or bool(pool_label))
-    if fail_on_pending and found.leaves_pending:
+    if not fail_on_pending:
+        return
+    # In these two cases "no pod is Pending" would be said of other pods than the user meant.
+    if found.empty_inputs:
+        raise InputError(f"found no objects in {', '.join(found.empty_inputs)}")
+    if found.warnings:
+        raise InputError(found.warnings[0])
+    if found.leaves_pending:
         output.fail("a pod is left Pending", output.FAILURE)

@@ -20,7 +20,7 @@ _Reader = Callable[[Any], Any]
 _BOOLEANS = dict.fromkeys(("true", "yes", "on", "y"), True) | dict.fromkeys(
     ("false", "no", "off", "n"), False
 )
-_WHOLE_NUMBER = re.compile(r"([+-]?[0-9][0-9_]{0,24})(?:\.0*)?")
+_WHOLE_NUMBER = re.compile(r"([+-]?[0-9][0-9_]{0,999})(?:\.0*)?")
 
 
 class _FieldError(Exception):
@@ -130,8 +130,10 @@ def _choice(value: Any, choices: tuple[str, ...]) -> str:
 
 def _integer(value: Any) -> int:
     match = _WHOLE_NUMBER.fullmatch(_text(value, "a whole number").strip())
-    if match is None or abs(number := int(match[1].replace("_", ""))) >= 2**63:
+    if match is None:
         raise _FieldError(f"must be a whole number, not {quote(value)}")
+    if abs(number := int(match[1].replace("_", ""))) >= 2**63:
+        raise _FieldError(f"must fit in 64 bits, not {quote(value)}")
     return number
 
 

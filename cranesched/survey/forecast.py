@@ -18,7 +18,7 @@ from cranesched.model.manifests.scenario import Scenario, build_scenario
 from cranesched.model.node import Node
 from cranesched.model.pod import Pod
 from cranesched.survey.capture import Progress
-from cranesched.survey.situation import Situation, Sources, gather, situation_of
+from cranesched.survey.situation import Situation, Sources, field_warnings, gather, situation_of
 
 
 class PoolChange(NamedTuple):
@@ -38,6 +38,10 @@ class Forecast:
     # Whether there was a cluster to start from, or a change to make.
     is_what_if: bool
     notes: list[str]
+    # The notes about unknown fields and resource names.
+    warnings: list[str]
+    # The inputs that held nothing, as the output of a command that failed does.
+    empty_inputs: list[str]
 
     @property
     def summary(self) -> dict[str, int]:
@@ -52,6 +56,8 @@ class Forecast:
 
 def forecast(sources: Sources, changes: Changes, pool_label: str | None, progress: Progress) -> Forecast:
     inventory, choice = gather(sources, progress)
+    has_objects = inventory.snapshot or inventory.overrides or inventory.ignored or any(inventory)
+    empty_inputs = inventory.empty_paths or ([] if has_objects else ["any input"])
     is_what_if = bool(changes or inventory.overrides or inventory.snapshot)
     start = _as_given(inventory) if is_what_if else None
     situation = situation_of(inventory, choice, progress, changes)
@@ -81,6 +87,8 @@ def forecast(sources: Sources, changes: Changes, pool_label: str | None, progres
         len(remaining),
         is_what_if,
         notes,
+        field_warnings(inventory),
+        empty_inputs,
     )
 
 

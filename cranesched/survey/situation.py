@@ -21,7 +21,9 @@ from cranesched.survey import configuration
 from cranesched.survey.capture import Progress, capture
 from cranesched.survey.configuration import Choice
 from cranesched.survey.connection import Connection
+from cranesched.survey.field_check import find_mistakes
 
+_MAX_WARNINGS = 20
 _NO_EXTENDERS = (
     "extenders are not called offline: their scores are left out, and a pod that one has to filter stays "
     "pending unless that extender is ignorable"
@@ -75,7 +77,7 @@ def gather(sources: Sources, progress: Progress) -> tuple[Inventory, Choice]:
     choice = configuration.given(sources.config) if sources.config else None
     if choice:
         choice.engine()  # A mistake in it is reported before a long read, as is one in a file.
-    inventory = Inventory(sources.namespace)
+    inventory = Inventory(sources.namespace, find_mistakes)
     for path in sources.paths:
         progress(f"Reading {path}")
         inventory.add_path(path)
@@ -88,6 +90,13 @@ def gather(sources: Sources, progress: Progress) -> tuple[Inventory, Choice]:
         with blaming(f"{inventory.snapshot_source}: configuration"):
             choice = Choice(config_from_documents(snapshot.configuration), snapshot.configuration_source)
     return inventory, choice or configuration.defaults()
+
+
+def field_warnings(inventory: Inventory) -> list[str]:
+    """About the fields and resource names that were left out because Kubernetes has no such name."""
+    found = [f"{culprit}: {one}" for culprit, mistakes in inventory.mistakes.items() for one in mistakes]
+    more = len(found) - _MAX_WARNINGS
+    return found if more <= 0 else [*found[:_MAX_WARNINGS], f"and {more:,} more such mistakes"]
 
 
 def situation_of(
@@ -110,4 +119,6 @@ def situation_of(
         named = {pod.shape.spec.scheduler_name for pod in scenario.pods() if not pod.node_name}
         if others := sorted(named - engine.profiles.keys()):
             notes.append(note_on(f"profile {next(iter(engine.profiles))} stands in for scheduler", others))
-    return Situation(engine, scenario, notes + effects.notes + scenario.notes, effects)
+    return Situation(
+        engine, scenario, field_warnings(inventory) + notes + effects.notes + scenario.notes, effects
+    )

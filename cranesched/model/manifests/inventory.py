@@ -1,8 +1,10 @@
 """Collects the objects in a set of files or a cluster, typed and in order."""
 
+import re
 import sys
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -13,14 +15,17 @@ from cranesched.model import documents, kinds, typed, wire
 from cranesched.model.errors import InputError, quote
 from cranesched.model.errors import blaming as blaming
 from cranesched.model.kind import Kind
-from cranesched.model.manifests import schema, snapshot
+from cranesched.model.manifests import helm, schema, snapshot
 from cranesched.model.manifests.snapshot import Snapshot
 from cranesched.model.pod import is_finished
 
 _SUFFIXES = (".yaml", ".yml", ".json")
 _SPELLINGS = {kind.lower(): kind for kind in schema.KINDS}
 _KEPT_IF_OMITTED = ("replicas", "taints", "unschedulable")
+_TABLE = re.compile(rb"(NAMESPACE +)?NAME  +[A-Z]")
 
+# From a kind, its API version and a document: what in it Kubernetes would refuse, as "field: cause".
+FieldCheck = Callable[[str, str, dict[str, Any]], list[str]]
 
 # Kind, namespace and name.
 Key = tuple[str, str, str]
@@ -85,8 +90,13 @@ class _Naming(wire.Wire):
 
 
 class Inventory:
-    def __init__(self, namespace: str = "default") -> None:
+    def __init__(self, namespace: str = "default", check_fields: FieldCheck = lambda *_: []) -> None:
         self.namespace = namespace
+        self._check_fields = check_fields
+        # For the objects of the file being read that name none.
+        self._file_namespace = namespace
+        # Unknown fields and invalid resource names, by file and object.
+        self.mistakes: dict[str, list[str]] = {}
         self._manifests: dict[Key, Manifest] = {}
         self.snapshot: Snapshot | None = None
         self.snapshot_source = ""
@@ -96,6 +106,8 @@ class Inventory:
         self.unreadable: list[str] = []
         self.ignored: Counter[str] = Counter()
         self.empty_sources: list[str] = []
+        # The paths as they were given, folders too, that held no document at all.
+        self.empty_paths: list[str] = []
 
     def __iter__(self) -> Iterator[Manifest]:
         return iter(self._manifests.values())
@@ -140,9 +152,9 @@ class Inventory:
     def add_path(self, path: Path) -> None:
         if str(path) == "-":
             source = "standard input"
-            self._add_data(
-                documents.read_stream(sys.stdin.buffer, source=source) if sys.stdin else b"", source
-            )
+            data = documents.read_stream(sys.stdin.buffer, source=source) if sys.stdin else b""
+            if not self._add_data(data, source):
+                self.empty_paths.append(source)
             return
         files = [path]
         if path.is_dir():
@@ -155,25 +167,41 @@ class Inventory:
             )
             if not files:
                 raise InputError(f"{path}: holds no {', '.join(_SUFFIXES)} file")
-        for file in files:
-            self._add_data(documents.read_bytes(file), str(file))
+        if not sum(self._add_data(documents.read_bytes(file), str(file)) for file in files):
+            self.empty_paths.append(str(path))
 
-    def _add_data(self, data: bytes, source: str) -> None:
+    @contextmanager
+    def hinting(self, culprit: object) -> Iterator[None]:
+        """Adds an object's first unknown field to an error about it, which that field may have caused."""
+        try:
+            yield
+        except InputError as error:
+            if mistakes := self.mistakes.get(str(culprit)):
+                raise InputError(f"{error} ({mistakes[0]})") from None
+            raise
+
+    def _add_data(self, data: bytes, source: str) -> int:
+        """Returns the number of documents."""
         with blaming(source):
-            found = snapshot.from_json(data)
-        if found:
-            self.add_snapshot(found, source=source)
-        else:
-            self.add_documents(documents.parse(data, source=source), source=source)
-
-    def add_documents(self, found: list[Any], *, source: str) -> None:
+            if _TABLE.match(data):
+                raise InputError("is a table; add `-o yaml` to the command that printed it")
+            data, release_namespace = helm.manifests_in(data)
+            taken = snapshot.from_json(data)
+        if taken:
+            self.add_snapshot(taken, source=source)
+            return 1
+        found = documents.parse_objects(data, source=source)
+        del data
+        self._file_namespace = release_namespace or self.namespace
         if not found:
             self.empty_sources.append(source)
         with blaming(source):
             for number, document in enumerate(found, 1):
                 self._add(document, source, f"document {number}", _Header())
+        return len(found)
 
     def _add(self, document: Any, source: str, place: str, implied: _Header) -> None:
+        document = documents.unpack(document)
         if isinstance(document, list):
             for index, item in enumerate(document):
                 if item is not None:
@@ -203,6 +231,11 @@ class Inventory:
             self._add_object(document, _Header(kind, api_version), source, place)
         else:
             self.ignored[f"{kind}.{group}" if kind in schema.KINDS else kind] += 1
+            self._check(document, _Header(kind, api_version), f"{source}: {place}")
+
+    def _check(self, document: dict[str, Any], header: _Header, culprit: str) -> None:
+        if mistakes := self._check_fields(header.kind, header.api_version, document):
+            self.mistakes[culprit] = mistakes
 
     def _add_object(self, document: dict[str, Any], header: _Header, source: str, place: str) -> None:
         kind = header.kind
@@ -211,9 +244,13 @@ class Inventory:
             if not naming.name and not naming.generate_name:
                 raise InputError("metadata.name is required")
         name = naming.name or f"{naming.generate_name}{len(self._manifests) + len(self.overrides)}"
-        with blaming(f"{kind} {name}"):
+        culprit = f"{source}: {kind} {name}"
+        self._check(document, header, culprit)
+        with blaming(f"{kind} {name}"), self.hinting(culprit):
             body = typed.read(schema.KINDS[kind][1], document)
-            namespace = "" if kind in schema.CLUSTER_SCOPED else body.metadata.namespace or self.namespace
+            namespace = (
+                "" if kind in schema.CLUSTER_SCOPED else body.metadata.namespace or self._file_namespace
+            )
             body = replace(body, metadata=replace(body.metadata, name=name, namespace=namespace))
             spec = given if isinstance(given := document.get("spec"), dict) else {}
             mentions = frozenset(key for key in _KEPT_IF_OMITTED if spec.get(key) is not None)

@@ -73,7 +73,7 @@ class _Builder:
             elif manifest.stored:
                 self._add_stored(manifest, *manifest.stored)
             else:
-                with blaming(manifest):
+                with blaming(manifest), self._inventory.hinting(manifest):
                     self._add_manifest(manifest)
         self._scenario.objects += self._volume_claims.objects()
         for name, labels in namespaces.items():

@@ -9,7 +9,7 @@ from typing import Any
 import msgspec
 
 from cranesched import __version__
-from cranesched.model import typed, wire
+from cranesched.model import documents, typed, wire
 from cranesched.model.errors import InputError, blaming, quote
 from cranesched.model.kind import Kind
 from cranesched.model.manifests import schema
@@ -18,6 +18,8 @@ from cranesched.model.manifests.redaction import Redactor
 GROUP, KIND = "cranesched.io", "Snapshot"
 # Fields and kinds may be added within a version, since readers skip those that they do not know.
 API_VERSION = f"{GROUP}/v1"
+# A real snapshot has more. Denser text could take many times its size in `from_json`, which has no limits.
+_MIN_BYTES_PER_COMMA = 16
 
 
 @dataclass(slots=True)
@@ -103,11 +105,13 @@ def encode(snapshot: Snapshot) -> Iterator[bytes]:
 
 def from_json(data: bytes) -> Snapshot | None:
     """The quick way in. None if the data are not a snapshot as it was written."""
+    if KIND.encode() not in data[:200] or data.count(b",") * _MIN_BYTES_PER_COMMA > len(data):
+        return None
     try:
-        file = msgspec.json.decode(data, type=_RawFile) if KIND.encode() in data[:200] else None
+        file = msgspec.json.decode(data, type=_RawFile)
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
         return None
-    return _load(file) if file and (file.kind, file.api_version) == (KIND, API_VERSION) else None
+    return _load(file) if (file.kind, file.api_version) == (KIND, API_VERSION) else None
 
 
 def from_document(document: dict[str, Any]) -> Snapshot:
@@ -116,6 +120,8 @@ def from_document(document: dict[str, Any]) -> Snapshot:
         raise InputError(
             f"apiVersion: this release reads snapshots of {API_VERSION}, not {quote(version)}; upgrade it"
         )
+    if isinstance(lists := document.get("lists"), list):
+        document = document | {"lists": [*map(documents.unpack, lists)]}
     return _load(typed.read(_File, document))
 
 
@@ -144,7 +150,7 @@ def _load(file: _File) -> Snapshot:
 def _add_all(snapshot: Snapshot, kind: Kind, items: Iterable[Any]) -> None:
     for number, item in enumerate(items, 1):
         with blaming(f"{kind.name}List, item {number}"):
-            snapshot.add(kind, item)
+            snapshot.add(kind, documents.unpack(item))
 
 
 @cache

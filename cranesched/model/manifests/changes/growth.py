@@ -13,14 +13,13 @@ from cranesched.model.errors import InputError
 from cranesched.model.hardware.cpu_topology import KUBELET_PODS
 from cranesched.model.hardware.kinds import CPU_TOPOLOGY, DEVICE
 from cranesched.model.load.annotations import MEASUREMENTS
-from cranesched.model.manifests.changes.request import Growth
+from cranesched.model.manifests.changes.request import MAX_NODES, Growth
 from cranesched.model.manifests.changes.successors import is_static
 from cranesched.model.manifests.inventory import Inventory, Manifest
 from cranesched.model.node import HOSTNAME_LABEL, is_passing
 from cranesched.model.pod import is_finished
 from cranesched.model.storage.kinds import CSI_NODE
 
-MAX_NODES = 50_000
 _PASSING_ANNOTATIONS = (*MEASUREMENTS, KUBELET_PODS)
 
 

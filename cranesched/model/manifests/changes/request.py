@@ -3,13 +3,16 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from decimal import Decimal
 from typing import NamedTuple
 
 from cranesched.model import wire
 from cranesched.model.errors import InputError, blaming, quote
 from cranesched.model.manifests.inventory import Inventory, Manifest
+from cranesched.model.manifests.workloads import MAX_PODS
 from cranesched.model.selectors import is_label_key
 
+MAX_NODES = 50_000
 _SHORT_NAMES = {
     "Deployment": "deploy",
     "StatefulSet": "sts",
@@ -84,7 +87,7 @@ NO_CHANGES = Changes()
 def parse_scale(text: str) -> Scale:
     flag, form = f"--scale {quote(text)}", "[NAMESPACE/][KIND/]NAME=REPLICAS, such as deployment/web=10"
     with blaming(flag):
-        target, replicas = _counted(text, form)
+        target, replicas = _counted(text, form, MAX_PODS, "pods")
         *scope, name = target.split("/")
         kind = _KINDS.get(scope[-1].lower().removesuffix(".apps")) if scope else None
         namespaces = scope[:-1] if kind else scope
@@ -100,15 +103,23 @@ def parse_drain(text: str) -> Nodes:
 def parse_growth(text: str) -> Growth:
     flag = f"--add-nodes {quote(text)}"
     with blaming(flag):
-        like, copies = _counted(text, "NODE=COUNT or LABEL=VALUE=COUNT, such as node-a1=3")
+        like, copies = _counted(
+            text, "NODE=COUNT or LABEL=VALUE=COUNT, such as node-a1=3", MAX_NODES, "nodes"
+        )
     return Growth(_nodes(flag, like), copies)
 
 
-def _counted(text: str, form: str) -> tuple[str, int]:
-    parts = re.fullmatch(r"(.+)=\s*([0-9]{1,9})", text.strip())
-    if parts is None:
+def _counted(text: str, form: str, limit: int, unit: str) -> tuple[str, int]:
+    target, _, count = (part.strip() for part in text.rpartition("="))
+    if not target:
         raise InputError(f"must be {form}")
-    return parts[1].strip(), int(parts[2])
+    if not (count.isascii() and count.isdigit()):
+        raise InputError(
+            f"must be {form}; the count must be a whole number of at least 0, not {quote(count)}"
+        )
+    if (number := Decimal(count)) > limit:  # int() refuses thousands of digits.
+        raise InputError(f"is past the limit of {limit:,} {unit}")
+    return target, int(number)
 
 
 def _nodes(flag: str, text: str) -> Nodes:
