@@ -5,7 +5,7 @@ from pathlib import Path
 
 from benchmarks.tables import print_table
 from cranesched.model.config import default_config, load_config
-from testkit.replays import consolidation, replay
+from testkit.cases.replays import consolidation, replay
 
 LOAD_AWARE = Path(__file__).parent.parent / "config" / "load-aware.yaml"
 SEEDS = range(1, 4)

@@ -15,7 +15,7 @@ from benchmarks.tables import print_table
 from benchmarks.workloads import WORKLOADS, Workload
 from cranesched.sandbox.control_plane import ControlPlane, control_plane
 from testkit.core import convert
-from testkit.proxy import Proxy
+from testkit.live.proxy import Proxy
 
 _LEASES = "/apis/coordination.k8s.io/v1/namespaces/kube-system/leases"
 _PODS = "/api/v1/namespaces/default/pods"

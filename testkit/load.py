@@ -5,8 +5,8 @@ import time
 
 from cranesched.sandbox.stand_ins import node_metrics
 from testkit import builders as b
+from testkit.apiserver.fake_api import reply
 from testkit.core import Core
-from testkit.fake_api import reply
 
 RATIO = "expansion.scheduling.crane.io/cpu"
 RECORD = "cranesched.io/raw-allocatable"

@@ -8,7 +8,7 @@ from testkit.apiserver.store import Store, timestamp
 from testkit.checker.pods import Json, has_finished, seconds
 from testkit.checker.rules import devices
 from testkit.checker.rules.volumes import CLAIM, VOLUME
-from testkit.world.manifest import manifest
+from testkit.generator.manifest import manifest
 
 
 class Controllers:

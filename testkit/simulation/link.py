@@ -10,8 +10,8 @@ from testkit.apiserver.handlers import answer, reply
 from testkit.apiserver.routes import Route, route_of
 from testkit.apiserver.store import Resource, Store, resource_of
 from testkit.apiserver.watch import watch
+from testkit.generator.manifest import API_VERSIONS
 from testkit.simulation.faults import FaultInjector
-from testkit.world.manifest import API_VERSIONS
 
 # Told of a write as it is sent. What it returns is called if the write lands, with the versions that it made.
 OnWrite = Callable[[Request, Route], Callable[[range], None]]

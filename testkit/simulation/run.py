@@ -14,13 +14,13 @@ from cranesched.model.config import config_from_documents
 from testkit.apiserver.store import Store
 from testkit.checker.checker import REST, Checker
 from testkit.checker.record import Outcome, Violation
+from testkit.generator.agents import Agents
+from testkit.generator.churn import Churn
+from testkit.generator.settings import QUIET_S, RESTLESS, SETTLE_S, settings
 from testkit.simulation import engine_state
 from testkit.simulation.controllers import Controllers
 from testkit.simulation.replica import Replica, RunLog
 from testkit.virtual_time import VirtualLoop
-from testkit.world.agents import Agents
-from testkit.world.churn import Churn
-from testkit.world.settings import QUIET_S, RESTLESS, SETTLE_S, settings
 
 START_S = 100_000.0
 _FAULT_PHASES_S = (20, 30, 45, 90)

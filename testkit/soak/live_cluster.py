@@ -11,7 +11,7 @@ from cranesched.sandbox.api import Api, ApiError, collection_path, object_path
 from cranesched.sandbox.errors import SandboxError
 from testkit.checker.pods import Json
 from testkit.checker.record import Change, Key, key_of
-from testkit.world.manifest import API_VERSIONS, manifest
+from testkit.generator.manifest import API_VERSIONS, manifest
 
 
 class LiveCluster:

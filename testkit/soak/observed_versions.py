@@ -7,7 +7,7 @@ from itertools import accumulate
 
 from testkit.checker.record import Act, Change, ObservedVersions
 from testkit.checker.rules.load import METRICS
-from testkit.world.settings import BIND_TIMEOUT_S, LOAD_INTERVAL_S
+from testkit.generator.settings import BIND_TIMEOUT_S, LOAD_INTERVAL_S
 
 # From a change to the landing of a write that was decided without it.
 _LAG_S = 3.0

@@ -14,13 +14,13 @@ from cranesched.sandbox.processes import Process
 from cranesched.sandbox.stand_ins import foreign_crd
 from testkit.checker.checker import REST, Checker
 from testkit.checker.record import Outcome, Violation
+from testkit.generator.agents import Agents
+from testkit.generator.churn import Churn
+from testkit.generator.manifest import manifest
+from testkit.generator.settings import QUIET_S, RESTLESS, settings
 from testkit.soak.live_cluster import LiveCluster
 from testkit.soak.observed_versions import VersionBounds
 from testkit.soak.replicas import Replicas, resident_mib
-from testkit.world.agents import Agents
-from testkit.world.churn import Churn
-from testkit.world.manifest import manifest
-from testkit.world.settings import QUIET_S, RESTLESS, settings
 
 MEMORY = "memory"
 _MAX_GROWTH = 0.10

@@ -6,10 +6,10 @@ from playwright.sync_api import expect
 
 from cranesched.sandbox.control_plane import control_plane
 from testkit import builders as b
-from testkit.dashboard import dashboard, sampler
-from testkit.live import PODS, account_with
+from testkit.live.cluster import PODS, account_with
+from testkit.live.dashboard import dashboard, sampler
+from testkit.live.proxy import Proxy
 from testkit.load import annotated
-from testkit.proxy import Proxy
 
 MARKUP = "<img src=x onerror=document.title=1><b>bold</b>"
 

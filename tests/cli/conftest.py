@@ -8,7 +8,7 @@ import structlog
 import yaml
 
 from cranesched.cli.app import main
-from testkit.listed_cluster import ListedCluster
+from testkit.apiserver.loopback import LoopbackCluster
 
 
 class Result(NamedTuple):
@@ -46,7 +46,7 @@ def write(tmp_path):
 @pytest.fixture
 def cluster(tmp_path, monkeypatch):
     """The one that $KUBECONFIG names. Commands may only read it."""
-    with ListedCluster(tmp_path / "kubeconfig").running() as running:
+    with LoopbackCluster(tmp_path / "kubeconfig").running() as running:
         monkeypatch.setenv("KUBECONFIG", str(running.kubeconfig))
         yield running
     assert {method for method, _ in running.requests} <= {"GET"}

@@ -12,9 +12,9 @@ from cranesched.plugins.base import Point
 from cranesched.plugins.registry import PLUGINS
 from testkit import builders as b
 from testkit.builders import node, pod
+from testkit.cases.stuck_pods import CONFIGURATION, cases, codes_in, stuck
 from testkit.extenders import extender, widget
 from testkit.gangs import gang
-from testkit.stuck_pods import CONFIGURATION, cases, codes_in, stuck
 
 EXAMPLE = "config/examples/pending-pod.yaml"
 SAMPLE = "cranesched/sandbox/sample-cluster.yaml"

@@ -13,8 +13,8 @@ import pytest
 
 from testkit import builders as b
 from testkit import devices, volumes
+from testkit.apiserver.loopback import TOKEN, chart
 from testkit.builders import node, pod, workload
-from testkit.listed_cluster import TOKEN, chart
 from testkit.policies import group, placement_policy, pool_node
 
 PACKING = b.configuration(b.with_args(Binpack={"binpackPluginWeight": 100}))

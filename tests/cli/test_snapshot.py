@@ -9,11 +9,11 @@ import yaml
 
 from testkit import builders as b
 from testkit import devices, hardware, stuck_pods, volumes
+from testkit.apiserver.loopback import TOKEN, chart
 from testkit.builders import node, pod, workload
-from testkit.listed_cluster import TOKEN, chart
+from testkit.cases.feature_clusters import FEATURE_CLUSTERS
 from testkit.policies import group as node_group
 from testkit.policies import placement_policy
-from testkit.scenes import SCENES
 
 SECRET = "hunter2"
 FIRST_FORMAT = Path(__file__).with_name("snapshot-v1.json")
@@ -83,9 +83,9 @@ def decisions(found):
     return found["pods"], found["pools"]
 
 
-@pytest.mark.parametrize("feature", SCENES)
+@pytest.mark.parametrize("feature", FEATURE_CLUSTERS)
 def test_it_simulates_as_the_cluster_and_the_whole_objects_do(cluster, save, simulate, write, feature):
-    cluster.hold(*SCENES[feature])
+    cluster.hold(*FEATURE_CLUSTERS[feature])
     whole = simulate(write(*cluster.objects))
     assert whole["summary"]["placed"]
     assert decisions(simulate(save())) == decisions(simulate("--from-cluster")) == decisions(whole)

@@ -14,8 +14,8 @@ from cranesched.model.manifests import snapshot
 from cranesched.model.manifests.changes.request import NO_CHANGES
 from cranesched.survey.forecast import forecast
 from cranesched.survey.situation import Sources
-from testkit.scenes import SCENES
-from testkit.spoiling import spoiled
+from testkit.cases.feature_clusters import FEATURE_CLUSTERS
+from testkit.fuzz import fuzzed
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")  # That is how numpy tells of an overflow.
 
@@ -50,10 +50,12 @@ def is_accepted(folder, objects, config):
 
 
 @pytest.mark.parametrize("form", [list, as_snapshot])
-@pytest.mark.parametrize("scene", SCENES)
+@pytest.mark.parametrize("scene", FEATURE_CLUSTERS)
 def test_objects(tmp_path, scene, form):
     config = LOAD_AWARE if scene == "load" else None
-    inputs = (form(spoiled(SCENES[scene], random.Random(f"{form.__name__}{seed}"))) for seed in SEEDS)
+    inputs = (
+        form(fuzzed(FEATURE_CLUSTERS[scene], random.Random(f"{form.__name__}{seed}"))) for seed in SEEDS
+    )
     assert {is_accepted(tmp_path, objects, config) for objects in inputs} == {True, False}
 
 
@@ -62,6 +64,6 @@ def test_configurations(tmp_path, path):
     documents, config = list(yaml.safe_load_all(path.read_text())), tmp_path / "config.json"
     outcomes = set()
     for seed in SEEDS:
-        config.write_text("\n".join(map(json.dumps, spoiled(documents, random.Random(seed)))))
-        outcomes.add(is_accepted(tmp_path, SCENES["load"], config))
+        config.write_text("\n".join(map(json.dumps, fuzzed(documents, random.Random(seed)))))
+        outcomes.add(is_accepted(tmp_path, FEATURE_CLUSTERS["load"], config))
     assert outcomes == {True, False}

@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 import pytest
 
 from testkit import builders as b
-from testkit.dashboard import dashboard
+from testkit.live.dashboard import dashboard
 
 EXAMPLE = "config/examples/pending-pod.yaml"
 

@@ -3,15 +3,17 @@ from collections import Counter
 import pytest
 
 from testkit import builders as b
-from testkit import replays
+from testkit.cases import replays
+from testkit.cases.descheduling import CYCLE_S, app, cpu_of, evicted, with_descheduler
 from testkit.policies import pool_node
-from testkit.towns import CYCLE_S, app, cpu_of, evicted, town_of
 
 
 def consolidating(names, *objects, thresholds=None, is_load_aware=False, **settings):
     loads = names if isinstance(names, dict) else dict.fromkeys(names, 0)
     consolidation = {"thresholds": thresholds or {"cpu": 50, "memory": 50}}
-    return town_of(loads, *objects, is_load_aware=is_load_aware, consolidation=consolidation, **settings)
+    return with_descheduler(
+        loads, *objects, is_load_aware=is_load_aware, consolidation=consolidation, **settings
+    )
 
 
 def test_the_emptiest_node_is_emptied_onto_the_trials_targets_and_then_ranks_last():

@@ -9,11 +9,11 @@ from cranesched.model.eviction import veto_in
 from testkit import builders as b
 from testkit import devices as d
 from testkit import volumes as v
+from testkit.cases.descheduling import CYCLE_S, app, cpu_of, evicted, with_hot_nodes
 from testkit.extenders import extender
 from testkit.load import node_policy
 from testkit.policies import group, placement_policy, pool_node
-from testkit.town import START_S, stamp
-from testkit.towns import CYCLE_S, app, cpu_of, evicted, relieving
+from testkit.sim_cluster import START_S, stamp
 
 COOL = {"b": 0, "c": 0, "d": 0, "e": 0}
 DO_NOT_DISRUPT = "karpenter.sh/do-not-disrupt"
@@ -21,7 +21,7 @@ DO_NOT_DISRUPT = "karpenter.sh/do-not-disrupt"
 
 def heated(load, others=COOL, *objects, usages=(10, 10, 10, 10), **settings):
     """Node a is at `load`, with one pod of each app. Each app's other replica is on node z."""
-    town = relieving({"a": load - sum(usages), **others, "z": 70 - sum(usages)}, *objects, **settings)
+    town = with_hot_nodes({"a": load - sum(usages), **others, "z": 70 - sum(usages)}, *objects, **settings)
     for index, usage in enumerate(usages):
         town.deploy(app(f"app{index}", usage), "a", "z")
     return town
@@ -30,7 +30,7 @@ def heated(load, others=COOL, *objects, usages=(10, 10, 10, 10), **settings):
 def with_one(given, *objects, on=("a", "z"), others=COOL, **settings):
     """Node a is at 85, and the app's pod is all that could leave it."""
     usage = given.usage[0] / 1000
-    town = relieving({"a": 85 - usage, **others, "z": 70 - usage}, *objects, **settings)
+    town = with_hot_nodes({"a": 85 - usage, **others, "z": 70 - usage}, *objects, **settings)
     town.deploy(given, *on)
     return town
 
@@ -88,7 +88,7 @@ def test_no_pod_leaves_that_could_have_stayed_however_the_metrics_lag(seed):
 
 
 def test_victims_go_by_priority_then_qos_then_usage_and_memory_is_relieved_first():
-    town = relieving({"a": (45, 45), **COOL, "z": 30})
+    town = with_hot_nodes({"a": (45, 45), **COOL, "z": 30})
     guaranteed = {"containers": [b.container(resources={"cpu": "1", "memory": "1Gi"})]}
     for given in (
         app("important", (9, 0), priority=5),
@@ -205,7 +205,7 @@ def test_no_pod_moves_to_a_worse_pool(better, count):
 
 
 def test_a_workload_loses_one_pod_at_a_time_and_waits_for_ready():
-    town = relieving({"a": 50, "z": 50, **COOL})
+    town = with_hot_nodes({"a": 50, "z": 50, **COOL})
     slow = town.deploy(app("slow", 10, startup_s=100), *"aaaazzzz")
     fewest = 8
     for _ in range(600):
@@ -215,7 +215,7 @@ def test_a_workload_loses_one_pod_at_a_time_and_waits_for_ready():
 
 
 def test_a_replacement_that_is_never_ready_spares_the_rest():
-    town = relieving({"a": 50, **COOL})
+    town = with_hot_nodes({"a": 50, **COOL})
     town.deploy(app("broken", 10, startup_s=10**6), *"aaaab")
     town.run(15 * CYCLE_S)
     assert evicted(town) == ["broken"]
@@ -320,6 +320,6 @@ def test_a_deployment_that_is_being_rolled_out_loses_no_pod(new_on):
 
 @pytest.mark.parametrize(("target", "count"), [(70, 0), (90, 1)])
 def test_nodes_that_take_pods_at_a_load_that_evicts_are_counted(target, count):
-    town = relieving({"a": 0, **COOL}, node_policy(target={"cpu": target}, pool="a"))
+    town = with_hot_nodes({"a": 0, **COOL}, node_policy(target={"cpu": target}, pool="a"))
     town.run(CYCLE_S)
     assert town.planner.inverted_nodes == count

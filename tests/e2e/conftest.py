@@ -7,7 +7,7 @@ import yaml
 
 from cranesched.sandbox.control_plane import control_plane
 from cranesched.sandbox.kubelet import Kubelet
-from testkit.proxy import Proxy
+from testkit.live.proxy import Proxy
 
 
 @pytest.fixture

@@ -11,8 +11,8 @@ from testkit import builders as b
 from testkit import devices as d
 from testkit.core import Core, convert
 from testkit.devices import ATTRIBUTE, CAPACITY
-from testkit.live import stored_objects
-from testkit.referee import attempts_of_kube_scheduler, compare, without_preemption
+from testkit.live.cluster import stored_objects
+from testkit.live.reference import attempts_of_kube_scheduler, compare, without_preemption
 
 NODES = [f"n{index:02}" for index in range(10)]
 PODS = 80

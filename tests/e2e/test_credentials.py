@@ -3,8 +3,8 @@ import sys
 
 from cranesched.sandbox.processes import free_ports
 from testkit.builders import node, pod
-from testkit.live import account_with, await_bound
-from testkit.tunnels import LOGIN, PASSWORD, tunnel
+from testkit.live.cluster import account_with, await_bound
+from testkit.live.tunnels import LOGIN, PASSWORD, tunnel
 from testkit.waiting import eventually
 
 

@@ -7,7 +7,7 @@ from itertools import chain
 from testkit import builders as b
 from testkit import devices as d
 from testkit.gangs import gang
-from testkit.live import PODS, await_bound, await_condition, await_log, nodes_by_pod
+from testkit.live.cluster import PODS, await_bound, await_condition, await_log, nodes_by_pod
 from testkit.waiting import eventually
 
 QUICK = (

@@ -18,9 +18,9 @@ from cranesched.survey.connection import Connection
 from cranesched.survey.inquiry import Inquiry
 from cranesched.survey.situation import Sources
 from testkit import hardware as h
-from testkit.live import PODS, account_with, await_bound, await_condition, await_log, condition_of
-from testkit.proxy import Proxy
-from testkit.stuck_pods import CONFIGURATION, cases, codes_in
+from testkit.cases.stuck_pods import CONFIGURATION, cases, codes_in
+from testkit.live.cluster import PODS, account_with, await_bound, await_condition, await_log, condition_of
+from testkit.live.proxy import Proxy
 from testkit.waiting import eventually
 
 VOLUMES = "/api/v1/persistentvolumes"

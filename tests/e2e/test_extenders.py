@@ -8,7 +8,7 @@ import pytest
 from testkit import builders as b
 from testkit.extenders import GADGET, WIDGET, extender, serving, widget
 from testkit.gangs import gang
-from testkit.live import PODS, await_bound, await_condition, await_event
+from testkit.live.cluster import PODS, await_bound, await_condition, await_event
 
 VERBS = ("filter", "prioritize", "preempt", "bind")
 

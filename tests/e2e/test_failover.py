@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from testkit.builders import node, pod
-from testkit.live import LEASE_S, PODS, QUICK_ELECTION, await_bound, await_log, nodes_by_pod
+from testkit.live.cluster import LEASE_S, PODS, QUICK_ELECTION, await_bound, await_log, nodes_by_pod
 from testkit.waiting import eventually
 
 LEASES = "/apis/coordination.k8s.io/v1/namespaces/kube-system/leases"

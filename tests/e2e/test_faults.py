@@ -7,8 +7,8 @@ from itertools import count
 import pytest
 
 from testkit.builders import node, pod
-from testkit.live import PODS, await_bound, await_condition, await_log, nodes_by_pod
-from testkit.proxy import LOSE_REPLY
+from testkit.live.cluster import PODS, await_bound, await_condition, await_log, nodes_by_pod
+from testkit.live.proxy import LOSE_REPLY
 from testkit.waiting import eventually
 
 

@@ -9,7 +9,7 @@ from cranesched.sandbox.api import object_path
 from testkit import builders as b
 from testkit.builders import node, pod
 from testkit.gangs import OLD_GROUP, POD_GROUP_LABEL, gang, pod_group, slots
-from testkit.live import PODS, await_bound, await_condition, await_log, condition_of, nodes_by_pod
+from testkit.live.cluster import PODS, await_bound, await_condition, await_log, condition_of, nodes_by_pod
 from testkit.waiting import eventually
 
 

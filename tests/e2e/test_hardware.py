@@ -6,7 +6,7 @@ from collections import Counter
 from cranesched.sandbox.kubelet import demand
 from cranesched.sandbox.stand_ins import foreign_crd
 from testkit import hardware as h
-from testkit.live import (
+from testkit.live.cluster import (
     PODS,
     QUICK_ELECTION,
     await_bound,

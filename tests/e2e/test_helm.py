@@ -17,7 +17,7 @@ from testkit import builders as b
 from testkit.builders import node, pod
 from testkit.gangs import OLD_GROUP, pod_group
 from testkit.helm import CHART, helm
-from testkit.live import (
+from testkit.live.cluster import (
     PODS,
     await_bound,
     await_condition,

@@ -19,11 +19,11 @@ from cranesched.sandbox.processes import free_ports
 from cranesched.sandbox.stand_ins import foreign_crd, node_metrics
 from testkit import builders as b
 from testkit.builders import node, pod
-from testkit.live import PODS, await_bound, await_condition, await_log, metric_of
+from testkit.live.cluster import PODS, await_bound, await_condition, await_log, metric_of
+from testkit.live.deployment import Deployment
+from testkit.live.prometheus import config_flag, monitored
 from testkit.load import descheduler
-from testkit.prometheus import config_flag, monitored
 from testkit.waiting import eventually
-from testkit.workloads import Deployment
 
 EVICTABLE = {"metadata": {"annotations": {"descheduler.alpha.kubernetes.io/evictable": "true"}}}
 FRESH, STALE = (f'cranesched_load_nodes{{state="{state}"}}' for state in ("fresh", "stale"))

@@ -6,7 +6,7 @@ import time
 import pytest
 
 from testkit.builders import node, pod, priority_class
-from testkit.live import LEASE_S, PODS, QUICK_ELECTION, await_log
+from testkit.live.cluster import LEASE_S, PODS, QUICK_ELECTION, await_log
 from testkit.waiting import eventually
 
 LEASE = "/apis/coordination.k8s.io/v1/namespaces/kube-system/leases/cranesched"

@@ -10,10 +10,10 @@ import yaml
 
 from cranesched.sandbox.api import object_path
 from testkit import builders as b
-from testkit.live import await_log, condition_of
+from testkit.live.cluster import await_log, condition_of
+from testkit.live.deployment import Deployment
 from testkit.policies import placement_policy
 from testkit.waiting import eventually
-from testkit.workloads import Deployment
 
 MACHINESET = "node.tke.cloud.tencent.com/machineset"
 CHARGE = "node.tke.cloud.tencent.com/instance-charge-type"

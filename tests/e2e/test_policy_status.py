@@ -7,8 +7,8 @@ import yaml
 from cranesched.model.kinds import DEFINITIONS
 from cranesched.sandbox.api import ApiError, collection_path, object_path
 from testkit import builders as b
-from testkit.live import await_bound, await_event, await_log, condition_of
-from testkit.mistakes import MISTAKES
+from testkit.cases.invalid_specs import INVALID_SPECS
+from testkit.live.cluster import await_bound, await_event, await_log, condition_of
 from testkit.policies import group, placement_policy, pool_node, resource_policy, unit
 from testkit.waiting import eventually
 
@@ -26,7 +26,7 @@ def await_status(api, policy, check):
 
 
 def test_mistakes_are_refused_at_apply(api, crds):
-    for manifest, _ in MISTAKES:
+    for manifest, _ in INVALID_SPECS:
         with pytest.raises(ApiError) as raised:
             api.request("POST", f"{collection_path(manifest)}?fieldValidation=Strict", manifest)
         assert raised.value.status in (400, 422)

@@ -14,11 +14,11 @@ import yaml
 
 from cranesched.sandbox.api import object_path
 from testkit import builders as b
-from testkit.live import PODS, await_event, await_log
+from testkit.cases.next_unit import NEXT_UNIT_CASES
+from testkit.live.cluster import PODS, await_event, await_log
+from testkit.live.deployment import Deployment
 from testkit.policies import COST, by_pool, group, placement_policy, pool_node, resource_policy, unit
-from testkit.unit_cases import NEXT_UNIT_CASES
 from testkit.waiting import eventually
-from testkit.workloads import Deployment
 
 CAPPED = {
     "PlacementPolicy": placement_policy(group("a", 2, max=3), group("b", 1)),

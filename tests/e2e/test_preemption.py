@@ -3,9 +3,9 @@ from collections import Counter
 from cranesched.sandbox.api import object_path
 from testkit import builders as b
 from testkit.builders import node, pod
+from testkit.cases.full_cluster import PRIORITIES, FullCluster
 from testkit.core import Core, victims_of
-from testkit.full_cluster import PRIORITIES, FullCluster
-from testkit.live import PODS, await_bound, await_condition, await_event, condition_of, stored_objects
+from testkit.live.cluster import PODS, await_bound, await_condition, await_event, condition_of, stored_objects
 from testkit.waiting import eventually
 
 CLUSTERS = 40

@@ -6,10 +6,10 @@ import yaml
 
 from cranesched.sandbox.api import object_path
 from testkit import builders as b
-from testkit.live import await_bound, await_log, condition_of
+from testkit.live.cluster import await_bound, await_log, condition_of
+from testkit.live.deployment import Deployment
 from testkit.quotas import LEAVES, WORKED_TABLE, jobs, leaf, quota, tree, worked_tree
 from testkit.waiting import eventually
-from testkit.workloads import Deployment
 
 GPU = "nvidia.com/gpu"
 

@@ -6,10 +6,10 @@ import pytest
 
 from cranesched.sandbox.api import object_path
 from testkit import builders as b
+from testkit.cases.random_cluster import GPU, RandomCluster
 from testkit.core import Core
-from testkit.live import stored_objects
-from testkit.random_cluster import GPU, RandomCluster
-from testkit.referee import attempts_of_kube_scheduler, compare, without_preemption
+from testkit.live.cluster import stored_objects
+from testkit.live.reference import attempts_of_kube_scheduler, compare, without_preemption
 
 PODS_PER_CLUSTER = 220
 _WEIGHTED = [{"name": "cpu", "weight": 3}, {"name": "memory", "weight": 1}, {"name": GPU, "weight": 5}]

@@ -7,7 +7,7 @@ import yaml
 from cranesched.sandbox.processes import free_ports
 from testkit.builders import pod
 from testkit.gangs import POD_GROUP_LABEL, pod_group
-from testkit.live import account_with, await_bound, await_condition, await_log, metric_of
+from testkit.live.cluster import account_with, await_bound, await_condition, await_log, metric_of
 from testkit.policies import pool_node, resource_policy, unit
 from testkit.waiting import eventually
 

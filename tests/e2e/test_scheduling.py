@@ -4,7 +4,7 @@ from collections import Counter
 from cranesched.sandbox.api import object_path
 from testkit import builders as b
 from testkit.builders import node, pod
-from testkit.live import PODS, await_bound, await_condition, await_event, await_log, nodes_by_pod
+from testkit.live.cluster import PODS, await_bound, await_condition, await_event, await_log, nodes_by_pod
 from testkit.waiting import eventually
 
 

@@ -9,7 +9,7 @@ from cranesched.model.kinds import DEFINITIONS
 from cranesched.sandbox.processes import free_ports
 from testkit import builders as b
 from testkit.builders import node, pod
-from testkit.live import account_with, await_bound, await_condition, await_log, fetch
+from testkit.live.cluster import account_with, await_bound, await_condition, await_log, fetch
 
 
 def start(plane, *flags):

@@ -6,10 +6,10 @@ from cranesched.model.storage.kinds import KINDS
 from cranesched.sandbox.api import object_path
 from testkit import builders as b
 from testkit import volumes as v
+from testkit.cases.random_storage import RandomStorage
 from testkit.core import Core
-from testkit.live import stored_objects
-from testkit.random_storage import RandomStorage
-from testkit.referee import attempts_of_kube_scheduler, compare, without_preemption
+from testkit.live.cluster import stored_objects
+from testkit.live.reference import attempts_of_kube_scheduler, compare, without_preemption
 
 RANDOM_PODS = 260
 # It chooses no volumes, so all that changes between its attempts is which pods are on which nodes.

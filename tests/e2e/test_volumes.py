@@ -7,8 +7,8 @@ import pytest
 from testkit import builders as b
 from testkit import volumes as v
 from testkit.gangs import gang
-from testkit.live import PODS, await_bound, await_condition, await_log, nodes_by_pod
-from testkit.proxy import LOSE_REPLY
+from testkit.live.cluster import PODS, await_bound, await_condition, await_log, nodes_by_pod
+from testkit.live.proxy import LOSE_REPLY
 from testkit.waiting import eventually
 
 VOLUMES, CLAIMS = "/api/v1/persistentvolumes", "/api/v1/namespaces/default/persistentvolumeclaims"

@@ -12,10 +12,10 @@ import yaml
 
 from cranesched.sandbox.api import object_path
 from testkit import builders as b
-from testkit.live import PODS, account_with, await_condition, await_log, nodes_by_pod
+from testkit.live.cluster import PODS, account_with, await_condition, await_log, nodes_by_pod
+from testkit.live.deployment import Deployment
 from testkit.policies import group, placement_policy, pool_node, resource_policy, unit
 from testkit.waiting import eventually
-from testkit.workloads import Deployment
 
 
 def cranesched(*arguments, status=0):

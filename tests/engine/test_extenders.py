@@ -10,12 +10,11 @@ from testkit.builders import configuration, container, node, pod, taint
 from testkit.core import Core, convert, exceptions_in
 from testkit.extenders import GADGET, WIDGET, extender, widget
 from testkit.gangs import gang, slots
-from testkit.lifecycle import World
 
 HANGS = object()
 
 
-class Asking(World):
+class Asking(Core):
     """`answer` gets each question. Those for which it returns HANGS are kept in `open`."""
 
     def __init__(self, extenders, answer, *manifests):

@@ -7,13 +7,13 @@ from cranesched.engine.decisions import Placement
 from cranesched.engine.gangs.phases import pod_group_statuses
 from testkit import builders as b
 from testkit.builders import node, pod
+from testkit.core import Core
 from testkit.gangs import ACK, KOORDINATOR, OLD_GROUP, gang, on_node, pod_group, slots
-from testkit.lifecycle import World
 from testkit.policies import created
 
 
 def settled(*manifests, **options):
-    return World(*manifests, **options).settle()
+    return Core(*manifests, **options).settle()
 
 
 def declared(labels=None, annotations=None):
@@ -113,7 +113,7 @@ def test_each_gang_of_a_group_asks_for_its_own_missing_nodes():
 
 
 def test_the_last_member_starts_the_gang_at_once_and_each_hears_of_the_wait_only_once():
-    world, told = World(*slots(50)), 0
+    world, told = Core(*slots(50)), 0
     for member in gang("g", 50):
         world.apply(member)
         told += sum(len(getattr(decision, "pods", ())) for decision in world.step())
@@ -200,7 +200,7 @@ def test_min_resources_are_checked_against_the_whole_cluster():
 
 @pytest.mark.parametrize("policy", ["only-waiting", "once-satisfied", "waiting-and-running"])
 def test_after_a_failed_binding_the_member_keeps_its_room(policy):
-    world = World(*slots(2), *gang("g", 2, policy=policy))
+    world = Core(*slots(2), *gang("g", 2, policy=policy))
     bound, failed = world.run()
     world.bind(bound)
     world.engine.undo(failed, "refused", world.now_s)
@@ -211,7 +211,7 @@ def test_after_a_failed_binding_the_member_keeps_its_room(policy):
 
 @pytest.mark.parametrize("policy", ["only-waiting", "once-satisfied", "waiting-and-running"])
 def test_a_new_leader_finishes_a_half_bound_gang_first(policy):
-    world = World(*slots(3), *gang("g", 3, policy=policy))
+    world = Core(*slots(3), *gang("g", 3, policy=policy))
     world.bind(world.run()[0])
     successor = settled(*slots(3), pod("earlier", "1"), *reversed(world.pods.values()))
     assert successor.counts() == {"g": 3}

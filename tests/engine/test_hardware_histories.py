@@ -13,9 +13,8 @@ from cranesched.state.cards import CardLedger
 from cranesched.state.cpus import CpuLedger
 from testkit import builders as b
 from testkit import hardware as h
-from testkit.core import exceptions_in
+from testkit.core import Core, exceptions_in
 from testkit.gangs import gang
-from testkit.lifecycle import World
 
 SIZES = {"even": [10, 10, 10], "uneven": [10, 20]}
 NUMA = ("numa0", "numa1")
@@ -43,7 +42,7 @@ class History:
                 h.device(name, [8] * 4, numa=[0, 0, 1, 1]),
                 h.cpu_topology(name, reserved="0"),
             ]
-        self.world = World(*self.fixed, profile=self.profile)
+        self.world = Core(*self.fixed, profile=self.profile)
         self.arrivals = 0
 
     def arrive(self):
@@ -85,7 +84,7 @@ class History:
             | {"status": pod.get("status", {}) | {"nominatedNodeName": self.world.nominated.get(name, "")}}
             for name, pod in self.world.pods.items()
         ]
-        self.world = World(*self.fixed, *self._isolations(), *pods, profile=self.profile)
+        self.world = Core(*self.fixed, *self._isolations(), *pods, profile=self.profile)
         assert self._room() == before
 
     def decide(self):

@@ -8,8 +8,8 @@ from cranesched.engine.preemption.rights import Rights
 from cranesched.engine.preemption.trial import Candidate, NodeTrials
 from testkit import builders as b
 from testkit.builders import budget, node, pod
+from testkit.cases.full_cluster import FullCluster
 from testkit.core import Core, convert
-from testkit.full_cluster import FullCluster
 
 
 def running(name, on, cpu="1", priority=0, *, app=None, started="2025-01-01T00:00:00Z", **fields):

@@ -8,9 +8,8 @@ from cranesched.engine.quotas.usage import tree_statuses
 from cranesched.model.errors import InputError
 from testkit import builders as b
 from testkit.builders import node, pod
-from testkit.core import convert
+from testkit.core import Core, convert
 from testkit.gangs import gang, pod_group, slots
-from testkit.lifecycle import World
 from testkit.policies import created
 from testkit.quotas import LABEL, LEAVES, WORKED_TABLE, jobs, leaf, quota, tree, worked_tree
 
@@ -18,7 +17,7 @@ GPU = "nvidia.com/gpu"
 
 
 def settled(*manifests, **options):
-    return World(*manifests, **options).settle()
+    return Core(*manifests, **options).settle()
 
 
 def flat(*leaves, **root):
@@ -30,7 +29,7 @@ def flat(*leaves, **root):
     "nodes", [[node("n", "56", "64Gi")], [node("n", "40", "64Gi")], slots(8, "5"), slots(4, "14")]
 )
 def test_acks_worked_example(nodes, memory):
-    world = World(*nodes, worked_tree(), replaces_victims=True)
+    world = Core(*nodes, worked_tree(), replaces_victims=True)
     for name, expected in zip(LEAVES, WORKED_TABLE, strict=True):
         world.apply(*jobs(name, 5, "5", memory=memory))
         assert sorted(world.settle().counts().items()) == list(zip(LEAVES, expected, strict=False))
@@ -298,7 +297,7 @@ def test_no_max_is_passed_and_no_min_is_broken(seed):
     """
     rng, paths = random.Random(seed), {}
     root = _random_quota(rng, "q", {"cpu": rng.randint(16, 32)}, paths)
-    world = World(
+    world = Core(
         *(node(f"n{n}", str(rng.randint(4, 12)), "999Gi") for n in range(4)),
         tree(root),
         replaces_victims=True,

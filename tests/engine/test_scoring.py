@@ -4,8 +4,8 @@ import pytest
 
 from cranesched.engine.scoring import Scoring
 from testkit import builders as b
+from testkit.cases.random_cluster import RandomCluster
 from testkit.core import Core, convert
-from testkit.random_cluster import RandomCluster
 
 CURVE = {"shape": [{"utilization": 0, "score": 0}, {"utilization": 100, "score": 10}]}
 STRATEGIES = [

@@ -8,7 +8,6 @@ from testkit import builders as b
 from testkit import volumes as v
 from testkit.core import Core, convert
 from testkit.gangs import gang
-from testkit.lifecycle import World
 
 NODES = [b.node("a", zone="z1"), b.node("b", zone="z1"), b.node("c", zone="z2")]
 
@@ -142,7 +141,7 @@ def test_a_gang_takes_a_volume_for_each_member_or_none():
 
 def test_the_holder_of_a_claim_for_one_pod_is_preempted():
     holder, bystander = v.user("holder", on="b"), b.pod("bystander", on="b")
-    world = World(
+    world = Core(
         *NODES, *v.bound(modes=["ReadWriteOncePod"]), holder, bystander, v.user("urgent", priority=9)
     )
     assert world.settle().evicted == ["holder"]
@@ -151,7 +150,7 @@ def test_the_holder_of_a_claim_for_one_pod_is_preempted():
 
 def test_only_a_pod_whose_disk_would_come_free_is_preempted_for_the_attach_limit():
     residents = [v.user("x1", "x", on="a", priority=1), v.user("x2", "x", on="a", priority=20)]
-    world = World(NODES[0], v.csi_node("a", 2), *v.bound(), *v.bound("x"), *v.bound("y"), *residents)
+    world = Core(NODES[0], v.csi_node("a", 2), *v.bound(), *v.bound("x"), *v.bound("y"), *residents)
     world.apply(v.user("y", "y", on="a", priority=2), b.pod("plain", on="a"), v.user("urgent", priority=9))
     assert world.settle().evicted == ["y"]
     assert world.running["urgent"] == "a"
@@ -159,7 +158,7 @@ def test_only_a_pod_whose_disk_would_come_free_is_preempted_for_the_attach_limit
 
 def test_pods_are_preempted_only_where_there_is_a_volume():
     full = [b.pod(f"on-{name}", "4", on=name) for name in "abc"]
-    world = World(*NODES, *full, v.LOCAL, v.volume("pv", on="c"), v.claim(), v.user(cpu="1", priority=9))
+    world = Core(*NODES, *full, v.LOCAL, v.volume("pv", on="c"), v.claim(), v.user(cpu="1", priority=9))
     assert world.settle().evicted == ["on-c"]
     assert world.running["pod"] == "c"
 

@@ -26,7 +26,7 @@ from cranesched.load.source import SourceError
 from cranesched.model.extender import Extender
 from cranesched.model.load.source import LoadSource
 from cranesched.service.tls import ServerTls
-from testkit.tunnels import LOGIN, USER, tunnel
+from testkit.live.tunnels import LOGIN, USER, tunnel
 
 BODY = b'{"data": {"result": []}}'
 FAILURES = (KubeError, SourceError, endpoint.CallError, aiohttp.ClientError)

@@ -6,8 +6,8 @@ from cranesched.kube.client import Client
 from cranesched.kube.informer import Informer
 from cranesched.kube.transport import KubeError
 from cranesched.model import kinds
+from testkit.apiserver.fake_api import FakeApi, reply
 from testkit.builders import node, pod
-from testkit.fake_api import FakeApi, reply
 from testkit.service import in_background
 from testkit.virtual_time import VirtualClock, in_virtual_time
 

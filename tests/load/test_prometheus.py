@@ -13,8 +13,8 @@ from cranesched.load.source import SourceError
 from cranesched.model.load.source import LoadSource
 from cranesched.model.settings import read_settings
 from cranesched.service.tls import self_signed
+from testkit.live.prometheus import serving
 from testkit.load import source
-from testkit.prometheus import serving
 
 METRIC = "cpu_usage_active"
 

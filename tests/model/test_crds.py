@@ -7,8 +7,8 @@ import yaml
 from cranesched.model.crds.manifest import manifest_of
 from cranesched.model.errors import InputError
 from cranesched.model.kinds import DEFINITIONS
+from testkit.cases.invalid_specs import INVALID_SPECS
 from testkit.core import convert
-from testkit.mistakes import MISTAKES
 from testkit.policies import group, placement_policy
 
 
@@ -31,7 +31,9 @@ def test_every_field_has_a_description(crd):
     assert list(_undescribed(version["schema"]["openAPIV3Schema"], crd.kind)) == []
 
 
-@pytest.mark.parametrize(("manifest", "message"), MISTAKES, ids=[message for _, message in MISTAKES])
+@pytest.mark.parametrize(
+    ("manifest", "message"), INVALID_SPECS, ids=[message for _, message in INVALID_SPECS]
+)
 def test_a_mistake_is_named(manifest, message):
     with pytest.raises(InputError) as raised:
         convert(manifest)

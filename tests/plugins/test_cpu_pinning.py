@@ -26,7 +26,6 @@ from testkit.hardware import (
     sharing_node,
     sharing_pod,
 )
-from testkit.lifecycle import World
 
 
 def machine(name="a", details=None, labels=None, **fields):
@@ -42,7 +41,7 @@ def reserved_gpu_pod(resources, policy=None):
 
 
 def placed(*objects):
-    world = World(*objects).settle()
+    world = Core(*objects).settle()
     return {name: cpus_of(world.pods[name]) for name in world.running}
 
 
@@ -66,7 +65,7 @@ def test_acks_form_pins_each_container():
     containers = [
         b.container(name=name, resources={"cpu": cpus}) for name, cpus in (("log", "1"), ("app", "2"))
     ]
-    world = World(
+    world = Core(
         *machine(), pinned_pod("pod", 0, containers=[*containers, b.container(name="proxy")])
     ).settle()
     assert (
@@ -76,7 +75,7 @@ def test_acks_form_pins_each_container():
 
 
 def test_koordinators_form_lists_each_numa_node():
-    world = World(*machine(), reserved_pod("pod", 10)).settle()
+    world = Core(*machine(), reserved_pod("pod", 10)).settle()
     assert json.loads(annotations_of(world.pods["pod"])[STATUS]) == {
         "cpuset": "0-4,8-12",
         "numaNodeResources": [{"node": 0, "resources": {"cpu": "8"}}, {"node": 1, "resources": {"cpu": "2"}}],
@@ -139,7 +138,7 @@ def test_bursting_gives_way_to_a_required_spread():
 )
 def test_copied_annotations_are_overwritten(pod, key, copied):
     copy = pod | {"metadata": pod["metadata"] | {"annotations": annotations_of(pod) | {key: copied}}}
-    world = World(*machine(), copy, pinned_pod("rest", 14)).settle()
+    world = Core(*machine(), copy, pinned_pod("rest", 14)).settle()
     assert (annotations_of(world.pods["pod"])[key], len(world.running)) == ("{}", 2)
 
 
@@ -147,7 +146,7 @@ def test_copied_annotations_are_overwritten(pod, key, copied):
 def test_a_node_with_cpus_and_cards_in_one_numa_node_is_preferred(held):
     """On the emptier node, the NUMA node with two cards lacks CPUs, or none has two."""
     node, topology, _ = machine("a")
-    world = World(node, topology, device("a", [8] * 4, numa=[0, 0, 1, 2] if held else [0, 1, 2, 3]))
+    world = Core(node, topology, device("a", [8] * 4, numa=[0, 0, 1, 2] if held else [0, 1, 2, 3]))
     world.apply(*filter(None, [held]))
     world.settle().apply(*machine("b"), b.pod("load", "32", on="b"))
     world.apply(pinned_pod("pod", 2, gpus=2, policy="Restricted", exclusive="Preferred"))
@@ -156,13 +155,13 @@ def test_a_node_with_cpus_and_cards_in_one_numa_node_is_preferred(held):
 
 def test_a_node_with_room_in_one_numa_node_is_preferred():
     small = machine("a", cpu_details(cores_per_l3=2))
-    world = World(*small, *machine("b"), b.pod("load", "32", on="b"), pinned_pod("pod", 6)).settle()
+    world = Core(*small, *machine("b"), b.pod("load", "32", on="b"), pinned_pod("pod", 6)).settle()
     assert world.running["pod"] == "b"
 
 
 def test_the_search_goes_on_past_better_scoring_nodes_without_data():
     bare = [b.node(f"n{index}", "128") for index in range(40)]
-    world = World(
+    world = Core(
         *bare, *machine(), b.pod("load", "32", on="a"), pinned_pod("one", 16), pinned_pod("two", 1)
     ).settle()
     assert world.running["one"] == "a"
@@ -183,7 +182,7 @@ def test_the_search_goes_on_past_better_scoring_nodes_without_data():
     ],
 )
 def test_a_request_that_makes_no_sense_names_its_field(pod, message):
-    assert message in World(*machine(), pod).settle().messages["pod"]
+    assert message in Core(*machine(), pod).settle().messages["pod"]
 
 
 @pytest.mark.parametrize(
@@ -202,7 +201,7 @@ def test_a_request_that_makes_no_sense_names_its_field(pod, message):
     ],
 )
 def test_cpus_and_cards_together(policy, cpus, gpus, cpus_by_numa, cards_by_numa):
-    world = World(*machine(), pinned_pod("pod", cpus, gpus=gpus, policy=policy)).settle()
+    world = Core(*machine(), pinned_pod("pod", cpus, gpus=gpus, policy=policy)).settle()
     pod = world.pods["pod"]
     if cpus_by_numa is None:
         assert "couldn't meet the NUMA topology policy" in world.messages["pod"]
@@ -241,7 +240,7 @@ def test_a_node_with_another_numa_policy_is_rejected():
 )
 def test_a_numa_policy_where_no_device_says_where_the_cards_are(resource, own, nodes, fits):
     topology = cpu_topology("a", topologyPolicies=[f"{nodes}PodLevel"] if nodes else [])
-    world = World(
+    world = Core(
         b.node("a", resources={resource: "2"}), topology, reserved_gpu_pod({resource: "1"}, own)
     ).settle()
     assert len(cpus_of(world.pods["pod"])) == 2 * fits
@@ -258,12 +257,12 @@ def test_a_slice_under_a_numa_policy_follows_the_nodes_placement(homes, placemen
         cpu_topology("a"),
         sharing_pod("old", 5, on="a", card=used),
     ]
-    world = World(*objects, reserved_gpu_pod({MEM: "5"}, "SingleNUMANode")).settle()
+    world = Core(*objects, reserved_gpu_pod({MEM: "5"}, "SingleNUMANode")).settle()
     assert memory_by_card(world.pods["pod"]) == {1: 5}
 
 
 def test_preemption_clears_one_numa_node():
-    world = World(
+    world = Core(
         *machine(), *(pinned_pod(f"low{index}", 4, priority=index % 2) for index in range(4))
     ).settle()
     world.apply(pinned_pod("urgent", 8, policy="SingleNUMANode", priority=9))
@@ -309,7 +308,7 @@ def test_a_restricted_pod_gets_the_narrowest_span_that_exists(seed):
         if (span := {cpu // 3 for cpu in own}) == set(cards)
     ]
     node, topology, _ = machine(details=details, reserved=",".join(map(str, reserved)))
-    world = World(
+    world = Core(
         node,
         topology,
         device("a", [8] * 4, numa=homes),

@@ -3,9 +3,9 @@
 import pytest
 
 from testkit import builders as b
+from testkit.core import Core
 from testkit.gangs import gang
 from testkit.hardware import LINKED, MEM, PLAIN, koordinator_node, sharing_node
-from testkit.lifecycle import World
 
 NAMES = [f"n{index}" for index in range(8)]
 
@@ -19,13 +19,13 @@ def notebooks(resources=None, **fields):
 
 
 def nodes_used(*manifests, **options):
-    world = World(*manifests, **options).settle()
+    world = Core(*manifests, **options).settle()
     assert len(world.running) == len(world.pods)
     return len(set(world.running.values()))
 
 
 def test_notebooks_leave_whole_nodes_for_a_gang():
-    world = World(*nodes(), *notebooks()).settle()
+    world = Core(*nodes(), *notebooks()).settle()
     world.apply(*gang("train", 2, resources={PLAIN: "8"}))
     assert world.settle().counts() == {"notebook": 8, "train": 2}
 
@@ -56,17 +56,17 @@ def test_the_pods_own_preferences_come_first(fields):
 
 def test_a_node_in_use_comes_before_a_smaller_empty_one():
     held = [b.pod(f"old-{n}", on=name, resources={PLAIN: str(n + 1)}) for n, name in enumerate(NAMES[:2])]
-    world = World(*nodes(), b.node("small", resources={PLAIN: "2"}), *held, notebooks()[0])
+    world = Core(*nodes(), b.node("small", resources={PLAIN: "2"}), *held, notebooks()[0])
     assert world.settle().running["notebook-0"] == "n1"
 
 
 def test_a_prefer_no_schedule_taint_comes_first():
     tainted = b.node("tainted", resources={PLAIN: "1"}, taints=[b.taint("t", "PreferNoSchedule")])
-    assert "tainted" not in World(tainted, *nodes(), *notebooks()).settle().running.values()
+    assert "tainted" not in Core(tainted, *nodes(), *notebooks()).settle().running.values()
 
 
 def test_a_pod_without_gpus_has_no_rank_and_is_spread():
-    plan = World(*nodes()).plan(b.pod(cpu="1"))
+    plan = Core(*nodes()).plan(b.pod(cpu="1"))
     assert (plan.ranks, plan.preferences) == ([], [])
     assert nodes_used(*nodes(), *(b.pod(f"p{n}", "1") for n in range(8))) == 8
 
@@ -100,5 +100,5 @@ def test_an_extender_that_manages_the_resource_is_not_overruled(managed, ranks):
         "weight": 1,
         "managedResources": [{"name": managed}],
     }
-    world = World(*nodes(), config=b.configuration(extenders=[extender]))
+    world = Core(*nodes(), config=b.configuration(extenders=[extender]))
     assert len(world.plan(notebooks()[0]).ranks) == ranks

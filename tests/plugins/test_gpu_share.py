@@ -24,7 +24,6 @@ from testkit.hardware import (
     sharing_node,
     sharing_pod,
 )
-from testkit.lifecycle import World
 
 
 def cards(world):
@@ -32,7 +31,7 @@ def cards(world):
 
 
 def test_a_one_card_pod_gets_both_formats():
-    world = World(
+    world = Core(
         sharing_node("a", 2, 16), sharing_pod("old", 9, on="a", card=1), sharing_pod("new", 7)
     ).settle()
     written = annotations_of(world.pods["new"])
@@ -55,7 +54,7 @@ def test_containers_are_split_over_several_cards_with_their_compute():
         b.container(name="one", resources={MEM: "8", CORE: "60"}),
         b.container(name="two", resources={MEM: "2", CORE: "20"}),
     ]
-    world = World(
+    world = Core(
         sharing_node("a", 3, 8, compute=True), b.pod(labels={COUNT: "2"}, containers=containers)
     ).settle()
     written = annotations_of(world.pods["pod"])
@@ -68,7 +67,7 @@ def test_containers_are_split_over_several_cards_with_their_compute():
 
 def test_cards_of_unequal_size_and_room_that_is_on_different_cards():
     pods = [sharing_pod(f"p{size}", size) for size in (15, 8, 6)]
-    world = World(sharing_node("a", 2, 15), device("a", [10, 20]), *pods).settle()
+    world = Core(sharing_node("a", 2, 15), device("a", [10, 20]), *pods).settle()
     assert cards(world) == {"p15": [1], "p8": [0]}
     assert annotations_of(world.pods["p15"])["ALIYUN_COM_GPU_MEM_DEV"] == "20"
     assert "had 7 of GPU memory free, but on different cards (at most 5 on one)" in world.messages["p6"]
@@ -77,7 +76,7 @@ def test_cards_of_unequal_size_and_room_that_is_on_different_cards():
 @pytest.mark.parametrize("profile", [None, PACKING])
 def test_cards_fill_to_the_last_unit(profile):
     pods = [sharing_pod(f"p{index}", size) for index, size in enumerate([23_000, 23_033, 34, 1, 1])]
-    assert len(World(sharing_node("a", 2, 23_034), *pods, profile=profile).settle().running) == 4
+    assert len(Core(sharing_node("a", 2, 23_034), *pods, profile=profile).settle().running) == 4
 
 
 @pytest.mark.parametrize(
@@ -95,14 +94,14 @@ def test_the_fullest_card_is_preferred(labels, profile, expected):
         sharing_node("idle", 2, 16, unschedulable=bool(labels)),
     ]
     old = sharing_pod("old", 8, on="busy", card=0, cpu="32")
-    world = World(*nodes, old, sharing_pod("new", 4), profile=profile).settle()
+    world = Core(*nodes, old, sharing_pod("new", 4), profile=profile).settle()
     assert (world.running["new"], cards(world)["new"]) == expected
 
 
 def test_a_pods_own_preference_counts_before_the_fullest_card():
     wish = b.node_affinity(preferred=[(1, b.node_term(b.expression(b.HOST, "In", "idle")))])
     nodes = [sharing_node(name, 1, 16) for name in ("busy", "idle")]
-    world = World(*nodes, sharing_pod("old", 8, on="busy", card=0), sharing_pod("new", 4, affinity=wish))
+    world = Core(*nodes, sharing_pod("old", 8, on="busy", card=0), sharing_pod("new", 4, affinity=wish))
     assert world.settle().running["new"] == "idle"
 
 
@@ -171,14 +170,14 @@ def test_reasons(objects, pod, reason):
     ],
 )
 def test_a_request_that_makes_no_sense_names_its_field(pod, message):
-    world = World(sharing_node("a", 2, 8, compute=True), pod).settle()
+    world = Core(sharing_node("a", 2, 8, compute=True), pod).settle()
     assert world.causes["pod"] == "SchedulerError"
     assert message in world.messages["pod"]
 
 
 def test_a_pod_is_not_placed_without_its_card_when_the_plugin_is_off():
     off = {"plugins": {"filter": {"disabled": [{"name": "GPUShare"}]}}}
-    world = World(sharing_node("a", 1, 8), sharing_pod("pod", 1), profile=off).settle()
+    world = Core(sharing_node("a", 1, 8), sharing_pod("pod", 1), profile=off).settle()
     assert "the GPUShare plugin is switched off" in world.messages["pod"]
 
 
@@ -196,7 +195,7 @@ def test_a_pod_is_not_placed_without_its_card_when_the_plugin_is_off():
 )
 def test_an_isolated_card_keeps_its_pods_and_gets_no_more(isolation):
     pods = [sharing_pod("old", 1, on="a", card=0), sharing_pod("one", 5), sharing_pod("two", 5)]
-    world = World(sharing_node("a", 3, 8), isolation, *pods).settle()
+    world = Core(sharing_node("a", 3, 8), isolation, *pods).settle()
     assert (cards(world), world.evicted) == ({"one": [1]}, [])
     world.delete(isolation)
     assert cards(world.settle())["two"] == [0]
@@ -222,7 +221,7 @@ def test_an_unreadable_config_map_names_its_field(manifest, message):
 
 
 def test_pods_on_a_vanished_card_count_against_no_other():
-    world = World(sharing_node("a", 3, 8), sharing_pod("lost", 2, on="a", card=2))
+    world = Core(sharing_node("a", 3, 8), sharing_pod("lost", 2, on="a", card=2))
     world.apply(sharing_node("a", 2, 8), sharing_pod("full", 8), sharing_pod("rest", 6))
     assert cards(world.settle()) == {"full": [0], "rest": [1]}
 
@@ -256,7 +255,7 @@ def test_cards_keep_their_size_when_others_fail(capacity, allocatable, reported,
 )
 def test_a_running_pod_with_broken_annotations_harms_no_other(annotations):
     odd = sharing_pod("odd", 1, on="a", metadata={"annotations": annotations})
-    assert "pod" in World(sharing_node("a", 2, 8), odd, sharing_pod("pod", 8)).settle().running
+    assert "pod" in Core(sharing_node("a", 2, 8), odd, sharing_pod("pod", 8)).settle().running
 
 
 def test_preemption_frees_room_on_one_card():
@@ -268,7 +267,7 @@ def test_preemption_frees_room_on_one_card():
         sharing_pod("low", 5, on="a", card=1, priority=3),
         sharing_pod("small", 2, on="a", card=1, priority=4),
     ]
-    world = World(sharing_node("a", 2, 10), *running, sharing_pod("urgent", 7, priority=50)).settle()
+    world = Core(sharing_node("a", 2, 10), *running, sharing_pod("urgent", 7, priority=50)).settle()
     assert (sorted(world.evicted), cards(world)["urgent"]) == (["lesser", "low"], [1])
 
 
@@ -299,12 +298,12 @@ def test_a_higher_pod_takes_a_nominees_card_only_if_it_must(fixed, card):
 def test_a_nominees_card_is_held_after_a_restart():
     fixed = [sharing_pod(f"fixed{card}", 6, on="a", card=card, priority=9) for card in (1, 2)]
     nominee = sharing_pod("nominee", 10, priority=5) | {"status": {"nominatedNodeName": "a"}}
-    world = World(sharing_node("a", 3, 10), *fixed, sharing_pod("peer", 5, priority=5), nominee)
+    world = Core(sharing_node("a", 3, 10), *fixed, sharing_pod("peer", 5, priority=5), nominee)
     assert cards(world.settle()) == {"nominee": [0]}
 
 
 def test_koordinators_requests_share_cards_with_whole_ones():
-    world = World(
+    world = Core(
         *koordinator_node("a", 2, 24),
         b.pod("half", resources={"koordinator.sh/gpu": "50"}),
         b.pod("whole", resources={PLAIN: "1"}),
@@ -323,7 +322,7 @@ def test_koordinators_requests_share_cards_with_whole_ones():
 
 def test_a_ratio_under_one_percent_is_written_as_zero():
     manifests = (*koordinator_node("a", 1, 80), b.pod(resources={"koordinator.sh/gpu-memory": "512Mi"}))
-    world = World(*manifests).settle()
+    world = Core(*manifests).settle()
     (card,) = json.loads(annotations_of(world.pods["pod"])[ALLOCATED])["gpu"]
     assert card["resources"] == {"koordinator.sh/gpu-memory-ratio": "0", "koordinator.sh/gpu-memory": "512Mi"}
     rest = [b.pod(resources={"koordinator.sh/gpu-memory": size}) for size in ("79Gi", "80Gi")]
@@ -332,7 +331,7 @@ def test_a_ratio_under_one_percent_is_written_as_zero():
 
 def test_the_ratios_of_a_full_card_do_not_pass_100():
     pods = [b.pod(name, resources={"koordinator.sh/gpu-memory": "8Gi"}) for name in "xyz"]
-    world = World(*koordinator_node("a", 1, 24), *pods).settle()
+    world = Core(*koordinator_node("a", 1, 24), *pods).settle()
     assert [ratio_by_card(pod) for pod in world.pods.values()] == [{0: 33}] * 3
 
 
@@ -354,7 +353,7 @@ def test_koordinators_pods_count_without_their_annotation(held, asked, fits):
 @pytest.mark.parametrize("profile", [None, PACKING])
 def test_the_kubelet_chooses_among_time_sliced_cards(profile):
     pods = [b.pod(f"p{index}", resources={PLAIN: "1"}) for index in range(9)]
-    world = World(*koordinator_node("a", 2, 24, replicas=4), *pods, profile=profile).settle()
+    world = Core(*koordinator_node("a", 2, 24, replicas=4), *pods, profile=profile).settle()
     assert [ratio_by_card(world.pods[name]) for name in world.running] == [{}] * 8
 
 
@@ -362,7 +361,7 @@ def test_the_kubelet_chooses_among_time_sliced_cards(profile):
 def test_time_sliced_pods_and_koordinators_do_not_share_a_node(order):
     requests = ({PLAIN: "1"}, {"koordinator.sh/gpu": "100"})
     pods = [b.pod(name, resources=asked) for name, asked in zip("xy", requests[::order], strict=True)]
-    assert list(World(*koordinator_node("a", 2, 24, replicas=4), *pods).settle().running) == ["x"]
+    assert list(Core(*koordinator_node("a", 2, 24, replicas=4), *pods).settle().running) == ["x"]
 
 
 def test_a_copied_annotation_holds_no_card_where_the_kubelet_chooses():
@@ -385,15 +384,15 @@ def test_packing_learns_which_gaps_can_be_filled():
         sharing_pod("three", 3, on="a", card=1),
         sharing_pod("new", 3),
     ]
-    assert cards(World(*objects).settle())["new"] == [0]
-    assert cards(World(*objects, profile=PACKING).settle())["new"] == [1]
+    assert cards(Core(*objects).settle())["new"] == [0]
+    assert cards(Core(*objects, profile=PACKING).settle())["new"] == [1]
 
 
 def test_packing_keeps_other_pods_from_taking_the_cpu_that_cards_need():
     nodes = [b.node("gpu", "64", "64Gi", resources={PLAIN: "8"}), b.node("plain", "16", "16Gi")]
     objects = [*nodes, b.pod("job", "8", on="gpu", resources={PLAIN: "1"}), b.pod("web", "8")]
-    assert World(*objects).settle().running["web"] == "gpu"
-    assert World(*objects, profile=PACKING).settle().running["web"] == "plain"
+    assert Core(*objects).settle().running["web"] == "gpu"
+    assert Core(*objects, profile=PACKING).settle().running["web"] == "plain"
 
 
 def test_packing_keeps_whole_nodes_for_large_jobs():
@@ -401,5 +400,5 @@ def test_packing_keeps_whole_nodes_for_large_jobs():
     pods = [b.pod(f"small{index}", "1", resources={PLAIN: "1"}) for index in range(8)]
     pods += [b.pod(f"large{index}", "1", resources={PLAIN: "8"}) for index in range(3)]
     spreading = {"plugins": {"multiPoint": {"disabled": [{"name": "GPUPacking"}]}}}
-    assert len(World(*nodes, *pods, profile=spreading).settle().running) == 8
-    assert len(World(*nodes, *pods, profile=PACKING).settle().running) == 11
+    assert len(Core(*nodes, *pods, profile=spreading).settle().running) == 8
+    assert len(Core(*nodes, *pods, profile=PACKING).settle().running) == 11

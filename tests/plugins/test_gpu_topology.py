@@ -5,6 +5,7 @@ from itertools import combinations
 import pytest
 
 from testkit import builders as b
+from testkit.core import Core
 from testkit.gangs import gang
 from testkit.hardware import (
     ALLOCATED,
@@ -17,7 +18,6 @@ from testkit.hardware import (
     group_of,
     links,
 )
-from testkit.lifecycle import World
 
 # Two fast pairs, 0 with 2 and 1 with 3.
 PAIRS = [[0, 5, 50, 5], [5, 0, 5, 90], [50, 5, 0, 5], [5, 90, 5, 0]]
@@ -43,12 +43,12 @@ def quality(matrix, cards):
 @pytest.mark.parametrize(("unhealthy", "expected"), [((), [1, 3]), ((3,), [0, 2])])
 def test_a_pod_gets_the_best_healthy_cards_of_the_best_node(unhealthy, expected):
     slow = machine("a", [[0, 20], [20, 0]])
-    world = World(*slow, *machine("b", PAIRS, unhealthy=unhealthy), b.pod(resources={LINKED: "2"})).settle()
+    world = Core(*slow, *machine("b", PAIRS, unhealthy=unhealthy), b.pod(resources={LINKED: "2"})).settle()
     assert (world.running["pod"], group_of(world.pods["pod"])) == ("b", expected)
 
 
 def test_single_cards_spoil_the_least():
-    world = World(
+    world = Core(
         *machine("a", PAIRS), *(b.pod(name, resources={LINKED: "1"}) for name in ("x", "y"))
     ).settle()
     assert sorted(card for pod in world.pods.values() for card in group_of(pod)) == [0, 2]
@@ -56,13 +56,13 @@ def test_single_cards_spoil_the_least():
 
 def test_without_a_matrix_the_device_says_which_cards_are_close():
     node = b.node("a", resources={LINKED: "4"})
-    world = World(node, device("a", [8] * 4, numa=[0, 1, 1, 2]), b.pod(resources={LINKED: "2"})).settle()
+    world = Core(node, device("a", [8] * 4, numa=[0, 1, 1, 2]), b.pod(resources={LINKED: "2"})).settle()
     assert group_of(world.pods["pod"]) == [1, 2]
 
 
 def test_the_labels_make_a_gang_whose_members_see_each_others_cards():
     first, second = job(2)
-    world = World(*machine("a", PAIRS), first).settle()
+    world = Core(*machine("a", PAIRS), first).settle()
     assert world.causes["job-0"] == "WaitingForGang"
     world.apply(second)
     assert sorted(group_of(pod) for pod in world.settle().pods.values()) == [[1], [3]]
@@ -71,13 +71,13 @@ def test_the_labels_make_a_gang_whose_members_see_each_others_cards():
 
 def test_a_gang_stays_on_as_few_nodes_as_it_can():
     fast = [[0, 99], [99, 0]]
-    world = World(*machine("a", fast), *machine("b", fast), *machine("c", PAIRS), *job(4)).settle()
+    world = Core(*machine("a", fast), *machine("b", fast), *machine("c", PAIRS), *job(4)).settle()
     assert set(world.running.values()) == {"c"}
 
 
 def test_a_gang_larger_than_a_node_fills_one_node_after_another():
     nodes = [b.node(f"n{index}", "64", resources={LINKED: "4"}) for index in range(6)]
-    world = World(*nodes, *job(12, cpu="4")).settle()
+    world = Core(*nodes, *job(12, cpu="4")).settle()
     assert (len(world.running), len(set(world.running.values()))) == (12, 3)
 
 
@@ -85,7 +85,7 @@ def test_a_copied_annotation_does_not_hide_a_pods_card():
     copy = b.pod(
         "copy", resources={LINKED: "1"}, metadata={"annotations": {ALLOCATED: '{"gpu":[{"minor":1}]}'}}
     )
-    world = World(b.node("a", resources={LINKED: "2"}), copy).settle()
+    world = Core(b.node("a", resources={LINKED: "2"}), copy).settle()
     world.apply(b.pod("next", resources={LINKED: "1"}))
     assert [group_of(pod) for pod in world.settle().pods.values()] == [[0], [1]]
 
@@ -96,22 +96,21 @@ def test_a_card_named_by_uuid_is_found_in_the_device_or_could_be_any(reports, ex
     health = {f"GPU-a-{card}": "Unhealthy" if card == 3 else "Healthy" for card in (3, 2, 1, 0)}
     notes["data"]["devices"] = json.dumps(health)
     assert (
-        group_of(World(node, notes, *reports, b.pod(resources={LINKED: "2"})).settle().pods["pod"])
-        == expected
+        group_of(Core(node, notes, *reports, b.pod(resources={LINKED: "2"})).settle().pods["pod"]) == expected
     )
 
 
 def test_arenas_spelling_of_bandwidth_is_read():
     node, notes = machine("a", PAIRS)
     notes["data"]["bandwith"] = notes["data"].pop("bandwidth")
-    assert group_of(World(node, notes, b.pod(resources={LINKED: "2"})).settle().pods["pod"]) == [1, 3]
+    assert group_of(Core(node, notes, b.pod(resources={LINKED: "2"})).settle().pods["pod"]) == [1, 3]
 
 
 @pytest.mark.parametrize(
     "events", [("isolate", "remove"), ("remove", "isolate"), ("isolate", "terminate"), ("remove", "take")]
 )
 def test_a_lost_members_room_moves_to_a_card_that_can_be_used(events):
-    world = World(b.node("a", resources={LINKED: "3"}), *gang("g", 2, resources={LINKED: "1"})).settle()
+    world = Core(b.node("a", resources={LINKED: "3"}), *gang("g", 2, resources={LINKED: "1"})).settle()
     lost, (card,) = world.pods["g-0"], annotations_of(world.pods["g-0"])[GROUP]
     actions = {
         "isolate": lambda: world.apply(config_map("unhealthy-gpu-a", gpus=card)),
@@ -147,7 +146,7 @@ def test_the_choice_equals_a_brute_force_search(seed):
         options += [
             (quality(matrix, cards), name, list(cards)) for cards in combinations(usable, members * each)
         ]
-    world = World(*objects, *job(members, each)).settle()
+    world = Core(*objects, *job(members, each)).settle()
     (node,) = set(world.running.values())
     cards = sorted(card for pod in world.pods.values() for card in group_of(pod))
     assert (max(options)[0], node, cards) in options

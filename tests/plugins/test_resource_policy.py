@@ -3,8 +3,8 @@ import pytest
 from cranesched.model.steps import Bind, Write
 from testkit import builders as b
 from testkit.builders import pod
+from testkit.cases.next_unit import NEXT_UNIT_CASES
 from testkit.core import Core
-from testkit.lifecycle import World
 from testkit.policies import (
     COST,
     MARK,
@@ -18,7 +18,6 @@ from testkit.policies import (
     unit,
     virtual_node,
 )
-from testkit.unit_cases import NEXT_UNIT_CASES
 
 
 def run(*manifests):
@@ -216,7 +215,7 @@ def test_a_unit_whose_labels_would_make_it_another_pod_is_closed_to_it(written, 
     ],
 )
 def test_a_pod_that_comes_with_a_units_marks_counts_where_it_was_placed(units, own):
-    world = World(pool_node("a", "16"), pool_node("b"), resource_policy(*units, unit("b")))
+    world = Core(pool_node("a", "16"), pool_node("b"), resource_policy(*units, unit("b")))
     for replica in replicas(8, **own):
         world.apply(replica)
         world.step()

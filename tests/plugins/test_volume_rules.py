@@ -6,9 +6,9 @@ import pytest
 
 from testkit import builders as b
 from testkit import volumes as v
+from testkit.cases.random_storage import BETA_ZONE, EBS
 from testkit.core import Core
 from testkit.gangs import gang, slots
-from testkit.random_storage import BETA_ZONE, EBS
 
 NODES = [b.node("a", zone="z1"), b.node("b", zone="z2"), b.node("c")]
 AFFINITY = "node(s) didn't match PersistentVolume's node affinity"

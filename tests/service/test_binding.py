@@ -6,9 +6,9 @@ import pytest
 from cranesched.kube.transport import NoAnswerError
 from cranesched.model.steps import WaitUntil, Write
 from cranesched.plugins.base import Plugin, Point, Reservation
+from testkit.apiserver.fake_api import LATENCY_S, FakeApi, reply
 from testkit.builders import node, pod
-from testkit.fake_api import LATENCY_S, FakeApi, reply
-from testkit.live import condition_of
+from testkit.live.cluster import condition_of
 from testkit.service import start_scheduler
 from testkit.virtual_time import in_virtual_time
 

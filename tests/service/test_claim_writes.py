@@ -6,10 +6,10 @@ import pytest
 
 from cranesched.kube.transport import NoAnswerError
 from testkit import devices as d
+from testkit.apiserver.fake_api import FakeApi, reply
 from testkit.builders import node, pod
-from testkit.fake_api import FakeApi, reply
 from testkit.gangs import gang
-from testkit.live import condition_of
+from testkit.live.cluster import condition_of
 from testkit.service import start_scheduler
 from testkit.virtual_time import in_virtual_time
 

@@ -4,7 +4,7 @@ from collections import Counter
 import pytest
 
 from testkit import builders as b
-from testkit.fake_api import FakeApi, reply
+from testkit.apiserver.fake_api import FakeApi, reply
 from testkit.policies import COST, MARK, by_pool, group, placement_policy, pool_node, replicas
 from testkit.service import start_scheduler
 from testkit.virtual_time import in_virtual_time

@@ -7,7 +7,7 @@ from structlog.testing import capture_logs
 
 from cranesched.kube.transport import NoAnswerError
 from testkit import builders as b
-from testkit.fake_api import FakeApi, reply
+from testkit.apiserver.fake_api import FakeApi, reply
 from testkit.load import annotated, descheduler, serve_metrics
 from testkit.service import start_replica
 from testkit.virtual_time import in_virtual_time

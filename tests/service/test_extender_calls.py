@@ -4,11 +4,11 @@ from asyncio import sleep
 import pytest
 
 from cranesched.extenders.endpoint import CallError
+from testkit.apiserver.fake_api import FakeApi, reply
 from testkit.builders import node, pod
 from testkit.extenders import WIDGET, extender, widget
-from testkit.fake_api import FakeApi, reply
 from testkit.gangs import on_node
-from testkit.live import condition_of
+from testkit.live.cluster import condition_of
 from testkit.service import start_replica
 from testkit.virtual_time import in_virtual_time
 

@@ -13,7 +13,7 @@ from cranesched.kube.clock import Clock
 from cranesched.kube.reviews import MAX_IN_FLIGHT, Reviewer
 from cranesched.service.endpoints.gate import Gate
 from cranesched.service.endpoints.options import ServingOptions
-from testkit.fake_api import reply
+from testkit.apiserver.fake_api import reply
 
 TOKEN = "a-secret"
 KNOWN = reply(201, {"status": {"authenticated": True, "user": {"username": "bearer"}}})

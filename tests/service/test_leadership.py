@@ -7,8 +7,8 @@ from cranesched.kube import informer
 from cranesched.kube.lease import LeaseLostError
 from cranesched.kube.transport import KubeError, NoAnswerError
 from cranesched.model.config import config_from
+from testkit.apiserver.fake_api import FakeApi, reply
 from testkit.builders import configuration, node, pod
-from testkit.fake_api import FakeApi, reply
 from testkit.service import start_replica
 from testkit.virtual_time import in_virtual_time
 

@@ -5,8 +5,8 @@ from asyncio import sleep
 import pytest
 
 from testkit import builders as b
+from testkit.apiserver.fake_api import FakeApi, reply
 from testkit.builders import node, pod
-from testkit.fake_api import FakeApi, reply
 from testkit.load import annotated, koordinator_metric, serve_metrics, source, stamp
 from testkit.service import start_replica
 from testkit.virtual_time import in_virtual_time

@@ -9,9 +9,9 @@ import pytest
 import yaml
 
 from cranesched.service.lease_thread import MAX_STEP_S, ProgressMonitor
+from testkit.apiserver.fake_api import FakeApi
 from testkit.builders import node, pod
 from testkit.extenders import extender, widget
-from testkit.fake_api import FakeApi
 from testkit.helm import render
 from testkit.service import start_replica
 from testkit.virtual_time import in_virtual_time

@@ -4,8 +4,8 @@ from asyncio import sleep
 
 import pytest
 
+from testkit.apiserver.fake_api import FakeApi, reply
 from testkit.builders import node, pod
-from testkit.fake_api import FakeApi, reply
 from testkit.load import RATIO, annotated, node_policy, serve_metrics, source
 from testkit.service import admitted, start_scheduler
 from testkit.virtual_time import in_virtual_time

@@ -7,10 +7,10 @@ from structlog.testing import capture_logs
 
 from cranesched.kube.transport import StatusError
 from cranesched.model import kinds
+from testkit.apiserver.fake_api import FakeApi, reply
 from testkit.builders import pod
-from testkit.fake_api import FakeApi, reply
 from testkit.gangs import POD_GROUP_LABEL, pod_group
-from testkit.live import condition_of
+from testkit.live.cluster import condition_of
 from testkit.policies import pool_node, resource_policy, unit
 from testkit.service import start_replica
 from testkit.virtual_time import in_virtual_time

@@ -3,7 +3,7 @@
 import json
 from asyncio import sleep
 
-from testkit.fake_api import FakeApi
+from testkit.apiserver.fake_api import FakeApi
 from testkit.policies import pool_node, resource_policy, unit
 from testkit.service import start_scheduler
 from testkit.virtual_time import in_virtual_time

@@ -4,9 +4,9 @@ from asyncio import sleep
 
 import pytest
 
+from testkit.apiserver.fake_api import FakeApi, reply
 from testkit.builders import node, pod
-from testkit.fake_api import FakeApi, reply
-from testkit.live import condition_of
+from testkit.live.cluster import condition_of
 from testkit.service import start_scheduler
 from testkit.virtual_time import in_virtual_time
 

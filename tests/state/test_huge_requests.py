@@ -5,9 +5,9 @@ import json
 import pytest
 
 from testkit.builders import node, pod
+from testkit.core import Core
 from testkit.gangs import gang
 from testkit.hardware import ALLOCATED, koordinator_node
-from testkit.lifecycle import World
 from testkit.quotas import leaf, quota, tree
 
 
@@ -17,8 +17,8 @@ def huge(count, **fields):
 
 @pytest.mark.parametrize("count", [300, 512])
 def test_a_node_stays_full_until_the_last_of_them_has_gone(count):
-    world = World(node("a", resources={"pods": "1000"}), pod("small", memory="1Gi", on="a"), *huge(count))
-    new, before = pod("new", memory="7Gi"), World(node("a"), pod("small", memory="1Gi", on="a"))
+    world = Core(node("a", resources={"pods": "1000"}), pod("small", memory="1Gi", on="a"), *huge(count))
+    new, before = pod("new", memory="7Gi"), Core(node("a"), pod("small", memory="1Gi", on="a"))
     for index in range(count):
         assert world.feasible(new) == []
         world.remove(f"huge-{index}")
@@ -27,14 +27,14 @@ def test_a_node_stays_full_until_the_last_of_them_has_gone(count):
 
 
 def test_the_node_scores_as_full():
-    world = World(node("a", resources={"pods": "1000"}), *huge(512))
+    world = Core(node("a", resources={"pods": "1000"}), *huge(512))
     assert world.scores(pod())["NodeResourcesFit"]["a"] == 0
 
 
 @pytest.mark.parametrize("count", [400, 512])
 @pytest.mark.parametrize("priority", [0, 99])
 def test_preemption_takes_all_of_them_or_none(count, priority):
-    world = World(node("a", resources={"pods": "1000"}), *huge(count, priority=priority))
+    world = Core(node("a", resources={"pods": "1000"}), *huge(count, priority=priority))
     world.apply(pod("small", memory="1Gi", on="a"), pod("urgent", memory="1Gi", priority=9))
     world.run()
     assert (world.placed, len(world.evicted)) == ({}, 0 if priority else count)
@@ -42,12 +42,12 @@ def test_preemption_takes_all_of_them_or_none(count, priority):
 
 def test_a_quota_stays_full():
     limits = tree(quota("root", leaf("default", None, {"memory": "1Ti"})))
-    world = World(node("a"), node("b"), limits, *huge(512), pod("new", memory="1Gi")).settle()
+    world = Core(node("a"), node("b"), limits, *huge(512), pod("new", memory="1Gi")).settle()
     assert world.causes == {"new": "QuotaExceeded"}
 
 
 def test_a_gang_of_them_does_not_fit():
-    world = World(node("a", resources={"pods": "1000"}), *gang("g", 512, memory="9Ei")).settle()
+    world = Core(node("a", resources={"pods": "1000"}), *gang("g", 512, memory="9Ei")).settle()
     assert (world.running, set(world.causes.values())) == ({}, {"Unschedulable"})
 
 
@@ -55,7 +55,7 @@ def test_room_that_is_held_for_them_does_not_stop_a_reclaim():
     limits = tree(quota("root", leaf("mine", {"memory": "4Gi"}), leaf("default"), leaf("other")))
     waiting = {"schedulerName": "other", "priority": 99, "status": {"nominatedNodeName": "a"}}
     nominees = [pod(f"huge-{index}", memory="9Ei", namespace="other", **waiting) for index in range(600)]
-    world = World(node("a"), node("b"), limits, *nominees, pod("borrower", memory="8Gi", on="b"))
+    world = Core(node("a"), node("b"), limits, *nominees, pod("borrower", memory="8Gi", on="b"))
     world.apply(pod("owner", memory="1Gi", namespace="mine"))
     assert world.settle().running == {"owner": "b"}
 
@@ -69,4 +69,4 @@ def test_a_card_stays_full():
     ]
     machine, device = koordinator_node("a", 1, 24)
     machine["status"]["allocatable"]["pods"] = "1000"
-    assert World(machine, device, *holders).feasible(pod(resources=asked)) == []
+    assert Core(machine, device, *holders).feasible(pod(resources=asked)) == []

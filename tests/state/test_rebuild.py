@@ -8,9 +8,9 @@ from cranesched.model.quantity import CPU, EPHEMERAL_STORAGE, MEMORY, PODS
 from cranesched.model.requests import PADDED
 from cranesched.state.pools import PoolLedger
 from testkit import builders as b
+from testkit.cases.random_cluster import APPS, GPU, HUGE_PAGES, NAMESPACES, RandomCluster
 from testkit.core import Core, convert
 from testkit.policies import placement_policy, resource_policy
-from testkit.random_cluster import APPS, GPU, HUGE_PAGES, NAMESPACES, RandomCluster
 
 RESOURCES = (CPU, MEMORY, PODS, EPHEMERAL_STORAGE, GPU, HUGE_PAGES, *PADDED.values())
 ACTIONS = (

@@ -8,8 +8,8 @@ from cranesched.engine.decisions import Placement
 from cranesched.model.storage.grant import VolumeGrant
 from cranesched.state.volumes.attachments import Attachments
 from testkit import volumes as v
+from testkit.cases.random_storage import CLASSES, EBS, GCE, MEASURED, RandomStorage
 from testkit.core import Core, convert, exceptions_in
-from testkit.random_storage import CLASSES, EBS, GCE, MEASURED, RandomStorage
 
 
 class History:

@@ -11,8 +11,8 @@ from cranesched.ui.views.nodes import node_details, node_map
 from cranesched.ui.views.quotas import quota_list
 from cranesched.ui.views.window import Window
 from testkit import builders as b
-from testkit import stuck_pods
-from testkit.dashboard import sampler
+from testkit.cases import stuck_pods
+from testkit.live.dashboard import sampler
 from testkit.load import source
 
 ALL = Window()

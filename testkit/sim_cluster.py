@@ -32,7 +32,7 @@ class App:
     pods: dict[str, dict] = field(default_factory=dict)
 
 
-class Town:
+class SimCluster:
     """Plays the controllers, the kubelets and the metrics server for a Core, which `options` configure."""
 
     def __init__(self, *objects: dict, lag_s: float = 0, step_s: float = 5, **options: Any) -> None:

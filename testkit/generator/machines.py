@@ -5,7 +5,16 @@ from random import Random
 
 from testkit.checker.pods import GPU_COUNT, GPU_MEMORY, WHOLE_GPU, Json
 from testkit.checker.rules.volumes import LOCAL
-from testkit.world.manifest import DEVICE_DRIVER, DISK_DRIVER, HOST, POOLS, ZONE, ZONES, manifest, node_terms
+from testkit.generator.manifest import (
+    DEVICE_DRIVER,
+    DISK_DRIVER,
+    HOST,
+    POOLS,
+    ZONE,
+    ZONES,
+    manifest,
+    node_terms,
+)
 
 _CARDS: tuple[Json, ...] = (
     {GPU_MEMORY: "32", GPU_COUNT: "2"},

@@ -41,7 +41,7 @@ LOADED = {
     "cpu_usage_avg_5m": f"0.25,{NOON}",
     "k8s.aliyun.com/max-available-ip": "9",
 }
-SCENES = {
+FEATURE_CLUSTERS = {
     "cards": [
         hardware.sharing_node("g", 3, 10),
         hardware.config_map("g-device-status", devices="- {deviceId: 0, deviceType: gpu, healthy: false}"),

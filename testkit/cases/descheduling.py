@@ -3,17 +3,17 @@
 from testkit import builders as b
 from testkit.load import descheduler
 from testkit.policies import pool_node
-from testkit.town import App, Town
+from testkit.sim_cluster import App, SimCluster
 
 GIB = 2**30
 CYCLE_S = 180
 
 
-def town_of(loads, *objects, lag_s=30, is_load_aware=True, extenders=(), **settings):
+def with_descheduler(loads, *objects, lag_s=30, is_load_aware=True, extenders=(), **settings):
     """`loads` is what runs on each node beside the apps: its CPU, or its CPU and memory."""
     args = {"usageThresholds": {"cpu": 60, "memory": 60}}
     profile = b.with_args(LoadAwareScheduling=args) if is_load_aware else {}
-    town = Town(
+    cluster = SimCluster(
         *(pool_node(name, "100", memory="100Gi") for name in loads),
         *objects,
         lag_s=lag_s,
@@ -21,13 +21,13 @@ def town_of(loads, *objects, lag_s=30, is_load_aware=True, extenders=(), **setti
         companions=[descheduler(**settings)],
     )
     for name, load in loads.items():
-        town.background[name] = _amounts(load)
-    return town
+        cluster.background[name] = _amounts(load)
+    return cluster
 
 
-def relieving(loads, *objects, hotNodes=None, **settings):
+def with_hot_nodes(loads, *objects, hotNodes=None, **settings):
     hot_nodes = {"evictionWatermark": {"cpu": 80, "memory": 80}} | (hotNodes or {})
-    return town_of(loads, *objects, hotNodes=hot_nodes, **settings)
+    return with_descheduler(loads, *objects, hotNodes=hot_nodes, **settings)
 
 
 def app(name, usage=0, cpu="1", *, kind="ReplicaSet", is_evictable=True, startup_s=10, **fields):
@@ -35,12 +35,12 @@ def app(name, usage=0, cpu="1", *, kind="ReplicaSet", is_evictable=True, startup
     return App(name, template, _amounts(usage), kind=kind, is_evictable=is_evictable, startup_s=startup_s)
 
 
-def evicted(town):
-    return [move.pod.shape.workload[2] for move in town.evictions]
+def evicted(cluster):
+    return [move.pod.shape.workload[2] for move in cluster.evictions]
 
 
-def cpu_of(town):
-    return {name: round(cpu / 1000) for name, (cpu, _) in town.usage().items()}
+def cpu_of(cluster):
+    return {name: round(cpu / 1000) for name, (cpu, _) in cluster.usage().items()}
 
 
 def _amounts(load):

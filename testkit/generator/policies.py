@@ -6,7 +6,7 @@ from random import Random
 
 from testkit.checker.pods import GPU_MEMORY, Json
 from testkit.checker.rules.volumes import LOCAL
-from testkit.world.manifest import DISK_DRIVER, NAMESPACES, POOLS, manifest, node_terms
+from testkit.generator.manifest import DISK_DRIVER, NAMESPACES, POOLS, manifest, node_terms
 
 # By name: the value, and whether it preempts.
 PRIORITIES = {"low": (0, True), "middle": (10, True), "high": (100, True), "patient": (50, False)}

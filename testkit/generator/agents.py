@@ -6,9 +6,9 @@ from random import Random
 from testkit.apiserver.store import timestamp
 from testkit.checker.pods import Json, annotations_of, has_finished, seconds
 from testkit.checker.rules.volumes import CLAIM, SELECTED_NODE, VOLUME
-from testkit.world.cluster import Cluster, put
-from testkit.world.manifest import DISK_DRIVER, USAGE, ZONE, manifest, node_terms
-from testkit.world.settings import LOAD_INTERVAL_S
+from testkit.generator.cluster import Cluster, put
+from testkit.generator.manifest import DISK_DRIVER, USAGE, ZONE, manifest, node_terms
+from testkit.generator.settings import LOAD_INTERVAL_S
 
 
 class Agents:

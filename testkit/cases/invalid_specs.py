@@ -6,7 +6,7 @@ from testkit.policies import group, placement_policy, resource_policy, unit
 _EXISTS_WITH_VALUES = [{"matchExpressions": [expression("a", "Exists", "b")]}]
 _SCOPE = {"namespaces": {"include": ["a"]}}
 
-MISTAKES = [
+INVALID_SPECS = [
     (placement_policy(), "spec.nodeGroups: must not be empty"),
     (placement_policy(group("a", 1001)), "spec.nodeGroups[0].priority: must be in 0..1000"),
     (placement_policy(group("a", max=1001)), "max: must be in 0..1000, or a percentage"),

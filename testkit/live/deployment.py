@@ -1,7 +1,7 @@
 """Drives a Deployment on a real control plane."""
 
 from testkit import builders as b
-from testkit.live import PODS
+from testkit.live.cluster import PODS
 from testkit.policies import by_pool
 from testkit.waiting import eventually
 

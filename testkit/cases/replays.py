@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from testkit import builders as b
 from testkit.load import descheduler
-from testkit.town import App, Town
+from testkit.sim_cluster import App, SimCluster
 
 NODES = 200
 NODE_CPU, NODE_MEMORY_GI = 32, 128
@@ -49,45 +49,48 @@ def _app(dice: random.Random, name: str, cpus: tuple[float, ...]) -> tuple[App, 
 
 def replay(config: Any, mix: tuple[float, ...], seed: int, nodes: int = NODES, minutes: int = 180) -> Replay:
     """Apps come in bursts and last for about an hour. Together they request 60% of the CPUs."""
-    dice, town = random.Random(seed), Town(*map(_node, range(nodes)), config=config, lag_s=LAG_S, step_s=10)
+    dice, cluster = (
+        random.Random(seed),
+        SimCluster(*map(_node, range(nodes)), config=config, lag_s=LAG_S, step_s=10),
+    )
     living: list[tuple[int, App, float]] = []
     hot, waiting, wanted = 0, 0, 0.6 * nodes * NODE_CPU
     for minute in range(minutes):
         for entry in [entry for entry in living if entry[0] <= minute]:
             living.remove(entry)
-            town.scale(entry[1], 0)
+            cluster.scale(entry[1], 0)
         while sum(cpus for _, _, cpus in living) < wanted * min((minute + 1) / 20, 1):
             app, cpu, _ = _app(dice, f"app-{minute}-{len(living)}", mix)
             app.replicas = dice.randint(2, max(nodes // 7, 3))
-            living.append((minute + dice.randint(20, 100), town.deploy(app), cpu * app.replicas))
-        town.run(60)
-        for cpu, memory in town.usage().values():
+            living.append((minute + dice.randint(20, 100), cluster.deploy(app), cpu * app.replicas))
+        cluster.run(60)
+        for cpu, memory in cluster.usage().values():
             hot += 100 * max(cpu / 1000 / NODE_CPU, memory / 2**30 / NODE_MEMORY_GI) > HOT_PERCENT
-        waiting += town.placement()[None]
-    return Replay(hot, town.bindings, waiting)
+        waiting += cluster.placement()[None]
+    return Replay(hot, cluster.bindings, waiting)
 
 
 def consolidation(seed: int, nodes: int = NODES) -> Packing:
     """Every node starts with 20 to 40% of its CPUs requested. It ends after two quiet hours."""
     dice = random.Random(seed)
     settings = descheduler(consolidation={"thresholds": {"cpu": THRESHOLD, "memory": THRESHOLD}})
-    town = Town(*map(_node, range(nodes)), companions=[settings], step_s=10)
-    town.is_measured = False
+    cluster = SimCluster(*map(_node, range(nodes)), companions=[settings], step_s=10)
+    cluster.is_measured = False
     room = {_node_name(index): dice.uniform(0.2, 0.4) * NODE_CPU for index in range(nodes)}
     used, total_memory = dict.fromkeys(room, 0.0), 0.0
     while light := [name for name in room if used[name] < max(room[name] - 2, 0.2 * NODE_CPU)]:
         app, cpu, memory = _app(dice, f"app-{dice.getrandbits(32)}", (0.25, 0.5, 1, 2))
         hosts = dice.sample(light, min(dice.randint(2, 20), len(light)))
         hosts += [] if len(hosts) > 1 else [min(used.keys() - hosts, key=lambda name: (used[name], name))]
-        town.deploy(app, *hosts)
+        cluster.deploy(app, *hosts)
         used |= {name: used[name] + cpu for name in hosts}
         total_memory += memory * len(hosts)
     moved = -1
-    while moved < len(town.evictions):
-        moved = len(town.evictions)
-        town.run(2 * 3600)
+    while moved < len(cluster.evictions):
+        moved = len(cluster.evictions)
+        cluster.run(2 * 3600)
     bound = math.ceil(max(sum(used.values()) / NODE_CPU, total_memory / NODE_MEMORY_GI))
-    placement = town.placement()
+    placement = cluster.placement()
     return Packing(len(placement.keys() - {None}), bound, moved, placement.total(), placement[None])
 
 

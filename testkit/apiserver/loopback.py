@@ -11,7 +11,7 @@ import yaml
 from aiohttp import web
 
 from cranesched.kube.transport import Request
-from testkit.fake_api import FakeApi, reply
+from testkit.apiserver.fake_api import FakeApi, reply
 from testkit.hardware import config_map
 
 TOKEN = "token-of-the-user"
@@ -22,7 +22,7 @@ def chart(*documents):
     return config_map("cranesched", labels, **{"config.yaml": yaml.safe_dump_all(documents)})
 
 
-class ListedCluster:
+class LoopbackCluster:
     """Serves a FakeApi from a thread of its own, so that a test can run a blocking command against it."""
 
     def __init__(self, kubeconfig):

@@ -5,7 +5,7 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 
 from testkit import builders as b
-from testkit.live import condition_of
+from testkit.live.cluster import condition_of
 from testkit.waiting import eventually
 
 

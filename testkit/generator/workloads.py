@@ -7,8 +7,8 @@ from testkit.checker.evictions import EVICTABLE
 from testkit.checker.pods import GANG, GPU_COUNT, GPU_MEMORY, POD_GROUP, WHOLE_GPU, Json
 from testkit.checker.rules.gangs import TOPOLOGY
 from testkit.checker.rules.volumes import LOCAL
-from testkit.world.manifest import HOST, NAMESPACES, POOLS, TAINT, USAGE, ZONE, manifest
-from testkit.world.policies import PRIORITIES, preemption_policy
+from testkit.generator.manifest import HOST, NAMESPACES, POOLS, TAINT, USAGE, ZONE, manifest
+from testkit.generator.policies import PRIORITIES, preemption_policy
 
 _REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 

@@ -29,7 +29,7 @@ _TEXTS = (
 ODD_VALUES = (None, True, [], {}, [None], [{}], [[]], {"": ""}, *_NUMBERS, *map(str, _NUMBERS), *_TEXTS)
 
 
-def spoiled(value, random):
+def fuzzed(value, random):
     """A copy with one place changed, each place as likely as any other."""
     return _changed(value, random.choice(list(_places(value))[1:]), random)
 

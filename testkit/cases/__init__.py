@@ -1,0 +1,1 @@
+"""Ready-made clusters and inputs that several tests use."""

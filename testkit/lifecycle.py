@@ -1,5 +1,0 @@
-"""The former name of Core."""
-
-from testkit.core import Core
-
-World = Core

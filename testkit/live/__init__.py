@@ -1,0 +1,1 @@
+"""Helpers for tests that run real processes: the control plane, kube-scheduler, Prometheus and our own."""
