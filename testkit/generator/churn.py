@@ -5,10 +5,10 @@ from itertools import count
 from random import Random
 
 from testkit.checker.pods import Json, has_finished
+from testkit.generator import machines, policies
 from testkit.generator.cluster import Cluster, put
 from testkit.generator.manifest import POOLS, TAINT, USAGE
 from testkit.generator.workloads import Workload
-from testkit.world import machines, policies
 
 
 class Churn:

@@ -8,9 +8,10 @@ import pytest
 import yaml
 
 from testkit import builders as b
-from testkit import devices, hardware, stuck_pods, volumes
+from testkit import devices, hardware, volumes
 from testkit.apiserver.loopback import TOKEN, chart
 from testkit.builders import node, pod, workload
+from testkit.cases import stuck_pods
 from testkit.cases.feature_clusters import FEATURE_CLUSTERS
 from testkit.policies import group as node_group
 from testkit.policies import placement_policy
