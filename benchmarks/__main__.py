@@ -104,4 +104,5 @@ def _print_large_gang() -> None:
     print_table(["On 5,000 nodes", "Decided in, ms (best of 3)"], rows)
 
 
-main()
+if __name__ == "__main__":
+    main()
