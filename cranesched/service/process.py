@@ -85,6 +85,7 @@ class _Process:
             scheduler = Scheduler(
                 self._engine, client, options.config, operators, options.extenders, lease_thread
             )
+            scheduler.metrics.registry.register(operators.failures)
             served = [await self._serve(scheduler, client)] if options.serving.secure_port else []
             served += [await self._serve_webhook(scheduler)] if options.serving.webhook_port else []
             upkeep = [tasks.create_task(tls.keep_current()) for tls in served]
