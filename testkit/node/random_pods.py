@@ -2,13 +2,13 @@
 
 from testkit.node.pods import container, pod
 
-WIDGET, WIDGETS = "example.com/widget", 12
+WIDGET, WIDGETS = "example.com/widget", 30
 RUNTIME_CLASS = {
     "apiVersion": "node.k8s.io/v1",
     "kind": "RuntimeClass",
     "metadata": {"name": "heavy"},
     "handler": "runc",
-    "overhead": {"podFixed": {"cpu": "30m", "memory": "60Mi"}},
+    "overhead": {"podFixed": {"cpu": "20m", "memory": "40Mi"}},
 }
 # The kubelet admits a pod before it mounts its volumes. With this one, it takes room but never starts.
 _ABSENT_VOLUME = {"name": "absent", "configMap": {"name": "absent"}}
@@ -22,10 +22,12 @@ def random_pod(rng, name, *, starts):
         else container(f"init-{index}", "true")
         for index, is_sidecar in enumerate(rng.choices((True, False), k=rng.choice((0, 0, 1, 2, 3))))
     ]
+    # Some lean to CPU and some to memory, so that both run out.
+    cpu_choices, memory_choices = rng.choice((((5, 20, 45), (0,)), ((0, 1), (32, 48, 80))))
     cpu_milli = memory_mi = 0
-    ports = iter(rng.sample(range(9000, 9008), 5))
+    ports = iter(rng.sample(range(9000, 9016), 5))
     for one in (*initial, *main):
-        cpu, memory = rng.choice((0, 5, 10, 20, 45)), rng.choice((0, 0, 32, 48, 128))
+        cpu, memory = rng.choice(cpu_choices), rng.choice(memory_choices)
         cpu_milli, memory_mi = cpu_milli + cpu, memory_mi + memory
         # A limit alone stands for the request too.
         one["resources"] = {rng.choice(("requests", "requests", "limits")): _amounts(cpu, memory)}
@@ -35,7 +37,7 @@ def random_pod(rng, name, *, starts):
             one["ports"] = [_host_port(rng, next(ports))]
     fields = {"containers": main, "initContainers": initial}
     if rng.random() < 0.25:
-        fields["pod_resources"] = _amounts(cpu_milli + rng.choice((1, 40)), memory_mi + rng.choice((32, 100)))
+        fields["pod_resources"] = _amounts(cpu_milli + rng.choice((1, 20)), memory_mi + rng.choice((1, 40)))
     if rng.random() < 0.25:
         fields["runtimeClassName"] = RUNTIME_CLASS["metadata"]["name"]
     if not starts:

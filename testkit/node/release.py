@@ -17,6 +17,7 @@ _VALUES = {
     "image": {"repository": images.REPOSITORY, "tag": images.TAG},
     # At the default of one CPU each, the replicas would fill the node.
     "resources": {"cpu": f"{REPLICA_CPU_MILLI}m"},
+    "podMaxBackoffSeconds": 1,
     "webhook": {"enabled": True, "namespaces": [ROUTED_NAMESPACE]},
     "nodeResourcePolicy": {"amplification": True},
 }

@@ -34,9 +34,11 @@ def release(cluster):
 
 
 @pytest.fixture(autouse=True)
-def api(cluster, release):
+def api(cluster, release, request):
+    failed_before = request.session.testsfailed
     yield cluster.api
-    _describe(cluster)
+    if request.session.testsfailed > failed_before:
+        _describe(cluster)
     for namespace in _NAMESPACES:
         pods = f"/api/v1/namespaces/{namespace}/pods"
         cluster.api.delete(pods, gracePeriodSeconds=1)
@@ -46,9 +48,8 @@ def api(cluster, release):
 
 
 def _describe(cluster):
-    """pytest shows this when a test fails."""
     print(cluster.kubectl("get", "pods", "--all-namespaces")[-3000:])
-    print(cluster.kubectl("get", "events", "--all-namespaces", "--field-selector=type=Warning")[-3000:])
+    print(cluster.kubectl("events", "--all-namespaces", "--types=Warning")[-3000:])
     kubelet = {name: log for name, log in cluster.logs().items() if name.endswith("kubelet")}
     for name, log in (kubelet | scheduler_logs()).items():
         print(f"--- {name}\n{log[-4000:]}")

@@ -54,7 +54,7 @@ def test_the_kubelet_rejects_none_of_the_random_pods_that_we_place(api):
         names = [one["metadata"]["name"] for one in placed if is_admitted(one)]
         admitted.update(names)
         for name in names:
-            if rng.random() < 0.8:
+            if rng.random() < 0.9:
                 api.delete(f"{PODS}/{name}", gracePeriodSeconds=1)
         return len(admitted) == COUNT
 

@@ -23,9 +23,8 @@ def create(api, release):
         return lambda: api.get(path)["status"]
 
     def operator_failures():
-        return sum(
-            v for name, v in release.metrics().items() if name.startswith("cranesched_operator_failures")
-        )
+        metrics = release.metrics()
+        return max(metrics[name] for name in metrics if name.startswith("cranesched_operator_failures_total"))
 
     yield create_ready
     for path in paths:
@@ -51,7 +50,7 @@ def test_a_resource_policy_labels_its_pods_and_keeps_to_its_maximum(api, create)
     await_running(api, "first")
     assert api.get(f"{PODS}/first")["metadata"]["labels"]["pool"] == "own"
     api.create(pod("second", labels={"app": "web"}))
-    assert "ResourcePolicy" in await_refusal(api, "second")
+    assert "at its max of 1" in await_refusal(api, "second")
     eventually(lambda: [group["pods"] for group in status().get("groups", ())] == [1])
 
 

@@ -12,7 +12,8 @@ touch started; sleep infinity & wait
 """
 
 
-def test_a_preemptor_is_bound_only_after_its_victim_has_stopped_gracefully(api, tmp_path):
+def test_a_preemptor_is_bound_only_after_its_victim_has_stopped_gracefully(api, tmp_path, request):
+    request.addfinalizer((tmp_path / "may-exit").touch)
     main = container(
         script=SLOW_TO_STOP,
         resources={"requests": {"cpu": MOST_OF_THE_NODE}},
@@ -30,7 +31,7 @@ def test_a_preemptor_is_bound_only_after_its_victim_has_stopped_gracefully(api, 
     assert victim["metadata"]["deletionGracePeriodSeconds"] == 300
     assert condition(victim, "DisruptionTarget")["reason"] == "PreemptionByScheduler"
     # Once a later pod runs, the scheduler has had every chance to bind the preemptor too early.
-    api.create(pod("later"))
+    api.create(pod("later", "0"))
     await_running(api, "later")
     assert "nodeName" not in api.get(f"{PODS}/urgent")["spec"]
 
