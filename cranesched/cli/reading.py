@@ -40,8 +40,8 @@ def reading() -> Iterator[Progress]:
     gc.disable()
     try:
         if sys.stderr.isatty():
-            with Console(stderr=True).status("") as status:  # rich honours NO_COLOR and TERM=dumb.
-                yield lambda doing: status.update(Text(output.printable(doing)))
+            with _spinner() as progress:
+                yield progress
         else:
             yield lambda _: None
     except KubeError as error:
@@ -50,6 +50,23 @@ def reading() -> Iterator[Progress]:
         raise InputError("ran out of memory; give fewer objects, or allow the process more memory") from None
     finally:
         gc.enable()
+
+
+@contextmanager
+def _spinner() -> Iterator[Progress]:
+    status = Console(stderr=True).status("")  # rich honours NO_COLOR and TERM=dumb.
+
+    def show(doing: str) -> None:
+        if doing:
+            status.update(Text(output.printable(doing)))
+            status.start()
+        else:
+            status.stop()
+
+    try:
+        yield show
+    finally:
+        status.stop()
 
 
 def say_notes(notes: Sequence[str]) -> None:

@@ -4,6 +4,9 @@ import asyncio
 import json
 import os
 import pty
+import select
+import subprocess
+import sys
 from datetime import UTC, datetime
 
 import pytest
@@ -145,3 +148,27 @@ async def test_a_plugin_that_gives_no_credential(tmp_path, settings, message):
     with pytest.raises(KubeError, match=message) as failure:
         await Plugin(tmp_path, **settings).credentials().access()
     assert "secret" not in str(failure.value)
+
+
+@pytest.mark.parametrize("command", [["snapshot"], ["simulate", "--from-cluster", "empty.yaml"]])
+def test_no_spinner_is_drawn_over_a_prompt(tmp_path, command):
+    (tmp_path / "empty.yaml").write_text("{apiVersion: v1, kind: Namespace, metadata: {name: a}}")
+    plugin = Plugin(tmp_path, script="printf Password: >&2; exit 1")
+    ours, theirs = pty.openpty()
+    subprocess.run(
+        [sys.executable, "-m", "cranesched", *command, f"--kubeconfig={plugin.kubeconfig}"],
+        stdin=theirs,
+        stderr=theirs,
+        cwd=tmp_path,
+        env=os.environ | {"TERM": "xterm"},
+        timeout=120,
+    )
+    shown = b""
+    while select.select([ours], [], [], 0)[0]:
+        shown += os.read(ours, 65536)
+    os.close(ours)
+    os.close(theirs)
+    before, prompt, _ = shown.partition(b"Password:")
+    assert prompt
+    # A spinner hides the cursor for as long as it runs.
+    assert before.count(b"\x1b[?25l") == before.count(b"\x1b[?25h")
