@@ -1,0 +1,1 @@
+--- {apiVersion: v1, kind: Node, metadata: {name: b1, labels: {kubernetes.io/hostname: b1, topology.kubernetes.io/zone: west, pool: b}}, status: {allocatable: {cpu: '16', memory: 8Gi, pods: '110'}, capacity: {cpu: '16', memory: 8Gi, pods: '110'}}}

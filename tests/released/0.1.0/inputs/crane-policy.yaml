@@ -1,0 +1,11 @@
+apiVersion: scheduler.policy.crane.io/v1alpha1
+kind: DynamicSchedulerPolicy
+spec:
+  syncPolicy:
+  - {name: cpu_usage_avg_5m, period: 3m}
+  predicate:
+  - {name: cpu_usage_avg_5m, maxLimitPecent: 0.65}
+  priority:
+  - {name: cpu_usage_avg_5m, weight: 0.2}
+  hotValue:
+  - {timeRange: 5m, count: 5}

@@ -1,0 +1,1 @@
+--- {apiVersion: v1, kind: Node, metadata: {name: prepaid, labels: {kubernetes.io/hostname: prepaid}}, status: {allocatable: {cpu: '4', memory: 8Gi, pods: '110'}, capacity: {cpu: '4', memory: 8Gi, pods: '110'}}}

@@ -1,0 +1,3 @@
+--- {apiVersion: v1, kind: Node, metadata: {name: spot, labels: {kubernetes.io/hostname: spot, example.com/spot: ''}}, status: {allocatable: {cpu: '64', memory: 8Gi, pods: '110'}, capacity: {cpu: '64', memory: 8Gi, pods: '110'}}}
+--- {apiVersion: v1, kind: Pod, metadata: {name: steady, namespace: default, labels: {example.com/steady: 'true'}}, spec: {schedulerName: cranesched, containers: [{name: main, image: 'app:1', resources: {requests: {cpu: '1'}}}]}}
+--- {apiVersion: v1, kind: Pod, metadata: {name: other, namespace: default}, spec: {schedulerName: cranesched, containers: [{name: main, image: 'app:1'}]}}

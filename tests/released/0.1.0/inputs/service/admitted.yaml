@@ -1,0 +1,3 @@
+- {apiVersion: v1, kind: Pod, metadata: {name: routed, namespace: default}, spec: {schedulerName: default-scheduler, containers: [{name: main, image: 'app:1'}]}}
+- {apiVersion: v1, kind: Pod, metadata: {name: opted-out, namespace: default, labels: {cranesched.io/route: 'false'}}, spec: {schedulerName: default-scheduler, containers: [{name: main, image: 'app:1'}]}}
+- {apiVersion: v1, kind: Pod, metadata: {name: other, namespace: default}, spec: {schedulerName: other, containers: [{name: main, image: 'app:1'}]}}

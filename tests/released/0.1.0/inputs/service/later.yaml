@@ -1,0 +1,14 @@
+# Pods that come after the upgrade. Each must get other cards or CPUs than the release gave out.
+--- {apiVersion: v1, kind: Pod, metadata: {name: slice-later, namespace: default}, spec: {schedulerName: cranesched, containers: [{name: main, image: 'app:1', resources: {requests: {aliyun.com/gpu-mem: '6'}, limits: {aliyun.com/gpu-mem: '6'}}}], nodeSelector: {use: slices}}}
+--- {apiVersion: v1, kind: Pod, metadata: {name: compute-later, namespace: default}, spec: {schedulerName: cranesched, containers: [{name: main, image: 'app:1', resources: {requests: {aliyun.com/gpu-mem: '2', aliyun.com/gpu-core.percentage: '60'}, limits: {aliyun.com/gpu-mem: '2', aliyun.com/gpu-core.percentage: '60'}}}], nodeSelector: {use: compute}}}
+--- {apiVersion: v1, kind: Pod, metadata: {name: ratio-later, namespace: default}, spec: {schedulerName: cranesched, containers: [{name: main, image: 'app:1', resources: {requests: {koordinator.sh/gpu-memory-ratio: '60'}, limits: {koordinator.sh/gpu-memory-ratio: '60'}}}], nodeSelector: {use: koordinator}}}
+--- {apiVersion: v1, kind: Pod, metadata: {name: linked-later, namespace: default}, spec: {schedulerName: cranesched, containers: [{name: main, image: 'app:1', resources: {requests: {aliyun.com/gpu: '2'}, limits: {aliyun.com/gpu: '2'}}}], nodeSelector: {use: linked}}}
+--- {apiVersion: v1, kind: Pod, metadata: {name: cpus-later, namespace: default, annotations: {cpuset-scheduler: 'true'}}, spec: {schedulerName: cranesched, containers: [{name: main, image: 'app:1', resources: {requests: {cpu: '8'}, limits: {cpu: '8'}}}], nodeSelector: {use: cpus}}}
+# The first two units are full.
+--- {apiVersion: v1, kind: Pod, metadata: {name: units-1-002, namespace: default, labels: {app: units, pod-template-hash: '1'}, ownerReferences: [{apiVersion: apps/v1, kind: ReplicaSet, name: units-1, uid: units-1, controller: true}]}, spec: {schedulerName: cranesched, containers: [{name: main, image: 'app:1', resources: {requests: {cpu: '1'}}}]}}
+# It follows the last good spec.
+--- {apiVersion: v1, kind: Pod, metadata: {name: edited-1-001, namespace: default, labels: {app: edited, pod-template-hash: '1'}, ownerReferences: [{apiVersion: apps/v1, kind: ReplicaSet, name: edited-1, uid: edited-1, controller: true}]}, spec: {schedulerName: cranesched, containers: [{name: main, image: 'app:1', resources: {requests: {cpu: '1'}}}]}}
+# Only its PodGroup's status shows that the gang was once whole.
+--- {apiVersion: v1, kind: Pod, metadata: {name: once-later, namespace: default, labels: {pod-group.scheduling.sigs.k8s.io: once}}, spec: {schedulerName: cranesched, containers: [{name: main, image: 'app:1', resources: {requests: {cpu: '1'}}}], nodeSelector: {use: gangs}}}
+# It fits only on the amplified node.
+--- {apiVersion: v1, kind: Pod, metadata: {name: amplified, namespace: default}, spec: {schedulerName: cranesched, containers: [{name: main, image: 'app:1', resources: {requests: {cpu: '6'}}}], nodeSelector: {pool: e}}}

@@ -1,0 +1,1 @@
+--- {apiVersion: v1, kind: Pod, metadata: {name: urgent, namespace: default}, spec: {schedulerName: cranesched, containers: [{name: main, image: 'app:1', resources: {requests: {cpu: '4'}}}], priority: 9, nodeSelector: {pool: a}}}

@@ -1,0 +1,144 @@
+image:
+  # No image is published. Build one with `make image`, push it, and name it here.
+  repository: cranesched
+  # Default: the chart's appVersion.
+  tag: ""
+  pullPolicy: IfNotPresent
+imagePullSecrets: []
+
+# Pods whose spec.schedulerName is one of these are ours. With default-scheduler among them, cranesched
+# shares kube-scheduler's Lease, and whichever holds it schedules.
+schedulerNames:
+- cranesched
+
+# ACK's parameters, under their own names.
+podMaxBackoffSeconds: 10
+# Null is no limit. ACK's defaults are 50 and 100.
+connectionQPS: null
+connectionBurst: null
+# 0 scores every node.
+percentageOfNodesToScore: 0
+binpackPluginEnabled: false
+binpackPluginWeight: 100
+binpackResourceWeight:
+- resourceName: cpu
+  resourceWeight: 1
+- resourceName: memory
+  resourceWeight: 1
+# These two take effect with loadAware.enabled. An empty list weighs cpu and memory alike.
+loadAwareResourceWeight: []
+loadAwareAggregatedUsageAggregationType: avg
+
+preemption:
+  # When off, cranesched has no right to delete pods.
+  enabled: true
+
+placementPolicy:
+  enabled: true
+  # Labels that make a node super, registered or native, in place of TKE's. For example:
+  # super: [{eks.amazonaws.com/compute-type: fargate}]
+  nodeTypes: {}
+resourcePolicy:
+  enabled: true
+gangScheduling:
+  enabled: true
+  # The timeout of a gang that does not give its own.
+  permitWaitingTimeSeconds: 60
+  # How long a gang waits before nodes are held for it.
+  holdAfterSeconds: 300
+elasticQuota:
+  enabled: true
+  onlyKubeQueuePods: false
+  # Stops a pod's label from naming a quota that does not list its namespace.
+  restrictLabelToNamespace: false
+gpu:
+  # Whether a pod that shares a card goes to the node with the fullest card that fits.
+  preferFullestCard: true
+  # In its place, steers every pod so as to strand the least GPU.
+  packing: false
+loadAware:
+  enabled: false
+  # Of its score.
+  weight: 3
+  # Those of the plugin LoadAwareScheduling.
+  args:
+    usageThresholds: {cpu: 65, memory: 80}
+    realTimeIntercept: true
+# The fields of a LoadSource, such as prometheus.url. Empty is metrics.k8s.io.
+loadSource: {}
+nodeResourcePolicy:
+  # When off, cranesched has no right to patch nodes.
+  enabled: true
+  # Registers the nodes/status webhook, without which a policy's ratios have no effect. It fails open.
+  amplification: false
+# Beside enabled, the fields of a Descheduler.
+descheduler:
+  # When off, cranesched has no right to use the Eviction API.
+  enabled: false
+  dryRun: false
+  hotNodes:
+    enabled: true
+    evictionWatermark: {cpu: 80, memory: 90}
+  consolidation:
+    enabled: false
+scaleInOrder:
+  # None, LightlyPackedFirst or ZoneBalance.
+  withinPool: None
+crds:
+  # Those of the features that are on. They are kept on uninstall, and never taken from another owner.
+  install: true
+
+# Hands pods that name no scheduler to cranesched, in the chosen namespaces. It fails open.
+webhook:
+  enabled: false
+  namespaces: []
+  # In place of the list.
+  namespaceSelector: {}
+  # These two serve the webhook for amplification too.
+  port: 9443
+  # Where the API server reaches it, if not through the chart's Service. It must end in /route.
+  url: ""
+
+# As in a profile of a KubeSchedulerConfiguration. They apply to every scheduler name.
+plugins: {}
+pluginConfig: []
+# As in a KubeSchedulerConfiguration.
+extenders: []
+# Secrets of the release's namespace, with tokens and certificates. Each is at /etc/cranesched-secrets/NAME.
+secrets: []
+
+leaderElection:
+  leaseDuration: 15s
+  renewDeadline: 10s
+  retryPeriod: 2s
+  # Default: kube-scheduler if default-scheduler is served, else the first scheduler name.
+  resourceName: ""
+  resourceNamespace: kube-system
+
+logging:
+  format: text
+  # 2 logs each pod's outcome.
+  verbosity: 0
+extraArgs: []
+
+replicaCount: 2
+priorityClassName: system-cluster-critical
+# Both the requests and the limits, which makes the pods Guaranteed. One core is all that it can use.
+resources:
+  cpu: 1
+  memory: 1Gi
+nodeSelector: {}
+tolerations: []
+# Replaces the default, which keeps the replicas on different nodes where it can.
+affinity: {}
+podAnnotations: {}
+podLabels: {}
+
+securePort: 10259
+serviceMonitor:
+  # Needs the Prometheus Operator. Its ServiceAccount must be allowed to get /metrics.
+  enabled: false
+  interval: 30s
+  labels: {}
+  # kube-scheduler makes the stock dashboards and alerts apply.
+  job: cranesched
