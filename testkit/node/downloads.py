@@ -1,5 +1,6 @@
 """Installs and caches all that the node needs, since it has no network once it runs."""
 
+import fcntl
 import hashlib
 import platform
 import shutil
@@ -82,12 +83,14 @@ def _install_debian_packages():
 
 def _cached(name, make):
     path = tools.cache_folder() / "node" / name
-    if not path.exists():
-        print(f"Downloading {path} (first run only)", flush=True)
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=path.parent) as unfinished:
-            make(Path(unfinished, name))
-            Path(unfinished, name).rename(path)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with (path.parent / "lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not path.exists():
+            print(f"Downloading {path} (first run only)", flush=True)
+            with tempfile.TemporaryDirectory(dir=path.parent) as unfinished:
+                make(Path(unfinished, name))
+                Path(unfinished, name).rename(path)
     return path
 
 
