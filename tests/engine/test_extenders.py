@@ -59,50 +59,50 @@ def agreeing(question):
     ],
 )
 def test_which_pods_it_is_asked_about(manages, manifest, is_asked):
-    world = Asking([extender("filter", manages=manages)], agreeing, node("a"), manifest)
-    world.run()
-    assert (len(world.questions), len(world.placed)) == (is_asked, 1)
+    core = Asking([extender("filter", manages=manages)], agreeing, node("a"), manifest)
+    core.run()
+    assert (len(core.questions), len(core.placed)) == (is_asked, 1)
 
 
 def test_a_managed_resource_is_still_counted_unless_it_is_marked():
     counted = extender("filter", managedResources=[{"name": WIDGET}])
-    world = Asking([counted], agreeing, node("a"), widget())
-    world.run()
-    assert f"Insufficient {WIDGET}" in world.messages["widget"]
-    assert world.questions == []
+    core = Asking([counted], agreeing, node("a"), widget())
+    core.run()
+    assert f"Insufficient {WIDGET}" in core.messages["widget"]
+    assert core.questions == []
 
 
 def test_filters_run_in_turn_on_the_surviving_nodes_with_ignorable_ones_last():
     extenders = [extender("filter", manages=None, ignorable=True), extender("filter")]
     answers = [passing("c"), passing("b", "c")]
     nodes = [*map(node, "abc"), node("tainted", taints=[taint("x")])]
-    world = Asking(extenders, lambda question: answers[question.extender], *nodes, widget())
-    world.run()
-    assert world.asked() == [(1, "filter", "widget", ["a", "b", "c"]), (0, "filter", "widget", ["b", "c"])]
-    assert world.placed == {"widget": "c"}
+    core = Asking(extenders, lambda question: answers[question.extender], *nodes, widget())
+    core.run()
+    assert core.asked() == [(1, "filter", "widget", ["a", "b", "c"]), (0, "filter", "widget", ["b", "c"])]
+    assert core.placed == {"widget": "c"}
 
 
 def test_its_reasons_join_ours_and_it_is_asked_again_without_any_change():
     answer = passing(failed={"a": "no widget"}, unresolvable={"b": "wrong model"})
-    world = Asking([extender("filter")], lambda _: answer, *map(node, "abc"), node("d", "0"), widget(cpu="1"))
-    world.run()
-    assert world.causes["widget"] == "Unschedulable"
-    assert world.messages["widget"].startswith(
+    core = Asking([extender("filter")], lambda _: answer, *map(node, "abc"), node("d", "0"), widget(cpu="1"))
+    core.run()
+    assert core.causes["widget"] == "Unschedulable"
+    assert core.messages["widget"].startswith(
         "0/4 nodes are available: 1 Insufficient cpu, 1 no widget, 1 node(s) were rejected by extenders[0], "
         "1 wrong model."
     )
-    world.answer = agreeing
-    world.run(after_s=ASK_AGAIN_S)
-    assert "widget" in world.placed
+    core.answer = agreeing
+    core.run(after_s=ASK_AGAIN_S)
+    assert "widget" in core.placed
 
 
 def test_a_refused_pod_does_not_speak_for_its_siblings():
     def answer(question):
         return passing() if question.pod.name == "w0" else agreeing(question)
 
-    world = Asking([extender("filter")], answer, node("a"), widget("w0"), widget("w1"))
-    world.run()
-    assert world.placed == {"w1": "a"}
+    core = Asking([extender("filter")], answer, node("a"), widget("w0"), widget("w1"))
+    core.run()
+    assert core.placed == {"w1": "a"}
 
 
 @pytest.mark.parametrize(
@@ -118,9 +118,9 @@ def test_a_refused_pod_does_not_speak_for_its_siblings():
 )
 def test_a_score_counts_ten_times_its_weight(weight, scores, chosen):
     cluster = [node("idle"), node("busy"), pod("load", "2", "4Gi", on="busy"), widget()]
-    world = Asking([extender("prioritize", weight=weight)], lambda _: Scored(scores), *cluster)
-    world.run()
-    assert world.placed == {"widget": chosen}
+    core = Asking([extender("prioritize", weight=weight)], lambda _: Scored(scores), *cluster)
+    core.run()
+    assert core.placed == {"widget": chosen}
 
 
 @pytest.mark.parametrize(
@@ -128,31 +128,31 @@ def test_a_score_counts_ten_times_its_weight(weight, scores, chosen):
     [("filter", False, False), ("filter", True, True), ("prioritize", False, True)],
 )
 def test_a_failure_stops_the_pod_only_where_the_answer_is_needed(verb, ignorable, is_placed):
-    world = Asking([extender(verb, ignorable=ignorable)], lambda _: Failure("down"), *slots(2), widget())
-    world.run()
-    assert ("widget" in world.placed) == is_placed
+    core = Asking([extender(verb, ignorable=ignorable)], lambda _: Failure("down"), *slots(2), widget())
+    core.run()
+    assert ("widget" in core.placed) == is_placed
     if not is_placed:
-        assert world.causes["widget"] == "SchedulerError"
-        assert world.messages["widget"] == "running filter of extenders[0]: down"
-        world.answer = agreeing
-        world.run(after_s=1)
-        assert "widget" in world.placed
+        assert core.causes["widget"] == "SchedulerError"
+        assert core.messages["widget"] == "running filter of extenders[0]: down"
+        core.answer = agreeing
+        core.run(after_s=1)
+        assert "widget" in core.placed
 
 
 def test_our_own_filters_judge_the_cluster_as_it_is_when_the_answer_comes():
-    world = Asking([extender("filter")], lambda _: HANGS, node("a", "1"), widget(cpu="1"), pod("plain", "1"))
-    world.step()
-    world.engine.answer(world.open.pop(), passing("a"))
-    world.step()
-    assert world.placed == {"plain": "a"}
-    assert "Insufficient cpu" in world.messages["widget"]
+    core = Asking([extender("filter")], lambda _: HANGS, node("a", "1"), widget(cpu="1"), pod("plain", "1"))
+    core.step()
+    core.engine.answer(core.open.pop(), passing("a"))
+    core.step()
+    assert core.placed == {"plain": "a"}
+    assert "Insufficient cpu" in core.messages["widget"]
 
 
-def relabel(world, name):
+def relabel(core, name):
     """As HAMi does in its filter call, with a new value each time."""
-    manifest = world.pods[name]
-    labels = manifest["metadata"].get("labels", {}) | {"example.com/call": str(len(world.questions))}
-    world.apply(manifest | {"metadata": manifest["metadata"] | {"labels": labels}})
+    manifest = core.pods[name]
+    labels = manifest["metadata"].get("labels", {}) | {"example.com/call": str(len(core.questions))}
+    core.apply(manifest | {"metadata": manifest["metadata"] | {"labels": labels}})
 
 
 ALONE_AND_IN_A_GANG = pytest.mark.parametrize("pods", [[widget()], gang("g", 2, resources={WIDGET: "1"})])
@@ -161,16 +161,16 @@ ALONE_AND_IN_A_GANG = pytest.mark.parametrize("pods", [[widget()], gang("g", 2, 
 @ALONE_AND_IN_A_GANG
 def test_a_pod_that_is_labelled_during_a_call_is_not_asked_about_again(pods):
     def answer(question):
-        if len(world.questions) < 20:
-            relabel(world, question.pod.name)
+        if len(core.questions) < 20:
+            relabel(core, question.pod.name)
         return agreeing(question)
 
-    world = Asking([extender("filter", "prioritize")], answer, node("a"), node("b"), *pods)
-    world.run()
-    assert sorted(question.verb for question in world.questions) == sorted(
+    core = Asking([extender("filter", "prioritize")], answer, node("a"), node("b"), *pods)
+    core.run()
+    assert sorted(question.verb for question in core.questions) == sorted(
         ["filter", "prioritize"] * len(pods)
     )
-    assert len(world.placed) == len(pods)
+    assert len(core.placed) == len(pods)
 
 
 @ALONE_AND_IN_A_GANG
@@ -179,41 +179,41 @@ def test_a_refused_pod_that_was_labelled_is_asked_about_again_only_after_its_bac
     pods, is_seen_before_the_answer
 ):
     def answer(question):
-        if is_seen_before_the_answer and len(world.questions) < 20:
-            relabel(world, question.pod.name)
+        if is_seen_before_the_answer and len(core.questions) < 20:
+            relabel(core, question.pod.name)
         return passing()
 
-    world = Asking([extender("filter")], answer, node("a"), *pods)
-    world.run()
+    core = Asking([extender("filter")], answer, node("a"), *pods)
+    core.run()
     if not is_seen_before_the_answer:
-        relabel(world, world.questions[0].pod.name)
-    world.run(after_s=0.9)
-    assert len(world.questions) == len(pods)
-    world.run(after_s=0.1)
-    assert len(world.questions) == 2 * len(pods)
+        relabel(core, core.questions[0].pod.name)
+    core.run(after_s=0.9)
+    assert len(core.questions) == len(pods)
+    core.run(after_s=0.1)
+    assert len(core.questions) == 2 * len(pods)
 
 
 def test_an_answer_does_not_pass_to_a_node_that_came_meanwhile():
-    world = Asking([extender("filter")], lambda _: HANGS, node("a"), widget())
-    world.run()
-    world.delete(node("a"))
-    world.apply(node("b"))
-    world.engine.answer(world.open.pop(), passing("a"))
-    world.run()
-    assert (world.placed, world.open[0].node_names) == ({}, ("b",))
+    core = Asking([extender("filter")], lambda _: HANGS, node("a"), widget())
+    core.run()
+    core.delete(node("a"))
+    core.apply(node("b"))
+    core.engine.answer(core.open.pop(), passing("a"))
+    core.run()
+    assert (core.placed, core.open[0].node_names) == ({}, ("b",))
 
 
 def test_pods_take_turns_by_priority_and_a_deleted_one_passes_its_turn_on():
-    world = Asking([extender("filter")], lambda _: HANGS, node("a"), widget("first"), widget("low"))
-    world.run()
-    world.apply(widget("high", priority=5))
-    world.remove("first")
-    world.run()
-    (question,) = world.open
-    world.answer = agreeing
-    world.engine.answer(question, passing("a"))
-    world.run()
-    assert list(world.placed) == ["high", "low"]
+    core = Asking([extender("filter")], lambda _: HANGS, node("a"), widget("first"), widget("low"))
+    core.run()
+    core.apply(widget("high", priority=5))
+    core.remove("first")
+    core.run()
+    (question,) = core.open
+    core.answer = agreeing
+    core.engine.answer(question, passing("a"))
+    core.run()
+    assert list(core.placed) == ["high", "low"]
 
 
 @pytest.mark.parametrize("hanging", [0, 1])
@@ -221,27 +221,27 @@ def test_one_that_hangs_holds_up_no_other_even_through_pods_that_need_both(hangi
     extenders = [extender("filter", manages=WIDGET), extender("filter", manages=GADGET)]
     both = [pod(f"both{index}", resources={WIDGET: "1", GADGET: "1"}) for index in range(20)]
     other = pod("other", resources={(GADGET, WIDGET)[hanging]: "1"})
-    world = Asking(
+    core = Asking(
         extenders, lambda q: HANGS if q.extender == hanging else agreeing(q), node("a"), *both, other
     )
-    world.run()
-    assert list(world.placed) == ["other"]
-    (question,) = world.open
-    world.answer = agreeing
-    world.engine.answer(question, passing("a"))
-    world.run()
-    assert len(world.placed) == 21
-    assert len(world.questions) == 41
+    core.run()
+    assert list(core.placed) == ["other"]
+    (question,) = core.open
+    core.answer = agreeing
+    core.engine.answer(question, passing("a"))
+    core.run()
+    assert len(core.placed) == 21
+    assert len(core.questions) == 41
 
 
 def test_whole_nodes_are_sent_a_few_hundred_at_a_time_until_one_passes():
     def last(question):
         return question.node_names[:1] if len(question.node_names) < 500 else ()
 
-    world = Asking([extender("filter")], lambda question: passing(*last(question)), *slots(1100), widget())
-    world.run()
-    assert [len(question.node_names) for question in world.questions] == [500, 500, 100]
-    assert world.placed == {"widget": world.questions[-1].node_names[0]}
+    core = Asking([extender("filter")], lambda question: passing(*last(question)), *slots(1100), widget())
+    core.run()
+    assert [len(question.node_names) for question in core.questions] == [500, 500, 100]
+    assert core.placed == {"widget": core.questions[-1].node_names[0]}
 
 
 def full_nodes():
@@ -269,25 +269,25 @@ def full_nodes():
     ],
 )
 def test_it_may_narrow_or_change_the_victims_but_not_break_the_rules(victims, evicted):
-    world = Asking([extender("preempt")], lambda _: Vetted(victims), *full_nodes())
-    world.run()
-    (question,) = world.questions
+    core = Asking([extender("preempt")], lambda _: Vetted(victims), *full_nodes())
+    core.run()
+    (question,) = core.questions
     offered = {name: [pod.name for pod in offer.victims] for name, offer in question.offers.items()}
     assert offered == {"a": ["a-lowest"], "b": ["b-low"]}
-    assert sorted(world.evicted) == evicted
+    assert sorted(core.evicted) == evicted
 
 
 @pytest.mark.parametrize(("ignorable", "evicted"), [(False, []), (True, ["a-lowest"])])
 def test_nobody_is_evicted_without_a_needed_answer(ignorable, evicted):
-    world = Asking([extender("preempt", ignorable=ignorable)], lambda _: Failure("down"), *full_nodes())
-    world.run()
-    assert world.evicted == evicted
+    core = Asking([extender("preempt", ignorable=ignorable)], lambda _: Failure("down"), *full_nodes())
+    core.run()
+    assert core.evicted == evicted
 
 
 def test_a_preemptor_is_filtered_before_it_takes_its_room():
-    world = Asking([extender("filter", "preempt")], agreeing, *full_nodes()).settle()
-    assert world.asked()[-1] == (0, "filter", "widget", ["a"])
-    assert (world.evicted, world.placed) == (["a-lowest"], {"widget": "a"})
+    core = Asking([extender("filter", "preempt")], agreeing, *full_nodes()).settle()
+    assert core.asked()[-1] == (0, "filter", "widget", ["a"])
+    assert (core.evicted, core.placed) == (["a-lowest"], {"widget": "a"})
 
 
 def widget_gang(count, **fields):
@@ -298,13 +298,13 @@ def test_each_member_of_a_gang_is_asked_about_once_and_none_is_placed_before_the
     def answer(question):
         return HANGS if question.pod.name == "g-2" else passing("n1", "n2", "n3")
 
-    world = Asking([extender("filter")], answer, *slots(4), *widget_gang(3))
-    world.run()
-    assert (world.placed, len(world.cluster.pods)) == ({}, 0)
-    world.engine.answer(world.open.pop(), passing("n0"))
-    world.run()
-    assert world.placed == {"g-0": "n1", "g-1": "n2", "g-2": "n0"}
-    assert len(world.questions) == 3
+    core = Asking([extender("filter")], answer, *slots(4), *widget_gang(3))
+    core.run()
+    assert (core.placed, len(core.cluster.pods)) == ({}, 0)
+    core.engine.answer(core.open.pop(), passing("n0"))
+    core.run()
+    assert core.placed == {"g-0": "n1", "g-1": "n2", "g-2": "n0"}
+    assert len(core.questions) == 3
 
 
 @pytest.mark.parametrize(
@@ -315,13 +315,13 @@ def test_a_gang_waits_whole_for_one_member_and_is_asked_about_again(refusal, tex
     def answer(question):
         return refusal if question.pod.name == "g-1" else agreeing(question)
 
-    world = Asking([extender("filter")], answer, *slots(3), *widget_gang(3))
-    world.run()
-    assert world.placed == {}
-    assert all(text in world.messages[f"g-{index}"] for index in range(3))
-    world.answer = agreeing
-    world.run(after_s=ASK_AGAIN_S)
-    assert len(world.placed) == 3
+    core = Asking([extender("filter")], answer, *slots(3), *widget_gang(3))
+    core.run()
+    assert core.placed == {}
+    assert all(text in core.messages[f"g-{index}"] for index in range(3))
+    core.answer = agreeing
+    core.run(after_s=ASK_AGAIN_S)
+    assert len(core.placed) == 3
 
 
 @pytest.mark.parametrize(("allowed", "evicted"), [({"n1", "n2"}, ["low1", "low2"]), ({"n1"}, [])])
@@ -333,41 +333,41 @@ def test_a_gang_preempts_only_where_the_extender_agrees_for_all_of_it(allowed, e
         return found
 
     lows = [pod(f"low{index}", "1", on=f"n{index}") for index in range(3)]
-    world = Asking(
+    core = Asking(
         [extender("filter", "preempt")], answer, *slots(3), *lows, *widget_gang(2, priority=5)
     ).settle()
-    assert sorted(world.evicted) == evicted
-    assert len(world.placed) == len(evicted)
+    assert sorted(core.evicted) == evicted
+    assert len(core.placed) == len(evicted)
 
 
 @pytest.mark.parametrize("seed", range(30))
 def test_whatever_the_order_of_answers_and_changes_every_pod_is_placed_in_the_end(seed):
     chance = random.Random(seed)
     extenders = [extender("filter", "prioritize"), extender("filter", manages=GADGET)]
-    world = Asking(extenders, lambda _: HANGS, *slots(3, "100"))
+    core = Asking(extenders, lambda _: HANGS, *slots(3, "100"))
     for step in range(80):
         needs = {name: "1" for name in (WIDGET, GADGET) if chance.random() < 0.6}
-        waiting = [name for name in world.pods if name not in world.running]
+        waiting = [name for name in core.pods if name not in core.running]
         match chance.randrange(8):
             case 0:
-                world.apply(*gang(f"g{step}", 3, resources=needs))
+                core.apply(*gang(f"g{step}", 3, resources=needs))
             case 1 | 2:
-                world.apply(pod(f"p{step}", "1", resources=needs, priority=chance.randrange(3)))
+                core.apply(pod(f"p{step}", "1", resources=needs, priority=chance.randrange(3)))
             case 3 if singles := [name for name in waiting if name.startswith("p")]:
-                manifest = world.pods[name := chance.choice(singles)]
-                world.remove(name)
-                world.apply(*[manifest] * chance.randrange(2))
-            case _ if world.open:
-                question = world.open.pop(chance.randrange(len(world.open)))
+                manifest = core.pods[name := chance.choice(singles)]
+                core.remove(name)
+                core.apply(*[manifest] * chance.randrange(2))
+            case _ if core.open:
+                question = core.open.pop(chance.randrange(len(core.open)))
                 answers = [agreeing(question), agreeing(question), Failure("down")]
-                world.engine.answer(question, chance.choice(answers))
-        world.step(chance.random())
-        assert len({question.extender for question in world.open}) == len(world.open)
-    world.answer = agreeing
-    for question in world.open:
-        world.engine.answer(question, agreeing(question))
-    world.settle()
-    assert world.running.keys() == world.pods.keys()
+                core.engine.answer(question, chance.choice(answers))
+        core.step(chance.random())
+        assert len({question.extender for question in core.open}) == len(core.open)
+    core.answer = agreeing
+    for question in core.open:
+        core.engine.answer(question, agreeing(question))
+    core.settle()
+    assert core.running.keys() == core.pods.keys()
 
 
 @pytest.mark.parametrize(

@@ -42,7 +42,7 @@ class History:
                 h.device(name, [8] * 4, numa=[0, 0, 1, 1]),
                 h.cpu_topology(name, reserved="0"),
             ]
-        self.world = Core(*self.fixed, profile=self.profile)
+        self.core = Core(*self.fixed, profile=self.profile)
         self.arrivals = 0
 
     def arrive(self):
@@ -66,37 +66,36 @@ class History:
         for pod in pods if chance.random() < 0.3 else ():
             own = h.annotations_of(pod)
             pod["metadata"]["annotations"] = own | COPIED | (COPIED_CPUS if own else {})
-        self.world.apply(*pods)
+        self.core.apply(*pods)
 
     def leave(self):
-        if self.world.pods:
-            self.world.remove(self.chance.choice(list(self.world.pods)))
+        if self.core.pods:
+            self.core.remove(self.chance.choice(list(self.core.pods)))
 
     def isolate(self):
         name = self.chance.choice(list(self.isolated))
         self.isolated[name] = self.chance.sample(range(4), self.chance.randrange(2))
-        self.world.apply(*self._isolations())
+        self.core.apply(*self._isolations())
 
     def restart(self):
         before = self._room()
         pods = [
-            pod
-            | {"status": pod.get("status", {}) | {"nominatedNodeName": self.world.nominated.get(name, "")}}
-            for name, pod in self.world.pods.items()
+            pod | {"status": pod.get("status", {}) | {"nominatedNodeName": self.core.nominated.get(name, "")}}
+            for name, pod in self.core.pods.items()
         ]
-        self.world = Core(*self.fixed, *self._isolations(), *pods, profile=self.profile)
+        self.core = Core(*self.fixed, *self._isolations(), *pods, profile=self.profile)
         assert self._room() == before
 
     def decide(self):
-        for decision in self.world.step(self.chance.choice([0, 10])):
+        for decision in self.core.step(self.chance.choice([0, 10])):
             assert exceptions_in([decision]) == []
-            if isinstance(decision, Placement) and (pod := self.world.pods.get(decision.pod.name)):
+            if isinstance(decision, Placement) and (pod := self.core.pods.get(decision.pod.name)):
                 assert {*h.memory_by_card(pod), *h.group_of(pod)}.isdisjoint(
                     self.isolated[decision.pod.node_name]
                 )
         memory, cards, cpus, ratios = Counter(), Counter(), Counter(), Counter()
-        for name, node in self.world.running.items():
-            pod = self.world.pods[name]
+        for name, node in self.core.running.items():
+            pod = self.core.pods[name]
             asked = pod["spec"]["containers"][0]["resources"]["requests"]
             assert sum(h.memory_by_card(pod).values()) == int(asked.get(h.MEM, 0))
             assert len(h.group_of(pod)) == int(asked.get(h.LINKED, 0))
@@ -117,7 +116,7 @@ class History:
         ]
 
     def _room(self):
-        cluster = self.world.cluster
+        cluster = self.core.cluster
         cards, cpus = cluster.ledger(CardLedger), cluster.ledger(CpuLedger)
         return {
             name: (cards.free[row].tolist(), cpus.free(row)) for name, row in cluster.nodes.row_of.items()
@@ -132,6 +131,6 @@ def test_no_card_is_over_allocated_and_no_cpu_is_shared(seed):
     )
     for _ in range(150):
         history.chance.choice(actions)()
-        evictions = max(evictions, len(history.world.evicted))
+        evictions = max(evictions, len(history.core.evicted))
     assert evictions
-    assert history.world.running
+    assert history.core.running

@@ -29,30 +29,30 @@ def flat(*leaves, **root):
     "nodes", [[node("n", "56", "64Gi")], [node("n", "40", "64Gi")], slots(8, "5"), slots(4, "14")]
 )
 def test_acks_worked_example(nodes, memory):
-    world = Core(*nodes, worked_tree(), replaces_victims=True)
+    core = Core(*nodes, worked_tree(), replaces_victims=True)
     for name, expected in zip(LEAVES, WORKED_TABLE, strict=True):
-        world.apply(*jobs(name, 5, "5", memory=memory))
-        assert sorted(world.settle().counts().items()) == list(zip(LEAVES, expected, strict=False))
-    assert len(world.evicted) == 4
-    assert {world.causes[name] for name in world.pods.keys() - world.running.keys()} == {"QuotaExceeded"}
+        core.apply(*jobs(name, 5, "5", memory=memory))
+        assert sorted(core.settle().counts().items()) == list(zip(LEAVES, expected, strict=False))
+    assert len(core.evicted) == 4
+    assert {core.causes[name] for name in core.pods.keys() - core.running.keys()} == {"QuotaExceeded"}
 
 
 def test_the_message_names_the_max_and_terminating_pods_still_count():
-    world = settled(
+    core = settled(
         node("n"),
         flat(leaf("a", 0, 2)),
         *jobs("a", 2, first=8, on="n", metadata=b.TERMINATING),
         *jobs("a", 1, "500m"),
     )
-    assert world.messages["a-0"] == "500m more cpu would take quota a past its max of 2"
-    world.remove("a-8")
-    assert "a-0" in world.settle().running
+    assert core.messages["a-0"] == "500m more cpu would take quota a past its max of 2"
+    core.remove("a-8")
+    assert "a-0" in core.settle().running
 
 
 def test_lowering_a_max_evicts_nothing():
-    world = settled(node("n"), flat(leaf("a", 0, 4)), *jobs("a", 3))
-    world.apply(flat(leaf("a", 0, 1)), *jobs("a", 1, first=3))
-    assert (world.settle().counts(), world.evicted) == ({"a": 3}, [])
+    core = settled(node("n"), flat(leaf("a", 0, 4)), *jobs("a", 3))
+    core.apply(flat(leaf("a", 0, 1)), *jobs("a", 1, first=3))
+    assert (core.settle().counts(), core.evicted) == ({"a": 3}, [])
 
 
 @pytest.mark.parametrize(
@@ -70,10 +70,10 @@ def test_lowering_a_max_evicts_nothing():
 )
 def test_which_quota_a_pod_is_in(labels, args, expected):
     profile = b.with_args(ElasticQuotaTree=args)
-    world = settled(
+    core = settled(
         node("n"), flat(leaf("a", 0, 1), leaf("b", 0, 2)), *jobs("a", 3, labels=labels), profile=profile
     )
-    assert expected in world.messages["a-0"] if isinstance(expected, str) else len(world.running) == expected
+    assert expected in core.messages["a-0"] if isinstance(expected, str) else len(core.running) == expected
 
 
 def test_kube_queues_pods_are_known_by_annotation_or_by_owner():
@@ -121,12 +121,12 @@ def test_a_tree_that_breaks_a_rule_is_refused(root, message):
 
 def test_the_status_has_use_requests_and_warnings():
     root = {"min": {"cpu": 9, "kube-queue/max-jobs": 10**10}, "max": {"cpu": 9}}
-    world = settled(
+    core = settled(
         node("n"),
         flat(leaf("a", 6, {"cpu": 10, "memory": "1Gi"}), leaf("b", 6), **root),
         *jobs("a", 3, memory="512Mi"),
     )
-    (status,) = tree_statuses(world.engine).values()
+    (status,) = tree_statuses(core.engine).values()
     first = status["root"]["children"][0]
     assert (first["used"]["memory"], first["request"]["memory"], status["root"]["used"]["cpu"]) == (
         "1Gi",
@@ -143,11 +143,11 @@ def test_the_status_has_use_requests_and_warnings():
 def test_a_quota_over_its_gpu_min_and_under_its_cpu_min_gives_gpus_back():
     cards = {"resources": {GPU: "1"}}
     limits = flat(*(leaf(name, {"cpu": 20, GPU: 2}) for name in "ab"))
-    world = settled(
+    core = settled(
         node("n", "64", resources={GPU: "4"}), limits, *jobs("a", 4, **cards), replaces_victims=True
     )
-    world.apply(*jobs("b", 3, **cards))
-    assert (world.settle().counts(), len(world.evicted)) == ({"a": 2, "b": 2}, 2)
+    core.apply(*jobs("b", 3, **cards))
+    assert (core.settle().counts(), len(core.evicted)) == ({"a": 2, "b": 2}, 2)
 
 
 @pytest.mark.parametrize("root", [{}, {"max": {"cpu": 4}}], ids=["nodes full", "root full"])
@@ -184,36 +184,36 @@ def test_a_quota_over_its_gpu_min_and_under_its_cpu_min_gives_gpus_back():
     ],
 )
 def test_who_is_evicted(root, residents, newcomers, evicted):
-    world = settled(
+    core = settled(
         node("n", "9" if root else "4"),
         flat(leaf("a", 2), leaf("b", 2), **root),
         *residents,
         replaces_victims=True,
     )
-    world.apply(*newcomers)
-    world.settle()
-    assert (len(world.evicted) if isinstance(evicted, int) else world.evicted) == evicted
-    assert all((new["metadata"]["name"] in world.running) == bool(evicted) for new in newcomers)
+    core.apply(*newcomers)
+    core.settle()
+    assert (len(core.evicted) if isinstance(evicted, int) else core.evicted) == evicted
+    assert all((new["metadata"]["name"] in core.running) == bool(evicted) for new in newcomers)
 
 
 @pytest.mark.parametrize(("priority", "evicted"), [(9, 1), (2_000_000_000, 3)])
 def test_a_pod_with_no_quota_is_never_reclaimed_and_leaves_others_their_min(priority, evicted):
-    world = settled(
+    core = settled(
         node("n", "4"), flat(leaf("a", 2), leaf("b", 2)), *jobs("a", 3), *jobs("free", 1, priority=priority)
     )
-    world.apply(*jobs("free", 3, first=1, priority=priority))
-    assert len(world.settle().evicted) == evicted
-    world.apply(*jobs("b", 1))
-    assert len(world.settle().evicted) == evicted
+    core.apply(*jobs("free", 3, first=1, priority=priority))
+    assert len(core.settle().evicted) == evicted
+    core.apply(*jobs("b", 1))
+    assert len(core.settle().evicted) == evicted
 
 
 def test_two_quotas_that_each_borrow_what_the_other_is_owed_come_to_rest():
     both = {"resources": {GPU: "1"}}
     nodes = [node("few-cpus", "2", resources={GPU: "8"}), node("few-gpus", "16", resources={GPU: "2"})]
     limits = flat(leaf("a", {"cpu": 0, GPU: 8}), leaf("b", {"cpu": 16, GPU: 0}))
-    world = settled(*nodes, limits, *jobs("a", 4, **both), replaces_victims=True)
-    world.apply(*jobs("b", 4, **both))
-    assert len(world.settle().evicted) <= 4
+    core = settled(*nodes, limits, *jobs("a", 4, **both), replaces_victims=True)
+    core.apply(*jobs("b", 4, **both))
+    assert len(core.settle().evicted) <= 4
 
 
 @pytest.mark.parametrize(
@@ -227,47 +227,47 @@ def test_two_quotas_that_each_borrow_what_the_other_is_owed_come_to_rest():
     ],
 )
 def test_a_gang_is_admitted_against_its_total(manifests):
-    world = settled(*slots(1), flat(leaf("a", 0, 2)), *manifests)
-    assert (world.running, set(world.causes.values())) == ({}, {"QuotaExceeded"})
-    assert world.messages["g-0"] == "gang a/g: 3 more cpu would take quota a past its max of 2"
+    core = settled(*slots(1), flat(leaf("a", 0, 2)), *manifests)
+    assert (core.running, set(core.causes.values())) == ({}, {"QuotaExceeded"})
+    assert core.messages["g-0"] == "gang a/g: 3 more cpu would take quota a past its max of 2"
 
 
 @pytest.mark.parametrize("node_cpus", ["8", "64"])
 def test_a_gang_that_small_jobs_keep_over_its_max_has_quota_held(node_cpus):
-    world = settled(
+    core = settled(
         node("n", node_cpus), flat(leaf("a", 0, 8)), *jobs("a", 8), *gang("g", 2, cpu="4", namespace="a")
     )
     messages = set()
     for tick in range(40):
-        world.remove(*[name for name in world.running if name.startswith("a-")][:1])
-        world.apply(*jobs("a", 2, first=10 + 2 * tick, metadata=created(int(world.now_s))))
-        world.step(10)
-        messages.update(world.messages.values())
-    assert (world.counts(), world.evicted) == ({"g": 2}, [])
+        core.remove(*[name for name in core.running if name.startswith("a-")][:1])
+        core.apply(*jobs("a", 2, first=10 + 2 * tick, metadata=created(int(core.now_s))))
+        core.step(10)
+        messages.update(core.messages.values())
+    assert (core.counts(), core.evicted) == ({"g": 2}, [])
     assert any("of which 8 were held for gang a/g" in message for message in messages)
 
 
 def test_a_hold_does_not_keep_another_quota_from_its_min():
     cluster = [*slots(2, "2"), flat(leaf("a", 1), leaf("b")), pod("stays", "1", on="n0")]
-    world = settled(*cluster, *gang("g", 2, cpu="2", namespace="b"))
-    world.step(300)
-    world.apply(*jobs("a", 2, metadata=created(400)))
-    world.step()
-    assert (world.counts(), "held for gang" in world.messages["a-1"]) == ({"stays": 1, "a": 1}, True)
+    core = settled(*cluster, *gang("g", 2, cpu="2", namespace="b"))
+    core.step(300)
+    core.apply(*jobs("a", 2, metadata=created(400)))
+    core.step()
+    assert (core.counts(), "held for gang" in core.messages["a-1"]) == ({"stays": 1, "a": 1}, True)
 
 
 def test_a_gang_with_members_to_choose_from_reclaims_only_up_to_its_min():
     members = gang("g", 1, 2, "2", namespace="b") + gang("g", 2, 2, first=1, namespace="b")
-    world = settled(node("n", "6"), flat(leaf("a", 2), leaf("b", 2)), *jobs("a", 6))
-    world.apply(*members)
-    assert sorted(name for name in world.settle().running if name.startswith("g")) == ["g-1", "g-2"]
+    core = settled(node("n", "6"), flat(leaf("a", 2), leaf("b", 2)), *jobs("a", 6))
+    core.apply(*members)
+    assert sorted(name for name in core.settle().running if name.startswith("g")) == ["g-1", "g-2"]
 
 
 def test_a_member_that_was_refused_still_counts_towards_its_gangs_min():
     members = gang("g", 1, 2, "2", namespace="b") + gang("g", 1, 2, first=1, namespace="b")
-    world = settled(node("n"), flat(leaf("a"), leaf("b", 2)), *gang("old", 4, namespace="a"))
-    world.apply(*members)
-    assert world.settle().evicted == []
+    core = settled(node("n"), flat(leaf("a"), leaf("b", 2)), *gang("old", 4, namespace="a"))
+    core.apply(*members)
+    assert core.settle().evicted == []
 
 
 def _random_quota(rng, name, floor, paths, path=()):
@@ -297,7 +297,7 @@ def test_no_max_is_passed_and_no_min_is_broken(seed):
     """
     rng, paths = random.Random(seed), {}
     root = _random_quota(rng, "q", {"cpu": rng.randint(16, 32)}, paths)
-    world = Core(
+    core = Core(
         *(node(f"n{n}", str(rng.randint(4, 12)), "999Gi") for n in range(4)),
         tree(root),
         replaces_victims=True,
@@ -318,11 +318,11 @@ def test_no_max_is_passed_and_no_min_is_broken(seed):
         if rng.random() < 0.15:
             new = gang(f"{space}-{step}", 2, cpu=str(cpus), namespace=space, priority=priority)
         sizes |= {manifest["metadata"]["name"]: cpus for manifest in new}
-        world.apply(*new)
-        if world.running and rng.random() < 0.2:
-            world.remove(rng.choice(list(world.running)))
-        present = set(world.running)
-        for decision in world.step(rng.choice([0, 1, 10])):
+        core.apply(*new)
+        if core.running and rng.random() < 0.2:
+            core.remove(rng.choice(list(core.running)))
+        present = set(core.running)
+        for decision in core.step(rng.choice([0, 1, 10])):
             if isinstance(decision, Placement):
                 present.add(decision.pod.name)
                 assert all(
@@ -343,7 +343,7 @@ def test_no_max_is_passed_and_no_min_is_broken(seed):
                     for q in ours
                     if q not in theirs
                 )
-    world.settle()
+    core.settle()
 
 
 @pytest.mark.parametrize(
@@ -355,25 +355,25 @@ def test_a_gang_spares_a_victim_that_a_later_one_makes_needless(node_cpus, ceili
         pod("small", "1", namespace="a", on="n"),
         pod("large", "3", namespace="a", on="n", priority=1),
     ]
-    world = settled(node("n", node_cpus), flat(leaf("a", 0, ceiling)), *residents)
-    world.apply(*gang("g", members, namespace="a", priority=9))
-    assert (sorted(world.settle().evicted), world.counts()["g"]) == (evicted, members)
+    core = settled(node("n", node_cpus), flat(leaf("a", 0, ceiling)), *residents)
+    core.apply(*gang("g", members, namespace="a", priority=9))
+    assert (sorted(core.settle().evicted), core.counts()["g"]) == (evicted, members)
 
 
 @pytest.mark.parametrize(("node_cpus", "root"), [("5", {}), ("64", {"max": {"cpu": 5}})], ids=["node", "max"])
 def test_reclaim_counts_on_an_earlier_victim_that_it_could_not_have_chosen(node_cpus, root):
     first = pod("first", "3", namespace="b", on="n", priority=5)
     residents = [first, *jobs("a", 2, on="n", priority=20)]
-    world = settled(node("n", node_cpus), flat(leaf("a", 0), leaf("b", 5), **root), *residents)
-    world.engine.nominations.doom(world.cluster.pods["first"], convert(pod("since-deleted"))[1])
-    world.apply(*jobs("b", 1))
-    world.run()
-    assert (world.evicted, world.nominated["b-0"]) == ([], "n")
+    core = settled(node("n", node_cpus), flat(leaf("a", 0), leaf("b", 5), **root), *residents)
+    core.engine.nominations.doom(core.cluster.pods["first"], convert(pod("since-deleted"))[1])
+    core.apply(*jobs("b", 1))
+    core.run()
+    assert (core.evicted, core.nominated["b-0"]) == ([], "n")
 
 
 def test_a_gang_over_its_quota_does_not_grow_a_node_group_from_zero():
     members = gang("g", 2, namespace="a", nodeSelector={"pool": "gpu"})
-    world = settled(*slots(1), flat(leaf("a", 1, 1)), *members)
-    assert set(world.causes.values()) == {"WaitingForGang"}
-    world.apply(flat(leaf("a", 1, 2)))
-    assert set(world.settle().causes.values()) == {"Unschedulable"}
+    core = settled(*slots(1), flat(leaf("a", 1, 1)), *members)
+    assert set(core.causes.values()) == {"WaitingForGang"}
+    core.apply(flat(leaf("a", 1, 2)))
+    assert set(core.settle().causes.values()) == {"Unschedulable"}

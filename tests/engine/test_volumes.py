@@ -141,26 +141,24 @@ def test_a_gang_takes_a_volume_for_each_member_or_none():
 
 def test_the_holder_of_a_claim_for_one_pod_is_preempted():
     holder, bystander = v.user("holder", on="b"), b.pod("bystander", on="b")
-    world = Core(
-        *NODES, *v.bound(modes=["ReadWriteOncePod"]), holder, bystander, v.user("urgent", priority=9)
-    )
-    assert world.settle().evicted == ["holder"]
-    assert "urgent" in world.running
+    core = Core(*NODES, *v.bound(modes=["ReadWriteOncePod"]), holder, bystander, v.user("urgent", priority=9))
+    assert core.settle().evicted == ["holder"]
+    assert "urgent" in core.running
 
 
 def test_only_a_pod_whose_disk_would_come_free_is_preempted_for_the_attach_limit():
     residents = [v.user("x1", "x", on="a", priority=1), v.user("x2", "x", on="a", priority=20)]
-    world = Core(NODES[0], v.csi_node("a", 2), *v.bound(), *v.bound("x"), *v.bound("y"), *residents)
-    world.apply(v.user("y", "y", on="a", priority=2), b.pod("plain", on="a"), v.user("urgent", priority=9))
-    assert world.settle().evicted == ["y"]
-    assert world.running["urgent"] == "a"
+    core = Core(NODES[0], v.csi_node("a", 2), *v.bound(), *v.bound("x"), *v.bound("y"), *residents)
+    core.apply(v.user("y", "y", on="a", priority=2), b.pod("plain", on="a"), v.user("urgent", priority=9))
+    assert core.settle().evicted == ["y"]
+    assert core.running["urgent"] == "a"
 
 
 def test_pods_are_preempted_only_where_there_is_a_volume():
     full = [b.pod(f"on-{name}", "4", on=name) for name in "abc"]
-    world = Core(*NODES, *full, v.LOCAL, v.volume("pv", on="c"), v.claim(), v.user(cpu="1", priority=9))
-    assert world.settle().evicted == ["on-c"]
-    assert world.running["pod"] == "c"
+    core = Core(*NODES, *full, v.LOCAL, v.volume("pv", on="c"), v.claim(), v.user(cpu="1", priority=9))
+    assert core.settle().evicted == ["on-c"]
+    assert core.running["pod"] == "c"
 
 
 def test_a_running_pod_can_be_tried_elsewhere_in_a_trial():

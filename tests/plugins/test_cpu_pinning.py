@@ -41,8 +41,8 @@ def reserved_gpu_pod(resources, policy=None):
 
 
 def placed(*objects):
-    world = Core(*objects).settle()
-    return {name: cpus_of(world.pods[name]) for name in world.running}
+    core = Core(*objects).settle()
+    return {name: cpus_of(core.pods[name]) for name in core.running}
 
 
 @pytest.mark.parametrize(("text", "indexes"), [("", []), ("0-2, 8,", [0, 1, 2, 8]), ("3,1,3", [1, 3])])
@@ -65,18 +65,18 @@ def test_acks_form_pins_each_container():
     containers = [
         b.container(name=name, resources={"cpu": cpus}) for name, cpus in (("log", "1"), ("app", "2"))
     ]
-    world = Core(
+    core = Core(
         *machine(), pinned_pod("pod", 0, containers=[*containers, b.container(name="proxy")])
     ).settle()
     assert (
-        annotations_of(world.pods["pod"])["cpuset"]
+        annotations_of(core.pods["pod"])["cpuset"]
         == '{"app":{"0":{"elems":{"0":{},"8":{}}}},"log":{"0":{"elems":{"1":{}}}}}'
     )
 
 
 def test_koordinators_form_lists_each_numa_node():
-    world = Core(*machine(), reserved_pod("pod", 10)).settle()
-    assert json.loads(annotations_of(world.pods["pod"])[STATUS]) == {
+    core = Core(*machine(), reserved_pod("pod", 10)).settle()
+    assert json.loads(annotations_of(core.pods["pod"])[STATUS]) == {
         "cpuset": "0-4,8-12",
         "numaNodeResources": [{"node": 0, "resources": {"cpu": "8"}}, {"node": 1, "resources": {"cpu": "2"}}],
     }
@@ -138,35 +138,35 @@ def test_bursting_gives_way_to_a_required_spread():
 )
 def test_copied_annotations_are_overwritten(pod, key, copied):
     copy = pod | {"metadata": pod["metadata"] | {"annotations": annotations_of(pod) | {key: copied}}}
-    world = Core(*machine(), copy, pinned_pod("rest", 14)).settle()
-    assert (annotations_of(world.pods["pod"])[key], len(world.running)) == ("{}", 2)
+    core = Core(*machine(), copy, pinned_pod("rest", 14)).settle()
+    assert (annotations_of(core.pods["pod"])[key], len(core.running)) == ("{}", 2)
 
 
 @pytest.mark.parametrize("held", [pinned_pod("old", 7), None])
 def test_a_node_with_cpus_and_cards_in_one_numa_node_is_preferred(held):
     """On the emptier node, the NUMA node with two cards lacks CPUs, or none has two."""
     node, topology, _ = machine("a")
-    world = Core(node, topology, device("a", [8] * 4, numa=[0, 0, 1, 2] if held else [0, 1, 2, 3]))
-    world.apply(*filter(None, [held]))
-    world.settle().apply(*machine("b"), b.pod("load", "32", on="b"))
-    world.apply(pinned_pod("pod", 2, gpus=2, policy="Restricted", exclusive="Preferred"))
-    assert world.settle().running["pod"] == "b"
+    core = Core(node, topology, device("a", [8] * 4, numa=[0, 0, 1, 2] if held else [0, 1, 2, 3]))
+    core.apply(*filter(None, [held]))
+    core.settle().apply(*machine("b"), b.pod("load", "32", on="b"))
+    core.apply(pinned_pod("pod", 2, gpus=2, policy="Restricted", exclusive="Preferred"))
+    assert core.settle().running["pod"] == "b"
 
 
 def test_a_node_with_room_in_one_numa_node_is_preferred():
     small = machine("a", cpu_details(cores_per_l3=2))
-    world = Core(*small, *machine("b"), b.pod("load", "32", on="b"), pinned_pod("pod", 6)).settle()
-    assert world.running["pod"] == "b"
+    core = Core(*small, *machine("b"), b.pod("load", "32", on="b"), pinned_pod("pod", 6)).settle()
+    assert core.running["pod"] == "b"
 
 
 def test_the_search_goes_on_past_better_scoring_nodes_without_data():
     bare = [b.node(f"n{index}", "128") for index in range(40)]
-    world = Core(
+    core = Core(
         *bare, *machine(), b.pod("load", "32", on="a"), pinned_pod("one", 16), pinned_pod("two", 1)
     ).settle()
-    assert world.running["one"] == "a"
+    assert core.running["one"] == "a"
     assert (
-        "1 node(s) had too few free CPUs to pin, 40 node(s) had no CPU topology data" in world.messages["two"]
+        "1 node(s) had too few free CPUs to pin, 40 node(s) had no CPU topology data" in core.messages["two"]
     )
 
 
@@ -201,10 +201,10 @@ def test_a_request_that_makes_no_sense_names_its_field(pod, message):
     ],
 )
 def test_cpus_and_cards_together(policy, cpus, gpus, cpus_by_numa, cards_by_numa):
-    world = Core(*machine(), pinned_pod("pod", cpus, gpus=gpus, policy=policy)).settle()
-    pod = world.pods["pod"]
+    core = Core(*machine(), pinned_pod("pod", cpus, gpus=gpus, policy=policy)).settle()
+    pod = core.pods["pod"]
     if cpus_by_numa is None:
-        assert "couldn't meet the NUMA topology policy" in world.messages["pod"]
+        assert "couldn't meet the NUMA topology policy" in core.messages["pod"]
         return
     assert [sum(cpu % 8 // 4 == numa for cpu in cpus_of(pod)) for numa in (0, 1)] == cpus_by_numa
     assert [sum(card // 2 == numa for card in group_of(pod)) for numa in (0, 1)] == cards_by_numa
@@ -240,11 +240,11 @@ def test_a_node_with_another_numa_policy_is_rejected():
 )
 def test_a_numa_policy_where_no_device_says_where_the_cards_are(resource, own, nodes, fits):
     topology = cpu_topology("a", topologyPolicies=[f"{nodes}PodLevel"] if nodes else [])
-    world = Core(
+    core = Core(
         b.node("a", resources={resource: "2"}), topology, reserved_gpu_pod({resource: "1"}, own)
     ).settle()
-    assert len(cpus_of(world.pods["pod"])) == 2 * fits
-    assert fits or "couldn't tell which NUMA node" in world.messages["pod"]
+    assert len(cpus_of(core.pods["pod"])) == 2 * fits
+    assert fits or "couldn't tell which NUMA node" in core.messages["pod"]
 
 
 @pytest.mark.parametrize("homes", [[0, 0], [0, 1]])
@@ -257,17 +257,17 @@ def test_a_slice_under_a_numa_policy_follows_the_nodes_placement(homes, placemen
         cpu_topology("a"),
         sharing_pod("old", 5, on="a", card=used),
     ]
-    world = Core(*objects, reserved_gpu_pod({MEM: "5"}, "SingleNUMANode")).settle()
-    assert memory_by_card(world.pods["pod"]) == {1: 5}
+    core = Core(*objects, reserved_gpu_pod({MEM: "5"}, "SingleNUMANode")).settle()
+    assert memory_by_card(core.pods["pod"]) == {1: 5}
 
 
 def test_preemption_clears_one_numa_node():
-    world = Core(
+    core = Core(
         *machine(), *(pinned_pod(f"low{index}", 4, priority=index % 2) for index in range(4))
     ).settle()
-    world.apply(pinned_pod("urgent", 8, policy="SingleNUMANode", priority=9))
-    assert len(world.settle().evicted) == 2
-    assert {cpu % 8 // 4 for cpu in cpus_of(world.pods["urgent"])} in ({0}, {1})
+    core.apply(pinned_pod("urgent", 8, policy="SingleNUMANode", priority=9))
+    assert len(core.settle().evicted) == 2
+    assert {cpu % 8 // 4 for cpu in cpus_of(core.pods["urgent"])} in ({0}, {1})
 
 
 @pytest.mark.parametrize("seed", range(80))
@@ -308,12 +308,12 @@ def test_a_restricted_pod_gets_the_narrowest_span_that_exists(seed):
         if (span := {cpu // 3 for cpu in own}) == set(cards)
     ]
     node, topology, _ = machine(details=details, reserved=",".join(map(str, reserved)))
-    world = Core(
+    core = Core(
         node,
         topology,
         device("a", [8] * 4, numa=homes),
         pinned_pod("pod", cpus, gpus=gpus, policy="Restricted"),
     )
-    pod = world.settle().pods["pod"]
+    pod = core.settle().pods["pod"]
     assert {cpu // 3 for cpu in cpus_of(pod)} == {homes[card] for card in group_of(pod)}
     assert len({homes[card] for card in group_of(pod)}) == min(spans, default=0)

@@ -19,15 +19,15 @@ def notebooks(resources=None, **fields):
 
 
 def nodes_used(*manifests, **options):
-    world = Core(*manifests, **options).settle()
-    assert len(world.running) == len(world.pods)
-    return len(set(world.running.values()))
+    core = Core(*manifests, **options).settle()
+    assert len(core.running) == len(core.pods)
+    return len(set(core.running.values()))
 
 
 def test_notebooks_leave_whole_nodes_for_a_gang():
-    world = Core(*nodes(), *notebooks()).settle()
-    world.apply(*gang("train", 2, resources={PLAIN: "8"}))
-    assert world.settle().counts() == {"notebook": 8, "train": 2}
+    core = Core(*nodes(), *notebooks()).settle()
+    core.apply(*gang("train", 2, resources={PLAIN: "8"}))
+    assert core.settle().counts() == {"notebook": 8, "train": 2}
 
 
 @pytest.mark.parametrize(
@@ -56,8 +56,8 @@ def test_the_pods_own_preferences_come_first(fields):
 
 def test_a_node_in_use_comes_before_a_smaller_empty_one():
     held = [b.pod(f"old-{n}", on=name, resources={PLAIN: str(n + 1)}) for n, name in enumerate(NAMES[:2])]
-    world = Core(*nodes(), b.node("small", resources={PLAIN: "2"}), *held, notebooks()[0])
-    assert world.settle().running["notebook-0"] == "n1"
+    core = Core(*nodes(), b.node("small", resources={PLAIN: "2"}), *held, notebooks()[0])
+    assert core.settle().running["notebook-0"] == "n1"
 
 
 def test_a_prefer_no_schedule_taint_comes_first():
@@ -100,5 +100,5 @@ def test_an_extender_that_manages_the_resource_is_not_overruled(managed, ranks):
         "weight": 1,
         "managedResources": [{"name": managed}],
     }
-    world = Core(*nodes(), config=b.configuration(extenders=[extender]))
-    assert len(world.plan(notebooks()[0]).ranks) == ranks
+    core = Core(*nodes(), config=b.configuration(extenders=[extender]))
+    assert len(core.plan(notebooks()[0]).ranks) == ranks

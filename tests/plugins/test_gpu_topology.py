@@ -43,51 +43,49 @@ def quality(matrix, cards):
 @pytest.mark.parametrize(("unhealthy", "expected"), [((), [1, 3]), ((3,), [0, 2])])
 def test_a_pod_gets_the_best_healthy_cards_of_the_best_node(unhealthy, expected):
     slow = machine("a", [[0, 20], [20, 0]])
-    world = Core(*slow, *machine("b", PAIRS, unhealthy=unhealthy), b.pod(resources={LINKED: "2"})).settle()
-    assert (world.running["pod"], group_of(world.pods["pod"])) == ("b", expected)
+    core = Core(*slow, *machine("b", PAIRS, unhealthy=unhealthy), b.pod(resources={LINKED: "2"})).settle()
+    assert (core.running["pod"], group_of(core.pods["pod"])) == ("b", expected)
 
 
 def test_single_cards_spoil_the_least():
-    world = Core(
-        *machine("a", PAIRS), *(b.pod(name, resources={LINKED: "1"}) for name in ("x", "y"))
-    ).settle()
-    assert sorted(card for pod in world.pods.values() for card in group_of(pod)) == [0, 2]
+    core = Core(*machine("a", PAIRS), *(b.pod(name, resources={LINKED: "1"}) for name in ("x", "y"))).settle()
+    assert sorted(card for pod in core.pods.values() for card in group_of(pod)) == [0, 2]
 
 
 def test_without_a_matrix_the_device_says_which_cards_are_close():
     node = b.node("a", resources={LINKED: "4"})
-    world = Core(node, device("a", [8] * 4, numa=[0, 1, 1, 2]), b.pod(resources={LINKED: "2"})).settle()
-    assert group_of(world.pods["pod"]) == [1, 2]
+    core = Core(node, device("a", [8] * 4, numa=[0, 1, 1, 2]), b.pod(resources={LINKED: "2"})).settle()
+    assert group_of(core.pods["pod"]) == [1, 2]
 
 
 def test_the_labels_make_a_gang_whose_members_see_each_others_cards():
     first, second = job(2)
-    world = Core(*machine("a", PAIRS), first).settle()
-    assert world.causes["job-0"] == "WaitingForGang"
-    world.apply(second)
-    assert sorted(group_of(pod) for pod in world.settle().pods.values()) == [[1], [3]]
-    assert [annotations_of(pod)[VISIBLE] for pod in world.pods.values()] == ["1,3", "1,3"]
+    core = Core(*machine("a", PAIRS), first).settle()
+    assert core.causes["job-0"] == "WaitingForGang"
+    core.apply(second)
+    assert sorted(group_of(pod) for pod in core.settle().pods.values()) == [[1], [3]]
+    assert [annotations_of(pod)[VISIBLE] for pod in core.pods.values()] == ["1,3", "1,3"]
 
 
 def test_a_gang_stays_on_as_few_nodes_as_it_can():
     fast = [[0, 99], [99, 0]]
-    world = Core(*machine("a", fast), *machine("b", fast), *machine("c", PAIRS), *job(4)).settle()
-    assert set(world.running.values()) == {"c"}
+    core = Core(*machine("a", fast), *machine("b", fast), *machine("c", PAIRS), *job(4)).settle()
+    assert set(core.running.values()) == {"c"}
 
 
 def test_a_gang_larger_than_a_node_fills_one_node_after_another():
     nodes = [b.node(f"n{index}", "64", resources={LINKED: "4"}) for index in range(6)]
-    world = Core(*nodes, *job(12, cpu="4")).settle()
-    assert (len(world.running), len(set(world.running.values()))) == (12, 3)
+    core = Core(*nodes, *job(12, cpu="4")).settle()
+    assert (len(core.running), len(set(core.running.values()))) == (12, 3)
 
 
 def test_a_copied_annotation_does_not_hide_a_pods_card():
     copy = b.pod(
         "copy", resources={LINKED: "1"}, metadata={"annotations": {ALLOCATED: '{"gpu":[{"minor":1}]}'}}
     )
-    world = Core(b.node("a", resources={LINKED: "2"}), copy).settle()
-    world.apply(b.pod("next", resources={LINKED: "1"}))
-    assert [group_of(pod) for pod in world.settle().pods.values()] == [[0], [1]]
+    core = Core(b.node("a", resources={LINKED: "2"}), copy).settle()
+    core.apply(b.pod("next", resources={LINKED: "1"}))
+    assert [group_of(pod) for pod in core.settle().pods.values()] == [[0], [1]]
 
 
 @pytest.mark.parametrize(("reports", "expected"), [([device("a", [8] * 4)], [0, 2]), ([], [])])
@@ -110,26 +108,26 @@ def test_arenas_spelling_of_bandwidth_is_read():
     "events", [("isolate", "remove"), ("remove", "isolate"), ("isolate", "terminate"), ("remove", "take")]
 )
 def test_a_lost_members_room_moves_to_a_card_that_can_be_used(events):
-    world = Core(b.node("a", resources={LINKED: "3"}), *gang("g", 2, resources={LINKED: "1"})).settle()
-    lost, (card,) = world.pods["g-0"], annotations_of(world.pods["g-0"])[GROUP]
+    core = Core(b.node("a", resources={LINKED: "3"}), *gang("g", 2, resources={LINKED: "1"})).settle()
+    lost, (card,) = core.pods["g-0"], annotations_of(core.pods["g-0"])[GROUP]
     actions = {
-        "isolate": lambda: world.apply(config_map("unhealthy-gpu-a", gpus=card)),
-        "remove": lambda: world.remove("g-0"),
-        "terminate": lambda: world.apply(
+        "isolate": lambda: core.apply(config_map("unhealthy-gpu-a", gpus=card)),
+        "remove": lambda: core.remove("g-0"),
+        "terminate": lambda: core.apply(
             lost | {"metadata": lost["metadata"] | {"deletionTimestamp": "2030-01-01T00:00:00Z"}}
         ),
-        "take": lambda: world.apply(
+        "take": lambda: core.apply(
             b.pod("taker", on="a", resources={LINKED: "1"}, metadata={"annotations": {GROUP: card}})
         ),
     }
     for event in events:
         actions[event]()
-        world.step()
-    assert [held.grants[0].indexes for held in world.engine.nominations.nominees] == [[2]]
-    world.apply(b.pod("thief", resources={LINKED: "1"}))
-    world.step()
-    world.apply(*gang("g", 1, 2, first=2, resources={LINKED: "1"}))
-    assert group_of(world.settle().pods["g-2"]) == [2]
+        core.step()
+    assert [held.grants[0].indexes for held in core.engine.nominations.nominees] == [[2]]
+    core.apply(b.pod("thief", resources={LINKED: "1"}))
+    core.step()
+    core.apply(*gang("g", 1, 2, first=2, resources={LINKED: "1"}))
+    assert group_of(core.settle().pods["g-2"]) == [2]
 
 
 @pytest.mark.parametrize("seed", range(60))
@@ -146,7 +144,7 @@ def test_the_choice_equals_a_brute_force_search(seed):
         options += [
             (quality(matrix, cards), name, list(cards)) for cards in combinations(usable, members * each)
         ]
-    world = Core(*objects, *job(members, each)).settle()
-    (node,) = set(world.running.values())
-    cards = sorted(card for pod in world.pods.values() for card in group_of(pod))
+    core = Core(*objects, *job(members, each)).settle()
+    (node,) = set(core.running.values())
+    cards = sorted(card for pod in core.pods.values() for card in group_of(pod))
     assert (max(options)[0], node, cards) in options

@@ -215,11 +215,11 @@ def test_a_unit_whose_labels_would_make_it_another_pod_is_closed_to_it(written, 
     ],
 )
 def test_a_pod_that_comes_with_a_units_marks_counts_where_it_was_placed(units, own):
-    world = Core(pool_node("a", "16"), pool_node("b"), resource_policy(*units, unit("b")))
+    core = Core(pool_node("a", "16"), pool_node("b"), resource_policy(*units, unit("b")))
     for replica in replicas(8, **own):
-        world.apply(replica)
-        world.step()
-    assert by_pool(world.running.values()) == {"a": 4, "b": 4}
+        core.apply(replica)
+        core.step()
+    assert by_pool(core.running.values()) == {"a": 4, "b": 4}
 
 
 def test_a_nominee_keeps_its_room_while_its_own_victims_terminate():
