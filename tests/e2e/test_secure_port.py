@@ -114,7 +114,9 @@ def test_kubeadms_static_pod_works_with_kube_schedulers_rights(plane, api, kubel
     assert await_bound(api, "urgent") == {"urgent": "a"}
     assert fetch(port, "/readyz") == (200, "ok")
     assert fetch(port, "/metrics", token=plane.token)[0] == 200
-    others = ("deployments", "configmaps", "devices", "noderesourcetopologies")
-    assert process.log().count("we may not read it") == len(DEFINITIONS) + len(others)
-    warnings = [line.rpartition("flag=")[2] for line in process.log().splitlines() if "[warning" in line]
-    assert warnings == ["'--profiling'", "'--feature-gates'"]
+    others = ("devices", "noderesourcetopologies")
+    assert process.log().count("its CRD is not installed") == len(DEFINITIONS) + len(others)
+    missing = "'list and watch configmaps in kube-system; list and watch deployments.apps'"
+    await_log(process, missing)
+    warnings = {line.rpartition("=")[2] for line in process.log().splitlines() if "[warning" in line}
+    assert warnings == {"'--profiling'", "'--feature-gates'", missing}
