@@ -93,6 +93,7 @@ def test_control_characters_do_not_reach_the_terminal(cranesched, write):
         ([node("a"), node("a", "8")], "Node a: differs from the Node of the same name"),
         ([{"metadata": {}}], "document 1: kind is required"),
         (["text"], "must be a mapping"),
+        ([{"kind": "list", "items": [pod()]}], "kind: 'list' is unknown; did you mean List?"),
         (
             [workload("Deployment", "web", replicas=10**9)],
             "spec.replicas: takes the workloads past the limit",

@@ -20,7 +20,7 @@ from cranesched.model.manifests.snapshot import Snapshot
 from cranesched.model.pod import is_finished
 
 _SUFFIXES = (".yaml", ".yml", ".json")
-_SPELLINGS = {kind.lower(): kind for kind in schema.KINDS}
+_SPELLINGS = {kind.lower(): kind for kind in ("List", *schema.KINDS)}
 _KEPT_IF_OMITTED = ("replicas", "taints", "unschedulable")
 _TABLE = re.compile(rb"(NAMESPACE +)?NAME  +[A-Z]")
 
@@ -217,7 +217,7 @@ class Inventory:
                 raise InputError("kind is required")
             if not (kind.isascii() and kind.isalnum()):
                 raise InputError(f"kind: must hold only ASCII letters and digits, not {quote(kind)}")
-            if kind not in schema.KINDS and kind.lower() in _SPELLINGS:
+            if _SPELLINGS.get(kind.lower(), kind) != kind:
                 raise InputError(f"kind: {quote(kind)} is unknown; did you mean {_SPELLINGS[kind.lower()]}?")
         group = api_version.rpartition("/")[0]
         if (kind, group) == (snapshot.KIND, snapshot.GROUP):
