@@ -19,15 +19,15 @@ import numpy as np
 from benchmarks import workloads
 from benchmarks.tables import print_table
 from benchmarks.workloads import Json
-from cranesched.engine.decisions import Placement
-from cranesched.engine.engine import Engine
-from cranesched.model.config import default_config, load_config
-from cranesched.model.hardware.gpu_demand import GPU_COUNT, GPU_MEMORY
-from cranesched.model.pod import Pod
-from cranesched.model.quantity import CPU
-from cranesched.model.shape import Shape
-from cranesched.plugins.base import SCORING, NoArgs, Plugin, Rank
+from cranesched.api.pod import Pod
+from cranesched.api.quantity import CPU
+from cranesched.api.shape import Shape
+from cranesched.config.scheduler import default_config, load_config
+from cranesched.framework.plugin import SCORING, NoArgs, Plugin, Rank
+from cranesched.plugins.hardware.api.gpu_demand import GPU_COUNT, GPU_MEMORY
 from cranesched.plugins.registry import PLUGINS
+from cranesched.scheduler.decisions import Placement
+from cranesched.scheduler.engine import Engine
 from testkit.core import Core, convert, exceptions_in
 
 CARD = 1000
@@ -158,7 +158,7 @@ def _offer(
 def _allocated(policy: str, nodes: list[Json], mix: Sequence[Request], seed: int) -> float:
     engine = _engine(policy, nodes)
     placed = (_offer(engine, manifest)[0] for manifest in _arrivals(nodes, mix, seed))
-    return 100 * sum(pod.footprint.get(GPU_MEMORY, 0) for pod in placed if pod) / _capacity(nodes)
+    return 100 * sum(pod.requests.get(GPU_MEMORY, 0) for pod in placed if pod) / _capacity(nodes)
 
 
 def _print_costs(nodes: list[Json], pods: Sequence[Request]) -> None:

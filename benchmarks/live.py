@@ -16,8 +16,8 @@ from benchmarks import workloads
 from benchmarks.load import LOAD_AWARE
 from benchmarks.tables import print_table
 from benchmarks.workloads import WORKLOADS, Workload
-from cranesched.model.crds.manifest import manifest_of
-from cranesched.model.kinds import DEFINITIONS
+from cranesched.api.crds.manifest import manifest_of
+from cranesched.api.kinds import DEFINITIONS
 from cranesched.sandbox.api import Api, object_path
 from cranesched.sandbox.control_plane import ControlPlane, control_plane
 from cranesched.sandbox.processes import Process

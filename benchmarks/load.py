@@ -4,7 +4,7 @@ from itertools import product
 from pathlib import Path
 
 from benchmarks.tables import print_table
-from cranesched.model.config import default_config, load_config
+from cranesched.config.scheduler import default_config, load_config
 from testkit.cases.replays import consolidation, replay
 
 LOAD_AWARE = Path(__file__).parent.parent / "config" / "load-aware.yaml"

@@ -5,17 +5,17 @@ from itertools import count
 
 import msgspec
 
+from cranesched.api import kinds
+from cranesched.api.kinds import Ref
+from cranesched.config.scheduler import Config, config_from_documents
 from cranesched.descheduler.planner import Planner
-from cranesched.engine.attempt import Attempt
-from cranesched.engine.decisions import Placement, Rejection, parts_of
-from cranesched.engine.engine import Engine
-from cranesched.model import kinds
-from cranesched.model.config import Config, config_from_documents
-from cranesched.model.gang import FinishedMember
-from cranesched.model.kinds import Ref
-from cranesched.model.load.report import AVERAGE, METRICS, NEWEST, Report
-from cranesched.plugins.base import Refusal
+from cranesched.framework.options import CycleOptions
+from cranesched.framework.plugin import Diagnosis
+from cranesched.plugins.gang.api import FinishedMember
+from cranesched.plugins.load.api.report import AVERAGE, METRICS, NEWEST, Report
 from cranesched.plugins.registry import PLUGINS
+from cranesched.scheduler.decisions import Placement, Rejection, parts_of
+from cranesched.scheduler.engine import Engine
 from testkit.builders import configuration
 from testkit.gangs import on_node
 
@@ -97,7 +97,7 @@ class Core:
 
     def descheduler(self):
         """A new planner of moves, or None if the configuration has no descheduler."""
-        settings = self.engine.config.companions.descheduler
+        settings = self.engine.config.extra.descheduler
         return Planner(self.engine, settings) if settings else None
 
     def decisions(self):
@@ -174,8 +174,8 @@ class Core:
     def refusal(self, manifest):
         """The message of a scheduling cycle that finds no node, or None if it finds one."""
         _, pod = convert(manifest)
-        result = self.engine.cycle.run(pod, self.engine.profile_of(pod), Attempt(self.now_s))
-        return result.message if isinstance(result, Refusal) else None
+        result = self.engine.cycle.run(pod, self.engine.profile_of(pod), CycleOptions(self.now_s))
+        return result.message if isinstance(result, Diagnosis) else None
 
     def plan(self, manifest):
         _, pod = convert(manifest)
@@ -185,7 +185,7 @@ class Core:
         return self._names(self._feasible_rows(manifest))
 
     def reasons(self, manifest):
-        return dict(self.plan(manifest).screen(self.cluster.nodes.rows).reason_counts())
+        return dict(self.plan(manifest).run_filters(self.cluster.nodes.rows).reason_counts())
 
     def scores(self, manifest):
         """Weighted, by plugin and then by feasible node."""
@@ -197,7 +197,7 @@ class Core:
 
     def _feasible_rows(self, manifest):
         plan, rows = self.plan(manifest), self.cluster.nodes.rows
-        return rows[:0] if plan.refusal else plan.screen(rows).feasible
+        return rows[:0] if plan.refusal else plan.run_filters(rows).feasible
 
     def _names(self, rows):
         return [self.cluster.nodes[row].name for row in rows]

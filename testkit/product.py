@@ -18,11 +18,11 @@ from unittest.mock import patch
 import structlog
 
 from cranesched.cli.app import main
-from cranesched.engine.engine import Engine
 from cranesched.plugins.registry import PLUGINS
 from cranesched.sandbox import tools
 from cranesched.sandbox.pki import Authority
 from cranesched.sandbox.processes import free_ports
+from cranesched.scheduler.engine import Engine
 from testkit.apiserver.loopback import LoopbackCluster
 
 __all__ = ["api_server", "certificate", "command", "dashboard", "free_ports", "helm_path", "process"]

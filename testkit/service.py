@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 import msgspec
 
-from cranesched.engine.engine import Engine
+from cranesched.config.scheduler import config_from_documents
 from cranesched.kube.client import Client
-from cranesched.model.config import config_from_documents
+from cranesched.plugins.load.io.amplifier import amplifying_patch
 from cranesched.plugins.registry import PLUGINS
-from cranesched.service.amplifier import amplifying_patch
-from cranesched.service.scheduler import Scheduler
+from cranesched.scheduler.engine import Engine
+from cranesched.server.replica import Scheduler
 from testkit.builders import configuration
 from testkit.virtual_time import VirtualClock
 

@@ -119,7 +119,7 @@ class SimCluster:
                 self.planner.refused(move, self.now_s, is_passing=is_passing)
                 continue
             self.evictions.append(move)
-            if not self.core.engine.config.companions.descheduler.dry_run:
+            if not self.core.engine.config.extra.descheduler.dry_run:
                 self._terminate(move.pod.name)
 
     def _measure(self) -> None:

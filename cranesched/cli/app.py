@@ -12,9 +12,9 @@ from typing import Annotated
 import typer
 
 from cranesched import __version__
+from cranesched.api.errors import InputError
 from cranesched.cli import options, output
 from cranesched.cli.options import Format
-from cranesched.model.errors import InputError
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 
@@ -163,8 +163,8 @@ def ui(
 @app.command()
 def crds() -> None:
     """Print the CustomResourceDefinitions, for `kubectl apply -f -`."""
-    from cranesched.model.crds.manifest import manifest_of
-    from cranesched.model.kinds import DEFINITIONS
+    from cranesched.api.crds.manifest import manifest_of
+    from cranesched.api.kinds import DEFINITIONS
 
     print(*map(manifest_of, DEFINITIONS.values()), sep="---\n", end="")
 

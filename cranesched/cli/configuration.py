@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
-from cranesched.engine.engine import Engine
-from cranesched.model.config import Config, default_config, load_config
-from cranesched.model.errors import blaming
-from cranesched.model.extender import extender_name
+from cranesched.api.errors import error_context
+from cranesched.config.extender import extender_name
+from cranesched.config.scheduler import Config, default_config, load_config
+from cranesched.scheduler.engine import Engine
 
 
 def read_config(path: Path | None) -> Config:
@@ -14,7 +14,7 @@ def read_config(path: Path | None) -> Config:
 
 def build_engine(config: Config, path: Path | None) -> tuple[Engine, list[str]]:
     """The engine, and warnings about the configuration."""
-    with blaming(path):
+    with error_context(path):
         engine = Engine(config)
     warnings = [warning for profile in engine.profiles.values() for warning in profile.warnings]
     for index, extender in enumerate(config.extenders):

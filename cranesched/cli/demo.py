@@ -4,16 +4,16 @@ import shlex
 import signal
 import sys
 
+from cranesched.api.crds.manifest import manifest_of
+from cranesched.api.kinds import DEFINITIONS
 from cranesched.cli import output
 from cranesched.cli.ui import run_ui
-from cranesched.model.crds.manifest import manifest_of
-from cranesched.model.kinds import DEFINITIONS
 from cranesched.sandbox.control_plane import ControlPlane, control_plane
 from cranesched.sandbox.demo import PodReport, run_demo
 from cranesched.sandbox.errors import SandboxError
 from cranesched.sandbox.kubelet import Kubelet
-from cranesched.survey.connection import Connection
-from cranesched.survey.situation import Sources
+from cranesched.sources.connection import Connection
+from cranesched.sources.loading import Sources
 
 
 def run_demo_command(*, keep: bool) -> None:

@@ -7,13 +7,13 @@ from dataclasses import replace
 from rich.console import Console
 from rich.text import Text
 
+from cranesched.api.errors import InputError, quote
 from cranesched.cli import output
 from cranesched.cli.explanation_text import sections
 from cranesched.cli.reading import reading, say_notes
-from cranesched.engine.explain.explanation import Explanation
-from cranesched.model.errors import InputError, quote
-from cranesched.survey.inquiry import Inquiry
-from cranesched.survey.situation import Sources
+from cranesched.explain.explanation import Explanation
+from cranesched.sources.loading import Sources
+from cranesched.sources.static_view import StaticView
 
 _KIND = ("pod", "pods", "po")
 
@@ -25,10 +25,10 @@ def run_explain(target: str, sources: Sources, *, as_json: bool) -> None:
     if prefix and prefix not in _KIND and not sources.paths:  # Rights may be in that namespace alone.
         sources = replace(sources, namespace=prefix)
     with reading() as progress:
-        inquiry = Inquiry(sources, progress)
+        inquiry = StaticView(sources, progress)
     say_notes(inquiry.notes)  # First, since they may say why there is no such pod.
     # `kubectl get -o name` prints pod/NAME.
-    is_kind = prefix in _KIND and not inquiry.situation.pod(prefix, name)
+    is_kind = prefix in _KIND and not inquiry.loaded.pod(prefix, name)
     with reading() as progress:
         progress("Trying changes")
         found = inquiry.explain(sources.namespace if is_kind or not prefix else prefix, name)

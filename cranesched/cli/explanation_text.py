@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from cranesched.cli.output import table_lines
-from cranesched.engine.explain.explanation import Cause, Explanation, NodeGroup, Status
+from cranesched.explain.explanation import Cause, Explanation, NodeGroup, Status
 
 _NAMES_SHOWN = 3
 

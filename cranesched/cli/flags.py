@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from cranesched import __version__
-from cranesched.model.errors import InputError, quote
+from cranesched.api.errors import InputError, quote
 
 _IGNORED_SWITCHES = """
     contention-profiling disable-http2-serving log-json-split-stream log-text-split-stream
@@ -63,7 +63,7 @@ def _boolean(text: str) -> bool:
 
 
 def _duration(text: str) -> float:
-    from cranesched.model.settings import parse_duration_s
+    from cranesched.api.settings import parse_duration_s
 
     try:
         return parse_duration_s(text)

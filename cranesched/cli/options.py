@@ -17,15 +17,15 @@ class Format(StrEnum):
 
 
 def _contexts(context: typer.Context, incomplete: str) -> list[str]:
-    from cranesched.survey.connection import Connection
+    from cranesched.sources.connection import Connection
 
     names = Connection(str(context.params.get("kubeconfig") or "")).contexts()
     return [name for name in names if name.startswith(incomplete)]
 
 
 def waiting_pods(context: typer.Context, incomplete: str) -> list[str]:
-    from cranesched.survey.completion import waiting_pod_names
-    from cranesched.survey.connection import Connection
+    from cranesched.sources.completion import waiting_pod_names
+    from cranesched.sources.connection import Connection
 
     given = context.params
     if given.get("paths"):

@@ -10,13 +10,13 @@ import structlog
 from rich.console import Console
 from rich.text import Text
 
+from cranesched.api.errors import InputError
 from cranesched.cli import output
 from cranesched.cli.options import ClusterFlags, FileFlags
 from cranesched.kube.transport import KubeError
-from cranesched.model.errors import InputError
-from cranesched.survey.capture import Progress
-from cranesched.survey.connection import Connection
-from cranesched.survey.situation import Sources
+from cranesched.sources.capture import Progress
+from cranesched.sources.connection import Connection
+from cranesched.sources.loading import Sources
 
 
 def sources_from(paths: Sequence[Path], flags: ClusterFlags, *, from_cluster: bool) -> Sources:

@@ -8,16 +8,16 @@ import structlog
 import yaml
 from pydantic.alias_generators import to_camel
 
+from cranesched.api.errors import InputError, error_context
+from cranesched.api.settings import format_duration, read_settings
 from cranesched.cli import output
 from cranesched.cli.configuration import build_engine, read_config
-from cranesched.extenders.endpoint import HttpEndpoint
+from cranesched.config.scheduler import Config, LeaderElection
+from cranesched.kube.extenders.endpoint import HttpEndpoint
 from cranesched.kube.transport import KubeError
-from cranesched.model.config import Config, LeaderElection
-from cranesched.model.errors import InputError, blaming
-from cranesched.model.settings import format_duration, read_settings
-from cranesched.service import process
-from cranesched.service.endpoints.options import ServingOptions
-from cranesched.service.logs import configure_logging
+from cranesched.server import process
+from cranesched.server.endpoints.options import ServingOptions
+from cranesched.server.logs import configure_logging
 
 
 def run_scheduler(flags: Namespace) -> None:
@@ -38,7 +38,7 @@ def run_scheduler(flags: Namespace) -> None:
         if errors:
             raise SystemExit(output.BAD_INPUT)
         return _write_config(config, flags.write_config_to)
-    with blaming(flags.config):
+    with error_context(flags.config):
         extenders = [HttpEndpoint(index, extender) for index, extender in enumerate(config.extenders)]
     configure_logging(json=flags.logging_format == "json", verbosity=flags.v)
     for warning in warnings:

@@ -3,14 +3,14 @@
 import json
 from collections.abc import Sequence
 
+from cranesched.api.errors import InputError
 from cranesched.cli import output
-from cranesched.cli.forecast_json import as_json
-from cranesched.cli.forecast_tables import print_tables
 from cranesched.cli.reading import reading, say_notes
-from cranesched.model.errors import InputError
-from cranesched.model.manifests.changes.request import Changes, parse_drain, parse_growth, parse_scale
-from cranesched.survey.forecast import forecast
-from cranesched.survey.situation import Sources
+from cranesched.cli.simulation_json import as_json
+from cranesched.cli.simulation_tables import print_tables
+from cranesched.sources.changes.request import Changes, parse_drain, parse_growth, parse_scale
+from cranesched.sources.loading import Sources
+from cranesched.sources.what_if import run_what_if
 
 
 def changes_from(*, scale: Sequence[str], drain: Sequence[str], add_nodes: Sequence[str]) -> Changes:
@@ -21,7 +21,7 @@ def run_simulate(
     sources: Sources, changes: Changes, *, pool_label: str | None, wants_json: bool, fail_on_pending: bool
 ) -> None:
     with reading() as progress:
-        found = forecast(sources, changes, pool_label, progress)
+        found = run_what_if(sources, changes, pool_label, progress)
     say_notes(found.notes)
     if wants_json:
         print(json.dumps(as_json(found), indent=2))

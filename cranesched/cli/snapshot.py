@@ -4,14 +4,14 @@ import gzip
 import sys
 from pathlib import Path
 
+from cranesched.api import kinds
+from cranesched.api.errors import InputError
 from cranesched.cli import output
 from cranesched.cli.reading import reading, say_notes
-from cranesched.model import kinds
-from cranesched.model.errors import InputError
-from cranesched.model.manifests.snapshot import Snapshot, encode
-from cranesched.survey import configuration
-from cranesched.survey.capture import capture
-from cranesched.survey.situation import Sources
+from cranesched.sources import configuration
+from cranesched.sources.capture import capture
+from cranesched.sources.loading import Sources
+from cranesched.sources.manifests.snapshot import Snapshot, encode
 
 
 def run_snapshot(sources: Sources, target: Path | None) -> None:

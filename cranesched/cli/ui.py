@@ -10,10 +10,10 @@ import structlog
 
 from cranesched.cli.explanation_text import sections
 from cranesched.cli.reading import reading, say_notes
-from cranesched.survey.inquiry import Inquiry
-from cranesched.survey.mirror import mirrored
-from cranesched.survey.situation import Sources
-from cranesched.survey.vantage import Vantage
+from cranesched.sources.cluster_view import ClusterView
+from cranesched.sources.live_view import live_view
+from cranesched.sources.loading import Sources
+from cranesched.sources.static_view import StaticView
 from cranesched.ui.routes import dashboard
 from cranesched.ui.server import listen, serving
 
@@ -26,17 +26,17 @@ def run_ui(sources: Sources, port: int, announce: Callable[[str], None]) -> None
         inquiry = None
         if sources.paths:
             with reading() as progress:
-                inquiry = Inquiry(sources, progress)
+                inquiry = StaticView(sources, progress)
             say_notes(inquiry.notes)
         asyncio.run(_serve(sources, inquiry, listener, announce))
 
 
 async def _serve(
-    sources: Sources, vantage: Vantage | None, listener: socket.socket, announce: Callable[[str], None]
+    sources: Sources, view: ClusterView | None, listener: socket.socket, announce: Callable[[str], None]
 ) -> None:
     async with AsyncExitStack() as stack:
-        if vantage is None:
+        if view is None:
             with reading() as progress:
-                vantage = await stack.enter_async_context(mirrored(sources, progress))
-        announce(await stack.enter_async_context(serving(dashboard(vantage, sections), listener)))
+                view = await stack.enter_async_context(live_view(sources, progress))
+        announce(await stack.enter_async_context(serving(dashboard(view, sections), listener)))
         await asyncio.Event().wait()

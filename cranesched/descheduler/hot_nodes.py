@@ -6,20 +6,20 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cranesched.descheduler.heat import Gauges
+from cranesched.api.pod import Pod
+from cranesched.api.requests import qos_rank
 from cranesched.descheduler.moves import Cause, Move
-from cranesched.descheduler.strategy import Means, Stay
+from cranesched.descheduler.strategy import SkippedNode, StrategyContext
+from cranesched.descheduler.utilization import UtilizationSnapshot
 from cranesched.kernels.arrays import Flags, Floats
-from cranesched.model.load.report import RESOURCES
-from cranesched.model.pod import Pod
-from cranesched.model.requests import qos_rank
+from cranesched.plugins.load.api.report import RESOURCES
 
 # Where the stop watermark is out of reach, a pod that uses less than this percentage is not worth evicting.
 _NOTICEABLE = 1.0
 
 
 @dataclass(slots=True)
-class Relief:
+class HotNodePlan:
     node_name: str
     # By resource: whether it is over the watermark, and its load when that was found.
     is_hot: Flags
@@ -36,37 +36,37 @@ class _Victim(NamedTuple):
     target: str
 
 
-class Streaks:
+class OverloadCounter:
     """How many fresh samples in a row each node has had at or over its eviction watermark."""
 
-    def __init__(self, means: Means) -> None:
-        self._means = means
+    def __init__(self, context: StrategyContext) -> None:
+        self._context = context
         self._counts: dict[str, tuple[int, float]] = {}
         # Samples up to then may still show pods that we have moved away.
         self._void_until_s: dict[str, float] = {}
 
-    def count(self, gauges: Gauges, now_s: float) -> None:
-        nodes, times_s = self._means.engine.cluster.nodes, self._means.heat.ledger.sampled_at_s()
+    def count(self, gauges: UtilizationSnapshot, now_s: float) -> None:
+        nodes, times_s = self._context.engine.cluster.nodes, self._context.utilization.tracker.sampled_at_s()
         last, self._counts = self._counts, {}
         for row in np.flatnonzero((gauges.lasting >= gauges.evict).any(axis=0)).tolist():
             name, at_s = nodes[row].name, float(times_s[row])
-            credit = sum(self._means.heat.leaving(name, now_s).values()) * gauges.per_unit[:, row]
+            credit = sum(self._context.utilization.leaving(name, now_s).values()) * gauges.per_unit[:, row]
             stays_hot = (gauges.lasting[:, row] - credit >= gauges.evict[:, row]).any()
             if stays_hot and at_s > self._void_until_s.get(name, -np.inf):
                 count, counted_at_s = last.get(name, (0, -np.inf))
                 self._counts[name] = count + (at_s > counted_at_s), at_s
 
     def void(self, node_name: str, until_s: float) -> None:
-        row_of = self._means.engine.cluster.nodes.row_of
+        row_of = self._context.engine.cluster.nodes.row_of
         self._void_until_s = {name: at_s for name, at_s in self._void_until_s.items() if name in row_of}
         self._void_until_s[node_name] = until_s
         self._counts.pop(node_name, None)
 
-    def reliefs(self, gauges: Gauges) -> list[Relief]:
+    def reliefs(self, gauges: UtilizationSnapshot) -> list[HotNodePlan]:
         """The hottest last."""
         row_of, needed = (
-            self._means.engine.cluster.nodes.row_of,
-            self._means.config.hot_nodes.times_over_watermark,
+            self._context.engine.cluster.nodes.row_of,
+            self._context.config.hot_nodes.times_over_watermark,
         )
         found = []
         for name in sorted(name for name, (count, _) in self._counts.items() if count >= needed):
@@ -76,47 +76,49 @@ class Streaks:
                 for resource, percent, mark in zip(RESOURCES, level, marks, strict=True)
                 if percent >= mark
             )
-            found.append(Relief(name, level >= marks, level.copy(), f"its node's {'; its '.join(figures)}"))
+            found.append(
+                HotNodePlan(name, level >= marks, level.copy(), f"its node's {'; its '.join(figures)}")
+            )
         return sorted(found, key=lambda relief: np.nanmax(relief.level))
 
 
-def plan_relief(means: Means, relief: Relief, now_s: float) -> list[Move] | Stay:
+def plan_relief(context: StrategyContext, relief: HotNodePlan, now_s: float) -> list[Move] | SkippedNode:
     """In the order in which they leave. Empty once the node is under its stop watermark."""
-    gauges, row = means.heat.gauges(now_s), means.engine.cluster.nodes.row_of[relief.node_name]
-    relief.freed = means.heat.leaving(relief.node_name, now_s) | relief.freed
+    gauges, row = context.utilization.gauges(now_s), context.engine.cluster.nodes.row_of[relief.node_name]
+    relief.freed = context.utilization.leaving(relief.node_name, now_s) | relief.freed
     left = relief.level - sum(relief.freed.values()) * gauges.per_unit[:, row]
     # NaN carries over, so a node whose readings have stopped loses no more pods.
     excess = np.where(relief.is_hot, np.minimum(left, gauges.lasting[:, row]) - gauges.stop[:, row], -1)
     if not (excess >= 0).any():
         return []
-    cool = means.heat.low_load_nodes(gauges, means.engine.cluster.nodes[row])
-    needed = means.config.hot_nodes.min_low_load_nodes
+    cool = context.utilization.low_load_nodes(gauges, context.engine.cluster.nodes[row])
+    needed = context.config.hot_nodes.min_low_load_nodes
     if cool < needed:
-        return Stay(relief.node_name, f"{cool} nodes have low load, and {needed} are needed")
-    victims, stays = _gather(means, gauges, row, excess, now_s)
+        return SkippedNode(relief.node_name, f"{cool} nodes have low load, and {needed} are needed")
+    victims, stays = _gather(context, gauges, row, excess, now_s)
     if not (victims := _pruned(victims, excess)):
         why = ", ".join(f"{count} {reason}" for reason, count in stays.most_common())
-        return Stay(relief.node_name, f"no pod that would help can be moved: {why or 'it has none'}")
+        return SkippedNode(relief.node_name, f"no pod that would help can be moved: {why or 'it has none'}")
     return [Move(victim.pod, victim.target, Cause.HOT_NODE, relief.why) for victim in victims]
 
 
 def _gather(
-    means: Means, gauges: Gauges, row: int, excess: Floats, now_s: float
+    context: StrategyContext, gauges: UtilizationSnapshot, row: int, excess: Floats, now_s: float
 ) -> tuple[list[_Victim], Counter[str]]:
     """Memory first, and then CPU, crediting what those victims free of it."""
-    cluster, mobility = means.engine.cluster, means.mobility
+    cluster, eviction_filter = context.engine.cluster, context.eviction_filter
     victims: list[_Victim] = []
     stays: Counter[str] = Counter()
     movable: dict[str, tuple[Pod, Floats]] = {}
     for pod in cluster.pods_on(cluster.nodes[row].name):
-        why = mobility.obstacle(pod, now_s)
-        if not why and not means.moves.is_moving(pod.shape.top_workload):
-            why = mobility.delay(pod, now_s)
-        if why or (usage := means.heat.usage(pod)) is None:
+        why = eviction_filter.failure(pod, now_s)
+        if not why and not context.moves.is_moving(pod.shape.top_workload):
+            why = eviction_filter.delay(pod, now_s)
+        if why or (usage := context.utilization.usage(pod)) is None:
             stays[why or "has no measured usage"] += 1
         else:
             movable[pod.uid] = pod, usage
-    with means.rehearsal.begun():
+    with context.dry_run.begun():
         for resource in reversed(range(len(RESOURCES))):
             ranked = sorted(
                 (entry for entry in movable.values() if entry[1][resource] > 0),
@@ -131,7 +133,7 @@ def _gather(
                 if not excess[resource] >= 0:
                     break
                 del movable[pod.uid]
-                if target := means.rehearsal.move(pod, gauges.takers(usage), now_s):
+                if target := context.dry_run.move(pod, gauges.takers(usage), now_s):
                     gauges.add(usage, cluster.nodes.row_of[target])
                     victims.append(_Victim(pod, usage * gauges.per_unit[:, row], target))
                     excess = excess - victims[-1].share

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import NamedTuple
 
-from cranesched.engine.engine import Engine
-from cranesched.model.load.descheduling import DeschedulerConfig
-from cranesched.model.pod import Pod
-from cranesched.model.shape import WorkloadKey
-from cranesched.state.relocations import Expected, Relocations
+from cranesched.api.pod import Pod
+from cranesched.api.shape import WorkloadKey
+from cranesched.cache.relocations import Expected, RelocationTracker
+from cranesched.config.descheduler import DeschedulerConfig
+from cranesched.scheduler.engine import Engine
 
 _NO_RETURN_S = 300.0
 # An eviction whose answer was lost has either shown by then, or did not happen.
@@ -33,7 +33,7 @@ class Move(NamedTuple):
     why: str
 
 
-class Ending(StrEnum):
+class MigrationResult(StrEnum):
     READY = "ready"
     # No pod was evicted.
     REFUSED = "refused"
@@ -42,7 +42,7 @@ class Ending(StrEnum):
 
 
 @dataclass(slots=True)
-class _Flight:
+class _Migration:
     move: Move
     started_at_s: float
     # The workload's pods before, and how many of them were Ready.
@@ -56,97 +56,103 @@ class _Flight:
 class Moves:
     def __init__(self, engine: Engine, config: DeschedulerConfig) -> None:
         self._engine, self._cluster, self._config = engine, engine.cluster, config
-        self._ledger = engine.cluster.ledger(Relocations)
-        self._flights: dict[WorkloadKey, _Flight] = {}
+        self._tracker = engine.cluster.tracker(RelocationTracker)
+        self._migrations: dict[WorkloadKey, _Migration] = {}
         # Workloads, and replacements by UID, that are left alone until then.
-        self._resting: dict[WorkloadKey | str, float] = {}
+        self._cooldowns: dict[WorkloadKey | str, float] = {}
         self.halted_until_s = -math.inf
 
     def __iter__(self) -> Iterator[Move]:
-        return (flight.move for flight in self._flights.values())
+        return (migration.move for migration in self._migrations.values())
 
     @property
     def has_room(self) -> bool:
-        return len(self._flights) < self._config.max_moves_at_once
+        return len(self._migrations) < self._config.max_moves_at_once
 
     def is_moving(self, workload: WorkloadKey) -> bool:
-        return workload in self._flights
+        return workload in self._migrations
 
-    def is_resting(self, who: WorkloadKey | str) -> bool:
-        return who in self._resting
+    def in_cooldown(self, who: WorkloadKey | str) -> bool:
+        return who in self._cooldowns
 
     def start(self, move: Move, now_s: float) -> None:
-        ledger, workload = self._ledger, move.pod.shape.top_workload
-        known = frozenset(ledger.replicas[workload])
-        self._flights[workload] = _Flight(move, now_s, known, self._ready(workload))
-        ledger.expected[workload] = Expected(move.target, known)
-        ledger.sources.setdefault(workload, {})[move.pod.node_name] = math.inf
+        tracker, workload = self._tracker, move.pod.shape.top_workload
+        known = frozenset(tracker.replicas[workload])
+        self._migrations[workload] = _Migration(move, now_s, known, self._ready(workload))
+        tracker.expected[workload] = Expected(move.target, known)
+        tracker.sources.setdefault(workload, {})[move.pod.node_name] = math.inf
         self._cluster.budgets.charge(move.pod)
 
     def refused(self, move: Move, now_s: float, *, is_passing: bool) -> None:
         workload = move.pod.shape.top_workload
-        if (flight := self._flights.get(workload)) and flight.move is move:
-            self._end(flight, Ending.REFUSED, now_s)
-            self._resting[workload] = now_s + (_RETRY_S if is_passing else self._config.cooldown)
+        if (migration := self._migrations.get(workload)) and migration.move is move:
+            self._end(migration, MigrationResult.REFUSED, now_s)
+            self._cooldowns[workload] = now_s + (_RETRY_S if is_passing else self._config.cooldown)
 
-    def follow(self, now_s: float) -> list[tuple[Move, Ending]]:
+    def follow(self, now_s: float) -> list[tuple[Move, MigrationResult]]:
         """Returns the moves that have just ended."""
-        ended = [(flight, end) for flight in self._flights.values() if (end := self._ending(flight, now_s))]
-        for flight, ending in ended:
-            self._end(flight, ending, now_s)
-        self._resting = {who: until_s for who, until_s in self._resting.items() if until_s > now_s}
-        for workload, sources in list(self._ledger.sources.items()):
-            if workload not in self._flights and self._cluster.backlog.by_top_workload[workload]:
+        ended = [
+            (migration, end)
+            for migration in self._migrations.values()
+            if (end := self._ending(migration, now_s))
+        ]
+        for migration, ending in ended:
+            self._end(migration, ending, now_s)
+        self._cooldowns = {who: until_s for who, until_s in self._cooldowns.items() if until_s > now_s}
+        for workload, sources in list(self._tracker.sources.items()):
+            if workload not in self._migrations and self._cluster.pending.by_top_workload[workload]:
                 # A pod that came later does not wait longer for the bar than a replacement would.
                 soon_s = now_s + self._config.pending_timeout
                 sources |= {name: min(until_s, soon_s) for name, until_s in sources.items()}
             for name in [name for name, until_s in sources.items() if until_s <= now_s]:
                 self._admit(workload, name)
-        return [(flight.move, ending) for flight, ending in ended]
+        return [(migration.move, ending) for migration, ending in ended]
 
-    def _ending(self, flight: _Flight, now_s: float) -> Ending | None:
-        shape, victim = flight.move.pod.shape, self._cluster.pods.get(flight.move.pod.uid)
+    def _ending(self, migration: _Migration, now_s: float) -> MigrationResult | None:
+        shape, victim = migration.move.pod.shape, self._cluster.pods.get(migration.move.pod.uid)
         if victim and not victim.terminating:
-            return Ending.REFUSED if now_s > flight.started_at_s + _CONFIRM_S else None
-        flight.gone_by_s = min(
-            flight.gone_by_s, max(victim.gone_by_s, flight.started_at_s) if victim else now_s
+            return MigrationResult.REFUSED if now_s > migration.started_at_s + _CONFIRM_S else None
+        migration.gone_by_s = min(
+            migration.gone_by_s, max(victim.gone_by_s, migration.started_at_s) if victim else now_s
         )
-        controller, waited_s = self._cluster.catalog.controller_of(shape), now_s - flight.gone_by_s
-        if self._cluster.backlog.by_top_workload[shape.top_workload]:
-            return Ending.PENDING if waited_s >= self._config.pending_timeout else None
-        wanted = min(flight.ready, controller.replicas) if controller else flight.ready
+        controller, waited_s = self._cluster.store.controller_of(shape), now_s - migration.gone_by_s
+        if self._cluster.pending.by_top_workload[shape.top_workload]:
+            return MigrationResult.PENDING if waited_s >= self._config.pending_timeout else None
+        wanted = min(migration.ready, controller.replicas) if controller else migration.ready
         if victim is None and self._ready(shape.top_workload) >= wanted:
-            flight.recovered_at_s = min(flight.recovered_at_s, now_s)
-            return Ending.READY if now_s >= flight.recovered_at_s + _LINGER_S else None
-        return Ending.NOT_READY if waited_s >= self._config.ready_timeout else None
+            migration.recovered_at_s = min(migration.recovered_at_s, now_s)
+            return MigrationResult.READY if now_s >= migration.recovered_at_s + _LINGER_S else None
+        return MigrationResult.NOT_READY if waited_s >= self._config.ready_timeout else None
 
-    def _end(self, flight: _Flight, ending: Ending, now_s: float) -> None:
-        pod, ledger, rest_until_s = flight.move.pod, self._ledger, now_s + self._config.cooldown
+    def _end(self, migration: _Migration, ending: MigrationResult, now_s: float) -> None:
+        pod, tracker, rest_until_s = migration.move.pod, self._tracker, now_s + self._config.cooldown
         workload = pod.shape.top_workload
-        del self._flights[workload], ledger.expected[workload]
-        self._resting |= dict.fromkeys(ledger.replicas.get(workload, set()) - flight.known, rest_until_s)
-        if ending in (Ending.NOT_READY, Ending.PENDING):
-            self._resting[workload] = rest_until_s
-        if ending is Ending.REFUSED:
+        del self._migrations[workload], tracker.expected[workload]
+        self._cooldowns |= dict.fromkeys(
+            tracker.replicas.get(workload, set()) - migration.known, rest_until_s
+        )
+        if ending in (MigrationResult.NOT_READY, MigrationResult.PENDING):
+            self._cooldowns[workload] = rest_until_s
+        if ending is MigrationResult.REFUSED:
             self._cluster.budgets.refund(pod)
             self._admit(workload, pod.node_name)
-        elif ending is Ending.PENDING:
+        elif ending is MigrationResult.PENDING:
             self.halted_until_s = rest_until_s
             # A pod back on its source is better than one that waits.
-            for name in list(ledger.sources[workload]):
+            for name in list(tracker.sources[workload]):
                 self._admit(workload, name)
-        elif flight.move.cause is Cause.CONSOLIDATION:  # An emptied node ranks last, which is enough.
+        elif migration.move.cause is Cause.CONSOLIDATION:  # An emptied node ranks last, which is enough.
             self._admit(workload, pod.node_name)
         else:
-            ledger.sources[workload][pod.node_name] = now_s + _NO_RETURN_S
+            tracker.sources[workload][pod.node_name] = now_s + _NO_RETURN_S
 
     def _admit(self, workload: WorkloadKey, node_name: str) -> None:
-        sources = self._ledger.sources
+        sources = self._tracker.sources
         del sources[workload][node_name]
         if not sources[workload]:
             del sources[workload]
         self._engine.queue.wake()
 
     def _ready(self, workload: WorkloadKey) -> int:
-        pods = (self._cluster.pods[uid] for uid in self._ledger.replicas.get(workload, ()))
+        pods = (self._cluster.pods[uid] for uid in self._tracker.replicas.get(workload, ()))
         return sum(pod.is_ready and not pod.terminating for pod in pods)

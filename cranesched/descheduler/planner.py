@@ -3,16 +3,16 @@
 import math
 from dataclasses import dataclass, field
 
+from cranesched.cache.relocations import RelocationTracker
+from cranesched.config.descheduler import DeschedulerConfig
 from cranesched.descheduler.consolidation import Consolidator
-from cranesched.descheduler.heat import Heat
-from cranesched.descheduler.hot_nodes import Relief, Streaks, plan_relief
-from cranesched.descheduler.mobility import Mobility
-from cranesched.descheduler.moves import Ending, Move, Moves
-from cranesched.descheduler.strategy import Means, Stay
-from cranesched.descheduler.trial import Rehearsal
-from cranesched.engine.engine import Engine
-from cranesched.model.load.descheduling import DeschedulerConfig
-from cranesched.state.relocations import Relocations
+from cranesched.descheduler.dry_run import MoveDryRun
+from cranesched.descheduler.eviction_filter import EvictionFilter
+from cranesched.descheduler.hot_nodes import HotNodePlan, OverloadCounter, plan_relief
+from cranesched.descheduler.moves import MigrationResult, Move, Moves
+from cranesched.descheduler.strategy import SkippedNode, StrategyContext
+from cranesched.descheduler.utilization import NodeUtilization
+from cranesched.scheduler.engine import Engine
 
 # No further node is taken up in a step that has tried this many pods and nodes, so scheduling goes on.
 _TRIES_PER_STEP = 100
@@ -22,49 +22,60 @@ _TRIES_PER_STEP = 100
 class Step:
     # To be evicted. For each that is not, call `Planner.refused`. In a dry run, whole plans to be logged.
     moves: list[Move] = field(default_factory=list)
-    ended: list[tuple[Move, Ending]] = field(default_factory=list)
-    stays: list[Stay] = field(default_factory=list)
+    ended: list[tuple[Move, MigrationResult]] = field(default_factory=list)
+    stays: list[SkippedNode] = field(default_factory=list)
 
 
 @dataclass(slots=True)
 class _Job:
     """The work on one node. With no relief, the node is being emptied."""
 
-    relief: Relief | None
+    relief: HotNodePlan | None
     progressed_at_s: float
 
 
 class Planner:
     def __init__(self, engine: Engine, config: DeschedulerConfig) -> None:
         self.moves = moves = Moves(engine, config)
-        self._engine, self._config, self._heat = engine, config, Heat(engine, config.hot_nodes)
-        self._means = Means(
-            engine, config, moves, Mobility(engine, config, moves), self._heat, Rehearsal(engine, moves)
+        self._engine, self._config, self._utilization = (
+            engine,
+            config,
+            NodeUtilization(engine, config.hot_nodes),
         )
-        self._ledger = engine.cluster.ledger(Relocations)
-        self._streaks, self._consolidator = Streaks(self._means), Consolidator(self._means)
+        self._context = StrategyContext(
+            engine,
+            config,
+            moves,
+            EvictionFilter(engine, config, moves),
+            self._utilization,
+            MoveDryRun(engine, moves),
+        )
+        self._tracker = engine.cluster.tracker(RelocationTracker)
+        self._overloads, self._consolidator = OverloadCounter(self._context), Consolidator(self._context)
         self._jobs: dict[str, _Job] = {}
         # What this interval has yet to look at, the most urgent last.
         self._hot: list[str] = []
         self._light: list[str] = []
         self._next_search_s = -math.inf
-        # As of the last search: see `Heat.inverted_nodes`.
+        # As of the last search: see `NodeUtilization.inverted_nodes`.
         self.inverted_nodes = 0
 
-    def step(self, now_s: float, *, is_blind: bool = False) -> Step:
-        """`is_blind` while load cannot be read. Moves under way are followed, and no other is begun."""
+    def step(self, now_s: float, *, lacks_metrics: bool = False) -> Step:
+        """`lacks_metrics` while load cannot be read. Moves under way are followed, and no other is begun."""
         self._engine.refresh(now_s)
-        step, self._means.rehearsal.tries = Step(ended=self.moves.follow(now_s)), 0
+        step, self._context.dry_run.tries = Step(ended=self.moves.follow(now_s)), 0
         for move, ending in step.ended:
             self._ended(move, ending, now_s)
         if self._config.hot_nodes.enabled:
-            self._streaks.count(self._heat.gauges(now_s), now_s)
+            self._overloads.count(self._utilization.gauges(now_s), now_s)
         nodes = self._engine.cluster.nodes
-        is_halted = is_blind or now_s < self.moves.halted_until_s
+        is_halted = lacks_metrics or now_s < self.moves.halted_until_s
         for name in [name for name in self._jobs if is_halted or name not in nodes.row_of]:
             self._close(name)
-        emptied = self._ledger.emptied
-        emptied -= {name for name in emptied - self._jobs.keys() if self._ledger.tenants[nodes.row_of[name]]}
+        emptied = self._tracker.emptied
+        emptied -= {
+            name for name in emptied - self._jobs.keys() if self._tracker.workload_pods[nodes.row_of[name]]
+        }
         if is_halted:
             return step
         if now_s >= self._next_search_s and not (self._hot or self._light):
@@ -76,32 +87,34 @@ class Planner:
 
     def refused(self, move: Move, now_s: float, *, is_passing: bool) -> None:
         self.moves.refused(move, now_s, is_passing=is_passing)
-        self._ended(move, Ending.REFUSED, now_s)
+        self._ended(move, MigrationResult.REFUSED, now_s)
         if not is_passing:
             self._close(move.pod.node_name)
 
     def _search(self, now_s: float) -> None:
         self._next_search_s = now_s + self._config.interval
-        self.inverted_nodes = self._heat.inverted_nodes() if self._config.hot_nodes.enabled else 0
-        self._hot = [relief.node_name for relief in self._streaks.reliefs(self._heat.gauges(now_s))]
+        self.inverted_nodes = self._utilization.inverted_nodes() if self._config.hot_nodes.enabled else 0
+        self._hot = [relief.node_name for relief in self._overloads.reliefs(self._utilization.gauges(now_s))]
         if self._config.consolidation.enabled and all(job.relief for job in self._jobs.values()):
             self._light = self._consolidator.candidates()
             if not self._config.dry_run:  # Or pods would be spread over them, only to be moved off again.
-                self._ledger.emptied.update(self._consolidator.empty_nodes())
+                self._tracker.emptied.update(self._consolidator.empty_nodes())
 
     def _take_up(self, step: Step, now_s: float) -> None:
-        means, row_of = self._means, self._engine.cluster.nodes.row_of
+        context, row_of = self._context, self._engine.cluster.nodes.row_of
         reliefs = (
-            {r.node_name: r for r in self._streaks.reliefs(self._heat.gauges(now_s))} if self._hot else {}
+            {r.node_name: r for r in self._overloads.reliefs(self._utilization.gauges(now_s))}
+            if self._hot
+            else {}
         )
-        while (self._hot or self._light) and self.moves.has_room and means.rehearsal.tries < _TRIES_PER_STEP:
-            means.rehearsal.tries += 1
+        while (self._hot or self._light) and self.moves.has_room and context.dry_run.tries < _TRIES_PER_STEP:
+            context.dry_run.tries += 1
             is_hot, name = bool(self._hot), (self._hot or self._light).pop()
             if name in self._jobs or name not in (reliefs if is_hot else row_of):
                 continue
             relief = reliefs[name] if is_hot else None
-            plan = plan_relief(means, relief, now_s) if relief else self._consolidator.plan(name, now_s)
-            if isinstance(plan, Stay):
+            plan = plan_relief(context, relief, now_s) if relief else self._consolidator.plan(name, now_s)
+            if isinstance(plan, SkippedNode):
                 step.stays += [plan] if relief or self._config.dry_run else []
                 continue
             if plan and not relief:
@@ -110,7 +123,7 @@ class Planner:
                 step.moves += plan
             elif plan:
                 job = self._jobs[name] = _Job(relief, now_s)
-                (self._ledger.relieved if relief else self._ledger.emptied).add(name)
+                (self._tracker.relieved if relief else self._tracker.emptied).add(name)
                 self._start(job, plan, step, now_s)
 
     def _advance(self, name: str, step: Step, now_s: float) -> None:
@@ -118,16 +131,16 @@ class Planner:
         # A hot node loses one pod at a time, so that a fall in its load is seen before the next goes.
         if is_busy and (job.relief or not self.moves.has_room):
             return
-        plan: list[Move] | Stay
+        plan: list[Move] | SkippedNode
         if not is_busy and now_s > job.progressed_at_s + self._config.ready_timeout:
-            plan = Stay(name, "its workloads have not been able to spare a pod")
+            plan = SkippedNode(name, "its workloads have not been able to spare a pod")
         elif job.relief:
-            plan = plan_relief(self._means, job.relief, now_s)
+            plan = plan_relief(self._context, job.relief, now_s)
         elif self._has_to_wait(name, now_s):
             return
         else:
             plan = self._consolidator.plan(name, now_s, is_under_way=True)
-        if isinstance(plan, Stay):
+        if isinstance(plan, SkippedNode):
             step.stays.append(plan)
             self._close(name)
         elif plan:
@@ -136,34 +149,34 @@ class Planner:
             self._close(name)
 
     def _has_to_wait(self, name: str, now_s: float) -> bool:
-        pods = self._consolidator.tenants(name)
-        return bool(pods) and all(self._means.mobility.delay(pod, now_s) for pod in pods)
+        pods = self._consolidator.workload_pods(name)
+        return bool(pods) and all(self._context.eviction_filter.delay(pod, now_s) for pod in pods)
 
     def _start(self, job: _Job, plan: list[Move], step: Step, now_s: float) -> None:
         for move in plan:
-            if self.moves.has_room and not self._means.mobility.delay(move.pod, now_s):
-                usage = self._heat.usage_or_requests(move.pod)
+            if self.moves.has_room and not self._context.eviction_filter.delay(move.pod, now_s):
+                usage = self._utilization.usage_or_requests(move.pod)
                 self.moves.start(move, now_s)
-                self._heat.expect(usage, move.target, now_s, within_s=self._config.pending_timeout)
+                self._utilization.expect(usage, move.target, now_s, within_s=self._config.pending_timeout)
                 step.moves.append(move)
                 if job.relief:
                     job.relief.freed[move.pod.uid] = usage
                     return
 
-    def _ended(self, move: Move, ending: Ending, now_s: float) -> None:
+    def _ended(self, move: Move, ending: MigrationResult, now_s: float) -> None:
         name = move.pod.node_name
-        if ending is not Ending.REFUSED:
-            self._streaks.void(name, now_s + self._heat.lag_s)
+        if ending is not MigrationResult.REFUSED:
+            self._overloads.void(name, now_s + self._utilization.lag_s)
         if (job := self._jobs.get(name)) is None:
             return
-        if ending is not Ending.REFUSED:
+        if ending is not MigrationResult.REFUSED:
             job.progressed_at_s = now_s
         elif job.relief:
             job.relief.freed.pop(move.pod.uid, None)
-        if ending is Ending.NOT_READY and not job.relief:
+        if ending is MigrationResult.NOT_READY and not job.relief:
             self._close(name)
 
     def _close(self, name: str) -> None:
         if self._jobs.pop(name, None):
-            self._ledger.relieved.discard(name)
+            self._tracker.relieved.discard(name)
             self._engine.queue.wake()

@@ -2,24 +2,24 @@
 
 from typing import NamedTuple
 
-from cranesched.descheduler.heat import Heat
-from cranesched.descheduler.mobility import Mobility
+from cranesched.config.descheduler import DeschedulerConfig
+from cranesched.descheduler.dry_run import MoveDryRun
+from cranesched.descheduler.eviction_filter import EvictionFilter
 from cranesched.descheduler.moves import Moves
-from cranesched.descheduler.trial import Rehearsal
-from cranesched.engine.engine import Engine
-from cranesched.model.load.descheduling import DeschedulerConfig
+from cranesched.descheduler.utilization import NodeUtilization
+from cranesched.scheduler.engine import Engine
 
 
-class Means(NamedTuple):
+class StrategyContext(NamedTuple):
     engine: Engine
     config: DeschedulerConfig
     moves: Moves
-    mobility: Mobility
-    heat: Heat
-    rehearsal: Rehearsal
+    eviction_filter: EvictionFilter
+    utilization: NodeUtilization
+    dry_run: MoveDryRun
 
 
-class Stay(NamedTuple):
+class SkippedNode(NamedTuple):
     """A node that a strategy would act on but cannot, for the log."""
 
     node_name: str

@@ -3,8 +3,8 @@
 import importlib
 import pkgutil
 
-import cranesched.kernels
+import cranesched
 
-for module in pkgutil.iter_modules(cranesched.kernels.__path__, "cranesched.kernels."):
-    if not module.name.endswith("__main__"):
+for module in pkgutil.walk_packages(cranesched.__path__, "cranesched."):
+    if "kernels" in module.name.split(".") and not module.name.endswith("__main__"):
         importlib.import_module(module.name)

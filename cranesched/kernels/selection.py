@@ -25,13 +25,13 @@ def passing(rows: Rows, mask: Mask) -> Rows:
 
 
 @kernel
-def resolvable(rows: Rows, mask: Mask, hopeless_bits: int) -> Rows:
+def resolvable(rows: Rows, mask: Mask, unresolvable_bits: int) -> Rows:
     """The rows that were rejected, but for none of the hopeless reasons."""
     kept = np.empty(len(rows) + 1, np.uint32)
     count = 0
     for i in range(len(rows)):
         kept[count] = rows[i]
-        count += mask[i] != 0 and mask[i] & hopeless_bits == 0
+        count += mask[i] != 0 and mask[i] & unresolvable_bits == 0
     return kept[:count]
 
 

@@ -14,7 +14,7 @@ from cranesched.kernels.jit import kernel
 PRIORITY, STARTED_AT, FREE_FROM, STUCK_FROM, IS_NOMINEE, SHAPE, AMOUNTS = range(7)
 STANDING, BUDGET, IS_IN_GANG, EXCESS = range(4)
 # A shape's standing: whether the preemptor may have its pods' room.
-FIXED, ONCE_LEAVING, MOVABLE = range(3)
+PROTECTED, IF_TERMINATING, EVICTABLE = range(3)
 NEVER = 2**62
 # Added to each victim's priority, so that one more victim never lowers the sum.
 PRIORITY_OFFSET = 2**31
@@ -28,7 +28,7 @@ def hosts_movable(
     found = np.zeros(len(rows), np.bool_)
     for i in range(len(rows)):
         for slot in range(ends[rows[i]] - 1, starts[rows[i]] - 1, -1):
-            needed = ONCE_LEAVING if now_s >= slots[slot, FREE_FROM] else MOVABLE
+            needed = IF_TERMINATING if now_s >= slots[slot, FREE_FROM] else EVICTABLE
             is_there = not slots[slot, IS_NOMINEE] and now_s < slots[slot, STUCK_FROM]
             is_victim = with_victims != 0 and slots[slot, FREE_FROM] == -NEVER
             if is_there and (is_victim or standings[slots[slot, SHAPE]] >= needed):
@@ -73,8 +73,8 @@ def estimate(
             elif now_s >= slots[slot, STUCK_FROM]:
                 keeps_room = True
             elif now_s >= slots[slot, FREE_FROM]:
-                keeps_room = traits[shape, STANDING] == FIXED and slots[slot, FREE_FROM] != -NEVER
-            elif traits[shape, STANDING] == MOVABLE:
+                keeps_room = traits[shape, STANDING] == PROTECTED and slots[slot, FREE_FROM] != -NEVER
+            elif traits[shape, STANDING] == EVICTABLE:
                 keeps_room, budget = False, traits[shape, BUDGET] if slots[slot, STUCK_FROM] == NEVER else 0
                 spent[budget] += 1
                 claims[slot - first] = (

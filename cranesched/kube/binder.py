@@ -5,21 +5,21 @@ from collections.abc import Callable, Mapping
 import msgspec
 import structlog
 
+from cranesched.api import wire
+from cranesched.api.pod import Pod
 from cranesched.kube.client import Client, pod_path
-from cranesched.kube.delivery import SETTLED_AFTER_S, deliver
-from cranesched.kube.lanes import Lanes
+from cranesched.kube.retried_write import SETTLED_AFTER_S, deliver
 from cranesched.kube.transport import KubeError, Request, StatusError
-from cranesched.model import wire
-from cranesched.model.pod import Pod
+from cranesched.kube.write_scheduler import WriteScheduler
 
 _log = structlog.get_logger()
 
 
 class Binder:
-    def __init__(self, client: Client, lanes: Lanes) -> None:
+    def __init__(self, client: Client, writes: WriteScheduler) -> None:
         self._client = client
         self._clock = client.clock
-        self._lanes = lanes
+        self._writes = writes
 
     async def bind(
         self, pod: Pod, annotations: Mapping[str, str], *, is_open: Callable[[], bool]
@@ -32,7 +32,7 @@ class Binder:
         def warn(problem: str) -> None:
             _log.warning("a binding's outcome is unknown; trying again", pod=pod.key, error=problem)
 
-        sent = await deliver(self._lanes, self._clock, _binding(pod, annotations), is_open, warn)
+        sent = await deliver(self._writes, self._clock, _binding(pod, annotations), is_open, warn)
         if sent.is_accepted or sent.is_overtaken:
             return None
         if sent.settled_at_s is None:

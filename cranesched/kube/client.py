@@ -7,10 +7,10 @@ from urllib.parse import quote
 
 import msgspec
 
+from cranesched.api import kinds
+from cranesched.api.pod import Pod
 from cranesched.kube.clock import Clock
 from cranesched.kube.transport import KubeError, NoAnswerError, Request, Response, StatusError, Transport
-from cranesched.model import kinds
-from cranesched.model.pod import Pod
 
 _Body = TypeVar("_Body")
 

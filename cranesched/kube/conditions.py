@@ -6,14 +6,14 @@ from typing import Any
 import msgspec
 import structlog
 
-from cranesched.engine.decisions import Verdict
+from cranesched.api.pod import Pod
 from cranesched.kube.client import pod_path
 from cranesched.kube.clock import Clock
-from cranesched.kube.lanes import Lane, Lanes
-from cranesched.kube.outbox import Outbox
+from cranesched.kube.coalescing_queue import CoalescingQueue
 from cranesched.kube.timestamps import rfc3339
 from cranesched.kube.transport import STRATEGIC_MERGE_PATCH, Request, Response
-from cranesched.model.pod import Pod
+from cranesched.kube.write_scheduler import WritePriority, WriteScheduler
+from cranesched.scheduler.decisions import PodCondition
 
 _log = structlog.get_logger()
 
@@ -24,18 +24,20 @@ class ConditionWriter:
     If the pod has moved on, the patch is refused, and the watch event that is on its way brings another try.
     """
 
-    def __init__(self, lanes: Lanes, clock: Clock, waiting_pod: Callable[[str], Pod | None]) -> None:
+    def __init__(
+        self, writes: WriteScheduler, clock: Clock, waiting_pod: Callable[[str], Pod | None]
+    ) -> None:
         self._clock = clock
         self._waiting_pod = waiting_pod
         # By UID, until the watch shows it.
-        self._wanted: dict[str, Verdict] = {}
+        self._wanted: dict[str, PodCondition] = {}
         # A nomination goes with the bindings: it is what keeps autoscalers and other schedulers off the room.
-        self.outboxes: list[Outbox[str]] = [
-            Outbox(lanes, lane, build=self._request, answered=self._answered, max_tries=None)
-            for lane in (Lane.CONDITIONS, Lane.BINDINGS)
+        self.queues: list[CoalescingQueue[str]] = [
+            CoalescingQueue(writes, lane, build=self._request, answered=self._answered, max_tries=None)
+            for lane in (WritePriority.CONDITIONS, WritePriority.BINDINGS)
         ]
 
-    def want(self, pod: Pod, verdict: Verdict) -> None:
+    def want(self, pod: Pod, verdict: PodCondition) -> None:
         # With an earlier write unconfirmed, the pod as we know it says nothing about the server's.
         if pod.uid in self._wanted or not _shows(pod, verdict):
             self._wanted[pod.uid] = verdict
@@ -51,13 +53,13 @@ class ConditionWriter:
 
     def cancel(self, uid: str) -> None:
         if self._wanted.pop(uid, None):
-            for outbox in self.outboxes:
-                outbox.discard(uid)
+            for queue in self.queues:
+                queue.discard(uid)
 
     def _queue(self, uid: str) -> None:
         is_nomination = bool(self._wanted[uid].nominated_node_name)
-        self.outboxes[not is_nomination].discard(uid)
-        self.outboxes[is_nomination].put(uid)
+        self.queues[not is_nomination].discard(uid)
+        self.queues[is_nomination].put(uid)
 
     def _request(self, uid: str) -> Request | None:
         pod, verdict = self._waiting_pod(uid), self._wanted.get(uid)
@@ -85,7 +87,7 @@ class ConditionWriter:
             _log.error("could not update a pod's condition", uid=uid, error=response.problem)
 
 
-def _shows(pod: Pod, verdict: Verdict) -> bool:
+def _shows(pod: Pod, verdict: PodCondition) -> bool:
     shown = pod.condition
     return (
         shown is not None

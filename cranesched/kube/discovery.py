@@ -3,10 +3,10 @@
 import asyncio
 from typing import TypeVar, cast
 
+from cranesched.api import wire
+from cranesched.api.kind import Kind
 from cranesched.kube.client import Client
 from cranesched.kube.transport import KubeError, Request
-from cranesched.model import wire
-from cranesched.model.kinds import Kind
 
 _PERIOD_S = 2.0
 _Body = TypeVar("_Body")

@@ -8,13 +8,13 @@ from urllib.parse import quote
 import msgspec
 import structlog
 
+from cranesched.api import wire
+from cranesched.api.pod import Pod
 from cranesched.kube.clock import Clock
-from cranesched.kube.lanes import Lane, Lanes
-from cranesched.kube.outbox import Outbox
+from cranesched.kube.coalescing_queue import CoalescingQueue
 from cranesched.kube.timestamps import rfc3339_micro
 from cranesched.kube.transport import MERGE_PATCH, Request, Response
-from cranesched.model import wire
-from cranesched.model.pod import Pod
+from cranesched.kube.write_scheduler import WritePriority, WriteScheduler
 
 MAX_QUEUED = 100_000
 _MAX_NOTE_BYTES = 1024
@@ -27,22 +27,22 @@ _SERIES_IDLE_S = 6 * 60.0
 _log = structlog.get_logger()
 
 
-class Occasion(NamedTuple):
+class EventType(NamedTuple):
     type: str
     reason: str
     action: str
 
 
-SCHEDULED = Occasion("Normal", "Scheduled", "Binding")
-FAILED_SCHEDULING = Occasion("Warning", "FailedScheduling", "Scheduling")
-PREEMPTED = Occasion("Normal", "Preempted", "Preempting")
-DESCHEDULED = Occasion("Normal", "Descheduled", "Evicting")
-POLICY_CONFLICT = Occasion("Warning", "PolicyConflict", "Scheduling")
-SPEC_WARNING = Occasion("Warning", "SpecWarning", "Validating")
-LEADER_ELECTION = Occasion("Normal", "LeaderElection", "Leading")
+SCHEDULED = EventType("Normal", "Scheduled", "Binding")
+FAILED_SCHEDULING = EventType("Warning", "FailedScheduling", "Scheduling")
+PREEMPTED = EventType("Normal", "Preempted", "Preempting")
+DESCHEDULED = EventType("Normal", "Descheduled", "Evicting")
+POLICY_CONFLICT = EventType("Warning", "PolicyConflict", "Scheduling")
+SPEC_WARNING = EventType("Warning", "SpecWarning", "Validating")
+LEADER_ELECTION = EventType("Normal", "LeaderElection", "Leading")
 
 
-class Subject(wire.Wire):
+class ObjectReference(wire.Wire):
     api_version: str
     kind: str
     namespace: str
@@ -51,16 +51,16 @@ class Subject(wire.Wire):
     resource_version: str = ""
 
 
-def subject_of(pod: Pod) -> Subject:
-    return Subject("v1", "Pod", pod.namespace, pod.name, pod.uid, pod.resource_version)
+def subject_of(pod: Pod) -> ObjectReference:
+    return ObjectReference("v1", "Pod", pod.namespace, pod.name, pod.uid, pod.resource_version)
 
 
 @dataclass(slots=True, eq=False)
 class _Event:
-    subject: Subject
-    related: Subject | None
+    subject: ObjectReference
+    related: ObjectReference | None
     profile: str
-    occasion: Occasion
+    event_type: EventType
     note: str
     first_ns: int
     last_ns: int
@@ -75,35 +75,40 @@ class _Event:
 
 
 class EventRecorder:
-    def __init__(self, lanes: Lanes, clock: Clock) -> None:
+    def __init__(self, writes: WriteScheduler, clock: Clock) -> None:
         self._clock = clock
         self._hostname = socket.gethostname()
         # Each waiting pod's latest failure, which is the only Event that can repeat.
         self._series: dict[str, _Event] = {}
         self._last_ns = 0
         self._complained_at_s: float | None = None
-        self.outbox: Outbox[_Event] = Outbox(
-            lanes, Lane.EVENTS, build=self._request, answered=self._answered, max_tries=_TRIES
+        self.queue: CoalescingQueue[_Event] = CoalescingQueue(
+            writes, WritePriority.EVENTS, build=self._request, answered=self._answered, max_tries=_TRIES
         )
 
     def record(
-        self, subject: Subject, profile: str, occasion: Occasion, note: str, related: Subject | None = None
+        self,
+        subject: ObjectReference,
+        profile: str,
+        event_type: EventType,
+        note: str,
+        related: ObjectReference | None = None,
     ) -> None:
         # Names are made from the time, so no two Events may share one.
         now_ns = self._last_ns = max(self._clock.unix_ns(), self._last_ns + 1)
         earlier = self._series.get(subject.uid)
-        if earlier and (earlier.occasion, earlier.note) == (occasion, note):
+        if earlier and (earlier.event_type, earlier.note) == (event_type, note):
             earlier.count += 1
             earlier.last_ns = now_ns
             if earlier.count == 2:
                 self._flush(earlier)
             return
-        event = _Event(subject, related, profile, occasion, note, now_ns, now_ns)
+        event = _Event(subject, related, profile, event_type, note, now_ns, now_ns)
         if earlier:
             self._end_series(earlier)
-            if not earlier.on_server and occasion is FAILED_SCHEDULING:
-                self.outbox.discard(earlier)
-        if occasion is FAILED_SCHEDULING:
+            if not earlier.on_server and event_type is FAILED_SCHEDULING:
+                self.queue.discard(earlier)
+        if event_type is FAILED_SCHEDULING:
             self._series[subject.uid] = event
         self._flush(event)
 
@@ -124,8 +129,8 @@ class EventRecorder:
 
     def _flush(self, event: _Event) -> None:
         event.flushed_ns = self._clock.unix_ns()
-        if len(self.outbox) < MAX_QUEUED:
-            self.outbox.put(event)
+        if len(self.queue) < MAX_QUEUED:
+            self.queue.put(event)
         else:
             self._complain(f"more than {MAX_QUEUED} are waiting to be written")
 
@@ -147,7 +152,7 @@ class EventRecorder:
             "eventTime": rfc3339_micro(event.first_ns),
             "reportingController": event.profile,
             "reportingInstance": f"{event.profile}-{self._hostname}"[:128],
-            **event.occasion._asdict(),
+            **event.event_type._asdict(),
             "regarding": event.subject,
             "note": _shortened(event.note),
         }

@@ -5,20 +5,20 @@ from collections.abc import Callable
 
 import msgspec
 
+from cranesched.api.pod import Pod
 from cranesched.kube.client import pod_path
 from cranesched.kube.clock import Clock
-from cranesched.kube.lanes import Lane, Lanes
 from cranesched.kube.timestamps import rfc3339
 from cranesched.kube.transport import STRATEGIC_MERGE_PATCH, Request, Response, StatusError
-from cranesched.model.pod import Pod
+from cranesched.kube.write_scheduler import WritePriority, WriteScheduler
 
 # Other refusals share these statuses, such as an admission policy's.
 _OTHER_UID = re.compile(r"UID in (the )?precondition|metadata\.uid: Invalid value")
 
 
 class Evictor:
-    def __init__(self, lanes: Lanes, clock: Clock) -> None:
-        self._lanes = lanes
+    def __init__(self, writes: WriteScheduler, clock: Clock) -> None:
+        self._writes = writes
         self._clock = clock
 
     async def evict(self, victim: Pod, scheduler_name: str, *, is_needed: Callable[[], bool]) -> bool:
@@ -40,10 +40,10 @@ class Evictor:
             STRATEGIC_MERGE_PATCH,
         )
         delete = Request("DELETE", path, msgspec.json.encode({"preconditions": {"uid": victim.uid}}))
-        async with self._lanes.turn(Lane.BINDINGS):
-            if not is_needed() or not _went_through(await self._lanes.send_in_turn(mark)):
+        async with self._writes.turn(WritePriority.BINDINGS):
+            if not is_needed() or not _went_through(await self._writes.send_in_turn(mark)):
                 return False
-        return _went_through(await self._lanes.send(Lane.BINDINGS, delete))
+        return _went_through(await self._writes.send(WritePriority.BINDINGS, delete))
 
     async def ask_to_leave(self, pod: Pod, *, is_needed: Callable[[], bool]) -> bool:
         """The same through the Eviction API, which answers 429 if a PodDisruptionBudget forbids it."""
@@ -57,8 +57,8 @@ class Evictor:
         request = Request(
             "POST", f"{pod_path(pod)}/eviction", msgspec.json.encode(eviction), may_repeat=False
         )
-        async with self._lanes.turn(Lane.BINDINGS):
-            return is_needed() and _went_through(await self._lanes.send_in_turn(request))
+        async with self._writes.turn(WritePriority.BINDINGS):
+            return is_needed() and _went_through(await self._writes.send_in_turn(request))
 
 
 def _went_through(response: Response) -> bool:

@@ -11,13 +11,14 @@ from urllib.parse import quote, urlencode
 import msgspec
 import structlog
 
+from cranesched.api import wire
+from cranesched.api.errors import InputError
+from cranesched.api.kind import Kind
+from cranesched.api.kinds import Ref
 from cranesched.kube.client import Client
 from cranesched.kube.discovery import Discovery
 from cranesched.kube.pages import PAGE_SIZE, Page, pages
 from cranesched.kube.transport import KubeError, Response, StatusError
-from cranesched.model import wire
-from cranesched.model.errors import InputError
-from cranesched.model.kinds import Kind, Ref
 
 # The server ends each watch after about this long. A quiet resource sends nothing in between, so this is
 # what tells a healthy connection from a dead one.

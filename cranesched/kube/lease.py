@@ -11,13 +11,13 @@ from urllib.parse import quote
 import msgspec
 import structlog
 
+from cranesched.api import wire
+from cranesched.api.kind import Kind
+from cranesched.config.scheduler import LeaderElection
 from cranesched.kube.client import Client
 from cranesched.kube.informer import Informer
 from cranesched.kube.timestamps import rfc3339_micro
 from cranesched.kube.transport import KubeError, Request, StatusError
-from cranesched.model import wire
-from cranesched.model.config import LeaderElection
-from cranesched.model.kinds import Kind
 
 LEASE = Kind("Lease", "coordination.k8s.io/v1", "leases", wire.Object, lambda lease: lease)
 

@@ -6,9 +6,9 @@ from urllib.parse import urlencode
 
 import msgspec
 
+from cranesched.api import wire
 from cranesched.kube.client import Client
 from cranesched.kube.transport import Request, StatusError
-from cranesched.model import wire
 
 PAGE_SIZE = 500
 

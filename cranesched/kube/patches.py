@@ -7,12 +7,12 @@ from urllib.parse import quote
 import msgspec
 import structlog
 
+from cranesched.api.kinds import DEFINITIONS, NODE, Ref
+from cranesched.api.pod import DELETION_COST, DELETION_COST_MARK, Pod
 from cranesched.kube.client import pod_path
-from cranesched.kube.lanes import Lane, Lanes
-from cranesched.kube.outbox import Outbox
+from cranesched.kube.coalescing_queue import CoalescingQueue
 from cranesched.kube.transport import MERGE_PATCH, Request, Response
-from cranesched.model.kinds import DEFINITIONS, NODE, Ref
-from cranesched.model.pod import DELETION_COST, DELETION_COST_MARK, Pod
+from cranesched.kube.write_scheduler import WritePriority, WriteScheduler
 
 _log = structlog.get_logger()
 
@@ -24,7 +24,7 @@ class StatusWriter:
     watched. That keeps it off a new object of the same name. After a conflict, it goes with the next version.
     """
 
-    def __init__(self, lanes: Lanes) -> None:
+    def __init__(self, writes: WriteScheduler) -> None:
         self._wanted: dict[Ref, dict[str, Any]] = {}
         self._versions: dict[Ref, str] = {}
         # The version that the last patch named.
@@ -33,8 +33,8 @@ class StatusWriter:
         self._is_refused: set[Ref] = set()
         # Objects whose CRD keeps the status in the object itself.
         self._is_inline: set[Ref] = set()
-        self.outbox: Outbox[Ref] = Outbox(
-            lanes, Lane.STATUSES, build=self._request, answered=self._answered, max_tries=None
+        self.queue: CoalescingQueue[Ref] = CoalescingQueue(
+            writes, WritePriority.STATUSES, build=self._request, answered=self._answered, max_tries=None
         )
 
     def put(self, ref: Ref, fields: dict[str, Any], *, even_if_unchanged: bool = False) -> None:
@@ -42,13 +42,13 @@ class StatusWriter:
         fields = {name: _replacing(wanted.get(name), value) for name, value in fields.items()}
         if even_if_unchanged or not fields.items() <= wanted.items():
             wanted |= fields
-            self.outbox.put(ref)
+            self.queue.put(ref)
 
     def saw_version(self, ref: Ref, version: str) -> None:
         self._versions[ref] = version
         if ref in self._awaits_version:
             self._awaits_version.remove(ref)
-            self.outbox.put(ref)
+            self.queue.put(ref)
 
     def forget(self, ref: Ref) -> None:
         self._wanted.pop(ref, None)
@@ -86,14 +86,14 @@ class StatusWriter:
         if response.status == 409 and self._sent_for.get(ref) == self._versions.get(ref):
             self._awaits_version.add(ref)
         elif response.status == 409:
-            self.outbox.put(ref)
+            self.queue.put(ref)
         elif (
             response.status == 404
             and DEFINITIONS[ref.kind].may_lack_subresource
             and ref not in self._is_inline
         ):
             self._is_inline.add(ref)
-            self.outbox.put(ref)
+            self.queue.put(ref)
         elif ref not in self._is_refused:
             self._is_refused.add(ref)
             _log.warning(
@@ -111,13 +111,13 @@ def _replacing(old: Any, new: Any) -> Any:
 class CostWriter:
     """Each patch names the version of the pod that it was made for, so it cannot overwrite a user's cost."""
 
-    def __init__(self, lanes: Lanes, placed_pod: Callable[[str], Pod | None]) -> None:
+    def __init__(self, writes: WriteScheduler, placed_pod: Callable[[str], Pod | None]) -> None:
         self._placed_pod = placed_pod
         # By UID, until the watch shows it. None removes the cost.
         self._wanted: dict[str, int | None] = {}
         self._has_complained = False
-        self.outbox: Outbox[str] = Outbox(
-            lanes, Lane.STATUSES, build=self._request, answered=self._answered, max_tries=None
+        self.queue: CoalescingQueue[str] = CoalescingQueue(
+            writes, WritePriority.STATUSES, build=self._request, answered=self._answered, max_tries=None
         )
 
     def put(self, uids: list[str], costs: dict[str, int | None]) -> None:
@@ -126,11 +126,11 @@ class CostWriter:
             self._wanted.pop(uid, None)
         for uid, cost in costs.items():
             self._wanted[uid] = cost
-            self.outbox.put(uid)
+            self.queue.put(uid)
 
     def pod_changed(self, uid: str) -> None:
         if uid in self._wanted:
-            self.outbox.put(uid)
+            self.queue.put(uid)
 
     def _request(self, uid: str) -> Request | None:
         pod = self._placed_pod(uid)
@@ -153,17 +153,17 @@ class CostWriter:
 class NodeAnnotator:
     """It writes through the status, so that the webhook that amplifies sees each change as it is made."""
 
-    def __init__(self, lanes: Lanes) -> None:
+    def __init__(self, writes: WriteScheduler) -> None:
         self._wanted: dict[str, dict[str, str | None]] = {}
         self._uids: dict[str, str] = {}
         self._has_complained = False
-        self.outbox: Outbox[str] = Outbox(
-            lanes, Lane.STATUSES, build=self._request, answered=self._answered, max_tries=1
+        self.queue: CoalescingQueue[str] = CoalescingQueue(
+            writes, WritePriority.STATUSES, build=self._request, answered=self._answered, max_tries=1
         )
 
     def put(self, name: str, annotations: dict[str, str | None]) -> None:
         self._wanted[name] = annotations
-        self.outbox.put(name)
+        self.queue.put(name)
 
     def node_changed(self, ref: Ref, *, exists: bool) -> None:
         if exists:

@@ -2,11 +2,11 @@
 
 from pydantic import field_validator
 
+from cranesched.api.settings import Settings
+from cranesched.api.shape import Shape
+from cranesched.framework.plugin import SCORING, ByRequests, Plugin, Scorer
+from cranesched.framework.resource_scores import ResourceWeight, score_terms, weights_of
 from cranesched.kernels import resources
-from cranesched.model.settings import Settings
-from cranesched.model.shape import Shape
-from cranesched.plugins.allocation import ResourceWeight, score_terms, weights_of
-from cranesched.plugins.base import SCORING, ByRequests, Plugin, Scorer
 
 
 class BalancedAllocationArgs(Settings):
@@ -28,12 +28,12 @@ class BalancedAllocation(Plugin[BalancedAllocationArgs]):
     args_type = BalancedAllocationArgs
 
     def score(self, shape: Shape) -> Scorer | None:
-        ledger, weights = self.cluster.resources, weights_of(self.args.resources)
-        if not any(resource in shape.footprint for resource, _ in weights):
+        tracker, weights = self.cluster.resources, weights_of(self.args.resources)
+        if not any(resource in shape.requests for resource, _ in weights):
             return None
-        terms = score_terms(ledger, shape.footprint, weights, padded=False)
+        terms = score_terms(tracker, shape.requests, weights, padded=False)
         return ByRequests(
             lambda rows, weight, totals: resources.add_balance(
-                ledger.allocatable, ledger.requested, terms, rows, weight, totals
+                tracker.allocatable, tracker.requested, terms, rows, weight, totals
             )
         )

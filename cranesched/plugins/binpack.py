@@ -4,12 +4,12 @@ import re
 
 from pydantic import Field, field_validator
 
-from cranesched.model.errors import quote
-from cranesched.model.settings import Settings
-from cranesched.model.shape import Shape
-from cranesched.plugins.allocation import allocation_scorer, weights_of
+from cranesched.api.errors import quote
+from cranesched.api.settings import Settings
+from cranesched.api.shape import Shape
+from cranesched.framework.plugin import SCORING, Plugin, Scorer
+from cranesched.framework.resource_scores import allocation_scorer, weights_of
 from cranesched.plugins.balanced_allocation import BalancedAllocation
-from cranesched.plugins.base import SCORING, Plugin, Scorer
 from cranesched.plugins.node_resources_fit import NodeResourcesFit
 
 

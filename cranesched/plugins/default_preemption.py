@@ -4,10 +4,10 @@ from typing import Self
 
 from pydantic import Field, model_validator
 
-from cranesched.model import kinds
-from cranesched.model.settings import Settings
-from cranesched.plugins.base import Point
-from cranesched.plugins.roles import PreemptionRole
+from cranesched.api import kinds
+from cranesched.api.settings import Settings
+from cranesched.framework.plugin import ExtensionPoint
+from cranesched.framework.protocols import PreemptionRole
 
 
 class DefaultPreemptionArgs(Settings):
@@ -23,7 +23,7 @@ class DefaultPreemptionArgs(Settings):
 
 class DefaultPreemption(PreemptionRole):
     name = "DefaultPreemption"
-    points = frozenset({Point.PRE_ENQUEUE, Point.POST_FILTER})
+    points = frozenset({ExtensionPoint.PRE_ENQUEUE, ExtensionPoint.POST_FILTER})
     args_type = DefaultPreemptionArgs
     args: DefaultPreemptionArgs
     reads = (kinds.BUDGET,)

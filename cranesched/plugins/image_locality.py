@@ -2,20 +2,20 @@
 
 import numpy as np
 
+from cranesched.api.node import Node
+from cranesched.api.pod import Pod
+from cranesched.api.shape import Shape
+from cranesched.cache.lru import NodeSizedCache
+from cranesched.cache.nodes import NodeTable
+from cranesched.cache.tracker import Tracker
+from cranesched.framework.plugin import ExtensionPoint, NoArgs, Plugin, Scorer, Uniform
 from cranesched.kernels import selection
-from cranesched.model.node import Node
-from cranesched.model.pod import Pod
-from cranesched.model.shape import Shape
-from cranesched.plugins.base import NoArgs, Plugin, Point, Scorer, Uniform
-from cranesched.state.cache import NodeSizedCache
-from cranesched.state.ledger import Ledger
-from cranesched.state.nodes import NodeTable
 
 _SMALL_BYTES = 23 << 20
 _LARGE_BYTES_PER_CONTAINER = 1000 << 20
 
 
-class ImageLedger(Ledger):
+class ImageTracker(Tracker):
     """Which nodes hold each image. Pods play no part in it."""
 
     counts_pods = False
@@ -62,11 +62,11 @@ class ImageLedger(Ledger):
 
 class ImageLocality(Plugin[NoArgs]):
     name = "ImageLocality"
-    points = frozenset({Point.SCORE})
+    points = frozenset({ExtensionPoint.SCORE})
 
     def score(self, shape: Shape) -> Scorer:
         containers = shape.spec.init_containers + shape.spec.containers
-        return self.cluster.ledger(ImageLedger).scorer(tuple(_tagged(c.image) for c in containers))
+        return self.cluster.tracker(ImageTracker).scorer(tuple(_tagged(c.image) for c in containers))
 
 
 def _tagged(image: str) -> str:

@@ -7,19 +7,19 @@ from operator import and_
 import numpy as np
 from pydantic import Field
 
+from cranesched.api.constraints import NO_POD_AFFINITY, PodTerm
+from cranesched.api.pod import Pod
+from cranesched.api.selectors import NOTHING, Value
+from cranesched.api.settings import Settings
+from cranesched.api.shape import Shape
+from cranesched.cache.nodes import NodeTable
+from cranesched.cache.selector_counts import PodQuery, SelectorCounts
+from cranesched.cache.selector_index import SelectorIndex, sole
+from cranesched.cache.sparse_counts import SparseCounts
+from cranesched.cache.tracker import Tracker
+from cranesched.framework.plugin import FILTERING, SCORING, Filter, Plugin, Reason, Scorer
 from cranesched.kernels import topology
 from cranesched.kernels.arrays import Counts, Domains, Ints, Mask, Rows
-from cranesched.model.constraints import NO_POD_AFFINITY, PodTerm
-from cranesched.model.pod import Pod
-from cranesched.model.selectors import NOTHING, Value
-from cranesched.model.settings import Settings
-from cranesched.model.shape import Shape
-from cranesched.plugins.base import FILTERING, SCORING, Filter, Plugin, Reason, Scorer
-from cranesched.state.census import Census, PodQuery
-from cranesched.state.counts import SparseCounts
-from cranesched.state.ledger import Ledger
-from cranesched.state.nodes import NodeTable
-from cranesched.state.selector_index import SelectorIndex, sole
 
 _REASONS = (
     Reason("node(s) didn't match pod affinity rules", code="PodAffinity"),
@@ -38,7 +38,7 @@ class InterPodAffinityArgs(Settings):
     ignore_preferred_terms_of_existing_pods: bool = False
 
 
-class _Stance(Value):
+class _ExistingPodTerm(Value):
     """A term held by a pod on a node."""
 
     term: PodTerm
@@ -47,14 +47,14 @@ class _Stance(Value):
     weight: int | None = None
 
 
-class StanceLedger(Ledger):
+class ExistingTermTracker(Tracker):
     """Each distinct term of the placed pods, with how many pods hold it on each node."""
 
     def __init__(self, nodes: NodeTable) -> None:
         super().__init__(nodes)
-        self.holders: SparseCounts[_Stance] = SparseCounts(nodes)
-        self.forbidding: SelectorIndex[_Stance] = SelectorIndex()
-        self.scoring: SelectorIndex[_Stance] = SelectorIndex()
+        self.holders: SparseCounts[_ExistingPodTerm] = SparseCounts(nodes)
+        self.forbidding: SelectorIndex[_ExistingPodTerm] = SelectorIndex()
+        self.scoring: SelectorIndex[_ExistingPodTerm] = SelectorIndex()
 
     def add(self, pod: Pod, row: int) -> None:
         for stance in _stances(pod.shape):
@@ -73,7 +73,7 @@ class StanceLedger(Ledger):
     def grow(self) -> None:
         self.holders.grow()
 
-    def _index(self, stance: _Stance) -> SelectorIndex[_Stance]:
+    def _index(self, stance: _ExistingPodTerm) -> SelectorIndex[_ExistingPodTerm]:
         return self.forbidding if stance.forbids else self.scoring
 
 
@@ -84,12 +84,12 @@ class InterPodAffinity(Plugin[InterPodAffinityArgs]):
     default_weight = 2
 
     @cached_property
-    def _census(self) -> Census:
-        return self.cluster.ledger(Census)
+    def _selector_counts(self) -> SelectorCounts:
+        return self.cluster.tracker(SelectorCounts)
 
     @cached_property
-    def _stances(self) -> StanceLedger:
-        return self.cluster.ledger(StanceLedger)
+    def _stances(self) -> ExistingTermTracker:
+        return self.cluster.tracker(ExistingTermTracker)
 
     def filter(self, shape: Shape) -> Filter:
         affinity = shape.pod_affinity
@@ -105,7 +105,7 @@ class InterPodAffinity(Plugin[InterPodAffinityArgs]):
             if wanted:
                 self._reject_far(shape, wanted, rows, mask)
             for query, term in unwanted:
-                sums, domains = self._by_domain(self._census.counts(query), term)
+                sums, domains = self._by_domain(self._selector_counts.counts(query), term)
                 topology.reject_by_presence(sums, domains, True, _TOO_NEAR, rows, mask)
             for stance in objections:
                 sums, domains = self._by_domain(self._stances.holders.array(stance), stance.term)
@@ -133,7 +133,9 @@ class InterPodAffinity(Plugin[InterPodAffinityArgs]):
                 return
             raw = np.zeros(len(rows), np.int64)
             for credit, query, term in own:
-                topology.add_credit(*self._by_domain(self._census.counts(query), term), credit, rows, raw)
+                topology.add_credit(
+                    *self._by_domain(self._selector_counts.counts(query), term), credit, rows, raw
+                )
             for stance in others:
                 sums, domains = self._by_domain(self._stances.holders.array(stance), stance.term)
                 topology.add_credit(
@@ -144,7 +146,7 @@ class InterPodAffinity(Plugin[InterPodAffinityArgs]):
         return add
 
     def _reject_far(self, shape: Shape, wanted: PodQuery, rows: Rows, mask: Mask) -> None:
-        counts = self._census.counts(wanted)
+        counts = self._selector_counts.counts(wanted)
         parts = [self._by_domain(counts, term) for term in shape.pod_affinity.required]
         # The first pod of a group that only wants its own kind has to be able to start somewhere.
         is_first = not any(sums.any() for sums, _ in parts) and wanted.matches(shape)
@@ -157,11 +159,13 @@ class InterPodAffinity(Plugin[InterPodAffinityArgs]):
         column = self.cluster.nodes.label(term.topology_key)
         return topology.sum_by_domain(counts, column.ids, column.size), column.ids
 
-    def _stances_towards(self, shape: Shape, index: SelectorIndex[_Stance]) -> list[_Stance]:
+    def _stances_towards(
+        self, shape: Shape, index: SelectorIndex[_ExistingPodTerm]
+    ) -> list[_ExistingPodTerm]:
         if not index:
             return []
         namespace = shape.namespace
-        labels = self.cluster.catalog.namespace_labels(namespace)
+        labels = self.cluster.store.namespace_labels(namespace)
         return [
             stance
             for stance in index.matching(namespace, shape.labels)
@@ -171,7 +175,7 @@ class InterPodAffinity(Plugin[InterPodAffinityArgs]):
     def _query(self, *terms: PodTerm) -> PodQuery:
         """The pods that match all of the incoming pod's terms."""
         scopes = [
-            term.namespaces | self.cluster.catalog.namespaces_matching(term.namespace_selector)
+            term.namespaces | self.cluster.store.namespaces_matching(term.namespace_selector)
             for term in terms
             # As in kube-scheduler, a selector that an unlabelled namespace would meet covers them all.
             if not term.namespace_selector.matches({})
@@ -180,9 +184,9 @@ class InterPodAffinity(Plugin[InterPodAffinityArgs]):
         return PodQuery(selector, reduce(and_, scopes) if scopes else None, counts_terminating=True)
 
 
-def _stances(shape: Shape) -> Iterator[_Stance]:
+def _stances(shape: Shape) -> Iterator[_ExistingPodTerm]:
     affinity = shape.pod_affinity
     if affinity is not NO_POD_AFFINITY:
-        yield from (_Stance(term, forbids=True) for term in affinity.forbidden)
-        yield from (_Stance(term) for term in affinity.required)
-        yield from (_Stance(term, weight=weight) for weight, term in affinity.preferred)
+        yield from (_ExistingPodTerm(term, forbids=True) for term in affinity.forbidden)
+        yield from (_ExistingPodTerm(term) for term in affinity.required)
+        yield from (_ExistingPodTerm(term, weight=weight) for weight, term in affinity.preferred)

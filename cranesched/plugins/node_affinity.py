@@ -6,14 +6,14 @@ from typing import Any, Self
 import numpy as np
 from pydantic import Field, model_validator
 
+from cranesched.api import constraints, typed, wire
+from cranesched.api.errors import InputError
+from cranesched.api.selectors import NodeTerm
+from cranesched.api.settings import Settings
+from cranesched.api.shape import Shape
+from cranesched.framework.plugin import FILTERING, SCORING, Diagnosis, Filter, Plugin, Reason, Scorer
 from cranesched.kernels import selection
 from cranesched.kernels.arrays import Ints, Mask, Rows
-from cranesched.model import constraints, typed, wire
-from cranesched.model.errors import InputError
-from cranesched.model.selectors import NodeTerm
-from cranesched.model.settings import Settings
-from cranesched.model.shape import Shape
-from cranesched.plugins.base import FILTERING, SCORING, Filter, Plugin, Reason, Refusal, Scorer
 
 _NOT_NAMED = Reason("node(s) didn't satisfy plugin(s) [NodeAffinity]", code="NodeNotNamed")
 _ENFORCED = Reason("node(s) didn't match scheduler-enforced node affinity", code="EnforcedNodeAffinity")
@@ -43,13 +43,13 @@ class NodeAffinity(Plugin[NodeAffinityArgs]):
     args_type = NodeAffinityArgs
     default_weight = 2
 
-    def pre_filter(self, shape: Shape) -> Filter | Refusal | None:
+    def pre_filter(self, shape: Shape) -> Filter | Diagnosis | None:
         """A pod that names its nodes, as a DaemonSet's does, is not tried on any other."""
         names = constraints.named_nodes(shape.spec.affinity.node_affinity.required)
         if names is None:
             return None
         if not names:
-            return Refusal("pod affinity terms conflict", code="NodeAffinityConflict")
+            return Diagnosis("pod affinity terms conflict", code="NodeAffinityConflict")
         return self.only(self.cluster.nodes.named(names), _NOT_NAMED)
 
     def filter(self, shape: Shape) -> Filter | None:

@@ -1,14 +1,14 @@
 """A pod that states its operating system goes only to a node that runs it."""
 
-from cranesched.model.shape import Shape
-from cranesched.plugins.base import Filter, NoArgs, Plugin, Point, Reason
+from cranesched.api.shape import Shape
+from cranesched.framework.plugin import ExtensionPoint, Filter, NoArgs, Plugin, Reason
 
 _OTHER_OS = Reason("node(s) didn't match the pod's operating system", code="OperatingSystemMismatch")
 
 
 class NodeOS(Plugin[NoArgs]):
     name = "NodeOS"
-    points = frozenset({Point.FILTER})
+    points = frozenset({ExtensionPoint.FILTER})
 
     def filter(self, shape: Shape) -> Filter | None:
         if shape.spec.os is None:

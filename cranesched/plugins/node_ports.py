@@ -4,15 +4,15 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from cranesched.api import wire
+from cranesched.api.pod import Pod
+from cranesched.api.requests import lasting_containers
+from cranesched.api.shape import Shape
+from cranesched.cache.nodes import NodeTable
+from cranesched.cache.sparse_counts import SparseCounts
+from cranesched.cache.tracker import Tracker
+from cranesched.framework.plugin import FILTERING, Filter, NoArgs, Plugin, Reason
 from cranesched.kernels.arrays import Mask, Rows
-from cranesched.model import wire
-from cranesched.model.pod import Pod
-from cranesched.model.requests import lasting_containers
-from cranesched.model.shape import Shape
-from cranesched.plugins.base import FILTERING, Filter, NoArgs, Plugin, Reason
-from cranesched.state.counts import SparseCounts
-from cranesched.state.ledger import Ledger
-from cranesched.state.nodes import NodeTable
 
 _WILDCARD = "0.0.0.0"
 _TAKEN = Reason(
@@ -23,7 +23,7 @@ _TAKEN = Reason(
 _Port = tuple[str, int, str | None]
 
 
-class PortLedger(Ledger):
+class PortTracker(Tracker):
     def __init__(self, nodes: NodeTable) -> None:
         super().__init__(nodes)
         self.users: SparseCounts[_Port] = SparseCounts(nodes)
@@ -55,7 +55,7 @@ class NodePorts(Plugin[NoArgs]):
         }
         if not rivals:
             return None
-        users = self.cluster.ledger(PortLedger).users
+        users = self.cluster.tracker(PortTracker).users
 
         def check(rows: Rows) -> Mask:
             mask = np.zeros(len(rows), np.uint32)

@@ -7,19 +7,19 @@ from typing import Literal, Self
 import numpy as np
 from pydantic import Field, field_validator, model_validator
 
-from cranesched.kernels import resources
-from cranesched.kernels.arrays import Ints, Rows
-from cranesched.model.quantity import PODS, is_accounted, is_extended
-from cranesched.model.settings import Settings
-from cranesched.model.shape import Shape
-from cranesched.plugins.allocation import (
+from cranesched.api.quantity import PODS, is_accounted, is_extended
+from cranesched.api.settings import Settings
+from cranesched.api.shape import Shape
+from cranesched.framework.plugin import FILTERING, SCORING, ByRequests, Filter, Plugin, Reason, Scorer
+from cranesched.framework.resource_scores import (
     ResourceWeight,
     allocation_scorer,
     on_real_nodes,
     padded_terms,
     weights_of,
 )
-from cranesched.plugins.base import FILTERING, SCORING, ByRequests, Filter, Plugin, Reason, Scorer
+from cranesched.kernels import resources
+from cranesched.kernels.arrays import Ints, Rows
 
 _TOO_MANY_PODS = Reason("Too many pods", resolvable=True, code="TooManyPods", subject=PODS)
 _OTHERS = Reason("Insufficient extended resources", resolvable=True, code="InsufficientResource")
@@ -91,33 +91,33 @@ class NodeResourcesFit(Plugin[NodeResourcesFitArgs]):
         return strategy.type == "MostAllocated"
 
     def filter(self, shape: Shape) -> Filter:
-        ledger = self.cluster.resources
-        lines = [(ledger.column(PODS), 1, 1, 0)]
-        counted = tuple([name for name in shape.footprint if is_accounted(name) and not self._ignores(name)])
+        tracker = self.cluster.resources
+        lines = [(tracker.column(PODS), 1, 1, 0)]
+        counted = tuple([name for name in shape.requests if is_accounted(name) and not self._ignores(name)])
         for resource in counted:
             bit = 1 << min(len(lines), _OWN_BITS)
-            lines.append((ledger.column(resource), shape.footprint[resource], bit, resources.NEVER_FITS))
+            lines.append((tracker.column(resource), shape.requests[resource], bit, resources.NEVER_FITS))
         terms = np.array(lines, np.int64)
         return Filter(
             _reasons(counted),
-            lambda rows: resources.fit(ledger.allocatable, ledger.requested, terms, rows),
+            lambda rows: resources.fit(tracker.allocatable, tracker.requested, terms, rows),
             demand=terms,
         )
 
     def score(self, shape: Shape) -> Scorer:
-        ledger, strategy = self.cluster.resources, self.args.scoring_strategy
+        tracker, strategy = self.cluster.resources, self.args.scoring_strategy
         weights = weights_of(strategy.resources)
         if strategy.type != "RequestedToCapacityRatio":
-            return allocation_scorer(ledger, shape, weights, most=strategy.type == "MostAllocated")
+            return allocation_scorer(tracker, shape, weights, most=strategy.type == "MostAllocated")
         assert strategy.requested_to_capacity_ratio
-        curve, terms = strategy.requested_to_capacity_ratio.curve, padded_terms(ledger, shape, weights)
+        curve, terms = strategy.requested_to_capacity_ratio.curve, padded_terms(tracker, shape, weights)
 
         def add(rows: Rows, weight: int, totals: Ints) -> None:
             resources.add_capacity_ratio(
-                ledger.allocatable, ledger.requested, terms, curve, rows, weight, totals
+                tracker.allocatable, tracker.requested, terms, curve, rows, weight, totals
             )
 
-        return ByRequests(on_real_nodes(ledger.nodes, add))
+        return ByRequests(on_real_nodes(tracker.nodes, add))
 
     @cached_property
     def _ignored(self) -> tuple[str, ...]:

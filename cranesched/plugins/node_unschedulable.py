@@ -1,16 +1,16 @@
 """A cordoned node takes only pods that tolerate that."""
 
-from cranesched.model.constraints import tolerates
-from cranesched.model.node import CORDON
-from cranesched.model.shape import Shape
-from cranesched.plugins.base import Filter, NoArgs, Plugin, Point, Reason
+from cranesched.api.constraints import tolerates
+from cranesched.api.node import CORDON
+from cranesched.api.shape import Shape
+from cranesched.framework.plugin import ExtensionPoint, Filter, NoArgs, Plugin, Reason
 
 _CORDONED = Reason("node(s) were unschedulable", code="NodeCordoned")
 
 
 class NodeUnschedulable(Plugin[NoArgs]):
     name = "NodeUnschedulable"
-    points = frozenset({Point.FILTER})
+    points = frozenset({ExtensionPoint.FILTER})
 
     def filter(self, shape: Shape) -> Filter | None:
         if tolerates(shape.spec.tolerations, CORDON):

@@ -8,17 +8,17 @@ import msgspec
 import numpy as np
 from pydantic import model_validator
 
+from cranesched.api import constraints, typed, wire
+from cranesched.api.constraints import Spread
+from cranesched.api.errors import InputError
+from cranesched.api.node import HOSTNAME_LABEL, ZONE_LABEL
+from cranesched.api.selectors import EVERYTHING, NOTHING
+from cranesched.api.settings import Settings
+from cranesched.api.shape import Shape
+from cranesched.cache.selector_counts import PodQuery, SelectorCounts
+from cranesched.framework.plugin import FILTERING, SCORING, Filter, Plugin, Reason, Scorer
 from cranesched.kernels import topology
 from cranesched.kernels.arrays import Domains, Flags, Ints, Mask, Rows
-from cranesched.model import constraints, typed, wire
-from cranesched.model.constraints import Spread
-from cranesched.model.errors import InputError
-from cranesched.model.node import HOSTNAME_LABEL, ZONE_LABEL
-from cranesched.model.selectors import EVERYTHING, NOTHING
-from cranesched.model.settings import Settings
-from cranesched.model.shape import Shape
-from cranesched.plugins.base import FILTERING, SCORING, Filter, Plugin, Reason, Scorer
-from cranesched.state.census import Census, PodQuery
 
 _SYSTEM_DEFAULTS = (Spread(HOSTNAME_LABEL, 3, hard=False), Spread(ZONE_LABEL, 5, hard=False))
 _REASONS = (
@@ -78,8 +78,8 @@ class PodTopologySpread(Plugin[PodTopologySpreadArgs]):
     default_weight = 2
 
     @cached_property
-    def _census(self) -> Census:
-        return self.cluster.ledger(Census)
+    def _selector_counts(self) -> SelectorCounts:
+        return self.cluster.tracker(SelectorCounts)
 
     def filter(self, shape: Shape) -> Filter | None:
         spreads = self._spreads(shape, hard=True)
@@ -141,13 +141,13 @@ class PodTopologySpread(Plugin[PodTopologySpreadArgs]):
         spreads = [spread for spread in shape.spreads or self.args.defaults if spread.hard == hard]
         if shape.spreads or not spreads:
             return spreads
-        peers = self.cluster.catalog.peers_of(shape)
+        peers = self.cluster.store.peers_of(shape)
         if peers == EVERYTHING:
             return []
         return [msgspec.structs.replace(spread, selector=peers) for spread in spreads]
 
     def _sums(self, query: PodQuery, layout: _Layout) -> Ints:
-        return topology.sum_by_domain(self._census.counts(query), layout.counted, layout.size)
+        return topology.sum_by_domain(self._selector_counts.counts(query), layout.counted, layout.size)
 
     def _having(self, keys: frozenset[str]) -> Flags:
         nodes = self.cluster.nodes
@@ -163,15 +163,15 @@ class PodTopologySpread(Plugin[PodTopologySpreadArgs]):
     def _layout(self, shape: Shape, spread: Spread, required_keys: frozenset[str]) -> _Layout:
         nodes = self.cluster.nodes
         terms = shape.node_affinity.required if spread.honors_affinity else None
-        confines = shape.confines if spread.honors_affinity else ()
+        allowed_nodes = shape.allowed_nodes if spread.honors_affinity else ()
         tolerations = shape.spec.tolerations if spread.honors_taints else None
 
         def build() -> _Layout:
             counts = self._having(required_keys)
             if terms is not None:
                 counts = counts & nodes.matching(terms)
-            if confines:
-                counts = counts & np.logical_or.reduce([nodes.within(pool) for pool in confines])
+            if allowed_nodes:
+                counts = counts & np.logical_or.reduce([nodes.within(pool) for pool in allowed_nodes])
             if tolerations is not None:
                 counts = counts & nodes.tolerated(tolerations)
             column = nodes.label(spread.topology_key)
@@ -180,7 +180,7 @@ class PodTopologySpread(Plugin[PodTopologySpreadArgs]):
             return _Layout(column.ids, column.size, counted, eligible.astype(np.uint32))
 
         return nodes.derived(
-            (self.name, spread.topology_key, required_keys, terms, confines, tolerations), build
+            (self.name, spread.topology_key, required_keys, terms, allowed_nodes, tolerations), build
         )
 
     def _hosts(self) -> _Layout:

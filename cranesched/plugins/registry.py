@@ -1,12 +1,11 @@
 """Every plugin, in the order in which they run."""
 
+from cranesched.framework.plugin import AnyPlugin
 from cranesched.plugins import (
     balanced_allocation,
     binpack,
     builtin,
-    coscheduling,
     default_preemption,
-    elastic_quota,
     image_locality,
     inter_pod_affinity,
     node_affinity,
@@ -14,27 +13,25 @@ from cranesched.plugins import (
     node_ports,
     node_resources_fit,
     node_unschedulable,
-    placement_policy,
     pod_topology_spread,
     relocation,
     remaining_ips,
-    resource_policy,
-    scale_in_order,
     scheduling_gates,
     taint_toleration,
     unsupported,
-    virtual_nodes,
 )
-from cranesched.plugins.base import AnyPlugin
 from cranesched.plugins.dra.plugin import DynamicResources
+from cranesched.plugins.gang import plugin as coscheduling
 from cranesched.plugins.hardware.cpu_pinning import CpuPinning
 from cranesched.plugins.hardware.fragmentation import GpuFragmentation
 from cranesched.plugins.hardware.gpu_packing import GpuPacking
 from cranesched.plugins.hardware.gpu_share import GpuShare
 from cranesched.plugins.hardware.gpu_topology import GpuTopology
 from cranesched.plugins.load.load_aware import Dynamic, LoadAware
-from cranesched.plugins.load.node_resource_policy import NodeResourcePolicy
-from cranesched.plugins.volumes import registry as volumes
+from cranesched.plugins.load.plugin import NodeResourcePolicy
+from cranesched.plugins.pools import placement_policy, resource_policy, scale_in_order, virtual_nodes
+from cranesched.plugins.quota import plugin as elastic_quota
+from cranesched.plugins.volumes import plugin as volumes
 
 PLUGINS: tuple[type[AnyPlugin], ...] = (
     scheduling_gates.SchedulingGates,

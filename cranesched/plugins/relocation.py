@@ -5,13 +5,13 @@ from functools import cached_property
 
 import numpy as np
 
+from cranesched.api import kinds
+from cranesched.api.kind import Kind
+from cranesched.api.shape import Shape
+from cranesched.cache.relocations import RelocationTracker
+from cranesched.framework.plugin import FILTERING, SCORING, Filter, NoArgs, Plugin, Precedence, Rank, Reason
+from cranesched.framework.protocols import SteeringRole
 from cranesched.kernels.arrays import Flags, Floats, Mask, Rows
-from cranesched.model import kinds
-from cranesched.model.kind import Kind
-from cranesched.model.shape import Shape
-from cranesched.plugins.base import FILTERING, SCORING, Filter, NoArgs, Plugin, Precedence, Rank, Reason
-from cranesched.plugins.roles import SteeringRole
-from cranesched.state.relocations import Relocations
 
 REASONS = (
     Reason("node(s) were being relieved of load", code="NodeBeingRelieved"),
@@ -23,11 +23,11 @@ class _MovesPlugin(Plugin[NoArgs]):
     survives_wildcard = True
 
     @cached_property
-    def _ledger(self) -> Relocations | None:
-        return self.cluster.ledger(Relocations) if self.config.companions.descheduler else None
+    def _tracker(self) -> RelocationTracker | None:
+        return self.cluster.tracker(RelocationTracker) if self.config.extra.descheduler else None
 
-    def _ledger_for(self, shape: Shape) -> Relocations | None:
-        return None if shape.is_daemon else self._ledger
+    def _tracker_for(self, shape: Shape) -> RelocationTracker | None:
+        return None if shape.is_daemon else self._tracker
 
     def _among(self, names: Iterable[str], rows: Rows) -> Flags:
         return self.cluster.nodes.named(names).take(rows)
@@ -38,28 +38,28 @@ class Relocation(_MovesPlugin, SteeringRole):
     points = FILTERING | SCORING
 
     def watches(self) -> tuple[Kind, ...]:
-        return (kinds.DEPLOYMENT, kinds.BUDGET) if self.config.companions.descheduler else ()
+        return (kinds.DEPLOYMENT, kinds.BUDGET) if self.config.extra.descheduler else ()
 
     def filter(self, shape: Shape) -> Filter | None:
-        if (ledger := self._ledger_for(shape)) is None:
+        if (tracker := self._tracker_for(shape)) is None:
             return None
 
         def check(rows: Rows) -> Mask | None:
-            sources = ledger.sources.get(shape.top_workload, ())
-            if not (ledger.relieved or sources):
+            sources = tracker.sources.get(shape.top_workload, ())
+            if not (tracker.relieved or sources):
                 return None
-            return np.where(self._among(ledger.relieved, rows), 1, 2 * self._among(sources, rows)).astype(
+            return np.where(self._among(tracker.relieved, rows), 1, 2 * self._among(sources, rows)).astype(
                 np.uint32
             )
 
         return Filter(REASONS, check)
 
     def rank(self, shape: Shape) -> Rank | None:
-        if (ledger := self._ledger_for(shape)) is None:
+        if (tracker := self._tracker_for(shape)) is None:
             return None
 
         def away_from_target(rows: Rows) -> Floats | None:
-            target = ledger.awaited_on(shape.top_workload)
+            target = tracker.awaited_on(shape.top_workload)
             return (~self._among([target], rows)).astype(np.float64) if target else None
 
         return Rank(away_from_target, precedence=Precedence.TARGET)
@@ -70,10 +70,10 @@ class EmptiedNodesLast(_MovesPlugin):
     points = SCORING
 
     def rank(self, shape: Shape) -> Rank | None:
-        if (ledger := self._ledger_for(shape)) is None:
+        if (tracker := self._tracker_for(shape)) is None:
             return None
 
         def emptied(rows: Rows) -> Floats | None:
-            return self._among(ledger.emptied, rows).astype(np.float64) if ledger.emptied else None
+            return self._among(tracker.emptied, rows).astype(np.float64) if tracker.emptied else None
 
         return Rank(emptied, precedence=Precedence.EMPTIED)

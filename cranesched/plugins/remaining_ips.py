@@ -2,14 +2,14 @@
 
 import numpy as np
 
+from cranesched.api.node import Node
+from cranesched.api.node_set import VIRTUAL_NODES
+from cranesched.api.pod import Pod
+from cranesched.api.shape import Shape
+from cranesched.cache.nodes import NodeTable
+from cranesched.cache.tracker import Tracker
+from cranesched.framework.plugin import ExtensionPoint, Filter, NoArgs, Plugin, Reason
 from cranesched.kernels.arrays import Ints, Mask, Rows
-from cranesched.model.node import Node
-from cranesched.model.node_set import VIRTUAL_NODES
-from cranesched.model.pod import Pod
-from cranesched.model.shape import Shape
-from cranesched.plugins.base import Filter, NoArgs, Plugin, Point, Reason
-from cranesched.state.ledger import Ledger
-from cranesched.state.nodes import NodeTable
 
 _REASONS = (
     Reason("node(s) had no free pod IPs", resolvable=True, code="NoFreePodIPs"),
@@ -19,7 +19,7 @@ _NO_LIMIT = 2**62
 _EXHAUSTED = -1
 
 
-class AddressLedger(Ledger):
+class PodIpTracker(Tracker):
     def __init__(self, nodes: NodeTable) -> None:
         super().__init__(nodes)
         self.used: Ints = np.zeros(nodes.capacity, np.int64)
@@ -51,16 +51,16 @@ class AddressLedger(Ledger):
 
 class RemainingIPs(Plugin[NoArgs]):
     name = "RemainingIPs"
-    points = frozenset({Point.FILTER})
+    points = frozenset({ExtensionPoint.FILTER})
 
     def filter(self, shape: Shape) -> Filter | None:
-        ledger = self.cluster.ledger(AddressLedger)
-        if shape.spec.host_network or not ledger.limited_rows:
+        tracker = self.cluster.tracker(PodIpTracker)
+        if shape.spec.host_network or not tracker.limited_rows:
             return None
 
         def check(rows: Rows) -> Mask:
-            limits = ledger.limits.take(rows)
-            mask: Mask = (ledger.used.take(rows) >= limits).astype(np.uint32) << (limits == _EXHAUSTED)
+            limits = tracker.limits.take(rows)
+            mask: Mask = (tracker.used.take(rows) >= limits).astype(np.uint32) << (limits == _EXHAUSTED)
             return mask
 
         return Filter(_REASONS, check, lambda other: not other.spec.host_network)

@@ -1,12 +1,12 @@
 """A pod with scheduling gates is left alone until the last one is removed."""
 
-from cranesched.model.pod import Pod
-from cranesched.plugins.base import NoArgs, Plugin, Point
+from cranesched.api.pod import Pod
+from cranesched.framework.plugin import ExtensionPoint, NoArgs, Plugin
 
 
 class SchedulingGates(Plugin[NoArgs]):
     name = "SchedulingGates"
-    points = frozenset({Point.PRE_ENQUEUE})
+    points = frozenset({ExtensionPoint.PRE_ENQUEUE})
 
     def admits(self, pod: Pod) -> bool:
         return not pod.shape.spec.scheduling_gates

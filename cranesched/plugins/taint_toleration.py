@@ -2,35 +2,45 @@
 
 import numpy as np
 
+from cranesched.api import wire
+from cranesched.api.constraints import tolerates
+from cranesched.api.shape import Shape
+from cranesched.framework.plugin import (
+    SCORING,
+    ExtensionPoint,
+    Filter,
+    NoArgs,
+    Plugin,
+    Reason,
+    Scorer,
+    Uniform,
+)
 from cranesched.kernels import selection
-from cranesched.model import wire
-from cranesched.model.constraints import tolerates
-from cranesched.model.hardware.gpu_demand import COUNTED_GPUS
-from cranesched.model.shape import Shape
-from cranesched.plugins.base import SCORING, Filter, NoArgs, Plugin, Point, Reason, Scorer, Uniform
+from cranesched.plugins.hardware.api.gpu_demand import COUNTED_GPUS
 
 _TAINTED = Reason("node(s) had untolerated taint(s)", code="UntoleratedTaint")
 
 
 class TaintToleration(Plugin[NoArgs]):
     name = "TaintToleration"
-    points = SCORING | {Point.FILTER}
+    points = SCORING | {ExtensionPoint.FILTER}
     default_weight = 3
 
     def filter(self, shape: Shape) -> Filter | None:
         nodes, tolerations = self.cluster.nodes, shape.spec.tolerations
         return nodes.derived(
-            (self.name, Point.FILTER, tolerations), lambda: self.only(nodes.tolerated(tolerations), _TAINTED)
+            (self.name, ExtensionPoint.FILTER, tolerations),
+            lambda: self.only(nodes.tolerated(tolerations), _TAINTED),
         )
 
     def is_preference(self, shape: Shape) -> bool:
         """So that packing GPUs does not overrule a PreferNoSchedule taint."""
-        return not shape.footprint.keys().isdisjoint(COUNTED_GPUS)
+        return not shape.requests.keys().isdisjoint(COUNTED_GPUS)
 
     def score(self, shape: Shape) -> Scorer:
         tolerations = shape.spec.tolerations
         return self.cluster.nodes.derived(
-            (self.name, Point.SCORE, tolerations), lambda: self._scorer(tolerations)
+            (self.name, ExtensionPoint.SCORE, tolerations), lambda: self._scorer(tolerations)
         )
 
     def _scorer(self, tolerations: tuple[wire.Toleration, ...]) -> Scorer:

@@ -8,16 +8,16 @@ import msgspec
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
-from cranesched.engine.explain.explanation import Explanation
-from cranesched.model.errors import InputError
-from cranesched.survey.vantage import Vantage
+from cranesched.api.errors import InputError
+from cranesched.explain.explanation import Explanation
+from cranesched.framework.window import Window
+from cranesched.plugins.gang.view import gang_list
+from cranesched.plugins.hardware.view import card_list
+from cranesched.plugins.quota.view import quota_list
+from cranesched.sources.cluster_view import ClusterView
 from cranesched.ui.guard import add_safety_headers, only_from_here
-from cranesched.ui.views.cards import card_list
-from cranesched.ui.views.gangs import gang_list
 from cranesched.ui.views.nodes import node_details, node_map
-from cranesched.ui.views.quotas import quota_list
 from cranesched.ui.views.waiting import WaitingList
-from cranesched.ui.views.window import Window
 
 # Words an explanation, as headings with their lines.
 Describe = Callable[[Explanation], Iterable[tuple[str, list[str]]]]
@@ -25,11 +25,11 @@ _Query = Mapping[str, str]
 _PAGE = Path(__file__).with_name("page")
 
 
-def dashboard(vantage: Vantage, describe: Describe) -> web.Application:
-    engine, waiting = vantage.engine, WaitingList(vantage)
+def dashboard(view: ClusterView, describe: Describe) -> web.Application:
+    engine, waiting = view.engine, WaitingList(view)
 
     def explanation(query: _Query) -> dict[str, Any]:
-        found = vantage.explain(query.get("namespace", ""), query.get("name", ""))
+        found = view.explain(query.get("namespace", ""), query.get("name", ""))
         return {"sections": list(describe(found))}
 
     views: dict[str, Callable[[_Query], dict[str, Any]]] = {
@@ -39,19 +39,19 @@ def dashboard(vantage: Vantage, describe: Describe) -> web.Application:
         "node": lambda query: node_details(engine, query.get("name", "")),
         "gpus": lambda query: card_list(engine, _window(query)),
         "quotas": lambda query: quota_list(engine, _window(query)),
-        "gangs": lambda query: gang_list(engine, vantage.waiting(), _window(query)),
+        "gangs": lambda query: gang_list(engine, view.waiting(), _window(query)),
         "waiting": lambda query: waiting.groups(_window(query)),
         "pod": explanation,
     }
 
-    def answering(view: Callable[[_Query], dict[str, Any]]) -> Handler:
+    def answering(render: Callable[[_Query], dict[str, Any]]) -> Handler:
         async def answer(request: web.Request) -> web.Response:
-            engine.refresh(vantage.now_s)
+            engine.refresh(view.now_s)
             try:
-                found = {"view": view(request.query)}
+                found = {"view": render(request.query)}
             except InputError as error:
                 found = {"view": {"error": str(error)}}
-            body = msgspec.json.encode(found | {"summary": _summary(vantage)})
+            body = msgspec.json.encode(found | {"summary": _summary(view)})
             return web.Response(body=body, content_type="application/json")
 
         return answer
@@ -61,19 +61,19 @@ def dashboard(vantage: Vantage, describe: Describe) -> web.Application:
 
     app = web.Application(middlewares=[only_from_here])
     app.on_response_prepare.append(add_safety_headers)
-    app.add_routes([web.get(f"/api/{name}", answering(view)) for name, view in views.items()])
+    app.add_routes([web.get(f"/api/{name}", answering(render)) for name, render in views.items()])
     app.add_routes([web.get("/", index), web.static("/page", _PAGE)])
     return app
 
 
-def _summary(vantage: Vantage) -> dict[str, Any]:
-    cluster = vantage.engine.cluster
+def _summary(view: ClusterView) -> dict[str, Any]:
+    cluster = view.engine.cluster
     return {
         "nodes": len(cluster.nodes),
         "placed": len(cluster.pods),
-        "waiting": sum(not pod.terminating for pod in vantage.waiting()),
-        "isStale": vantage.is_stale,
-        "notes": vantage.notes,
+        "waiting": sum(not pod.terminating for pod in view.waiting()),
+        "isStale": view.is_stale,
+        "notes": view.notes,
     }
 
 

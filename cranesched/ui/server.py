@@ -9,7 +9,7 @@ from contextlib import asynccontextmanager
 from aiohttp import web
 from aiohttp.http import HttpProcessingError
 
-from cranesched.model.errors import InputError
+from cranesched.api.errors import InputError
 
 _ADDRESS = "127.0.0.1"
 

@@ -5,7 +5,7 @@ import ssl
 from contextlib import closing
 from http.client import HTTPSConnection
 
-from cranesched.model.kinds import ALWAYS_WATCHED, BUDGET
+from cranesched.api.kinds import ALWAYS_WATCHED, BUDGET
 from testkit.waiting import eventually
 
 PODS = "/api/v1/namespaces/default/pods"

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from cranesched.engine.engine import Engine
 from cranesched.plugins import relocation
-from cranesched.state.cards import CardLedger
-from cranesched.state.cpus import CpuLedger
-from cranesched.state.pools import PoolLedger
+from cranesched.plugins.hardware.state.cpus import CpuTracker
+from cranesched.plugins.hardware.state.gpus import GpuTracker
+from cranesched.plugins.pools.state import PoolTracker
+from cranesched.scheduler.engine import Engine
 
 
 def differences(engine: Engine, fresh: Engine, now_s: float) -> Iterator[str]:
@@ -26,13 +26,13 @@ def _state(engine: Engine, now_s: float) -> Iterator[tuple[tuple[Any, ...], Any]
     yield ("nominees",), sorted(pod.uid for pod in engine.nominations.nominees)
     yield ("victims",), engine.nominations.doomed
     yield ("waiting pods",), sum(engine.queue.sizes().values())
-    yield ("backlog",), dict(cluster.backlog.by_workload)
+    yield ("backlog",), dict(cluster.pending.by_workload)
     yield ("budgets",), {key: account.allowed for key, account in cluster.budgets.accounts.items()}
     yield (
         ("quotas",),
-        {(quota.name, name): used for (quota, name), used in engine.accounts.ledger.used.items() if used},
+        {(quota.name, name): used for (quota, name), used in engine.accounts.tracker.used.items() if used},
     )
-    pools = cluster.ledger(PoolLedger)
+    pools = cluster.tracker(PoolTracker)
     for name, counts in (
         ("used", pools.used),
         ("running", pools.running),
@@ -47,13 +47,13 @@ def _state(engine: Engine, now_s: float) -> Iterator[tuple[tuple[Any, ...], Any]
                 sorted(member.uid for member in cluster.gangs.placed(pod.shape.gang.key)),
             )
     for kind in engine.watched_kinds():
-        yield ("objects", kind.label), sorted(cluster.catalog.objects(kind))
+        yield ("objects", kind.label), sorted(cluster.store.objects(kind))
     for name, row in cluster.nodes.row_of.items():
-        cards = cluster.ledger(CardLedger)
+        cards = cluster.tracker(GpuTracker)
         yield ("node", name), cluster.nodes[row]
         yield ("requests", name), cluster.resources.amounts_requested(cluster.nodes[row].allocatable, row)
         yield ("cards", name), cards.free[row, : len(cards.cards_of(row).sizes)].tolist()
-        yield ("free CPUs", name), cluster.ledger(CpuLedger).free(row)
+        yield ("free CPUs", name), cluster.tracker(CpuTracker).free(row)
     yield from _verdicts(engine)
 
 

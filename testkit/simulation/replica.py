@@ -8,18 +8,18 @@ from typing import Any
 
 import msgspec
 
-from cranesched.engine.decisions import Decision, Placement, Rejection, parts_of
-from cranesched.engine.engine import Engine
-from cranesched.engine.preemption.nominations import STAND_IN
+from cranesched.api.kinds import Ref
+from cranesched.api.pod import Pod
+from cranesched.cache.reservations import STAND_IN
+from cranesched.config.scheduler import Config
 from cranesched.kube.client import Client
 from cranesched.kube.transport import Request
-from cranesched.model.config import Config
-from cranesched.model.hardware.cards import Cards
-from cranesched.model.hardware.pinning import Pinning
-from cranesched.model.kinds import Ref
-from cranesched.model.load.objects import LOAD
-from cranesched.model.pod import Pod
-from cranesched.service.scheduler import Scheduler
+from cranesched.plugins.hardware.api.cpu_allocation import CpuAllocation
+from cranesched.plugins.hardware.api.gpu_allocation import GpuAllocation
+from cranesched.plugins.load.api.objects import LOAD
+from cranesched.scheduler.decisions import Decision, Placement, Rejection, parts_of
+from cranesched.scheduler.engine import Engine
+from cranesched.server.replica import Scheduler
 from testkit.apiserver.routes import Route
 from testkit.apiserver.store import Store
 from testkit.checker.record import Act, Hold, ObservedVersions
@@ -118,7 +118,7 @@ class Replica(Engine):
 
 
 def _hold(pod: Pod) -> Hold:
-    cards, pinning = pod.grant(Cards), pod.grant(Pinning)
+    cards, pinning = pod.allocation(GpuAllocation), pod.allocation(CpuAllocation)
     cpus = (
         frozenset(cpu for cpu in range(pinning.cpus.bit_length()) if pinning.cpus >> cpu & 1)
         if pinning

@@ -9,8 +9,8 @@ from functools import partial
 from itertools import count
 from random import Random
 
+from cranesched.config.scheduler import config_from_documents
 from cranesched.kube.lease import LeaseLostError
-from cranesched.model.config import config_from_documents
 from testkit.apiserver.store import Store
 from testkit.checker.checker import REST, Checker
 from testkit.checker.record import Outcome, Violation

@@ -4,10 +4,10 @@ import pytest
 import yaml
 
 from cranesched import __version__
-from cranesched.engine.engine import Engine
-from cranesched.engine.load_needs import load_needs
-from cranesched.model import documents
-from cranesched.model.config import config_from_documents, load_config
+from cranesched.api import documents
+from cranesched.config.scheduler import config_from_documents, load_config
+from cranesched.plugins.load.needs import load_needs
+from cranesched.scheduler.engine import Engine
 from testkit.helm import CHART, helm, render
 
 
@@ -121,9 +121,9 @@ def test_the_load_values_reach_the_plugin_the_source_and_the_descheduler():
     assert [(metrics[0], weight) for metrics, weight in profile.load.formula.terms] == [
         ("cpu_usage_p95", 10_000)
     ]
-    assert config.companions.load_source.prometheus.bearer_token_file == token
-    shipped = load_config(Path("config/descheduler.yaml")).companions.descheduler
-    assert (config.companions.descheduler.dry_run, config.companions.descheduler.hot_nodes) == (
+    assert config.extra.load_source.prometheus.bearer_token_file == token
+    shipped = load_config(Path("config/descheduler.yaml")).extra.descheduler
+    assert (config.extra.descheduler.dry_run, config.extra.descheduler.hot_nodes) == (
         True,
         shipped.hot_nodes,
     )
@@ -142,7 +142,7 @@ def test_load_amplification_and_eviction_are_off_until_asked_for():
 def test_values_that_an_earlier_release_stored_still_render():
     """`helm upgrade --reuse-values` does not add the defaults of newer values."""
     newer = ("gpu", "loadAware", "loadSource", "nodeResourcePolicy", "descheduler", "extenders", "secrets")
-    assert config_of(render(**dict.fromkeys(newer))).companions == (None, None, None)
+    assert config_of(render(**dict.fromkeys(newer))).extra == (None, None, None)
 
 
 def test_each_webhook_is_registered_by_itself():

@@ -6,9 +6,9 @@ from pathlib import Path
 import pytest
 import yaml
 
-from cranesched.model.patches import patched
-from cranesched.plugins.advice.registry import _ADVISORS
-from cranesched.plugins.base import Point
+from cranesched.api.patches import patched
+from cranesched.framework.advice.registry import _ADVISORS
+from cranesched.framework.plugin import ExtensionPoint
 from cranesched.plugins.registry import PLUGINS
 from testkit import builders as b
 from testkit.builders import node, pod
@@ -74,7 +74,7 @@ def test_every_suggestion_places_the_pod_where_it_says(explain, simulate, write,
 
 
 def test_every_plugin_that_can_hold_a_pod_back_has_a_case():
-    refusing = {Point.PRE_ENQUEUE, Point.PRE_FILTER, Point.FILTER}
+    refusing = {ExtensionPoint.PRE_ENQUEUE, ExtensionPoint.PRE_FILTER, ExtensionPoint.FILTER}
     # Only the running scheduler knows of relocations. The others never object to a pod that waits.
     unseen = {"Relocation", "NodeName", "DefaultPreemption", "ClusterNodeResourcePolicy"}
     assert {one.name for one in PLUGINS if one.points & refusing} - unseen == {one.plugin for one in cases()}

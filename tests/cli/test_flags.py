@@ -5,7 +5,7 @@ import pytest
 import yaml
 
 from cranesched.cli.flags import parse_flags
-from cranesched.model.config import load_config
+from cranesched.config.scheduler import load_config
 from cranesched.sandbox import tools
 from testkit.builders import configuration
 
@@ -59,7 +59,7 @@ def test_a_misspelt_plugin_fails_the_check_but_not_the_scheduler(
     assert message in checked.err
 
     started = []
-    monkeypatch.setattr("cranesched.service.process.run", lambda engine, options: started.append(engine))
+    monkeypatch.setattr("cranesched.server.process.run", lambda engine, options: started.append(engine))
     monkeypatch.setattr("cranesched.cli.run.configure_logging", lambda **_: None)
     ran = cranesched("run", "--config", given)
     assert (ran.status, len(started)) == (0, 1)

@@ -7,8 +7,8 @@ import tracemalloc
 import pytest
 import yaml
 
-from cranesched.model import documents
-from cranesched.model.manifests.inventory import Inventory
+from cranesched.api import documents
+from cranesched.sources.manifests.manifest_set import ManifestSet
 from testkit.builders import node, pod
 
 SNAPSHOT = {"apiVersion": "cranesched.io/v1", "kind": "Snapshot", "takenAt": "2025-01-01T00:00:00Z"}
@@ -45,9 +45,9 @@ def test_memory_follows_the_files_size(tmp_path, form):
     unread = {"managedFields": [{"fieldsV1": {f"f:{n}": {".": {}} for n in range(100)}}]}
     path = tmp_path / "export"
     path.write_text(FORMS[form]([pod("first")]))
-    Inventory().add_path(path)  # Fills the caches.
+    ManifestSet().add_path(path)  # Fills the caches.
     size = path.write_text(FORMS[form]([pod(f"p{n}", metadata=unread) for n in range(60)]))
-    inventory = Inventory()
+    inventory = ManifestSet()
     tracemalloc.start()
     try:
         inventory.add_path(path)
@@ -95,6 +95,6 @@ def test_running_out_of_memory_is_one_line(cranesched, write, monkeypatch):
     def exhaust(*_):
         raise MemoryError
 
-    monkeypatch.setattr(Inventory, "add_path", exhaust)
+    monkeypatch.setattr(ManifestSet, "add_path", exhaust)
     result = cranesched("simulate", write(node("a")))
     assert (result.status, result.err.count("\n"), "out of memory" in result.err) == (2, 1, True)

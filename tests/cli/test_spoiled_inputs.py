@@ -8,12 +8,12 @@ from pathlib import Path
 import pytest
 import yaml
 
-from cranesched.cli.forecast_json import as_json
-from cranesched.model.errors import InputError
-from cranesched.model.manifests import snapshot
-from cranesched.model.manifests.changes.request import NO_CHANGES
-from cranesched.survey.forecast import forecast
-from cranesched.survey.situation import Sources
+from cranesched.api.errors import InputError
+from cranesched.cli.simulation_json import as_json
+from cranesched.sources.changes.request import NO_CHANGES
+from cranesched.sources.loading import Sources
+from cranesched.sources.manifests import snapshot
+from cranesched.sources.what_if import run_what_if
 from testkit.cases.feature_clusters import FEATURE_CLUSTERS
 from testkit.fuzz import fuzzed
 
@@ -43,7 +43,7 @@ def with_uid(one, number):
 def is_accepted(folder, objects, config):
     (path := folder / "input.json").write_text(json.dumps(objects))
     with suppress(InputError):
-        found = forecast(Sources([path], config=config), NO_CHANGES, None, lambda _: None)
+        found = run_what_if(Sources([path], config=config), NO_CHANGES, None, lambda _: None)
         json.dumps(as_json(found), allow_nan=False, ensure_ascii=False).encode()
         return True
     return False

@@ -5,7 +5,7 @@ import random
 
 import pytest
 
-from cranesched.model.eviction import veto_in
+from cranesched.api.eviction import veto_in
 from testkit import builders as b
 from testkit import devices as d
 from testkit import volumes as v

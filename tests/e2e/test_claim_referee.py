@@ -4,8 +4,8 @@ import json
 from collections import Counter
 from random import Random
 
-from cranesched.model.dra.claims import ClaimGrant
-from cranesched.model.dra.kinds import CLAIM, DEVICE_CLASS, SLICE
+from cranesched.api.dra.claims import PodClaims
+from cranesched.api.dra.kinds import CLAIM, DEVICE_CLASS, SLICE
 from cranesched.sandbox.api import object_path
 from testkit import builders as b
 from testkit import devices as d
@@ -70,7 +70,7 @@ def _compare_allocations(core, manifest, node, claims):
     _, pod = convert(manifest)
     seated = core.engine.nominations.allocate(core.plan(manifest), pod.on_node(node))
     seen = Counter()
-    for share in seated.grant(ClaimGrant).shares:
+    for share in seated.allocation(PodClaims).shares:
         theirs = claims[share.claim.name]["status"]["allocation"]
         ours = json.loads(share.document or "null")
         if ours and ours["devices"]["results"] == theirs["devices"]["results"]:

@@ -14,9 +14,9 @@ import yaml
 from cranesched.sandbox.api import ApiError, object_path
 from cranesched.sandbox.control_plane import control_plane
 from cranesched.sandbox.stand_ins import foreign_crd
-from cranesched.survey.connection import Connection
-from cranesched.survey.inquiry import Inquiry
-from cranesched.survey.situation import Sources
+from cranesched.sources.connection import Connection
+from cranesched.sources.loading import Sources
+from cranesched.sources.static_view import StaticView
 from testkit import hardware as h
 from testkit.cases.stuck_pods import CONFIGURATION, cases, codes_in
 from testkit.live.cluster import PODS, account_with, await_bound, await_condition, await_log, condition_of
@@ -92,7 +92,7 @@ def test_applying_the_suggestion_gets_the_pod_bound(shared, case):
 
     def once_the_scheduler_agrees():
         for _ in range(20):
-            found = Inquiry(sources).explain("default", "stuck").as_json()
+            found = StaticView(sources).explain("default", "stuck").as_json()
             if found["reported"] == found["message"] or case.code == "Gated":
                 break
             time.sleep(0.25)

@@ -9,12 +9,12 @@ from contextlib import suppress
 
 import pytest
 
+from cranesched.api.settings import read_settings
+from cranesched.config.load_source import LoadSource
 from cranesched.kube.clock import Clock
-from cranesched.load.prometheus import Prometheus
-from cranesched.load.source import SourceError
-from cranesched.model.load.report import METRICS, resource_of
-from cranesched.model.load.source import LoadSource
-from cranesched.model.settings import read_settings
+from cranesched.plugins.load.api.report import METRICS, resource_of
+from cranesched.plugins.load.io.prometheus import Prometheus
+from cranesched.plugins.load.io.source import SourceError
 from cranesched.sandbox.processes import free_ports
 from cranesched.sandbox.stand_ins import foreign_crd, node_metrics
 from testkit import builders as b

@@ -16,8 +16,8 @@ import sys
 from pathlib import Path
 
 from cranesched.cli.app import main
-from cranesched.engine.cycle import Cycle
-from cranesched.service import lease_thread
+from cranesched.scheduler.cycle import SchedulingCycle as Cycle
+from cranesched.server import lease_thread
 
 release, how = Path(sys.argv.pop(1)), sys.argv.pop(1)
 run = Cycle.run

@@ -10,10 +10,10 @@ import pytest
 import yaml
 from structlog.testing import capture_logs
 
+from cranesched.api.kinds import PLACEMENT_POLICY
 from cranesched.kube.clock import Clock
 from cranesched.kube.credentials import Credentials
-from cranesched.model.kinds import PLACEMENT_POLICY
-from cranesched.service.operators import Operators
+from cranesched.server.operators.threads import Operators
 from testkit.policies import group, placement_policy
 from testkit.waiting import eventually
 
@@ -38,7 +38,11 @@ async def test_a_policy_is_judged_under_a_uid_with_no_passwd_entry(plane, api, m
 
 @pytest.mark.parametrize(
     "broken",
-    ["kopf.operator", "cranesched.operators.embedded.session_for", "cranesched.operators.embedded.readiness"],
+    [
+        "kopf.operator",
+        "cranesched.server.operators.embedded.session_for",
+        "cranesched.server.operators.embedded.readiness",
+    ],
 )
 async def test_an_operator_that_keeps_failing_is_counted_and_shows_one_traceback(
     plane, api, monkeypatch, broken
@@ -47,8 +51,8 @@ async def test_an_operator_that_keeps_failing_is_counted_and_shows_one_traceback
         raise ValueError(f"cannot use http://user:{plane.token}@127.0.0.1:9")
 
     monkeypatch.setattr(broken, fail)
-    monkeypatch.setattr("cranesched.service.operators._RESTART_S", 0.01)
-    monkeypatch.setattr("cranesched.operators.embedded._LOGIN_RETRY_S", 0.01)
+    monkeypatch.setattr("cranesched.server.operators.threads._RESTART_S", 0.01)
+    monkeypatch.setattr("cranesched.server.operators.embedded._LOGIN_RETRY_S", 0.01)
     api.create_crd(yaml.safe_load(CRD.read_text()))
     api.create_all([placement_policy(group("a"), name=name) for name in "abcd"])
     credentials = partial(Credentials, Clock(), kubeconfig=str(plane.kubeconfig))

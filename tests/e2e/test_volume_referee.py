@@ -2,7 +2,7 @@
 
 import pytest
 
-from cranesched.model.storage.kinds import KINDS
+from cranesched.api.storage.kinds import KINDS
 from cranesched.sandbox.api import object_path
 from testkit import builders as b
 from testkit import volumes as v

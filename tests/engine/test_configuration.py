@@ -1,7 +1,7 @@
 import pytest
 
-from cranesched.model.config import config_from, default_config
-from cranesched.model.errors import InputError
+from cranesched.api.errors import InputError
+from cranesched.config.scheduler import config_from, default_config
 from testkit.builders import configuration, node, pod, taint, with_args
 from testkit.core import Core
 

@@ -2,8 +2,8 @@ from collections import Counter
 
 import pytest
 
-from cranesched.model.steps import Bind, Write
-from cranesched.plugins.base import Plugin, Point, Refusal, Reservation
+from cranesched.framework.plugin import BindActions, Diagnosis, ExtensionPoint, Plugin
+from cranesched.framework.steps import Bind, Write
 from cranesched.plugins.registry import PLUGINS
 from testkit import builders as b
 from testkit.builders import node, pod
@@ -75,7 +75,7 @@ def test_percentage_of_nodes_to_score(percentage, always_best):
 
 class Scripted(Plugin):
     name = "Scripted"
-    points = frozenset({Point.FILTER, Point.RESERVE, Point.PERMIT})
+    points = frozenset({ExtensionPoint.FILTER, ExtensionPoint.RESERVE, ExtensionPoint.PERMIT})
 
     def filter(self, shape):
         if "defect" in shape.labels:
@@ -83,11 +83,11 @@ class Scripted(Plugin):
 
     def reserve(self, pod, now_s):
         if pod.name == "unreserved":
-            return Refusal("no", particular=True)
-        return Reservation((Write("/x", {}),), {"card": "1"})
+            return Diagnosis("no", pod_specific=True)
+        return BindActions((Write("/x", {}),), {"card": "1"})
 
     def permit(self, pod, now_s):
-        return Refusal("not yet", retry_at_s=7) if pod.name == "early" and now_s < 7 else None
+        return Diagnosis("not yet", retry_at_s=7) if pod.name == "early" and now_s < 7 else None
 
 
 def scripted(*manifests):

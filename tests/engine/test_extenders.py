@@ -2,10 +2,16 @@ import random
 
 import pytest
 
-from cranesched.engine.attempt import Attempt
-from cranesched.engine.extenders.hearing import ASK_AGAIN_S
-from cranesched.engine.extenders.questions import Failure, Filtered, Question, Scored, Vetted
-from cranesched.model.errors import InputError
+from cranesched.api.errors import InputError
+from cranesched.framework.options import CycleOptions
+from cranesched.scheduler.extenders.requests import (
+    ExtenderRequest,
+    FailedCall,
+    FilterResponse,
+    PreemptResponse,
+    PrioritizeResponse,
+)
+from cranesched.scheduler.extenders.session import ASK_AGAIN_S
 from testkit.builders import configuration, container, node, pod, taint
 from testkit.core import Core, convert, exceptions_in
 from testkit.extenders import GADGET, WIDGET, extender, widget
@@ -25,7 +31,7 @@ class Asking(Core):
     def run(self, *, after_s=0.0):
         decisions = super().run(after_s=after_s)
         assert exceptions_in(decisions) == []
-        questions = [decision for decision in decisions if isinstance(decision, Question)]
+        questions = [decision for decision in decisions if isinstance(decision, ExtenderRequest)]
         self.questions += questions
         for question in questions:
             if (answer := self.answer(question)) is HANGS:
@@ -39,13 +45,15 @@ class Asking(Core):
 
 
 def passing(*names, failed=None, unresolvable=None):
-    return Filtered(frozenset(names), failed or {}, unresolvable or {})
+    return FilterResponse(frozenset(names), failed or {}, unresolvable or {})
 
 
 def agreeing(question):
     if question.verb == "preempt":
-        return Vetted({name: {pod.uid for pod in offer.victims} for name, offer in question.offers.items()})
-    return passing(*question.node_names) if question.verb == "filter" else Scored({})
+        return PreemptResponse(
+            {name: {pod.uid for pod in offer.victims} for name, offer in question.offers.items()}
+        )
+    return passing(*question.node_names) if question.verb == "filter" else PrioritizeResponse({})
 
 
 @pytest.mark.parametrize(
@@ -118,7 +126,7 @@ def test_a_refused_pod_does_not_speak_for_its_siblings():
 )
 def test_a_score_counts_ten_times_its_weight(weight, scores, chosen):
     cluster = [node("idle"), node("busy"), pod("load", "2", "4Gi", on="busy"), widget()]
-    core = Asking([extender("prioritize", weight=weight)], lambda _: Scored(scores), *cluster)
+    core = Asking([extender("prioritize", weight=weight)], lambda _: PrioritizeResponse(scores), *cluster)
     core.run()
     assert core.placed == {"widget": chosen}
 
@@ -128,7 +136,7 @@ def test_a_score_counts_ten_times_its_weight(weight, scores, chosen):
     [("filter", False, False), ("filter", True, True), ("prioritize", False, True)],
 )
 def test_a_failure_stops_the_pod_only_where_the_answer_is_needed(verb, ignorable, is_placed):
-    core = Asking([extender(verb, ignorable=ignorable)], lambda _: Failure("down"), *slots(2), widget())
+    core = Asking([extender(verb, ignorable=ignorable)], lambda _: FailedCall("down"), *slots(2), widget())
     core.run()
     assert ("widget" in core.placed) == is_placed
     if not is_placed:
@@ -269,7 +277,7 @@ def full_nodes():
     ],
 )
 def test_it_may_narrow_or_change_the_victims_but_not_break_the_rules(victims, evicted):
-    core = Asking([extender("preempt")], lambda _: Vetted(victims), *full_nodes())
+    core = Asking([extender("preempt")], lambda _: PreemptResponse(victims), *full_nodes())
     core.run()
     (question,) = core.questions
     offered = {name: [pod.name for pod in offer.victims] for name, offer in question.offers.items()}
@@ -279,7 +287,7 @@ def test_it_may_narrow_or_change_the_victims_but_not_break_the_rules(victims, ev
 
 @pytest.mark.parametrize(("ignorable", "evicted"), [(False, []), (True, ["a-lowest"])])
 def test_nobody_is_evicted_without_a_needed_answer(ignorable, evicted):
-    core = Asking([extender("preempt", ignorable=ignorable)], lambda _: Failure("down"), *full_nodes())
+    core = Asking([extender("preempt", ignorable=ignorable)], lambda _: FailedCall("down"), *full_nodes())
     core.run()
     assert core.evicted == evicted
 
@@ -309,7 +317,7 @@ def test_each_member_of_a_gang_is_asked_about_once_and_none_is_placed_before_the
 
 @pytest.mark.parametrize(
     ("refusal", "text"),
-    [(passing(failed={"n2": "no widget"}), "no widget"), (Failure("down"), "extenders[0]: down")],
+    [(passing(failed={"n2": "no widget"}), "no widget"), (FailedCall("down"), "extenders[0]: down")],
 )
 def test_a_gang_waits_whole_for_one_member_and_is_asked_about_again(refusal, text):
     def answer(question):
@@ -329,7 +337,7 @@ def test_a_gang_preempts_only_where_the_extender_agrees_for_all_of_it(allowed, e
     def answer(question):
         found = agreeing(question)
         if question.verb == "preempt":
-            return Vetted({name: uids for name, uids in found.victims.items() if name in allowed})
+            return PreemptResponse({name: uids for name, uids in found.victims.items() if name in allowed})
         return found
 
     lows = [pod(f"low{index}", "1", on=f"n{index}") for index in range(3)]
@@ -359,7 +367,7 @@ def test_whatever_the_order_of_answers_and_changes_every_pod_is_placed_in_the_en
                 core.apply(*[manifest] * chance.randrange(2))
             case _ if core.open:
                 question = core.open.pop(chance.randrange(len(core.open)))
-                answers = [agreeing(question), agreeing(question), Failure("down")]
+                answers = [agreeing(question), agreeing(question), FailedCall("down")]
                 core.engine.answer(question, chance.choice(answers))
         core.step(chance.random())
         assert len({question.extender for question in core.open}) == len(core.open)
@@ -383,7 +391,7 @@ def test_a_trial_that_cannot_ask_takes_the_extender_for_unreachable(settings, cp
     engine = Core(node("a"), node("b"), config=configuration(extenders=[settings])).engine
     engine.turns.is_offline = False
     _, wanted = convert(widget(cpu=cpu))
-    outcome = engine.cycle.run(wanted, engine.profile_of(wanted), Attempt(0.0))
+    outcome = engine.cycle.run(wanted, engine.profile_of(wanted), CycleOptions(0.0))
     assert cause in outcome.message if cause else outcome.pod.node_name == "a"
 
 

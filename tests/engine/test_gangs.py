@@ -3,8 +3,8 @@ from itertools import chain
 
 import pytest
 
-from cranesched.engine.decisions import Placement
-from cranesched.engine.gangs.phases import pod_group_statuses
+from cranesched.plugins.gang.status import pod_group_statuses
+from cranesched.scheduler.decisions import Placement
 from testkit import builders as b
 from testkit.builders import node, pod
 from testkit.core import Core

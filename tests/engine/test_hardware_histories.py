@@ -8,9 +8,9 @@ from collections import Counter
 
 import pytest
 
-from cranesched.engine.decisions import Placement
-from cranesched.state.cards import CardLedger
-from cranesched.state.cpus import CpuLedger
+from cranesched.plugins.hardware.state.cpus import CpuTracker
+from cranesched.plugins.hardware.state.gpus import GpuTracker
+from cranesched.scheduler.decisions import Placement
 from testkit import builders as b
 from testkit import hardware as h
 from testkit.core import Core, exceptions_in
@@ -117,7 +117,7 @@ class History:
 
     def _room(self):
         cluster = self.core.cluster
-        cards, cpus = cluster.ledger(CardLedger), cluster.ledger(CpuLedger)
+        cards, cpus = cluster.tracker(GpuTracker), cluster.tracker(CpuTracker)
         return {
             name: (cards.free[row].tolist(), cpus.free(row)) for name, row in cluster.nodes.row_of.items()
         }

@@ -2,10 +2,10 @@ import random
 
 import pytest
 
-from cranesched.engine.decisions import Rejection
-from cranesched.engine.preemption import search
-from cranesched.engine.preemption.rights import Rights
-from cranesched.engine.preemption.trial import Candidate, NodeTrials
+from cranesched.framework.victim_rules import VictimRules
+from cranesched.scheduler.decisions import Rejection
+from cranesched.scheduler.preemption import search
+from cranesched.scheduler.preemption.victims import Candidate, VictimSelector
 from testkit import builders as b
 from testkit.builders import budget, node, pod
 from testkit.cases.full_cluster import FullCluster
@@ -112,7 +112,7 @@ def test_victims(cluster, preemptor, evicted):
 )
 def test_a_pod_that_no_eviction_can_help_costs_no_trial(monkeypatch, cluster, preemptor, why):
     trials = []
-    monkeypatch.setattr(NodeTrials, "run", lambda _, row: trials.append(row))
+    monkeypatch.setattr(VictimSelector, "run", lambda _, row: trials.append(row))
     core = Core(node("a", "2"), *cluster, preemptor)
     core.run()
     assert (core.evicted, core.nominated["urgent"], trials) == ([], "", [])
@@ -238,8 +238,8 @@ def test_the_estimates_never_hide_the_cheapest_node(seed):
         _, preemptor = convert(manifest := cluster.preemptor(f"urgent-{index}"))
         plan, nominations = core.plan(manifest), core.engine.nominations
         rows = core.cluster.nodes.rows.tolist()
-        trials = NodeTrials(
-            core.cluster, nominations, plan, preemptor, Rights(preemptor.shape.priority), core.now_s
+        trials = VictimSelector(
+            core.cluster, nominations, plan, preemptor, VictimRules(preemptor.shape.priority), core.now_s
         )
         outcomes = {core.cluster.nodes[row].name: trials.run(row) for row in rows}
         costs = {name: outcome.cost for name, outcome in outcomes.items() if isinstance(outcome, Candidate)}

@@ -14,7 +14,7 @@ def test_it_rises_with_an_attempt_that_places_nothing():
 def test_it_rises_with_each_pod_that_a_trial_removes_and_puts_back():
     cluster = Core(node("a"), pod("running", on="a")).cluster
     before = cluster.progress
-    with cluster.trial():
+    with cluster.transaction():
         cluster.remove_pod("running")
         assert cluster.progress == before + 1
     assert cluster.progress == before + 2

@@ -1,4 +1,4 @@
-from cranesched.engine.decisions import Placement, Rejection, Skip
+from cranesched.scheduler.decisions import Placement, Rejection, Skip
 from testkit import builders as b
 from testkit.builders import node, pod
 from testkit.core import Core

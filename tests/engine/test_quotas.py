@@ -3,9 +3,9 @@ from collections import Counter
 
 import pytest
 
-from cranesched.engine.decisions import Placement
-from cranesched.engine.quotas.usage import tree_statuses
-from cranesched.model.errors import InputError
+from cranesched.api.errors import InputError
+from cranesched.plugins.quota.status import tree_statuses
+from cranesched.scheduler.decisions import Placement
 from testkit import builders as b
 from testkit.builders import node, pod
 from testkit.core import Core, convert

@@ -2,7 +2,7 @@
 
 import pytest
 
-from cranesched.engine.scoring import Scoring
+from cranesched.scheduler.scoring import Scoring
 from testkit import builders as b
 from testkit.cases.random_cluster import RandomCluster
 from testkit.core import Core, convert
@@ -43,7 +43,7 @@ def test_after_any_history(seed, strategy):
 
     def compare():
         for plan in map(core.plan, probes):
-            rows = state.nodes.rows[:0] if plan.refusal else plan.screen(state.nodes.rows).feasible
+            rows = state.nodes.rows[:0] if plan.refusal else plan.run_filters(state.nodes.rows).feasible
             if len(rows := rows[[random.random() < 0.8 for _ in rows]] if len(rows) else rows):
                 remembered, fresh = gaps(scoring, plan, rows)
                 assert remembered == fresh
@@ -52,7 +52,7 @@ def test_after_any_history(seed, strategy):
         if step % 6 == 5:
             core.apply(cluster.node(names[step // 6 + 12]), cluster.node(random.choice(names[:12])))
         change_a_pod()
-        with state.trial():
+        with state.transaction():
             change_a_pod()
             compare()
         compare()

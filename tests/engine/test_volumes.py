@@ -2,8 +2,8 @@
 
 import pytest
 
-from cranesched.engine.decisions import Placement
-from cranesched.model.steps import WaitUntil, Write
+from cranesched.framework.steps import WaitUntil, Write
+from cranesched.scheduler.decisions import Placement
 from testkit import builders as b
 from testkit import volumes as v
 from testkit.core import Core, convert
@@ -165,7 +165,7 @@ def test_a_running_pod_can_be_tried_elsewhere_in_a_trial():
     running = v.user(on="a")
     core = Core(*NODES, v.csi_node("a", 1), *v.bound(modes=["ReadWriteOncePod"], zone="z1"), running)
     assert core.feasible(running) == []
-    with core.cluster.trial():
+    with core.cluster.transaction():
         core.cluster.remove_pod(convert(running)[1].uid)
         assert core.feasible(running) == ["a", "b"]
     assert core.feasible(running) == []

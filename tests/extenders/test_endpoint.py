@@ -5,9 +5,9 @@ from contextlib import aclosing
 
 import pytest
 
-from cranesched.extenders.endpoint import CallError, HttpEndpoint
-from cranesched.model.errors import InputError
-from cranesched.model.extender import Extender
+from cranesched.api.errors import InputError
+from cranesched.config.extender import Extender
+from cranesched.kube.extenders.endpoint import CallError, HttpEndpoint
 from cranesched.sandbox.pki import Authority
 from testkit.extenders import extender, serving
 

@@ -16,16 +16,16 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
-from cranesched.extenders import endpoint
+from cranesched.config.extender import Extender
+from cranesched.config.load_source import LoadSource
 from cranesched.kube.clock import Clock
 from cranesched.kube.credentials import Credentials
+from cranesched.kube.extenders import endpoint
 from cranesched.kube.http import HttpTransport, proxy_from_environment, session_for
 from cranesched.kube.transport import KubeError, NoAnswerError, Request
-from cranesched.load.prometheus import Prometheus
-from cranesched.load.source import SourceError
-from cranesched.model.extender import Extender
-from cranesched.model.load.source import LoadSource
-from cranesched.service.tls import ServerTls
+from cranesched.plugins.load.io.prometheus import Prometheus
+from cranesched.plugins.load.io.source import SourceError
+from cranesched.server.tls import ServerTls
 from testkit.live.tunnels import LOGIN, USER, tunnel
 
 BODY = b'{"data": {"result": []}}'

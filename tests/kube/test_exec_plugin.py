@@ -15,7 +15,7 @@ from cranesched.kube.clock import Clock
 from cranesched.kube.credentials import Credentials
 from cranesched.kube.http import session_for
 from cranesched.kube.transport import KubeError
-from cranesched.service.tls import self_signed
+from cranesched.server.tls import self_signed
 from testkit.live.prometheus import serving
 
 VERSION = "client.authentication.k8s.io/v1"

@@ -2,10 +2,10 @@ from asyncio import sleep
 
 import pytest
 
+from cranesched.api import kinds
 from cranesched.kube.client import Client
 from cranesched.kube.informer import Informer
 from cranesched.kube.transport import KubeError
-from cranesched.model import kinds
 from testkit.apiserver.fake_api import FakeApi, reply
 from testkit.builders import node, pod
 from testkit.service import in_background

@@ -5,7 +5,7 @@ import pytest
 from cranesched.kube.clock import Clock
 from cranesched.kube.credentials import Credentials
 from cranesched.kube.transport import KubeError
-from cranesched.survey.connection import Connection
+from cranesched.sources.connection import Connection
 
 
 @pytest.fixture

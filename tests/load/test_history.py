@@ -1,7 +1,7 @@
 import pytest
 
-from cranesched.load.history import History
-from cranesched.model.load.report import Reading
+from cranesched.plugins.load.api.report import Reading
+from cranesched.plugins.load.io.history import History
 
 
 def history_of(values, *, every_s=30):

@@ -6,11 +6,11 @@ from itertools import pairwise
 import pytest
 from structlog.testing import capture_logs
 
-from cranesched.engine.load_needs import LoadNeeds, Schedule
-from cranesched.load.poller import Poller
-from cranesched.load.source import SourceError
-from cranesched.model.load.report import Reading, Report
-from cranesched.model.load.source import LoadSource
+from cranesched.config.load_source import LoadSource
+from cranesched.plugins.load.api.report import Reading, Report
+from cranesched.plugins.load.io.poller import Poller
+from cranesched.plugins.load.io.source import SourceError
+from cranesched.plugins.load.needs import LoadNeeds, Schedule
 from testkit.virtual_time import VirtualClock, in_virtual_time
 
 SHORT, LONG = "cpu_usage_active", "cpu_usage_max_avg_1d"

@@ -7,12 +7,12 @@ from datetime import UTC, datetime
 import pytest
 from structlog.testing import capture_logs
 
+from cranesched.api.settings import read_settings
+from cranesched.config.load_source import LoadSource
 from cranesched.kube.clock import Clock
-from cranesched.load import prometheus
-from cranesched.load.source import SourceError
-from cranesched.model.load.source import LoadSource
-from cranesched.model.settings import read_settings
-from cranesched.service.tls import self_signed
+from cranesched.plugins.load.io import prometheus
+from cranesched.plugins.load.io.source import SourceError
+from cranesched.server.tls import self_signed
 from testkit.live.prometheus import serving
 from testkit.load import source
 

@@ -4,9 +4,9 @@ from pathlib import Path
 import pytest
 import yaml
 
-from cranesched.model.crds.manifest import manifest_of
-from cranesched.model.errors import InputError
-from cranesched.model.kinds import DEFINITIONS
+from cranesched.api.crds.manifest import manifest_of
+from cranesched.api.errors import InputError
+from cranesched.api.kinds import DEFINITIONS
 from testkit.cases.invalid_specs import INVALID_SPECS
 from testkit.core import convert
 from testkit.policies import group, placement_policy

@@ -2,10 +2,10 @@ import gzip
 
 import pytest
 
-from cranesched.model import documents
-from cranesched.model.documents import parse
-from cranesched.model.embedded import read_embedded
-from cranesched.model.errors import InputError
+from cranesched.api import documents
+from cranesched.api.documents import parse
+from cranesched.api.embedded import read_embedded
+from cranesched.api.errors import InputError
 
 EXPECTED = [{"a": "1.10", "b": ["no"]}, {"c": None}]
 CLEAN = "a: 1.10\nb:\n- no\n---\nc:\n"

@@ -9,12 +9,12 @@ import yaml
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from cranesched.model import documents, selectors, wire
-from cranesched.model.errors import InputError
-from cranesched.model.hardware.index_lists import MAX_INDEX, format_indexes, parse_indexes
-from cranesched.model.manifests.changes.request import parse_drain, parse_growth, parse_scale
-from cranesched.model.quantity import MAX_AMOUNT, MAX_NANOS, format_amount, parse_nanos, to_amount
-from cranesched.model.settings import format_duration, parse_duration_s
+from cranesched.api import documents, selectors, wire
+from cranesched.api.errors import InputError
+from cranesched.api.quantity import MAX_AMOUNT, MAX_NANOS, format_amount, parse_nanos, to_amount
+from cranesched.api.settings import format_duration, parse_duration_s
+from cranesched.plugins.hardware.api.index_lists import MAX_INDEX, format_indexes, parse_indexes
+from cranesched.sources.changes.request import parse_drain, parse_growth, parse_scale
 
 seeded = settings(derandomize=True, deadline=None, database=None)
 

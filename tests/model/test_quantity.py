@@ -1,7 +1,7 @@
 import pytest
 
-from cranesched.model.errors import InputError
-from cranesched.model.quantity import MAX_AMOUNT, MAX_NANOS, parse_nanos, to_amount
+from cranesched.api.errors import InputError
+from cranesched.api.quantity import MAX_AMOUNT, MAX_NANOS, parse_nanos, to_amount
 
 
 @pytest.mark.parametrize(

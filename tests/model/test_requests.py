@@ -1,7 +1,7 @@
 import pytest
 
-from cranesched.model.quantity import MAX_AMOUNT
-from cranesched.model.requests import qos_rank
+from cranesched.api.quantity import MAX_AMOUNT
+from cranesched.api.requests import qos_rank
 from testkit.builders import container, node, pod, sidecar
 from testkit.core import convert
 from testkit.load import Loaded
@@ -51,7 +51,7 @@ CASES = {
 
 @pytest.mark.parametrize(("manifest", "cpu_milli"), CASES.values(), ids=CASES)
 def test_effective_request(manifest, cpu_milli):
-    assert convert(manifest)[1].footprint["cpu"] == cpu_milli
+    assert convert(manifest)[1].requests["cpu"] == cpu_milli
 
 
 def test_replicas_share_a_shape_despite_their_token_volumes_and_annotations():
@@ -83,11 +83,9 @@ def test_a_bound_pod_counts_whatever_its_quantities(place, text, is_readable):
     manifest = pod(cpu="1", on="a", metadata={"creationTimestamp": "1970-01-01T02:46:39Z"})
     manifest["spec"] |= places_for(text)[place]
     shape = convert(manifest)[1].shape
-    assert (shape.fault is None) == is_readable
-    assert (shape.footprint["cpu"], shape.footprint["pods"], qos_rank(shape.spec) < 2) == (1000, 1, True)
-    assert shape.footprint.get("memory") == (
-        MAX_AMOUNT + 1 if is_readable and "limits" not in place else None
-    )
+    assert (shape.validation_error is None) == is_readable
+    assert (shape.requests["cpu"], shape.requests["pods"], qos_rank(shape.spec) < 2) == (1000, 1, True)
+    assert shape.requests.get("memory") == (MAX_AMOUNT + 1 if is_readable and "limits" not in place else None)
     core = Loaded(node("a", "1"), manifest, pod("next", "1")).report({"a": 0})
     core.run()
     assert "Insufficient cpu" in core.messages["next"]

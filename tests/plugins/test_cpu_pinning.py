@@ -4,8 +4,8 @@ from itertools import combinations
 
 import pytest
 
-from cranesched.model.errors import InputError
-from cranesched.model.hardware.index_lists import format_indexes, parse_indexes
+from cranesched.api.errors import InputError
+from cranesched.plugins.hardware.api.index_lists import format_indexes, parse_indexes
 from testkit import builders as b
 from testkit.core import Core, convert
 from testkit.hardware import (

@@ -2,9 +2,9 @@ import json
 
 import pytest
 
-from cranesched.engine.decisions import Placement
-from cranesched.model.dra.claims import ClaimGrant
-from cranesched.plugins.dra.finder import Finder
+from cranesched.api.dra.claims import PodClaims
+from cranesched.plugins.dra.allocator import DeviceAllocator
+from cranesched.scheduler.decisions import Placement
 from testkit import builders as b
 from testkit import devices as d
 from testkit.builders import node, pod
@@ -29,7 +29,7 @@ def cluster(*manifests, **options):
 def shares(core):
     """By pod, for those placed in this run."""
     placements = [found for found in core.run() if isinstance(found, Placement)]
-    return {p.pod.name: grant.shares for p in placements if (grant := p.pod.grant(ClaimGrant))}
+    return {p.pod.name: grant.shares for p in placements if (grant := p.pod.allocation(PodClaims))}
 
 
 def picks(core):
@@ -263,7 +263,7 @@ def test_a_nominees_device_is_not_adopted_once_another_claim_has_it():
 def test_a_claim_that_ties_waiting_pods_to_a_full_node_is_freed_unless_another_uses_it(consumers, is_freed):
     core = cluster(claim("c", status=d.allocated("a", "d0", to=consumers)), pod("big", "4", on="a"))
     core.apply(*gang("job", 2, resourceClaims=using("c")))
-    assert any(rejection.remedies for rejection in core.run()) == is_freed
+    assert any(rejection.fixes for rejection in core.run()) == is_freed
 
 
 def test_a_search_that_runs_out_of_steps_rejects_only_its_node():
@@ -291,9 +291,9 @@ def test_interchangeable_devices_are_not_tried_in_every_combination():
     ],
 )
 def test_pods_that_fit_nowhere_search_each_node_once_at_most(monkeypatch, wanted, fields, searches):
-    rows, search = [], Finder.search
+    rows, search = [], DeviceAllocator.search
     monkeypatch.setattr(
-        Finder, "search", lambda self, needs, row: rows.append(row) or search(self, needs, row)
+        DeviceAllocator, "search", lambda self, needs, row: rows.append(row) or search(self, needs, row)
     )
     core = Core(
         d.device_class(), *(m for i in range(50) for m in (node(f"n{i}"), resource_slice(f"n{i}", MIXED)))
@@ -305,7 +305,7 @@ def test_pods_that_fit_nowhere_search_each_node_once_at_most(monkeypatch, wanted
 
 
 def test_a_search_that_ran_out_of_steps_is_soon_taken_further(monkeypatch):
-    monkeypatch.setattr("cranesched.plugins.dra.finder._SEARCH_STEPS", 300)
+    monkeypatch.setattr("cranesched.plugins.dra.allocator._SEARCH_STEPS", 300)
 
     def devices(per_numa_node):
         return [device(f"d{index}", numa=index // per_numa_node) for index in range(16)]
@@ -329,4 +329,4 @@ def test_a_claim_stays_allocated_while_its_pod_waits_for_something_else():
     core.apply(
         claim("c", status=d.allocated("a", "d0")), pod("p", resourceClaims=using("c"), volumes=missing)
     )
-    assert [decision.remedies for decision in core.run()] == [()]
+    assert [decision.fixes for decision in core.run()] == [()]

@@ -131,7 +131,7 @@ def test_a_costly_selector_is_cut_off_and_the_next_attempt_goes_on_from_there(ru
 
 
 def test_a_cheap_selector_gets_through_a_large_cluster_without_waiting(monkeypatch):
-    monkeypatch.setattr("cranesched.plugins.dra.finder._SELECTOR_STEPS", 2000)
+    monkeypatch.setattr("cranesched.plugins.dra.allocator._SELECTOR_STEPS", 2000)
     core = with_serial_numbers(20)
     core.apply(*d.claimant("p", d.option(1, f'{ATTRIBUTE}.uuid == "n0019-7"')))
     assert len(core.run()) > 1
@@ -141,13 +141,13 @@ def test_a_cheap_selector_gets_through_a_large_cluster_without_waiting(monkeypat
 def test_a_cluster_without_claims_loads_no_cel_and_builds_no_ledger():
     script = """
 import sys
-from cranesched.state.device_claims.ledger import ClaimLedger
+from cranesched.plugins.dra.state.claims import ClaimTracker
 from testkit import builders as b
 from testkit import devices as d
 from testkit.core import Core
 
 def loaded():
-    return "cel_expr_python" in sys.modules, ClaimLedger in core.cluster._ledgers
+    return "cel_expr_python" in sys.modules, ClaimTracker in core.cluster._trackers
 
 core = Core(b.node("a"), d.device_class(), d.resource_slice("a", 1), b.pod())
 core.run()

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from cranesched.engine.explain.explainer import explain
+from cranesched.explain.explainer import explain
 from cranesched.plugins.registry import PLUGINS
 from testkit.builders import node, pod
 from testkit.core import Core, convert

@@ -2,9 +2,9 @@
 
 import pytest
 
-from cranesched.model import kinds
-from cranesched.model.dra import kinds as dra
-from cranesched.model.storage import kinds as storage
+from cranesched.api import kinds
+from cranesched.api.dra import kinds as dra
+from cranesched.api.storage import kinds as storage
 from testkit import devices, gangs, quotas, volumes
 from testkit.builders import node, pod
 from testkit.core import Core, convert

@@ -2,8 +2,8 @@ import json
 
 import pytest
 
-from cranesched.model.errors import InputError
-from cranesched.model.hardware.card_set import card_set
+from cranesched.api.errors import InputError
+from cranesched.plugins.hardware.api.node_gpus import node_gpus
 from testkit import builders as b
 from testkit.core import Core, convert
 from testkit.hardware import (
@@ -247,7 +247,7 @@ def test_cards_keep_their_size_when_others_fail(capacity, allocatable, reported,
     node = b.node("a")
     for field, (memory, count) in {"capacity": capacity, "allocatable": allocatable}.items():
         node["status"][field] = {MEM: str(memory), COUNT: str(count)}
-    assert card_set(convert(node)[1], convert(reported)[1] if reported else (), ()).sizes == sizes
+    assert node_gpus(convert(node)[1], convert(reported)[1] if reported else (), ()).sizes == sizes
 
 
 @pytest.mark.parametrize(

@@ -2,8 +2,8 @@ from collections import Counter
 
 import pytest
 
-from cranesched.engine.load_needs import load_plugin
-from cranesched.model.errors import InputError
+from cranesched.api.errors import InputError
+from cranesched.plugins.load.needs import load_plugin
 from testkit import builders as b
 from testkit.builders import node, pod
 from testkit.core import EXPIRY_S
@@ -131,7 +131,7 @@ def test_cranes_score_and_filter():
 def test_the_hot_value_follows_its_windows():
     core = Loaded(*nodes("a"), hotValue={"weight": 7, "windows": [{"timeRange": "30s", "count": 3}]})
     place(core, 7)
-    newcomers = load_plugin(core.engine).newcomers
+    newcomers = load_plugin(core.engine).recent_pods
     assert newcomers.hot_values[0] == 2
     core.run(after_s=31)
     assert newcomers.hot_values[0] == 0

@@ -1,6 +1,6 @@
 import pytest
 
-from cranesched.model.steps import Bind, Write
+from cranesched.framework.steps import Bind, Write
 from testkit import builders as b
 from testkit.builders import pod
 from testkit.cases.next_unit import NEXT_UNIT_CASES

@@ -6,7 +6,7 @@ import json
 import msgspec
 import pytest
 
-from cranesched.service.amplifier import amplifying_patch
+from cranesched.plugins.load.io.amplifier import amplifying_patch
 from testkit.builders import node, pod
 from testkit.core import Core
 from testkit.load import RATIO, RECORD, annotated

@@ -3,9 +3,9 @@ from itertools import pairwise
 
 import pytest
 
+from cranesched.framework.plugin import BindActions, ExtensionPoint, Plugin
+from cranesched.framework.steps import WaitUntil, Write
 from cranesched.kube.transport import NoAnswerError
-from cranesched.model.steps import WaitUntil, Write
-from cranesched.plugins.base import Plugin, Point, Reservation
 from testkit.apiserver.fake_api import LATENCY_S, FakeApi, reply
 from testkit.builders import node, pod
 from testkit.live.cluster import condition_of
@@ -83,14 +83,14 @@ class NeedsLabel(Plugin):
     """Labels the pod, and waits for a node named after it."""
 
     name = "NeedsLabel"
-    points = frozenset({Point.RESERVE})
+    points = frozenset({ExtensionPoint.RESERVE})
 
     def reserve(self, pod, now_s):
         steps = (
             Write(f"/api/v1/namespaces/default/pods/{pod.name}", {"metadata": {"labels": {"seen": "yes"}}}),
             WaitUntil("its sign", lambda: self.cluster.nodes.get(pod.name) is not None, timeout_s=30),
         )
-        return Reservation(steps, {"card": "0"}, stamps=("at",))
+        return BindActions(steps, {"card": "0"}, timestamp_annotations=("at",))
 
 
 def sign(name):

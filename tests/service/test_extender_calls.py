@@ -3,7 +3,7 @@ from asyncio import sleep
 
 import pytest
 
-from cranesched.extenders.endpoint import CallError
+from cranesched.kube.extenders.endpoint import CallError
 from testkit.apiserver.fake_api import FakeApi, reply
 from testkit.builders import node, pod
 from testkit.extenders import WIDGET, extender, widget

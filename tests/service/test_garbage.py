@@ -2,7 +2,7 @@ import asyncio
 import gc
 import weakref
 
-from cranesched.service.garbage import keep_collecting
+from cranesched.server.garbage_collection import keep_collecting
 from testkit.virtual_time import VirtualClock, in_virtual_time
 
 

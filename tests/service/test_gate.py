@@ -8,11 +8,11 @@ import pytest
 from aiohttp import web
 from structlog.testing import capture_logs
 
+from cranesched.kube.auth_client import MAX_IN_FLIGHT, AuthClient
 from cranesched.kube.client import Client
 from cranesched.kube.clock import Clock
-from cranesched.kube.reviews import MAX_IN_FLIGHT, Reviewer
-from cranesched.service.endpoints.gate import Gate
-from cranesched.service.endpoints.options import ServingOptions
+from cranesched.server.endpoints.delegated_auth import DelegatedAuth
+from cranesched.server.endpoints.options import ServingOptions
 from testkit.apiserver.fake_api import reply
 
 TOKEN = "a-secret"
@@ -27,8 +27,8 @@ class Port:
     def __init__(self, *, identity=KNOWN, access=None, **options):
         self.answers = {"TokenReview": identity, "SubjectAccessReview": access or review(allowed=True)}
         self.asked = {}
-        reviewer = Reviewer(Client(self, Clock()))
-        self.gate = Gate(ServingOptions(**options), reviewer, reviewer)
+        reviewer = AuthClient(Client(self, Clock()))
+        self.gate = DelegatedAuth(ServingOptions(**options), reviewer, reviewer)
 
     async def send(self, request):
         body = json.loads(request.body)

@@ -3,10 +3,10 @@ from asyncio import sleep
 
 import pytest
 
+from cranesched.config.scheduler import config_from
 from cranesched.kube import informer
 from cranesched.kube.lease import LeaseLostError
 from cranesched.kube.transport import KubeError, NoAnswerError
-from cranesched.model.config import config_from
 from testkit.apiserver.fake_api import FakeApi, reply
 from testkit.builders import configuration, node, pod
 from testkit.service import start_replica

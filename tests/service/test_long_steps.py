@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from cranesched.service.lease_thread import MAX_STEP_S, ProgressMonitor
+from cranesched.server.lease_thread import MAX_STEP_S, ProgressMonitor
 from testkit.apiserver.fake_api import FakeApi
 from testkit.builders import node, pod
 from testkit.extenders import extender, widget

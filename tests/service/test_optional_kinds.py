@@ -5,8 +5,8 @@ from asyncio import sleep
 import pytest
 from structlog.testing import capture_logs
 
+from cranesched.api import kinds
 from cranesched.kube.transport import StatusError
-from cranesched.model import kinds
 from testkit.apiserver.fake_api import FakeApi, reply
 from testkit.builders import pod
 from testkit.gangs import POD_GROUP_LABEL, pod_group

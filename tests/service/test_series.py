@@ -3,7 +3,7 @@
 import prometheus_client as official
 import pytest
 
-from cranesched.service.series import Counts, Histogram
+from cranesched.server.metric_types import Counts, Histogram
 
 BOUNDS = (0.001, 0.25, 1, 16)
 VALUES = (0, 0.001, 0.002, 0.25, 1, 15.5, 16, 17, 1e6)

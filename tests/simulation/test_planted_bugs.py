@@ -4,15 +4,15 @@ from dataclasses import replace
 
 import pytest
 
-from cranesched.engine.gangs import muster
-from cranesched.engine.preemption.trial import NodeTrials
-from cranesched.engine.queue import Queue
-from cranesched.plugins import resource_policy
-from cranesched.plugins.elastic_quota import Charging
+from cranesched.plugins.gang import units as muster
 from cranesched.plugins.hardware import gpu_share
 from cranesched.plugins.inter_pod_affinity import InterPodAffinity
-from cranesched.plugins.node_ports import PortLedger
+from cranesched.plugins.node_ports import PortTracker
+from cranesched.plugins.pools import resource_policy
+from cranesched.plugins.quota.resolver import QuotaResolver
 from cranesched.plugins.volumes import limits
+from cranesched.scheduler.preemption.victims import VictimSelector
+from cranesched.scheduler.queue import SchedulingQueue
 from testkit.simulation.run import run
 
 
@@ -59,13 +59,13 @@ def spares_nobody(real):
 BUGS = [
     (gpu_share, "cards_for", first_cards_whatever_is_free, 2, "but card"),
     (resource_policy, "_pool", one_pod_more, 11, "in units is over its max of pods"),
-    (Charging, "leaf_of", gangs_go_uncharged, 2, "but quota"),
+    (QuotaResolver, "leaf_of", gangs_go_uncharged, 2, "but quota"),
     (InterPodAffinity, "_stances_towards", deaf_to_the_terms_of_placed_pods, 5, "must keep away from"),
     (limits, "_over_limit", never_over_the_limit, 5, "the node may attach"),
-    (PortLedger, "remove", does_nothing, 0, "after a fresh start"),
+    (PortTracker, "remove", does_nothing, 0, "after a fresh start"),
     (muster, "_need", one_member_short, 0, "of its gang's"),
-    (NodeTrials, "_victims", spares_nobody, 23, "would have fitted with it"),
-    (Queue, "wake", does_nothing, 2, "waits, and fits on"),
+    (VictimSelector, "_victims", spares_nobody, 23, "would have fitted with it"),
+    (SchedulingQueue, "wake", does_nothing, 2, "waits, and fits on"),
 ]
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from cranesched.state.cache import NodeSizedCache
+from cranesched.cache.lru import NodeSizedCache
 from testkit.builders import node, pod
 from testkit.core import Core, convert
 
@@ -19,7 +19,7 @@ def test_a_pod_that_outlives_its_node_counts_again_when_the_node_returns():
 
 def test_an_exception_undoes_a_trial():
     core = Core(node("a", "4"), pod("old", "3", on="a"))
-    with pytest.raises(ZeroDivisionError), core.cluster.trial():
+    with pytest.raises(ZeroDivisionError), core.cluster.transaction():
         core.cluster.remove_pod("old")
         core.cluster.add_pod(convert(pod("new", "1", on="a"))[1])
         raise ZeroDivisionError

@@ -5,9 +5,9 @@ from random import Random
 
 import pytest
 
-from cranesched.engine.decisions import Placement
-from cranesched.model.dra.claims import ClaimGrant
-from cranesched.state.device_claims.ledger import ClaimLedger
+from cranesched.api.dra.claims import PodClaims
+from cranesched.plugins.dra.state.claims import ClaimTracker
+from cranesched.scheduler.decisions import Placement
 from testkit import builders as b
 from testkit import devices as d
 from testkit.core import Core, exceptions_in
@@ -84,7 +84,7 @@ def test_the_search_finds_what_brute_force_finds_first():
         core.apply(d.claim("held", status=d.allocated("a", *taken)))
         core.apply(b.pod(resourceClaims=d.using(*(claim["metadata"]["name"] for claim in claims))))
         (decision,) = core.run()
-        shares = decision.pod.grant(ClaimGrant).shares if isinstance(decision, Placement) else ()
+        shares = decision.pod.allocation(PodClaims).shares if isinstance(decision, Placement) else ()
         assert shares or "2 cannot allocate all claims." in core.messages["pod"], seed
         found = [(result.request, result.device) for share in shares for result in share.allocation.results]
         assert found == [(name, one["name"]) for name, _, chosen in first for one in chosen], seed
@@ -110,7 +110,7 @@ def random_object(random):
 
 
 def view(core, probes):
-    ledger, nodes = core.cluster.ledger(ClaimLedger), core.cluster.nodes
+    ledger, nodes = core.cluster.tracker(ClaimTracker), core.cluster.nodes
     table = ledger.table
     return (
         {

@@ -3,10 +3,10 @@
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from cranesched.model import kinds
-from cranesched.model.quantity import CPU, EPHEMERAL_STORAGE, MEMORY, PODS
-from cranesched.model.requests import PADDED
-from cranesched.state.pools import PoolLedger
+from cranesched.api import kinds
+from cranesched.api.quantity import CPU, EPHEMERAL_STORAGE, MEMORY, PODS
+from cranesched.api.requests import PADDED
+from cranesched.plugins.pools.state import PoolTracker
 from testkit import builders as b
 from testkit.cases.random_cluster import APPS, GPU, HUGE_PAGES, NAMESPACES, RandomCluster
 from testkit.core import Core, convert
@@ -23,7 +23,7 @@ ACTIONS = (
     "delete",
     "surroundings",
     "policy",
-    "trial",
+    "transaction",
     "look",
 )
 
@@ -79,9 +79,9 @@ class History:
             resource_policy(*units, selector={"app": self.random.choice(APPS)}, metadata={"namespace": "red"})
         )
 
-    def trial(self, depth=0):
+    def transaction(self, depth=0):
         state = self.core.cluster
-        with state.trial() as trial:
+        with state.transaction() as transaction:
             for _ in range(self.random.randrange(6)):
                 if state.pods and self.random.random() < 0.5:
                     state.remove_pod(self.random.choice(list(state.pods)))
@@ -89,9 +89,9 @@ class History:
                     state.add_pod(convert(self._any_pod())[1])
             self.look()
             if depth < 2 and self.random.random() < 0.5:
-                self.trial(depth + 1)
+                self.transaction(depth + 1)
             if depth and self.random.random() < 0.5:
-                trial.keep()
+                transaction.keep()
 
     def look(self):
         """Fills caches, which then have to follow later changes."""
@@ -112,7 +112,7 @@ def view(core, probes):
     }
     verdicts = [(core.reasons(probe), core.feasible(probe) and core.scores(probe)) for probe in probes]
     core.engine.orders.refresh()
-    pools = state.ledger(PoolLedger)
+    pools = state.tracker(PoolTracker)
     counts = [
         {(order and order.source, *rest): count for (order, *rest), count in counter.items()}
         for counter in (pools.running, pools.terminating, pools.used, pools.in_zone)

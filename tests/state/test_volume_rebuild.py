@@ -4,9 +4,9 @@ from collections import Counter
 
 import pytest
 
-from cranesched.engine.decisions import Placement
-from cranesched.model.storage.grant import VolumeGrant
-from cranesched.state.volumes.attachments import Attachments
+from cranesched.plugins.volumes.api import VolumeAllocation
+from cranesched.plugins.volumes.state.attachments import Attachments
+from cranesched.scheduler.decisions import Placement
 from testkit import volumes as v
 from testkit.cases.random_storage import CLASSES, EBS, GCE, MEASURED, RandomStorage
 from testkit.core import Core, convert, exceptions_in
@@ -19,7 +19,7 @@ class History:
         self.random = self.storage.random
         self.core, self.objects = Core(), {}
         self.probes = [self.storage.pod(f"probe-{index}") for index in range(30)]
-        self.granted = 0
+        self.with_allocation = 0
         later = self.storage.node_names[14:]
         self.put(*(m for m in self.storage.everything() if m["metadata"]["name"] not in later))
 
@@ -43,7 +43,7 @@ class History:
             lambda: self.schedule(storage.pod(f"new-{self.random.random()}")),
             lambda: self.schedule(storage.pod(f"new-{self.random.random()}")),
             self.abandon,
-            self.trial,
+            self.transaction,
             lambda: self.view(self.core, self.random.sample(self.probes, 3)),
         ]
         pick(actions)()
@@ -54,15 +54,17 @@ class History:
         assert exceptions_in(decisions) == []
         if not any(isinstance(decision, Placement) for decision in decisions):
             self.core.delete(manifest)
-        self.granted += any(isinstance(d, Placement) and d.pod.grant(VolumeGrant) for d in decisions)
+        self.with_allocation += any(
+            isinstance(d, Placement) and d.pod.allocation(VolumeAllocation) for d in decisions
+        )
 
     def abandon(self):
         if assumed := self.assumed():
             self.core.delete(v.user(self.random.choice(assumed).name))
 
-    def trial(self):
+    def transaction(self):
         cluster = self.core.cluster
-        with cluster.trial():
+        with cluster.transaction():
             for uid in self.random.sample(sorted(cluster.pods), len(cluster.pods) // 2):
                 cluster.remove_pod(uid)
             self.view(self.core, self.probes[:3])
@@ -79,14 +81,14 @@ class History:
         return core
 
     def view(self, core, probes):
-        ledger, row_of = core.cluster.ledger(Attachments), core.cluster.nodes.row_of
+        ledger, row_of = core.cluster.tracker(Attachments), core.cluster.nodes.row_of
         drivers = (v.DRIVER, EBS, GCE, MEASURED, v.NO_PROVISIONER)
         room = {
             (name, driver): ledger.room(driver)[row] for name, row in row_of.items() for driver in drivers
         }
         grants = {
             (probe["metadata"]["name"], name): [
-                a.choose(convert(probe)[1], row_of[name]).grants for a in core.plan(probe).allocators
+                a.choose(convert(probe)[1], row_of[name]).allocations for a in core.plan(probe).allocators
             ]
             for probe in probes
             for name in core.feasible(probe)
@@ -101,7 +103,7 @@ def test_any_history_gives_the_state_of_a_fresh_start(seed):
         for _ in range(100):
             history.step()
         assert history.view(history.core, history.probes) == history.view(history.fresh(), history.probes)
-    assert history.granted
+    assert history.with_allocation
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -109,7 +111,7 @@ def test_no_volume_is_promised_to_two_claims_and_no_claim_two_volumes(seed):
     storage = RandomStorage(seed, claim_count=80)
     core = Core(*storage.everything(), *(storage.pod(f"pod-{index}") for index in range(200)))
     core.run()
-    grants = filter(None, (pod.grant(VolumeGrant) for pod in core.cluster.pods.values()))
+    grants = filter(None, (pod.allocation(VolumeAllocation) for pod in core.cluster.pods.values()))
     pairs = {(pick.claim, pick.volume_name) for grant in grants for pick in grant.picks}
     assert set(Counter(claim for claim, _ in pairs).values()) == {1}
     assert set(Counter(volume for _, volume in pairs if volume).values()) == {1}

@@ -1,15 +1,15 @@
 import pytest
 import yaml
 
+from cranesched.framework.window import Window
+from cranesched.plugins.gang.view import gang_list
+from cranesched.plugins.hardware.view import card_list
+from cranesched.plugins.quota.view import quota_list
 from cranesched.sandbox.stand_ins import node_metrics
-from cranesched.survey.inquiry import Inquiry
-from cranesched.survey.situation import Sources
+from cranesched.sources.loading import Sources
+from cranesched.sources.static_view import StaticView
 from cranesched.ui.views import waiting
-from cranesched.ui.views.cards import card_list
-from cranesched.ui.views.gangs import gang_list
 from cranesched.ui.views.nodes import node_details, node_map
-from cranesched.ui.views.quotas import quota_list
-from cranesched.ui.views.window import Window
 from testkit import builders as b
 from testkit.cases import stuck_pods
 from testkit.live.dashboard import sampler
@@ -23,7 +23,7 @@ def look(tmp_path):
     def inquiry(manifests=None, configuration=None):
         (tmp_path / "cluster.yaml").write_text(yaml.safe_dump_all(manifests or sampler()))
         (tmp_path / "config.yaml").write_text(yaml.safe_dump_all(configuration or [b.configuration({})]))
-        return Inquiry(Sources([tmp_path / "cluster.yaml"], config=tmp_path / "config.yaml"))
+        return StaticView(Sources([tmp_path / "cluster.yaml"], config=tmp_path / "config.yaml"))
 
     return inquiry
 

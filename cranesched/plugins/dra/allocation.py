@@ -5,15 +5,15 @@ from typing import Any
 
 import msgspec
 
-from cranesched.model import wire
-from cranesched.model.dra import schema
-from cranesched.model.dra.claims import Share, allocation_from_wire
-from cranesched.model.dra.devices import Reach
-from cranesched.plugins.dra.needs import Need
+from cranesched.api import wire
+from cranesched.api.dra import schema
+from cranesched.api.dra.claims import Share, allocation_from_wire
+from cranesched.api.dra.devices import NodeTopology
+from cranesched.plugins.dra.claim_requests import ClaimRequest
 from cranesched.plugins.dra.search import Pick
 
 
-def new_share(need: Need, picks: Sequence[Pick]) -> Share:
+def new_share(need: ClaimRequest, picks: Sequence[Pick]) -> Share:
     results = tuple(
         schema.Result(option.name, *device.id, admin_access=option.is_admin or None)
         for option, devices in picks
@@ -27,7 +27,7 @@ def new_share(need: Need, picks: Sequence[Pick]) -> Share:
     return Share(need.claim.id, allocation_from_wire(allocation), msgspec.json.encode(document))
 
 
-def _node_selector(reaches: list[Reach]) -> wire.NodeSelector | None:
+def _node_selector(reaches: list[NodeTopology]) -> wire.NodeSelector | None:
     if name := next((reach.node_name for reach in reaches if reach.node_name), None):
         by_name = wire.Expression("metadata.name", "In", (name,))
         return wire.NodeSelector((wire.NodeSelectorTerm(match_fields=(by_name,)),))
@@ -39,7 +39,7 @@ def _node_selector(reaches: list[Reach]) -> wire.NodeSelector | None:
     return wire.NodeSelector((merged,)) if terms else None
 
 
-def _config(need: Need, picks: Sequence[Pick]) -> list[dict[str, Any]]:
+def _config(need: ClaimRequest, picks: Sequence[Pick]) -> list[dict[str, Any]]:
     """The classes' entries come first, since a driver lets later ones override them."""
     users: dict[str, list[str]] = {}
     for option, _ in picks:

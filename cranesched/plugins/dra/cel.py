@@ -5,8 +5,8 @@ from collections.abc import Hashable
 from functools import cache, lru_cache
 from typing import Any
 
-from cranesched.model.dra.devices import Device, Trait
-from cranesched.model.errors import InputError
+from cranesched.api.dra.devices import Device, Trait
+from cranesched.api.errors import InputError
 from cranesched.plugins.dra.cel_values import FUNCTIONS, value_of
 
 # The runtime's own limit on the iterations of one evaluation.

@@ -9,9 +9,9 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from cranesched.model.dra.devices import Trait
-from cranesched.model.errors import InputError, quote
-from cranesched.model.quantity import parse_nanos
+from cranesched.api.dra.devices import Trait
+from cranesched.api.errors import InputError, quote
+from cranesched.api.quantity import parse_nanos
 
 _QUANTITY, _VERSION = b"q", b"v"
 _UNIT = 10**9

@@ -4,17 +4,17 @@ from typing import Any
 
 import msgspec
 
-from cranesched.model.dra import schema
-from cranesched.model.dra.claims import Claim, ClaimId, Share
-from cranesched.model.dra.kinds import CLAIM
-from cranesched.model.pod import Pod
-from cranesched.model.steps import Draft, Edit, EditError
-from cranesched.state.cluster import Cluster
-from cranesched.state.device_claims.ledger import ClaimLedger
+from cranesched.api.dra import schema
+from cranesched.api.dra.claims import Claim, ClaimId, Share
+from cranesched.api.dra.kinds import CLAIM
+from cranesched.api.pod import Pod
+from cranesched.cache.cluster import Cluster
+from cranesched.framework.steps import Edit, EditError, VersionedPatch
+from cranesched.plugins.dra.state.claims import ClaimTracker
 
 # kube-controller-manager frees a claim that has it once its last pod has ended.
 FINALIZER = "resource.kubernetes.io/delete-protection"
-_FREED = Draft({"status": {"allocation": None, "reservedFor": None, "devices": None}}, "status")
+_FREED = VersionedPatch({"status": {"allocation": None, "reservedFor": None, "devices": None}}, "status")
 
 
 class _ClaimEdit(Edit):
@@ -23,19 +23,19 @@ class _ClaimEdit(Edit):
     def __init__(self, cluster: Cluster, claim: ClaimId, pod: Pod) -> None:
         self.path = f"{CLAIM.path(claim.namespace)}/{claim.name}"
         self._cluster = cluster
-        self._ledger = cluster.ledger(ClaimLedger)
+        self._tracker = cluster.tracker(ClaimTracker)
         self._id = claim
         self._pod = pod
 
     def version(self) -> str:
-        claim = self._ledger.claim(self._id)
+        claim = self._tracker.claim(self._id)
         return claim.version if claim else ""
 
     def _consumers(self, claim: Claim, share: Share) -> dict[str, schema.Consumer]:
         """With every pod that is about to be bound, so that a whole gang takes one write."""
         coming = {
             uid: schema.Consumer("pods", sharer.pod_name, uid)
-            for uid, sharer in self._ledger.sharers(claim.id).items()
+            for uid, sharer in self._tracker.sharers(claim.id).items()
             if sharer.share.allocation == share.allocation
         }
         return {consumer.uid: consumer for consumer in claim.consumers} | coming
@@ -49,8 +49,8 @@ class Reserve(_ClaimEdit):
         super().__init__(cluster, share.claim, pod)
         self._share = share
 
-    def draft(self) -> Draft | None:
-        claim, share = self._ledger.claim(self._id), self._share
+    def draft(self) -> VersionedPatch | None:
+        claim, share = self._tracker.claim(self._id), self._share
         if claim is None or claim.is_deleted:
             raise EditError(f"claim {self._id} got deleted in the meantime")
         status: dict[str, Any] = {}
@@ -61,35 +61,35 @@ class Reserve(_ClaimEdit):
                 return None
         elif share.document is None:
             raise EditError(f"claim {self._id} got deallocated in the meantime")
-        elif device := next(self._ledger.contested(share), None):
+        elif device := next(self._tracker.contested(share), None):
             raise EditError(
                 f"claim {self._id}: device {'/'.join(device)} was taken or removed in the meantime"
             )
         elif FINALIZER not in claim.finalizers:
-            return Draft({"metadata": {"finalizers": [*claim.finalizers, FINALIZER]}})
+            return VersionedPatch({"metadata": {"finalizers": [*claim.finalizers, FINALIZER]}})
         else:
-            self._ledger.begin_write(share)
+            self._tracker.begin_write(share)
             status["allocation"] = msgspec.Raw(share.document)
         own = {self._pod.uid: schema.Consumer("pods", self._pod.name, self._pod.uid)}
         status["reservedFor"] = list((self._consumers(claim, share) | own).values())
-        return Draft({"status": status}, "status")
+        return VersionedPatch({"status": status}, "status")
 
     def withdraw(self) -> None:
-        self._ledger.end_write(self._id)
+        self._tracker.end_write(self._id)
 
 
 class Unreserve(_ClaimEdit):
     """Never leaves the claim allocated to nobody, since then no controller would free it."""
 
-    def draft(self) -> Draft | None:
-        claim = self._ledger.claim(self._id)
+    def draft(self) -> VersionedPatch | None:
+        claim = self._tracker.claim(self._id)
         if claim is None or claim.allocation is None or not self._is_reserved(claim):
             return None
         others = self._consumers(claim, Share(claim.id, claim.allocation))
         del others[self._pod.uid]
         if not others and FINALIZER in claim.finalizers:
             return _FREED
-        return Draft({"status": {"reservedFor": list(others.values())}}, "status")
+        return VersionedPatch({"status": {"reservedFor": list(others.values())}}, "status")
 
 
 class Deallocate(_ClaimEdit):
@@ -101,9 +101,9 @@ class Deallocate(_ClaimEdit):
         super().__init__(cluster, claim.id, pod)
         self._allocation = claim.allocation
 
-    def draft(self) -> Draft | None:
-        cluster, claim, gang = self._cluster, self._ledger.claim(self._id), self._pod.shape.gang
-        if claim is None or claim.allocation != self._allocation or self._ledger.sharers(self._id):
+    def draft(self) -> VersionedPatch | None:
+        cluster, claim, gang = self._cluster, self._tracker.claim(self._id), self._pod.shape.gang
+        if claim is None or claim.allocation != self._allocation or self._tracker.sharers(self._id):
             return None
         # A gang's members would otherwise hold each other to a claim that an earlier leader reserved.
         comrades = cluster.gangs.members(gang.key).active if gang else ()

@@ -3,30 +3,30 @@
 from functools import cached_property
 from math import ceil
 
-from cranesched.model.config import Config
-from cranesched.model.dra.claims import ClaimGrant
-from cranesched.model.dra.kinds import CLAIM, DEVICE_CLASS, SLICE
-from cranesched.model.pod import Pod
-from cranesched.model.settings import Duration, Settings
-from cranesched.model.shape import Shape
-from cranesched.model.steps import Write
-from cranesched.plugins.base import (
+from cranesched.api.dra.claims import PodClaims
+from cranesched.api.dra.kinds import CLAIM, DEVICE_CLASS, SLICE
+from cranesched.api.pod import Pod
+from cranesched.api.settings import Duration, Settings
+from cranesched.api.shape import Shape
+from cranesched.config.scheduler import Config
+from cranesched.framework.plugin import (
     FILTERING,
     Allocator,
+    BindActions,
+    Diagnosis,
+    ExtensionPoint,
     Filter,
     Plugin,
-    Point,
     Rank,
-    Refusal,
-    RefusedError,
-    Reservation,
+    UnschedulableError,
 )
+from cranesched.framework.shared_claims import shared_claim_rank
+from cranesched.framework.steps import Write
+from cranesched.plugins.dra.allocator import DeviceAllocator
+from cranesched.plugins.dra.claim_requests import claim_requests_of
 from cranesched.plugins.dra.edits import Deallocate, Reserve, Unreserve
-from cranesched.plugins.dra.finder import Finder
-from cranesched.plugins.dra.needs import needs_of
 from cranesched.plugins.dra.rules import REASONS, ClaimRules
-from cranesched.plugins.gang_room import room_for_sharers
-from cranesched.state.device_claims.ledger import ClaimLedger
+from cranesched.plugins.dra.state.claims import ClaimTracker
 
 # The core has no clock, so `filterTimeout` becomes a number of steps for each node.
 _STEPS_PER_S = 2000
@@ -38,7 +38,13 @@ class DynamicResourcesArgs(Settings):
 
 class DynamicResources(Plugin[DynamicResourcesArgs]):
     name = "DynamicResources"
-    points = FILTERING | {Point.PRE_ENQUEUE, Point.POST_FILTER, Point.SCORE, Point.RESERVE, Point.PRE_BIND}
+    points = FILTERING | {
+        ExtensionPoint.PRE_ENQUEUE,
+        ExtensionPoint.POST_FILTER,
+        ExtensionPoint.SCORE,
+        ExtensionPoint.RESERVE,
+        ExtensionPoint.PRE_BIND,
+    }
     args_type = DynamicResourcesArgs
     reads = (CLAIM, SLICE, DEVICE_CLASS)
 
@@ -46,18 +52,18 @@ class DynamicResources(Plugin[DynamicResourcesArgs]):
     def need_of(cls, shape: Shape, config: Config) -> str | None:
         return "has resource claims" if shape.spec.resource_claims else None
 
-    def pre_filter(self, shape: Shape) -> Filter | Refusal | None:
+    def pre_filter(self, shape: Shape) -> Filter | Diagnosis | None:
         """A search runs last wherever it comes from, which leaves `filter` for the cheap part."""
         rules = self._rules(shape)
         return Filter(REASONS, rules.search, is_search=True) if isinstance(rules, ClaimRules) else rules
 
     def filter(self, shape: Shape) -> Filter | None:
         rules = self._rules(shape)
-        if isinstance(rules, Refusal):  # Only with preFilter switched off.
+        if isinstance(rules, Diagnosis):  # Only with preFilter switched off.
             refusal = rules
 
             def refuse(_: object) -> None:
-                raise RefusedError(refusal)
+                raise UnschedulableError(refusal)
 
             return Filter((), refuse)
         if rules is None:
@@ -67,20 +73,20 @@ class DynamicResources(Plugin[DynamicResourcesArgs]):
     def rank(self, shape: Shape) -> Rank | None:
         if shape.gang is None or not shape.spec.resource_claims:
             return None
-        known, ledger = self.cluster.catalog.objects(CLAIM), self.cluster.ledger(ClaimLedger)
+        known, tracker = self.cluster.store.objects(CLAIM), self.cluster.tracker(ClaimTracker)
         keys = [(shape.namespace, entry.resource_claim_name) for entry in shape.spec.resource_claims]
         if not (claims := [known[key] for key in keys if key in known and known[key].allocation is None]):
             return None
-        return room_for_sharers(
+        return shared_claim_rank(
             self.cluster,
             shape.gang.key,
-            lambda: {claim.id.name for claim in claims if ledger.share_in(claim) is None},
+            lambda: {claim.id.name for claim in claims if tracker.share_in(claim) is None},
             lambda other, names: any(one.resource_claim_name in names for one in other.spec.resource_claims),
         )
 
     def post_filter(self, pod: Pod) -> tuple[Write, ...]:
-        needs, nodes = needs_of(pod.shape, self.cluster.catalog), self.cluster.nodes
-        for claim, _, _ in () if isinstance(needs, Refusal) else needs:
+        needs, nodes = claim_requests_of(pod.shape, self.cluster.store), self.cluster.nodes
+        for claim, _, _ in () if isinstance(needs, Diagnosis) else needs:
             terms = claim.allocation.terms if claim.allocation else None
             if terms is not None and not nodes.all_of(nodes.matching(terms)):
                 edit = Deallocate(self.cluster, claim, pod)
@@ -89,24 +95,24 @@ class DynamicResources(Plugin[DynamicResourcesArgs]):
         return ()
 
     @cached_property
-    def _finder(self) -> Finder:
+    def _finder(self) -> DeviceAllocator:
         steps = ceil(max(self.args.filter_timeout, 0) * _STEPS_PER_S)
-        return Finder(self.cluster.ledger(ClaimLedger).table, steps, lambda: self.cluster.now_s)
+        return DeviceAllocator(self.cluster.tracker(ClaimTracker).table, steps, lambda: self.cluster.now_s)
 
-    def _rules(self, shape: Shape) -> ClaimRules | Refusal | None:
-        needs = needs_of(shape, self.cluster.catalog)
-        if isinstance(needs, Refusal):
+    def _rules(self, shape: Shape) -> ClaimRules | Diagnosis | None:
+        needs = claim_requests_of(shape, self.cluster.store)
+        if isinstance(needs, Diagnosis):
             return needs
         if not needs:
             return None
-        assert shape.claimant
-        return ClaimRules(needs, shape.claimant.uid, self.cluster.ledger(ClaimLedger), self._finder)
+        assert shape.claim_owner
+        return ClaimRules(needs, shape.claim_owner.uid, self.cluster.tracker(ClaimTracker), self._finder)
 
-    def _confirm(self, pod: Pod) -> Reservation:
-        grant = pod.grant(ClaimGrant)
-        assert grant
+    def _confirm(self, pod: Pod) -> BindActions:
+        allocation = pod.allocation(PodClaims)
+        assert allocation
         steps = []
-        for share in grant.shares:
+        for share in allocation.shares:
             edit = Reserve(self.cluster, share, pod)
             steps.append(Write(edit.path, edit, undo=Unreserve(self.cluster, share.claim, pod)))
-        return Reservation(tuple(steps))
+        return BindActions(tuple(steps))

@@ -3,8 +3,8 @@
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import NamedTuple
 
-from cranesched.model.dra.claims import MAX_DEVICES, Option
-from cranesched.model.dra.devices import Device, DeviceId, Trait
+from cranesched.api.dra.claims import MAX_DEVICES, Option
+from cranesched.api.dra.devices import Device, DeviceId, Trait
 
 # The devices that an option may have. For one that wants all, every one of them is needed.
 Candidates = Callable[[Option], Sequence[Device]]

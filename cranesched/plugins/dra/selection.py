@@ -4,11 +4,11 @@ from collections.abc import Hashable
 from enum import IntEnum
 from typing import NamedTuple
 
+from cranesched.api.dra.devices import Device
+from cranesched.api.errors import quote
 from cranesched.kernels.arrays import Flags
-from cranesched.model.dra.devices import Device
-from cranesched.model.errors import quote
 from cranesched.plugins.dra.cel import Program, program
-from cranesched.state.device_claims.devices import DeviceTable
+from cranesched.plugins.dra.state.devices import DeviceTable
 
 _MAX_RESULTS = 1 << 16
 

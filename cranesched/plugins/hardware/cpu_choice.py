@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from cranesched.model.hardware.cpu_demand import Cores, CpuDemand
-from cranesched.model.hardware.cpu_topology import NumaNode
+from cranesched.plugins.hardware.api.cpu_demand import Cores, CpuDemand
+from cranesched.plugins.hardware.api.cpu_topology import NumaNode
 
 
 class CpuChoice(NamedTuple):

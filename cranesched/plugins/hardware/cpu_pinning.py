@@ -5,30 +5,34 @@ from functools import cached_property
 import msgspec
 import numpy as np
 
-from cranesched.kernels import cards as kernels
-from cranesched.kernels.arrays import Floats, Mask, Rows
-from cranesched.model.config import Config
-from cranesched.model.hardware.cards import Cards, cards_for, device_annotations
-from cranesched.model.hardware.cpu_demand import Cores, CpuDemand, NumaPolicy
-from cranesched.model.hardware.gpu_demand import GpuDemand, Style
-from cranesched.model.hardware.pinning import Pinning, pinning_annotations
-from cranesched.model.pod import Pod
-from cranesched.model.shape import Shape
-from cranesched.plugins.base import (
+from cranesched.api.pod import Pod
+from cranesched.api.shape import Shape
+from cranesched.config.scheduler import Config
+from cranesched.framework.plugin import (
     FILTERING,
     SCORING,
     Allocator,
+    BindActions,
     Filter,
     NoArgs,
     Plugin,
     Rank,
     Reason,
-    Reservation,
 )
-from cranesched.plugins.hardware.card_fit import demand_of
-from cranesched.plugins.hardware.numa_search import Machine, Seat, find_seat
-from cranesched.state.cards import CardLedger
-from cranesched.state.cpus import FREE, MOST_FREE, USABLE, CpuLedger
+from cranesched.kernels.arrays import Floats, Mask, Rows
+from cranesched.plugins.hardware.api.cpu_allocation import CpuAllocation, pinning_annotations
+from cranesched.plugins.hardware.api.cpu_demand import Cores, CpuDemand, NumaPolicy
+from cranesched.plugins.hardware.api.gpu_allocation import (
+    GpuAllocation,
+    device_annotations,
+    gpu_allocation_for,
+)
+from cranesched.plugins.hardware.api.gpu_demand import GpuDemand, SharingMode
+from cranesched.plugins.hardware.gpu_filter import demand_of
+from cranesched.plugins.hardware.kernels import gpus as kernels
+from cranesched.plugins.hardware.numa_search import NumaAssignment, NumaState, find_seat
+from cranesched.plugins.hardware.state.cpus import FREE, MOST_FREE, USABLE, CpuTracker
+from cranesched.plugins.hardware.state.gpus import GpuTracker
 
 _REASONS = (
     Reason("node(s) had no CPU topology data", code="CpuTopologyMissing"),
@@ -55,53 +59,57 @@ _NODE_POLICIES = {policy.value: policy for policy in NumaPolicy}
 class CpuPinning(Plugin[NoArgs]):
     name = "NodeNUMAResource"
     points = FILTERING | SCORING
-    reads = (*CpuLedger.reads, *CardLedger.reads)
+    reads = (*CpuTracker.reads, *GpuTracker.reads)
 
     @classmethod
     def need_of(cls, shape: Shape, config: Config) -> str | None:
         return "needs CPU pinning" if shape.cpus else None
 
     @cached_property
-    def _cpus(self) -> CpuLedger:
-        return self.cluster.ledger(CpuLedger)
+    def _cpus(self) -> CpuTracker:
+        return self.cluster.tracker(CpuTracker)
 
     @cached_property
-    def _cards(self) -> CardLedger:
-        return self.cluster.ledger(CardLedger)
+    def _cards(self) -> GpuTracker:
+        return self.cluster.tracker(GpuTracker)
 
     def filter(self, shape: Shape) -> Filter | None:
         if (demand := shape.cpus) is None:
             return None
-        ledger, gpus = self._cpus, demand_of(shape, self.config)
+        tracker, gpus = self._cpus, demand_of(shape, self.config)
 
         def check(rows: Rows) -> Mask:
-            usable, free = ledger.counts[USABLE].take(rows), ledger.counts[FREE].take(rows)
+            usable, free = tracker.counts[USABLE].take(rows), tracker.counts[FREE].take(rows)
             tests = [usable == 0, usable < demand.count, free < demand.count]
             mask = np.select(tests, [_NO_DATA, _TOO_SMALL, _TOO_FULL]).astype(np.uint32)
             for place in np.flatnonzero(mask == 0).tolist():
                 found = self._seat(demand, gpus, int(rows[place]))
-                mask[place] = 0 if isinstance(found, Seat) else found
+                mask[place] = 0 if isinstance(found, NumaAssignment) else found
             return mask
 
         def choose(pod: Pod, row: int) -> Pod:
             seat = self._seat(demand, gpus, row)
-            assert isinstance(seat, Seat)
+            assert isinstance(seat, NumaAssignment)
             if gpus and seat.cards:  # In place of any that were chosen with no regard to the CPUs.
-                others = tuple(grant for grant in pod.grants if not isinstance(grant, Cards))
-                pod = msgspec.structs.replace(pod, grants=(cards_for(gpus, seat.cards), *others))
-            return pod.granted(Pinning(seat.cpus))
+                others = tuple(
+                    allocation for allocation in pod.allocations if not isinstance(allocation, GpuAllocation)
+                )
+                pod = msgspec.structs.replace(
+                    pod, allocations=(gpu_allocation_for(gpus, seat.cards), *others)
+                )
+            return pod.with_allocation(CpuAllocation(seat.cpus))
 
-        def confirm(pod: Pod) -> Reservation:
+        def confirm(pod: Pod) -> BindActions:
             row, pinning, cards = (
                 self.cluster.nodes.row_of[pod.node_name],
-                pod.grant(Pinning),
-                pod.grant(Cards),
+                pod.allocation(CpuAllocation),
+                pod.allocation(GpuAllocation),
             )
             assert pinning
-            annotations = pinning_annotations(demand, pinning.cpus, ledger.topology(row))
-            if cards and gpus and gpus.style is Style.LINKED and demand.numa_policy:
+            annotations = pinning_annotations(demand, pinning.cpus, tracker.topology(row))
+            if cards and gpus and gpus.style is SharingMode.LINKED and demand.numa_policy:
                 annotations |= device_annotations(cards, self._cards.cards_of(row).reported)
-            return Reservation(annotations=annotations)
+            return BindActions(annotations=annotations)
 
         return Filter(_REASONS, check, is_search=True, allocator=Allocator(choose, confirm))
 
@@ -122,7 +130,7 @@ class CpuPinning(Plugin[NoArgs]):
 
         return Rank(figures)
 
-    def _seat(self, demand: CpuDemand, gpus: GpuDemand | None, row: int) -> Seat | int:
+    def _seat(self, demand: CpuDemand, gpus: GpuDemand | None, row: int) -> NumaAssignment | int:
         """Or the reason why there is none."""
         labels, topology = self.cluster.nodes[row].labels, self._cpus.topology(row)
         is_strict = demand.numa_policy in (NumaPolicy.SINGLE, NumaPolicy.RESTRICTED)
@@ -153,17 +161,17 @@ class CpuPinning(Plugin[NoArgs]):
         seat = find_seat(machine, demand, joint_cards)
         return seat or (_NO_CORES if demand.insists_on_cores and not demand.numa_policy else _NO_SPAN)
 
-    def _with_cards(self, machine: Machine, gpus: GpuDemand, row: int) -> Machine:
-        cards, roomy = self._cards.cards_of(row), self._cards.roomy(row, gpus)
+    def _with_cards(self, machine: NumaState, gpus: GpuDemand, row: int) -> NumaState:
+        cards, available = self._cards.cards_of(row), self._cards.available(row, gpus)
         if gpus.is_whole:
             machine = machine._replace(links=cards.links)
         else:
             costs = tuple((self._cards.free[row] * (-1 if cards.spreads else 1)).tolist())
-            machine, roomy = machine._replace(card_costs=costs), sorted(roomy, key=costs.__getitem__)
+            machine, available = machine._replace(card_costs=costs), sorted(available, key=costs.__getitem__)
         numa_of = {card.index: card.numa_node for card in cards.reported}
-        return machine._replace(cards=tuple((card, numa_of.get(card)) for card in roomy))
+        return machine._replace(cards=tuple((card, numa_of.get(card)) for card in available))
 
-    def _machine(self, demand: CpuDemand, row: int) -> Machine:
+    def _machine(self, demand: CpuDemand, row: int) -> NumaState:
         numa_nodes = self._cpus.topology(row).numa_nodes
         shunned, not_alone, not_among = 0, set[int](), set[int]()
         for pod, cpus in self._cpus.pinned(row):
@@ -175,4 +183,6 @@ class CpuPinning(Plugin[NoArgs]):
                     shunned |= (
                         sum(c for c in numa.cores if c & cpus) if demand.apart == "PCPULevel" else numa.cpus
                     )
-        return Machine(numa_nodes, self._cpus.free(row), shunned, frozenset(not_alone), frozenset(not_among))
+        return NumaState(
+            numa_nodes, self._cpus.free(row), shunned, frozenset(not_alone), frozenset(not_among)
+        )

@@ -2,15 +2,15 @@
 
 import numpy as np
 
+from cranesched.api.node_set import REAL_NODES
+from cranesched.api.shape import Shape
+from cranesched.framework.plugin import SCORING, NoArgs, Plugin, Rank
 from cranesched.kernels.arrays import Floats, Rows
-from cranesched.kernels.cards import TOTAL_FREE
-from cranesched.model.hardware.gpu_demand import COUNTED_GPUS, Style
-from cranesched.model.node_set import REAL_NODES
-from cranesched.model.shape import Shape
-from cranesched.plugins.base import SCORING, NoArgs, Plugin, Rank
+from cranesched.plugins.hardware.api.gpu_demand import COUNTED_GPUS, SharingMode
 from cranesched.plugins.hardware.gpu_share import GpuShare
+from cranesched.plugins.hardware.kernels.gpus import TOTAL_FREE
+from cranesched.plugins.hardware.state.gpus import GpuTracker
 from cranesched.plugins.node_resources_fit import NodeResourcesFit
-from cranesched.state.cards import CardLedger
 
 
 class GpuPacking(Plugin[NoArgs]):
@@ -20,22 +20,22 @@ class GpuPacking(Plugin[NoArgs]):
     points = SCORING
 
     def rank(self, shape: Shape) -> Rank | None:
-        resource = next(filter(shape.footprint.__contains__, COUNTED_GPUS), None)
+        resource = next(filter(shape.requests.__contains__, COUNTED_GPUS), None)
         if resource is None or self._is_left_to_scores(shape, resource):
             return None
-        if shape.gpus and shape.gpus.style is Style.KOORDINATOR:
+        if shape.gpus and shape.gpus.style is SharingMode.KOORDINATOR:
             # Several resources draw on these cards, so no one of them shows what is free.
-            cards = self.cluster.ledger(CardLedger)
+            cards = self.cluster.tracker(GpuTracker)
             return Rank(
                 lambda rows: cards.facts[TOTAL_FREE].take(rows) / cards.sizes[rows].sum(axis=1).clip(1)
             )
-        ledger, is_real = self.cluster.resources, self.cluster.nodes.within(REAL_NODES)
+        tracker, is_real = self.cluster.resources, self.cluster.nodes.within(REAL_NODES)
 
         def free_share(rows: Rows) -> Floats:
-            column = ledger.column(resource)
-            free, whole = ledger.free(column, rows), ledger.allocatable[column].take(rows).clip(1)
+            column = tracker.column(resource)
+            free, whole = tracker.free(column, rows), tracker.allocatable[column].take(rows).clip(1)
             # A node without room gets this far only if the resource is ignored.
-            return np.where(is_real.take(rows) & (free >= shape.footprint[resource]), free / whole, np.inf)
+            return np.where(is_real.take(rows) & (free >= shape.requests[resource]), free / whole, np.inf)
 
         return Rank(free_share)
 

@@ -1,15 +1,20 @@
 """Slices of cards, as ACK's and Koordinator's pods ask for them."""
 
-from cranesched.kernels import cards as kernels
-from cranesched.model.config import Config
-from cranesched.model.hardware.cards import Cards, cards_for, device_annotations, sharing_annotations
-from cranesched.model.hardware.gpu_demand import GpuDemand, Style
-from cranesched.model.pod import Pod
-from cranesched.model.settings import Settings
-from cranesched.model.shape import Shape
-from cranesched.plugins.base import FILTERING, SCORING, Allocator, Filter, Plugin, Rank, Reservation
-from cranesched.plugins.hardware.card_fit import card_filter, demand_of
-from cranesched.state.cards import CardLedger
+from cranesched.api.pod import Pod
+from cranesched.api.settings import Settings
+from cranesched.api.shape import Shape
+from cranesched.config.scheduler import Config
+from cranesched.framework.plugin import FILTERING, SCORING, Allocator, BindActions, Filter, Plugin, Rank
+from cranesched.plugins.hardware.api.gpu_allocation import (
+    GpuAllocation,
+    device_annotations,
+    gpu_allocation_for,
+    sharing_annotations,
+)
+from cranesched.plugins.hardware.api.gpu_demand import GpuDemand, SharingMode
+from cranesched.plugins.hardware.gpu_filter import demand_of, gpu_filter
+from cranesched.plugins.hardware.kernels import gpus as kernels
+from cranesched.plugins.hardware.state.gpus import GpuTracker
 
 
 class GpuShareArgs(Settings):
@@ -20,7 +25,7 @@ class GpuShare(Plugin[GpuShareArgs]):
     name = "GPUShare"
     points = FILTERING | SCORING
     args_type = GpuShareArgs
-    reads = CardLedger.reads
+    reads = GpuTracker.reads
 
     @classmethod
     def need_of(cls, shape: Shape, config: Config) -> str | None:
@@ -29,33 +34,38 @@ class GpuShare(Plugin[GpuShareArgs]):
     def filter(self, shape: Shape) -> Filter | None:
         if (demand := _slices(shape, self.config)) is None:
             return None
-        ledger = self.cluster.ledger(CardLedger)
+        tracker = self.cluster.tracker(GpuTracker)
 
         def choose(pod: Pod, row: int) -> Pod:
-            if pod.grant(Cards):
+            if pod.allocation(GpuAllocation):
                 return pod
-            sign, free = -1 if ledger.cards_of(row).spreads else 1, ledger.free[row].tolist()
-            cards = sorted(ledger.roomy(row, demand), key=lambda card: sign * free[card])
-            return pod.granted(cards_for(demand, cards[: demand.cards]))
+            sign, free = -1 if tracker.cards_of(row).spreads else 1, tracker.free[row].tolist()
+            cards = sorted(tracker.available(row, demand), key=lambda card: sign * free[card])
+            return pod.with_allocation(gpu_allocation_for(demand, cards[: demand.cards]))
 
-        def confirm(pod: Pod) -> Reservation:
-            held, cards = pod.grant(Cards), ledger.cards_of(self.cluster.nodes.row_of[pod.node_name])
+        def confirm(pod: Pod) -> BindActions:
+            held, cards = (
+                pod.allocation(GpuAllocation),
+                tracker.cards_of(self.cluster.nodes.row_of[pod.node_name]),
+            )
             assert held
-            if demand.style is Style.KOORDINATOR:
-                return Reservation(annotations=device_annotations(held, cards.reported))
-            annotations, stamps = sharing_annotations(shape.spec, held, cards.sizes[held.shares[0].card])
-            return Reservation(annotations=annotations, stamps=stamps)
+            if demand.style is SharingMode.KOORDINATOR:
+                return BindActions(annotations=device_annotations(held, cards.reported))
+            annotations, timestamp_annotations = sharing_annotations(
+                shape.spec, held, cards.sizes[held.shares[0].card]
+            )
+            return BindActions(annotations=annotations, timestamp_annotations=timestamp_annotations)
 
-        return card_filter(ledger, demand, Allocator(choose, confirm))
+        return gpu_filter(tracker, demand, Allocator(choose, confirm))
 
     def rank(self, shape: Shape) -> Rank | None:
         demand = _slices(shape, self.config)
         if demand is None or not self.args.prefer_fullest_card:
             return None
-        ledger, terms = self.cluster.ledger(CardLedger), (demand.memory, demand.percent, demand.core)
+        tracker, terms = self.cluster.tracker(GpuTracker), (demand.memory, demand.percent, demand.core)
         return Rank(
             lambda rows: kernels.leftover(
-                ledger.facts, ledger.sizes, ledger.free, ledger.free_core, *terms, rows
+                tracker.facts, tracker.sizes, tracker.free, tracker.free_core, *terms, rows
             )
         )
 

@@ -6,16 +6,16 @@ from functools import lru_cache
 from itertools import combinations, islice
 from typing import NamedTuple
 
-from cranesched.model.hardware.cpu_demand import Cores, CpuDemand, NumaPolicy
-from cranesched.model.hardware.cpu_topology import NumaNode
-from cranesched.plugins.hardware.card_links import Choice, Links, best_cards
+from cranesched.plugins.hardware.api.cpu_demand import Cores, CpuDemand, NumaPolicy
+from cranesched.plugins.hardware.api.cpu_topology import NumaNode
 from cranesched.plugins.hardware.cpu_choice import choose_cpus, whole_l3_group
+from cranesched.plugins.hardware.gpu_links import GpuSet, Links, best_gpus
 
 # Of each size, the roomiest first. That is all of them on a machine with up to ten NUMA nodes.
 _MAX_SPANS = 256
 
 
-class Machine(NamedTuple):
+class NumaState(NamedTuple):
     """As one pod finds it."""
 
     numa_nodes: tuple[NumaNode, ...]
@@ -33,14 +33,14 @@ class Machine(NamedTuple):
     card_costs: tuple[int, ...] = ()
 
 
-class Seat(NamedTuple):
+class NumaAssignment(NamedTuple):
     cpus: int
     cards: tuple[int, ...] = ()
 
 
 # Clusters have few kinds of machine, and preemption asks about the same states again and again.
 @lru_cache(maxsize=4096)
-def find_seat(machine: Machine, demand: CpuDemand, cards: int) -> Seat | None:
+def find_seat(machine: NumaState, demand: CpuDemand, cards: int) -> NumaAssignment | None:
     """`cards` is how many are to be on the same NUMA nodes as the CPUs."""
     seat = _search(machine, demand, cards, near=frozenset())
     if seat or not cards or demand.numa_policy is not NumaPolicy.BEST_EFFORT or len(machine.cards) < cards:
@@ -49,17 +49,19 @@ def find_seat(machine: Machine, demand: CpuDemand, cards: int) -> Seat | None:
     near: set[int | None] = set()
     while (missing := cards - sum(per_numa[numa] for numa in near)) > 0:
         near.add(max((n for n in per_numa if n not in near), key=lambda numa: min(per_numa[numa], missing)))
-    chosen = best_cards(machine.links, [card for card, numa in machine.cards if numa in near], cards).cards
+    chosen = best_gpus(machine.links, [card for card, numa in machine.cards if numa in near], cards).cards
     seat = _search(machine, demand, 0, near=frozenset(near))
-    return seat and Seat(seat.cpus, chosen)
+    return seat and NumaAssignment(seat.cpus, chosen)
 
 
-def _search(machine: Machine, demand: CpuDemand, cards: int, near: frozenset[int | None]) -> Seat | None:
+def _search(
+    machine: NumaState, demand: CpuDemand, cards: int, near: frozenset[int | None]
+) -> NumaAssignment | None:
     must_spread = demand.insists_on_cores and demand.cores is Cores.SPREAD
     if demand.bursts and not cards and not must_spread:
         alone = (numa for numa in machine.numa_nodes if numa.id not in machine.not_alone)
         if groups := [group for numa in alone if (group := whole_l3_group(numa, machine.free, demand.count))]:
-            return Seat(min(groups, key=int.bit_count))
+            return NumaAssignment(min(groups, key=int.bit_count))
     widest = 1 if demand.numa_policy is NumaPolicy.SINGLE else min(demand.count, cards or demand.count)
     for size in range(1, min(widest, len(machine.numa_nodes)) + 1):
         options = [
@@ -72,7 +74,7 @@ def _search(machine: Machine, demand: CpuDemand, cards: int, near: frozenset[int
     return None
 
 
-def _spans(machine: Machine, size: int, cpus: int, cards: int) -> Iterator[tuple[NumaNode, ...]]:
+def _spans(machine: NumaState, size: int, cpus: int, cards: int) -> Iterator[tuple[NumaNode, ...]]:
     barred = machine.not_alone if size == 1 else machine.not_among
     rooms = {numa.id: (numa.cpus & machine.free).bit_count() for numa in machine.numa_nodes}
     per_numa = Counter(numa for _, numa in machine.cards)
@@ -86,11 +88,11 @@ def _spans(machine: Machine, size: int, cpus: int, cards: int) -> Iterator[tuple
 
 
 def _option(
-    machine: Machine, span: Sequence[NumaNode], demand: CpuDemand, cards: int, near: frozenset[int | None]
-) -> tuple[tuple[float, ...], Seat] | None:
+    machine: NumaState, span: Sequence[NumaNode], demand: CpuDemand, cards: int, near: frozenset[int | None]
+) -> tuple[tuple[float, ...], NumaAssignment] | None:
     """With its cost."""
     ids = [numa.id for numa in span]
-    chosen = _cards_across(machine, ids, cards) if cards else Choice((0.0, 0.0), ())
+    chosen = _cards_across(machine, ids, cards) if cards else GpuSet((0.0, 0.0), ())
     per_numa = Counter(numa for card, numa in machine.cards if card in chosen.cards)
     found = choose_cpus(
         span, machine.free, machine.shunned, demand, [per_numa[id_] for id_ in ids] if cards else None
@@ -108,17 +110,17 @@ def _option(
         -room if machine.prefers_emptier else room,
         *sorted(ids),
     )
-    return cost, Seat(found.cpus, chosen.cards)
+    return cost, NumaAssignment(found.cpus, chosen.cards)
 
 
-def _cards_across(machine: Machine, ids: list[int], count: int) -> Choice:
+def _cards_across(machine: NumaState, ids: list[int], count: int) -> GpuSet:
     """At least one of each of these NUMA nodes."""
     numa_of = {card: numa for card, numa in machine.cards if numa in ids}
-    best = best_cards(machine.links, list(numa_of), count)
+    best = best_gpus(machine.links, list(numa_of), count)
     if len({numa_of[card] for card in best.cards}) == len(ids):
         return best
     seeds = [next(card for card in numa_of if numa_of[card] == id_) for id_ in ids]
-    rest = best_cards(
+    rest = best_gpus(
         machine.links, [card for card in numa_of if card not in seeds], count - len(seeds), seeds
     )
-    return Choice(rest.cost, tuple(sorted((*seeds, *rest.cards))))
+    return GpuSet(rest.cost, tuple(sorted((*seeds, *rest.cards))))

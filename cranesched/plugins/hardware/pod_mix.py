@@ -5,15 +5,15 @@ from typing import NamedTuple
 
 import numpy as np
 
+from cranesched.api.pod import Pod
+from cranesched.api.quantity import CPU, MEMORY
+from cranesched.api.shape import Shape
+from cranesched.cache.nodes import NodeTable
+from cranesched.cache.pending_pods import PendingPods
+from cranesched.cache.tracker import Tracker
 from cranesched.kernels.arrays import Floats
-from cranesched.kernels.fragmentation import WHOLE, remainder_curve
-from cranesched.model.hardware.gpu_demand import GpuDemand, Style
-from cranesched.model.pod import Pod
-from cranesched.model.quantity import CPU, MEMORY
-from cranesched.model.shape import Shape
-from cranesched.state.backlog import Backlog
-from cranesched.state.ledger import Ledger
-from cranesched.state.nodes import NodeTable
+from cranesched.plugins.hardware.api.gpu_demand import GpuDemand, SharingMode
+from cranesched.plugins.hardware.kernels.fragmentation import WHOLE, remainder_curve
 
 # A gap on a card is taken to be offered to about 300 more pods. The result changes little from 100 to 1,000.
 _GIVING_UP = 1 / 300
@@ -26,7 +26,7 @@ _DRIFT = 0.1
 _Kind = tuple[GpuDemand, int, int]
 
 
-class Forecast(NamedTuple):
+class GpuDemandMix(NamedTuple):
     """For cards of one style and size. The arrays are those of `kernels.fragmentation`."""
 
     curve: Floats
@@ -34,13 +34,13 @@ class Forecast(NamedTuple):
     large: Floats
 
 
-class PodMix(Ledger):
+class PodMix(Tracker):
     def __init__(self, nodes: NodeTable) -> None:
         super().__init__(nodes)
         self._placed: Counter[_Kind] = Counter()
         self._learnt: Counter[_Kind] = Counter()
         self._changes_left = 0.0
-        self._forecasts: dict[tuple[Style, int], Forecast] = {}
+        self._forecasts: dict[tuple[SharingMode, int], GpuDemandMix] = {}
 
     def add(self, pod: Pod, row: int) -> None:
         if kind := _kind_of(pod.shape):
@@ -54,7 +54,7 @@ class PodMix(Ledger):
             if not self._placed[kind]:
                 del self._placed[kind]
 
-    def learn(self, backlog: Backlog, incoming: Shape) -> None:
+    def learn(self, backlog: PendingPods, incoming: Shape) -> None:
         if self._changes_left > 0 and (self._learnt or not incoming.gpus):
             return
         self._learnt = self._placed.copy()
@@ -64,31 +64,31 @@ class PodMix(Ledger):
         self._changes_left = 1 + _DRIFT * self._learnt.total()
         self._forecasts.clear()
 
-    def forecast(self, style: Style, size: int) -> Forecast:
+    def forecast(self, style: SharingMode, size: int) -> GpuDemandMix:
         if (style, size) not in self._forecasts:
             self._forecasts[style, size] = _forecast(self._learnt, style, size)
         return self._forecasts[style, size]
 
 
 def _kind_of(shape: Shape) -> _Kind | None:
-    return (shape.gpus, shape.footprint.get(CPU, 0), shape.footprint.get(MEMORY, 0)) if shape.gpus else None
+    return (shape.gpus, shape.requests.get(CPU, 0), shape.requests.get(MEMORY, 0)) if shape.gpus else None
 
 
-def _forecast(learnt: Counter[_Kind], style: Style, size: int) -> Forecast:
+def _forecast(learnt: Counter[_Kind], style: SharingMode, size: int) -> GpuDemandMix:
     slices: Counter[int] = Counter()
     ratios: Counter[tuple[float, float]] = Counter()
     large: dict[int, Floats] = defaultdict(lambda: np.zeros(3))
     for (demand, cpu, memory), count in learnt.items():
         part = max(WHOLE * demand.memory // size + WHOLE * demand.percent // 100, 1)
         if part <= WHOLE and (
-            demand.style is style or (demand.style, style) == (Style.PLAIN, Style.KOORDINATOR)
+            demand.style is style or (demand.style, style) == (SharingMode.PLAIN, SharingMode.KOORDINATOR)
         ):
             slices[part] += count
             ratios[part * demand.cards / max(cpu, 1e-3), part * demand.cards / max(memory, 1e-3)] += count
             if demand.cards > 1 and part == WHOLE:
                 large[demand.cards] += np.array((1.0, cpu, memory)) * count
     total = max(slices.total(), 1)
-    return Forecast(
+    return GpuDemandMix(
         remainder_curve(
             np.array(list(slices), np.int64), np.array(list(slices.values()), float) / total, _GIVING_UP
         ),

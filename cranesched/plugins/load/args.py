@@ -6,11 +6,11 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from cranesched.model import documents
-from cranesched.model.errors import InputError, blaming
-from cranesched.model.load.crane_policy import DynamicSchedulerPolicy, HotWindow
-from cranesched.model.settings import Settings, read_settings
-from cranesched.plugins.placement_policy import NodeTypes
+from cranesched.api import documents
+from cranesched.api.errors import InputError, error_context
+from cranesched.api.settings import Settings, read_settings
+from cranesched.config.load_policy import DynamicSchedulerPolicy, HotWindow
+from cranesched.plugins.pools.placement_policy import NodeTypes
 
 Aggregation = Literal["avg", "p50", "p90", "p95", "p99"]
 _Percent = Annotated[int, Field(ge=0, le=100)]
@@ -80,7 +80,7 @@ class LoadAwareArgs(Settings):
         if not self.policy_config_path:
             return None
         found = documents.read_file(Path(self.policy_config_path))
-        with blaming(self.policy_config_path):
+        with error_context(self.policy_config_path):
             return read_settings(DynamicSchedulerPolicy, found[0] if len(found) == 1 else found)
 
     @model_validator(mode="after")

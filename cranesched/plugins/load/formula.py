@@ -4,9 +4,9 @@ import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from cranesched.model.load.crane_policy import DynamicSpec, HotWindow
-from cranesched.model.load.report import AVERAGE, NEWEST, RESOURCES, metrics_of, resource_of
-from cranesched.model.settings import read_settings
+from cranesched.api.settings import read_settings
+from cranesched.config.load_policy import DynamicSpec, HotWindow
+from cranesched.plugins.load.api.report import AVERAGE, NEWEST, RESOURCES, metrics_of, resource_of
 from cranesched.plugins.load.args import LoadAwareArgs
 
 _CRANES_WINDOWS = ({"timeRange": "5m", "count": 5}, {"timeRange": "1m", "count": 2})

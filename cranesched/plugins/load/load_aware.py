@@ -6,33 +6,33 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cranesched.kernels import load as kernels
-from cranesched.kernels.arrays import Floats, Grid, Ints, Mask, Rows
-from cranesched.model.load.annotations import TARGET, watermark_keys
-from cranesched.model.load.crane_policy import DynamicSpec
-from cranesched.model.load.objects import RECOMMENDATION
-from cranesched.model.load.report import AVERAGE, NEWEST, metrics_of, resource_of
-from cranesched.model.node_set import REAL_NODES
-from cranesched.model.shape import Shape
-from cranesched.plugins.allocation import on_real_nodes
-from cranesched.plugins.base import (
+from cranesched.api.node_set import REAL_NODES
+from cranesched.api.shape import Shape
+from cranesched.config.load_policy import DynamicSpec
+from cranesched.framework.plugin import (
     FILTERING,
     SCORING,
+    ExtensionPoint,
     Filter,
-    Point,
     Precedence,
     Rank,
     Reason,
     Scorer,
 )
+from cranesched.framework.protocols import EstimatedUsage, LoadNeed, LoadRole
+from cranesched.framework.resource_scores import on_real_nodes
+from cranesched.kernels.arrays import Floats, Grid, Ints, Mask, Rows
+from cranesched.plugins.load import kernels
+from cranesched.plugins.load.api.annotations import TARGET, watermark_keys
+from cranesched.plugins.load.api.objects import RECOMMENDATION
+from cranesched.plugins.load.api.report import AVERAGE, NEWEST, metrics_of, resource_of
 from cranesched.plugins.load.args import LoadAwareArgs
 from cranesched.plugins.load.formula import Formula, Limit, formula_of
-from cranesched.plugins.load.newcomers import Newcomers
-from cranesched.plugins.roles import Arrivals, LoadNeed, LoadRole
-from cranesched.state.load import LoadLedger
+from cranesched.plugins.load.recent_pods import RecentPods
+from cranesched.plugins.load.state import LoadTracker
 
 
-class _Picture(NamedTuple):
+class _LoadSnapshot(NamedTuple):
     """What follows from one version of the load ledger. The grids are those of `kernels.load`."""
 
     version: int
@@ -46,17 +46,17 @@ class _Picture(NamedTuple):
 class LoadAware(LoadRole):
     name = "LoadAwareScheduling"
     # Koordinator's configurations list it at reserve too.
-    points = FILTERING | SCORING | {Point.RESERVE}
+    points = FILTERING | SCORING | {ExtensionPoint.RESERVE}
     args_type = LoadAwareArgs
     args: LoadAwareArgs
     on_by_default = False
     reads = (RECOMMENDATION,)
 
-    _last: _Picture | None = None
+    _last: _LoadSnapshot | None = None
 
     @cached_property
     def policy(self) -> DynamicSpec | None:
-        given = self.args.policy or self.config.companions.load_policy
+        given = self.args.policy or self.config.extra.load_policy
         return given.spec if given else None
 
     @cached_property
@@ -64,21 +64,21 @@ class LoadAware(LoadRole):
         return formula_of(self.args, self.policy)
 
     @cached_property
-    def newcomers(self) -> Newcomers:
-        newcomers = Newcomers(self._load, self.args, self.formula.hot_windows)
-        newcomers.advance(self.cluster.now_s)
-        return self.cluster.follow(newcomers)
+    def recent_pods(self) -> RecentPods:
+        recent_pods = RecentPods(self._load, self.args, self.formula.hot_windows)
+        recent_pods.advance(self.cluster.now_s)
+        return self.cluster.follow(recent_pods)
 
     @cached_property
-    def _load(self) -> LoadLedger:
-        return self.cluster.ledger(LoadLedger)
+    def _load(self) -> LoadTracker:
+        return self.cluster.tracker(LoadTracker)
 
     def need(self) -> LoadNeed:
         return LoadNeed(self.formula.metrics, self.args.node_metric_expiration_seconds, self.policy)
 
-    def arrivals(self, now_s: float) -> Arrivals:
-        self.newcomers.catch_up(now_s)
-        return Arrivals(self.newcomers.unseen, self.newcomers.hot_values)
+    def arrivals(self, now_s: float) -> EstimatedUsage:
+        self.recent_pods.catch_up(now_s)
+        return EstimatedUsage(self.recent_pods.unseen, self.recent_pods.hot_values)
 
     def watermarks(self) -> Grid:
         return np.array(
@@ -91,7 +91,7 @@ class LoadAware(LoadRole):
 
     def filter(self, shape: Shape) -> Filter | None:
         def check(rows: Rows) -> Mask | None:
-            verdicts = self._picture().verdicts
+            verdicts = self._snapshot().verdicts
             return None if verdicts is None else verdicts.take(rows)
 
         reasons = tuple(
@@ -104,39 +104,39 @@ class LoadAware(LoadRole):
         """Deduction is no filter: an autoscaler would see no reason for the pod to wait, and add no node."""
         if shape.is_daemon or not self.formula.deducts:
             return None
-        newcomers, usage = self.newcomers, self.newcomers.estimate(shape)
+        recent_pods, usage = self.recent_pods, self.recent_pods.estimate(shape)
 
         def figures(rows: Rows) -> Floats:
-            picture = self._picture()
-            return kernels.overshoot(picture.headroom, newcomers.unseen, picture.per_unit, *usage, rows)
+            snapshot = self._snapshot()
+            return kernels.overshoot(snapshot.headroom, recent_pods.unseen, snapshot.per_unit, *usage, rows)
 
         return Rank(figures, precedence=Precedence.LOAD)
 
     def score(self, shape: Shape) -> Scorer | None:
-        formula, newcomers = self.formula, self.newcomers
+        formula, recent_pods = self.formula, self.recent_pods
         if shape.is_daemon or not formula.terms:
             return None
         by_resource = (
             sum(w for metrics, w in formula.terms if resource_of(metrics[0]) == index) for index in (0, 1)
         )
         weights = np.array([*by_resource, formula.dominant_weight, formula.hot_weight], np.float64)
-        usage = newcomers.estimate(shape)
+        usage = recent_pods.estimate(shape)
 
         def add(rows: Rows, weight: int, totals: Ints) -> None:
-            picture = self._picture()
-            if picture.levels is not None:
-                grids = (picture.levels, newcomers.unseen, picture.per_unit)
-                kernels.add_idleness(*grids, *usage, weights, newcomers.hot_values, rows, weight, totals)
+            snapshot = self._snapshot()
+            if snapshot.levels is not None:
+                grids = (snapshot.levels, recent_pods.unseen, snapshot.per_unit)
+                kernels.add_idleness(*grids, *usage, weights, recent_pods.hot_values, rows, weight, totals)
 
         return on_real_nodes(self.cluster.nodes, add)
 
-    def _picture(self) -> _Picture:
-        self.newcomers.catch_up(self.cluster.now_s)
+    def _snapshot(self) -> _LoadSnapshot:
+        self.recent_pods.catch_up(self.cluster.now_s)
         if self._last is None or self._last.version != self._load.version:
-            self._last = self._draw()
+            self._last = self._take_snapshot()
         return self._last
 
-    def _draw(self) -> _Picture:
+    def _take_snapshot(self) -> _LoadSnapshot:
         formula, machine = self.formula, self._load.machine
         verdicts, headroom = np.zeros(machine.shape[1], np.uint32), np.full_like(machine, np.inf)
         for bit, limit in enumerate(formula.limits):
@@ -159,7 +159,7 @@ class LoadAware(LoadRole):
         means = sums.sum(axis=1, keepdims=True) / weights.sum(axis=1, keepdims=True).clip(1e-9)
         levels = np.where(weights > 0, sums / weights.clip(1e-9), means)
         per_unit = np.nan_to_num(100 / machine) * formula.deducts
-        return _Picture(
+        return _LoadSnapshot(
             self._load.version,
             verdicts if verdicts.any() else None,
             headroom,

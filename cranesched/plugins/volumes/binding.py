@@ -7,32 +7,32 @@ from typing import Any, NamedTuple
 import numpy as np
 from pydantic import Field
 
-from cranesched.kernels import selection
-from cranesched.kernels.arrays import Flags, Mask, Rows
-from cranesched.model.settings import Settings
-from cranesched.model.shape import Shape
-from cranesched.model.storage import kinds
-from cranesched.model.storage.claim import Claim, ClaimKey, claims_of
-from cranesched.model.storage.volume import Volume
-from cranesched.plugins.base import (
+from cranesched.api.settings import Settings
+from cranesched.api.shape import Shape
+from cranesched.api.storage import kinds
+from cranesched.api.storage.claim import Claim, ClaimKey, claims_of
+from cranesched.api.storage.volume import Volume
+from cranesched.framework.plugin import (
     FILTERING,
     SCORING,
     Allocator,
+    Diagnosis,
+    ExtensionPoint,
     Filter,
     Plugin,
-    Point,
     Rank,
     Reason,
-    Refusal,
     forbidden,
 )
-from cranesched.plugins.gang_room import room_for_sharers
-from cranesched.plugins.volumes.handover import Handover
+from cranesched.framework.shared_claims import shared_claim_rank
+from cranesched.kernels import selection
+from cranesched.kernels.arrays import Flags, Mask, Rows
 from cranesched.plugins.volumes.lookup import find_claim, find_class, find_volume, no_such_claim
 from cranesched.plugins.volumes.matching import Matcher, Unbound
+from cranesched.plugins.volumes.pre_bind import VolumePreBind
 from cranesched.plugins.volumes.reasons import OUT_OF_REACH, VOLUME_GONE, Reasons
-from cranesched.state.volumes.setbacks import Setbacks
-from cranesched.state.volumes.supply import Supply
+from cranesched.plugins.volumes.state.available import AvailableVolumes
+from cranesched.plugins.volumes.state.provisioning_failures import ProvisioningFailures
 
 
 class VolumeBindingArgs(Settings):
@@ -49,19 +49,19 @@ class _Needs(NamedTuple):
 
 class VolumeBinding(Plugin[VolumeBindingArgs]):
     name = "VolumeBinding"
-    points = FILTERING | SCORING | {Point.RESERVE, Point.PRE_BIND}
+    points = FILTERING | SCORING | {ExtensionPoint.RESERVE, ExtensionPoint.PRE_BIND}
     args_type = VolumeBindingArgs
     reads = (kinds.CLAIM, kinds.VOLUME, kinds.CLASS, kinds.CSI_DRIVER, kinds.CAPACITY)
 
-    def pre_filter(self, shape: Shape) -> Refusal | None:
+    def pre_filter(self, shape: Shape) -> Diagnosis | None:
         needs = self._needs(shape) if shape.spec.volumes else None
-        return needs if isinstance(needs, Refusal) else None
+        return needs if isinstance(needs, Diagnosis) else None
 
     def filter(self, shape: Shape) -> Filter | None:
         if not shape.spec.volumes:
             return None
         needs = self._needs(shape)
-        if isinstance(needs, Refusal):  # The profile has switched preFilter off.
+        if isinstance(needs, Diagnosis):  # The profile has switched preFilter off.
             return Filter(
                 (Reason(needs.message, code=needs.code),), lambda rows: np.ones(len(rows), np.uint32)
             )
@@ -74,30 +74,32 @@ class VolumeBinding(Plugin[VolumeBindingArgs]):
         def check(rows: Rows) -> Mask:
             return within_reach(rows) | matcher.check(rows)
 
-        allocator = Allocator(matcher.choose, lambda pod: Handover(self.cluster, pod).reservation(timeout_s))
+        allocator = Allocator(
+            matcher.choose, lambda pod: VolumePreBind(self.cluster, pod).reservation(timeout_s)
+        )
         return Filter(tuple(reasons.listed), check, allocator=allocator)
 
     def rank(self, shape: Shape) -> Rank | None:
         return (self._away_from_setbacks(shape) or self._room_for_gang(shape)) if shape.spec.volumes else None
 
     def _room_for_gang(self, shape: Shape) -> Rank | None:
-        if shape.gang is None or isinstance(needs := self._needs(shape), Refusal):
+        if shape.gang is None or isinstance(needs := self._needs(shape), Diagnosis):
             return None
         if not (claims := [claim for claim, _ in needs.unbound if not claim.spans_nodes]):
             return None
-        promises = self.cluster.ledger(Supply).promises
+        promises = self.cluster.tracker(AvailableVolumes).promises
 
         def uses(other: Shape, names: set[str]) -> bool:
             sources = (volume.persistent_volume_claim for volume in other.spec.volumes)
             return any(source and source.claim_name in names for source in sources)
 
-        return room_for_sharers(
+        return shared_claim_rank(
             self.cluster, shape.gang.key, lambda: {one.name for one in claims if not promises[one.key]}, uses
         )
 
     def _away_from_setbacks(self, shape: Shape) -> Rank | None:
         """Ties break the same way each time, so a pod would keep going back to where provisioning fails."""
-        nodes, setbacks = self.cluster.nodes, self.cluster.ledger(Setbacks).node_names
+        nodes, setbacks = self.cluster.nodes, self.cluster.tracker(ProvisioningFailures).node_names
         lists = [setbacks[key] for key in claims_of(shape) if key in setbacks]
         if not lists:
             return None
@@ -108,26 +110,26 @@ class VolumeBinding(Plugin[VolumeBindingArgs]):
                     recency[row] = max(recency[row], place)
         return Rank(recency.take)
 
-    def _needs(self, shape: Shape) -> _Needs | Refusal:
+    def _needs(self, shape: Shape) -> _Needs | Diagnosis:
         needs, awaits_controller = _Needs([], []), False
         for key, is_ephemeral in claims_of(shape).items():
             claim = self._usable_claim(shape, key, is_ephemeral)
-            if isinstance(claim, Refusal):
+            if isinstance(claim, Diagnosis):
                 return claim
             needed = (kinds.VOLUME,) if claim.is_bound else (kinds.VOLUME, kinds.CLASS)
-            if refusal := forbidden(self.cluster.catalog, *needed):
+            if refusal := forbidden(self.cluster.store, *needed):
                 return refusal
             if claim.is_bound:
                 volume = find_volume(self.cluster, claim.volume_name)
                 if volume and volume.fault:
-                    return Refusal(
+                    return Diagnosis(
                         f'persistentvolume "{volume.name}": {volume.fault}',
                         is_error=True,
                         code="VolumeInvalid",
                     )
                 needs.bound.append(volume)
             elif claim.fault:
-                return Refusal(
+                return Diagnosis(
                     f'persistentvolumeclaim "{claim.name}": {claim.fault}',
                     is_error=True,
                     code="VolumeClaimInvalid",
@@ -141,30 +143,30 @@ class VolumeBinding(Plugin[VolumeBindingArgs]):
             else:
                 awaits_controller = True
         return (
-            Refusal("pod has unbound immediate PersistentVolumeClaims", code="VolumeClaimUnbound")
+            Diagnosis("pod has unbound immediate PersistentVolumeClaims", code="VolumeClaimUnbound")
             if awaits_controller
             else needs
         )
 
-    def _usable_claim(self, shape: Shape, key: ClaimKey, is_ephemeral: bool) -> Claim | Refusal:
+    def _usable_claim(self, shape: Shape, key: ClaimKey, is_ephemeral: bool) -> Claim | Diagnosis:
         claim, (namespace, name) = find_claim(self.cluster, key), key
         if claim is None and is_ephemeral:
-            return forbidden(self.cluster.catalog, kinds.CLAIM) or Refusal(
+            return forbidden(self.cluster.store, kinds.CLAIM) or Diagnosis(
                 f'waiting for ephemeral volume controller to create the persistentvolumeclaim "{name}"',
                 code="VolumeClaimMissing",
             )
         if claim is None:
             return no_such_claim(self.cluster, key)
         if claim.is_lost:
-            return Refusal(
+            return Diagnosis(
                 f'persistentvolumeclaim "{name}" bound to non-existent persistentvolume'
                 f' "{claim.volume_name}"',
                 code="VolumeMissing",
             )
         if claim.terminating:
-            return Refusal(f'persistentvolumeclaim "{name}" is being deleted', code="VolumeClaimDeleted")
-        if is_ephemeral and (pod := shape.claimant) and claim.controller_uid != pod.uid:
-            return Refusal(
+            return Diagnosis(f'persistentvolumeclaim "{name}" is being deleted', code="VolumeClaimDeleted")
+        if is_ephemeral and (pod := shape.claim_owner) and claim.controller_uid != pod.uid:
+            return Diagnosis(
                 f"PVC {namespace}/{name} was not created for pod {namespace}/{pod.name} (pod is not owner)",
                 code="VolumeClaimNotOwned",
             )

@@ -5,18 +5,18 @@ from typing import NamedTuple
 
 import numpy as np
 
+from cranesched.api.node import Node
+from cranesched.api.pod import Pod
+from cranesched.api.storage import kinds
+from cranesched.api.storage.claim import Claim
+from cranesched.api.storage.disk_types import NODE_LABEL_PREFIX
+from cranesched.api.storage.storage_class import StorageClass
+from cranesched.cache.cluster import Cluster
 from cranesched.kernels.arrays import Flags, Ints, Mask, Rows
-from cranesched.model.node import Node
-from cranesched.model.pod import Pod
-from cranesched.model.storage import kinds
-from cranesched.model.storage.claim import Claim
-from cranesched.model.storage.disk_types import NODE_LABEL_PREFIX
-from cranesched.model.storage.grant import Pick, VolumeGrant
-from cranesched.model.storage.storage_class import StorageClass
+from cranesched.plugins.volumes.api import VolumeAllocation, VolumeChoice
 from cranesched.plugins.volumes.lookup import find_volume
 from cranesched.plugins.volumes.reasons import NO_ROOM, NO_VOLUME, Reasons
-from cranesched.state.cluster import Cluster
-from cranesched.state.volumes.supply import Supply
+from cranesched.plugins.volumes.state.available import AvailableVolumes
 
 
 class Unbound(NamedTuple):
@@ -39,7 +39,7 @@ class _Found(NamedTuple):
 class Matcher:
     def __init__(self, cluster: Cluster, claims: list[Unbound], reasons: Reasons) -> None:
         self._cluster = cluster
-        self._supply = cluster.ledger(Supply)
+        self._supply = cluster.tracker(AvailableVolumes)
         # Claims that have their node come first. Then the smallest, so that it takes the smallest volume.
         self._claims = sorted(
             claims, key=lambda one: 1 + one.claim.size_bytes if one.claim.selected_node is None else 0
@@ -67,8 +67,10 @@ class Matcher:
             name = found.volume_name if found.has_volume[0] else ""
             if found.has_volume[0] and found.slots is not None:
                 name = self._supply.free_volumes(claim.class_name).name_in(found.slots[0])
-            picks.append(Pick(claim.key, claim.class_name, name, not self._supply.promises[claim.key]))
-        return pod.granted(VolumeGrant(tuple(picks)))
+            picks.append(
+                VolumeChoice(claim.key, claim.class_name, name, not self._supply.promises[claim.key])
+            )
+        return pod.with_allocation(VolumeAllocation(tuple(picks)))
 
     def _find(self, rows: Rows) -> list[_Found]:
         taken: dict[str, list[Ints]] = defaultdict(list)
@@ -107,7 +109,7 @@ class Matcher:
         """To making a volume for each of the rows."""
         nodes, (claim, storage_class) = self._cluster.nodes, unbound
         mask = np.zeros(len(rows), np.uint32)
-        if self._cluster.catalog.objects(kinds.CSI_DRIVER).get(("", storage_class.provisioner)):
+        if self._cluster.store.objects(kinds.CSI_DRIVER).get(("", storage_class.provisioner)):
             mask[self._supply.room(claim.class_name).smallest(claim.size_bytes, None, rows) < 0] = NO_ROOM
         if types := storage_class.disk_types:
             # A node that lists no types has an older driver, which may well attach any.

@@ -4,16 +4,16 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from cranesched.api.pod import Pod
+from cranesched.api.shape import Shape
+from cranesched.api.storage import kinds
+from cranesched.api.storage.claim import ClaimKey, named_claims
+from cranesched.cache.nodes import NodeTable
+from cranesched.cache.sparse_counts import SparseCounts
+from cranesched.cache.tracker import Tracker
+from cranesched.framework.plugin import FILTERING, Diagnosis, Filter, NoArgs, Plugin, Reason
 from cranesched.kernels.arrays import Mask, Rows
-from cranesched.model.pod import Pod
-from cranesched.model.shape import Shape
-from cranesched.model.storage import kinds
-from cranesched.model.storage.claim import ClaimKey, named_claims
-from cranesched.plugins.base import FILTERING, Filter, NoArgs, Plugin, Reason, Refusal
 from cranesched.plugins.volumes.lookup import find_claim, no_such_claim
-from cranesched.state.counts import SparseCounts
-from cranesched.state.ledger import Ledger
-from cranesched.state.nodes import NodeTable
 
 _REASONS = (
     Reason("node(s) had no available disk", resolvable=True, code="DiskInUse"),
@@ -30,7 +30,7 @@ _DISK_TAKEN, _CLAIM_TAKEN = 1, 2
 _Mount = tuple[tuple[str, ...], bool]
 
 
-class UseLedger(Ledger):
+class VolumeUseTracker(Tracker):
     def __init__(self, nodes: NodeTable) -> None:
         super().__init__(nodes)
         self.mounts: SparseCounts[_Mount] = SparseCounts(nodes)
@@ -59,7 +59,7 @@ class VolumeRestrictions(Plugin[NoArgs]):
     points = FILTERING
     reads = (kinds.CLAIM,)
 
-    def pre_filter(self, shape: Shape) -> Refusal | None:
+    def pre_filter(self, shape: Shape) -> Diagnosis | None:
         for key in named_claims(shape) if shape.spec.volumes else ():
             if find_claim(self.cluster, key) is None:
                 return no_such_claim(self.cluster, key)
@@ -77,14 +77,14 @@ class VolumeRestrictions(Plugin[NoArgs]):
         }
         if not rivals and not exclusive:
             return None
-        ledger = self.cluster.ledger(UseLedger)
+        tracker = self.cluster.tracker(VolumeUseTracker)
 
         def check(rows: Rows) -> Mask:
-            is_in_use = any(key in ledger.claims for key in exclusive)
+            is_in_use = any(key in tracker.claims for key in exclusive)
             mask = np.full(len(rows), _CLAIM_TAKEN * is_in_use, np.uint32)
             for mount in rivals:
-                if mount in ledger.mounts:
-                    mask[ledger.mounts.array(mount).take(rows) > 0] = _DISK_TAKEN
+                if mount in tracker.mounts:
+                    mask[tracker.mounts.array(mount).take(rows) > 0] = _DISK_TAKEN
             return mask
 
         def concerns(other: Shape) -> bool:

@@ -2,13 +2,13 @@
 
 from functools import lru_cache
 
-from cranesched.model.node import ZONE_LABEL
-from cranesched.model.selectors import NodeTerm, Requirement, Selector
-from cranesched.model.shape import Shape
-from cranesched.model.storage import kinds
-from cranesched.model.storage.claim import named_claims
-from cranesched.model.storage.offer import Reach
-from cranesched.plugins.base import FILTERING, Filter, NoArgs, Plugin, Reason, Refusal
+from cranesched.api.node import ZONE_LABEL
+from cranesched.api.selectors import NodeTerm, Requirement, Selector
+from cranesched.api.shape import Shape
+from cranesched.api.storage import kinds
+from cranesched.api.storage.candidate import Reach
+from cranesched.api.storage.claim import named_claims
+from cranesched.framework.plugin import FILTERING, Diagnosis, Filter, NoArgs, Plugin, Reason
 from cranesched.plugins.volumes.lookup import find_claim, find_volume, no_such_claim
 
 _ELSEWHERE = Reason("node(s) had no available volume zone", code="VolumeZoneMismatch")
@@ -26,12 +26,12 @@ class VolumeZone(Plugin[NoArgs]):
     points = FILTERING
     reads = (kinds.CLAIM, kinds.VOLUME)
 
-    def pre_filter(self, shape: Shape) -> Refusal | None:
+    def pre_filter(self, shape: Shape) -> Diagnosis | None:
         for key in named_claims(shape) if shape.spec.volumes else ():
             if (claim := find_claim(self.cluster, key)) is None:
                 return no_such_claim(self.cluster, key)
             if claim.volume_name and find_volume(self.cluster, claim.volume_name) is None:
-                return Refusal(f'persistentvolume "{claim.volume_name}" not found', code="VolumeMissing")
+                return Diagnosis(f'persistentvolume "{claim.volume_name}" not found', code="VolumeMissing")
         return None
 
     def filter(self, shape: Shape) -> Filter | None:

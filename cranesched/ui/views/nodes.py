@@ -7,16 +7,16 @@ from typing import Any
 
 import numpy as np
 
-from cranesched.engine.engine import Engine
-from cranesched.engine.pools.allocation import NodeGroup, policy_pools, usual_pool_label
+from cranesched.api.errors import InputError, quote
+from cranesched.api.node import HOSTNAME_LABEL, ZONE_LABEL
+from cranesched.api.quantity import CPU, MEMORY, PODS, format_amount
+from cranesched.cache.nodes import NodeTable
+from cranesched.framework.window import Window
 from cranesched.kernels.arrays import Floats
-from cranesched.model.errors import InputError, quote
-from cranesched.model.load.report import AVERAGE, NEWEST, RESOURCES
-from cranesched.model.node import HOSTNAME_LABEL, ZONE_LABEL
-from cranesched.model.quantity import CPU, MEMORY, PODS, format_amount
-from cranesched.state.load import LoadLedger
-from cranesched.state.nodes import NodeTable
-from cranesched.ui.views.window import Window
+from cranesched.plugins.load.api.report import AVERAGE, NEWEST, RESOURCES
+from cranesched.plugins.load.state import LoadTracker
+from cranesched.scheduler.engine import Engine
+from cranesched.simulate.pool_usage import NodeGroup, policy_pools, usual_pool_label
 
 _NOTHING = "nothing"
 _FULLEST = "requested: the fullest resource"
@@ -61,7 +61,7 @@ def node_details(engine: Engine, name: str) -> dict[str, Any]:
     cluster = engine.cluster
     if (row := cluster.nodes.row_of.get(name)) is None:
         raise InputError(f"there is no node {quote(name)}")
-    node, ledger = cluster.nodes[row], cluster.resources
+    node, tracker = cluster.nodes[row], cluster.resources
     load = dict(zip(RESOURCES, _load(engine)[:, row].tolist(), strict=True))
     resources = [
         {
@@ -73,11 +73,11 @@ def node_details(engine: Engine, name: str) -> dict[str, Any]:
         }
         for resource, whole in node.allocatable.items()
         if whole
-        for requested in [int(ledger.requested[ledger.column(resource), row])]
+        for requested in [int(tracker.requested[tracker.column(resource), row])]
     ]
     pods = [
         {"namespace": pod.namespace, "name": pod.name, "priority": pod.shape.priority}
-        | {resource: format_amount(resource, pod.footprint.get(resource, 0)) for resource in (CPU, MEMORY)}
+        | {resource: format_amount(resource, pod.requests.get(resource, 0)) for resource in (CPU, MEMORY)}
         for pod in sorted(cluster.pods_on(name), key=lambda pod: pod.key)
     ]
     return {
@@ -114,16 +114,16 @@ def _pools(table: NodeTable, by: str, pools: list[NodeGroup] | None) -> Iterator
 
 def _measures(engine: Engine) -> dict[str, Floats]:
     """Percentages by row, or NaN for a node that has no such figure."""
-    table, ledger = engine.cluster.nodes, engine.cluster.resources
+    table, tracker = engine.cluster.nodes, engine.cluster.resources
     others = {name for node in table.all() for name, amount in node.allocatable.items() if amount}
     requested = {}
     for resource in dict.fromkeys((CPU, MEMORY, PODS, *sorted(others))):
-        column = ledger.column(resource)
-        whole = np.where(ledger.allocatable[column] > 0, ledger.allocatable[column], np.nan)
-        requested[f"requested: {resource}"] = ledger.requested[column] / whole * 100
+        column = tracker.column(resource)
+        whole = np.where(tracker.allocatable[column] > 0, tracker.allocatable[column], np.nan)
+        requested[f"requested: {resource}"] = tracker.requested[column] / whole * 100
     load = {f"load: {name}": line for name, line in zip(RESOURCES, _load(engine), strict=True)}
     return {_FULLEST: np.fmax.reduce(list(requested.values())), **requested, **load}
 
 
 def _load(engine: Engine) -> Floats:
-    return engine.cluster.ledger(LoadLedger).percents(NEWEST, AVERAGE)
+    return engine.cluster.tracker(LoadTracker).percents(NEWEST, AVERAGE)

@@ -5,11 +5,11 @@ import time
 from collections import defaultdict
 from typing import Any, NamedTuple
 
-from cranesched.engine.explain.diagnosis import diagnose
-from cranesched.model.pod import Pod
-from cranesched.model.shape import Shape
-from cranesched.survey.vantage import Vantage
-from cranesched.ui.views.window import Window
+from cranesched.api.pod import Pod
+from cranesched.api.shape import Shape
+from cranesched.explain.main_reason import diagnose
+from cranesched.framework.window import Window
+from cranesched.sources.cluster_view import ClusterView
 
 # The watches are not read meanwhile. What does not get its turn keeps its last reason until the next call.
 _BUDGET_S = 0.5
@@ -26,12 +26,12 @@ _NOMINATED = "Nominated"
 
 
 class WaitingList:
-    def __init__(self, vantage: Vantage) -> None:
-        self._vantage = vantage
+    def __init__(self, view: ClusterView) -> None:
+        self._view = view
         self._reasons: dict[Shape, _Reason] = {}
 
     def groups(self, window: Window) -> dict[str, Any]:
-        waiting = (pod for pod in self._vantage.waiting() if not pod.terminating)
+        waiting = (pod for pod in self._view.waiting() if not pod.terminating)
         pods = window.matching(waiting, lambda pod: pod.key)
         pods.sort(key=lambda pod: (pod.created_at_s, pod.key))
         self._look_again({pod.shape: pod for pod in reversed(pods) if not pod.nominated_node_name})
@@ -49,7 +49,7 @@ class WaitingList:
         reasons = self._reasons = {shape: self._reasons.get(shape, _UNKNOWN) for shape in samples}
         deadline_s = time.monotonic() + _BUDGET_S
         for shape in sorted(reasons, key=lambda shape: reasons[shape].found_at_s):
-            found = diagnose(self._vantage.engine, samples[shape], self._vantage.now_s)
+            found = diagnose(self._view.engine, samples[shape], self._view.now_s)
             reasons[shape] = _Reason(found.code, found.text, time.monotonic())
             if reasons[shape].found_at_s > deadline_s:
                 break
@@ -60,7 +60,7 @@ class WaitingList:
         return self._reasons[pod.shape]
 
     def _line(self, pod: Pod) -> dict[str, Any]:
-        minutes = max(int(self._vantage.now_s - pod.created_at_s), 0) // 60
+        minutes = max(int(self._view.now_s - pod.created_at_s), 0) // 60
         return {
             "namespace": pod.namespace,
             "name": pod.name,

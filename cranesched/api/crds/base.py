@@ -1,0 +1,156 @@
+"""What every custom resource shares: its definition, its status, and falling back on the last good spec."""
+
+import json
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Annotated, Any, ClassVar, Generic, Literal, Self, TypeVar
+
+from pydantic import Field, PlainValidator, WithJsonSchema, model_validator
+
+from cranesched.api import selectors, wire
+from cranesched.api.errors import InputError, quote
+from cranesched.api.quantity import parse_nanos, to_amount
+from cranesched.api.selectors import Selector
+from cranesched.api.settings import Settings, read_settings
+
+# The API server needs a bound on every list to price its validation rules.
+MAX_ITEMS = 64
+LabelValue = Annotated[str, Field(max_length=63, pattern=r"^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$")]
+
+
+def _read_quantity(value: Any) -> str:
+    try:
+        parse_nanos(str(value))
+    except InputError as error:
+        raise ValueError(str(error)) from None
+    return str(value)
+
+
+_QUANTITY = r"^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,18})?$"
+Quantity = Annotated[
+    str,
+    PlainValidator(_read_quantity),
+    WithJsonSchema({"x-kubernetes-int-or-string": True, "minimum": 0, "pattern": _QUANTITY}),
+]
+
+
+def amounts_of(quantities: Mapping[str, str]) -> dict[str, int]:
+    return {name: to_amount(name, parse_nanos(text)) for name, text in quantities.items()}
+
+
+class Block(Settings):
+    """A part of a spec or status. Every field has a description, which `kubectl explain` shows."""
+
+    # In CEL, by message, for the API server to check at `kubectl apply`. A validator repeats each for files.
+    rules: ClassVar[dict[str, str]] = {}
+
+
+class Spec(Block):
+    def warnings(self) -> list[str]:
+        """What is accepted but may not do what its author meant."""
+        return []
+
+
+class LabelExpression(Block):
+    key: str = Field(min_length=1, max_length=317, description="The label's key.")
+    operator: Literal["In", "NotIn", "Exists", "DoesNotExist"] = Field(description="How to test the label.")
+    values: tuple[LabelValue, ...] = Field((), description="For In and NotIn.")
+
+    rules: ClassVar = {
+        "Exists and DoesNotExist take no values, and the other operators need some": (
+            "(self.operator in ['Exists', 'DoesNotExist']) != (has(self.values) && size(self.values) > 0)"
+        )
+    }
+
+    @model_validator(mode="after")
+    def _check_values(self) -> Self:
+        if fault := selectors.expression_fault(self.as_wire()):
+            raise ValueError(fault)
+        return self
+
+    def as_wire(self) -> wire.Expression:
+        return wire.Expression(self.key, self.operator, self.values)
+
+
+class NodeExpression(LabelExpression):
+    operator: Literal["In", "NotIn", "Exists", "DoesNotExist", "Gt", "Lt"] = Field(  # type: ignore[assignment]
+        description="How to test the label."
+    )
+    values: tuple[LabelValue, ...] = Field((), description="For In and NotIn, or one integer for Gt and Lt.")
+
+
+def selector_of(expressions: tuple[LabelExpression, ...]) -> Selector:
+    return Selector(tuple(selectors.Requirement(e.key, e.operator, frozenset(e.values)) for e in expressions))
+
+
+class Condition(Block):
+    type: str = Field(description="Ready.")
+    status: Literal["True", "False", "Unknown"] = Field(description="True if the current spec is in force.")
+    reason: str = Field("", description="Accepted or Invalid.")
+    message: str = Field("", description="The field that is wrong, and why.")
+    observed_generation: int = Field(0, description="The generation that was judged.")
+    last_transition_time: str = Field("", description="When the status last changed.")
+
+
+class Status(Block):
+    conditions: tuple[Condition, ...] = Field((), description="Whether the spec is in force.")
+    observed_generation: int = Field(0, description="The newest generation that the scheduler has seen.")
+    last_good_spec: str = Field("", description="As JSON. It stays in force while the spec is invalid.")
+    warnings: tuple[str, ...] = Field((), description="What may not be doing what was meant.")
+
+
+_Spec = TypeVar("_Spec", bound=Spec)
+
+
+@dataclass(frozen=True, slots=True)
+class Resource(Generic[_Spec]):
+    """The model value of a custom resource. An update of its status leaves it unchanged."""
+
+    namespace: str
+    name: str
+    uid: str
+    created_at_s: float
+    spec: _Spec
+    # Whatever else its definition takes from the object.
+    facts: Any = None
+
+
+@dataclass(frozen=True)
+class Definition(Generic[_Spec]):
+    group: str
+    version: str
+    kind: str
+    plural: str
+    namespaced: bool
+    description: str
+    spec: type[_Spec]
+    status: type[Status]
+    short_names: tuple[str, ...] = ()
+    # Name, type and JSON path of each column that `kubectl get` prints between Ready and Age.
+    columns: tuple[tuple[str, str, str], ...] = ()
+    facts: Callable[[wire.Custom], Any] = lambda found: None
+    # Its original CRD keeps the status in the object itself.
+    may_lack_subresource: bool = False
+
+    def read_spec(self, spec: Any) -> _Spec:
+        return read_settings(self.spec, {} if spec is None else spec, path="spec")
+
+    def convert(self, found: wire.Custom) -> Resource[_Spec]:
+        try:
+            spec = self.read_spec(found.spec)
+        except InputError as error:
+            try:
+                spec = self.read_spec(json.loads(found.status["lastGoodSpec"]))
+            except (InputError, KeyError, TypeError, ValueError, RecursionError):
+                raise error from None
+        metadata = found.metadata
+        return Resource(
+            metadata.namespace, metadata.name, metadata.uid, metadata.created_at_s, spec, self.facts(found)
+        )
+
+
+def check_keys(mapping: dict[str, str]) -> dict[str, str]:
+    for key in mapping:
+        if not selectors.is_label_key(key):
+            raise ValueError(f"{quote(key)} is not a valid key")
+    return mapping

@@ -1,0 +1,116 @@
+"""What drivers offer: devices in slices, and the classes that select them."""
+
+from typing import NamedTuple
+
+from cranesched.api import constraints, wire
+from cranesched.api.dra import schema
+from cranesched.api.errors import InputError
+from cranesched.api.selectors import NodeTerm, Value
+
+# The driver and the pool's name.
+PoolId = tuple[str, str]
+# The type and the value. Without the type, true would equal 1 and a version its text.
+Trait = tuple[str, int | bool | str]
+
+
+class DeviceId(NamedTuple):
+    driver: str
+    pool: str
+    name: str
+
+
+class NodeTopology(Value):
+    """The nodes that can use a device: one by name, those that a term selects, or with neither, all."""
+
+    node_name: str = ""
+    term: wire.NodeSelectorTerm | None = None
+
+
+class Device(NamedTuple):
+    id: DeviceId
+    reach: NodeTopology
+    # Both by `domain/name`.
+    attributes: dict[str, Trait]
+    capacity: dict[str, Trait]
+    needs_alpha_feature: bool
+
+
+class Slice(NamedTuple):
+    pool: PoolId
+    generation: int
+    # How many slices make up this generation of the pool.
+    slice_count: int
+    reach: NodeTopology | None
+    devices: tuple[Device, ...]
+
+
+class DeviceClass(NamedTuple):
+    selectors: tuple[str, ...]
+    config: tuple[schema.Configuration, ...]
+
+
+def node_terms(selector: wire.NodeSelector | None) -> tuple[NodeTerm, ...] | None:
+    """None allows every node."""
+    return constraints.node_affinity(wire.NodeAffinity(required=selector), {}, path="nodeSelector").required
+
+
+def class_from_wire(found: schema.DeviceClass) -> DeviceClass:
+    return DeviceClass(tuple(selector.cel.expression for selector in found.spec.selectors), found.spec.config)
+
+
+def slice_from_wire(found: schema.ResourceSlice) -> Slice:
+    spec = found.spec
+    reach = None if spec.per_device_node_selection else _reach(spec, "spec")
+    devices = tuple(
+        _device(device, spec, reach, f"spec.devices[{index}]")
+        for index, device in enumerate(spec.devices or ())
+    )
+    return Slice(
+        (spec.driver, spec.pool.name), spec.pool.generation, spec.pool.resource_slice_count, reach, devices
+    )
+
+
+def _reach(located: schema.Located, path: str) -> NodeTopology:
+    if bool(located.node_name) + (located.node_selector is not None) + located.all_nodes != 1:
+        raise InputError(f"{path}: needs exactly one of nodeName, nodeSelector and allNodes")
+    if located.node_selector is None:
+        return NodeTopology(located.node_name)
+    terms = located.node_selector.node_selector_terms or ()
+    if len(terms) != 1:
+        raise InputError(f"{path}.nodeSelector.nodeSelectorTerms: needs exactly one term")
+    return NodeTopology(term=terms[0])
+
+
+def _device(device: schema.Device, spec: schema.SliceSpec, reach: NodeTopology | None, path: str) -> Device:
+    if device.basic is not None:
+        raise InputError(f"{path}.basic: belongs to v1beta1; write the slice as resource.k8s.io/v1")
+
+    def qualified(name: str) -> str:
+        return name if "/" in name else f"{spec.driver}/{name}"
+
+    return Device(
+        DeviceId(spec.driver, spec.pool.name, device.name),
+        reach or _reach(device, path),
+        {qualified(name): trait for name, value in device.attributes.items() if (trait := _trait(value))},
+        {qualified(name): ("quantity", capacity.value) for name, capacity in device.capacity.items()},
+        needs_alpha_feature=bool(
+            spec.per_device_node_selection
+            or any(taint.effect != "None" for taint in device.taints)
+            or device.consumes_counters
+            or device.binding_conditions
+            or device.binds_to_node
+            or device.allow_multiple_allocations
+        ),
+    )
+
+
+def _trait(attribute: schema.Attribute) -> Trait | None:
+    for kind, value in (
+        ("int", attribute.integer),
+        ("bool", attribute.boolean),
+        ("string", attribute.string),
+        ("version", attribute.version),
+    ):
+        if value is not None:
+            return kind, value
+    return None

@@ -1,0 +1,170 @@
+"""The objects of resource.k8s.io/v1 as they travel, narrowed to the fields that scheduling reads."""
+
+from typing import Any
+
+from msgspec import field
+
+from cranesched.api import wire
+from cranesched.api.wire import Wire
+
+
+class Cel(Wire):
+    expression: str = ""
+
+
+class DeviceSelector(Wire):
+    cel: Cel = Cel()
+
+
+class Configuration(Wire):
+    requests: tuple[str, ...] = ()
+    opaque: Any = None
+
+
+class ClassSpec(Wire):
+    selectors: tuple[DeviceSelector, ...] = ()
+    config: tuple[Configuration, ...] = ()
+
+
+class DeviceClass(wire.Object):
+    spec: ClassSpec = ClassSpec()
+
+
+class Attribute(Wire):
+    integer: int | None = field(default=None, name="int")
+    boolean: bool | None = field(default=None, name="bool")
+    string: str | None = None
+    version: str | None = None
+
+
+class Capacity(Wire):
+    value: wire.Quantity
+
+
+class DeviceTaint(Wire):
+    effect: str = ""
+
+
+class Located(Wire):
+    node_name: str = ""
+    node_selector: wire.NodeSelector | None = None
+    all_nodes: bool = False
+
+
+class Device(Located, kw_only=True):
+    name: str
+    attributes: dict[str, Attribute] = field(default_factory=dict)
+    capacity: dict[str, Capacity] = field(default_factory=dict)
+    # Where v1beta1 keeps the two above.
+    basic: Any = None
+    # The rest belong to alpha features.
+    taints: tuple[DeviceTaint, ...] = ()
+    consumes_counters: Any = None
+    binding_conditions: Any = None
+    binds_to_node: bool = False
+    allow_multiple_allocations: bool = False
+
+
+class Pool(Wire):
+    name: str
+    generation: int = 0
+    resource_slice_count: int = 1
+
+
+class SliceSpec(Located, kw_only=True):
+    driver: str
+    pool: Pool
+    per_device_node_selection: bool = False
+    devices: tuple[Device, ...] | None = None
+
+
+class ResourceSlice(wire.Object, kw_only=True):
+    spec: SliceSpec
+
+
+class ExactRequest(Wire):
+    """The value of `exactly`, or with a name, an entry of `firstAvailable`."""
+
+    name: str = ""
+    device_class_name: str = ""
+    selectors: tuple[DeviceSelector, ...] = ()
+    allocation_mode: str = "ExactCount"
+    count: int = 1
+    admin_access: bool = False
+    # These two belong to alpha features.
+    tolerations: Any = None
+    capacity: Any = None
+
+
+class Request(Wire):
+    name: str
+    exactly: ExactRequest | None = None
+    first_available: tuple[ExactRequest, ...] = ()
+
+
+class Constraint(Wire):
+    requests: tuple[str, ...] = ()
+    match_attribute: str = ""
+    distinct_attribute: str = ""
+
+
+class DeviceClaim(Wire):
+    requests: tuple[Request, ...] | None = None
+    constraints: tuple[Constraint, ...] = ()
+    config: tuple[Configuration, ...] = ()
+
+
+class ClaimSpec(Wire):
+    devices: DeviceClaim = DeviceClaim()
+
+
+class Result(Wire):
+    request: str
+    driver: str
+    pool: str
+    device: str
+    admin_access: bool | None = None
+
+
+class AllocatedDevices(Wire):
+    results: tuple[Result, ...] = ()
+
+
+class Allocation(Wire):
+    devices: AllocatedDevices = AllocatedDevices()
+    node_selector: wire.NodeSelector | None = None
+
+
+class Consumer(Wire):
+    resource: str
+    name: str
+    uid: str
+    api_group: str = ""
+
+
+class ClaimStatus(Wire):
+    allocation: Allocation | None = None
+    reserved_for: tuple[Consumer, ...] = ()
+
+
+class Owner(wire.OwnerReference):
+    uid: str = ""
+
+
+class ClaimMetadata(wire.Metadata):
+    owner_references: tuple[Owner, ...] = ()
+    finalizers: tuple[str, ...] = ()
+
+
+class ResourceClaim(wire.Object):
+    metadata: ClaimMetadata = field(default_factory=ClaimMetadata)
+    spec: ClaimSpec = ClaimSpec()
+    status: ClaimStatus = ClaimStatus()
+
+
+class TemplateSpec(Wire):
+    spec: ClaimSpec
+
+
+class ResourceClaimTemplate(wire.Object, kw_only=True):
+    spec: TemplateSpec

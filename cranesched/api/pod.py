@@ -1,0 +1,158 @@
+"""One pod: its identity, its shape and where it stands."""
+
+import math
+import re
+import sys
+from collections.abc import Mapping
+from typing import TypeVar
+
+import msgspec
+
+from cranesched.api import wire
+from cranesched.api.allocation import Allocation
+from cranesched.api.requests import Amounts, resized_requests
+from cranesched.api.shape import Shape, shape_of
+from cranesched.plugins.hardware.api.cpu_allocation import read_pinning
+from cranesched.plugins.hardware.api.gpu_allocation import read_gpu_allocation
+
+DELETION_COST = "controller.kubernetes.io/pod-deletion-cost"
+# Repeats a cost that we wrote. Any other cost is its owner's, and is left alone.
+DELETION_COST_MARK = "cranesched.io/deletion-cost"
+# Where units can share nodes, the one that the pod was placed through.
+POOL = "cranesched.io/pool"
+_INTEGER = re.compile(r"-?[0-9]{1,10}")
+_Grant = TypeVar("_Grant", bound=Allocation)
+
+
+class Pod(msgspec.Struct, frozen=True, gc=False):
+    uid: str
+    name: str
+    shape: Shape
+    # The shape's footprint, except in mid-resize.
+    requests: Amounts
+    node_name: str = ""
+    terminating: bool = False
+    is_running: bool = False
+    resource_version: str = ""
+    generation: int = 0
+    created_at_s: float = 0.0
+    # Unix time. A pod that has not started counts as the newest.
+    started_at_s: float = math.inf
+    # 0 if it is not known, or has yet to happen.
+    bound_at_s: float = 0.0
+    ready_at_s: float = 0.0
+    is_ready: bool = False
+    # When the grace period of a terminating pod ends.
+    gone_by_s: float = math.inf
+    # The PodScheduled condition and the nomination in its status, kept only while the pod has no node.
+    condition: wire.Condition | None = None
+    nominated_node_name: str = ""
+    # The pool that it was given to, if its order has pools with labels or annotations.
+    pool_name: str = ""
+    # Kept for pods on a node. They tell whether it has a pool's annotations, at a fraction of the memory.
+    annotation_digests: tuple[int, ...] = ()
+    deletion_cost: int | None = None
+    has_foreign_cost: bool = False
+    # As chosen with its node, or once it is seen bound, as its annotations say.
+    allocations: tuple[Allocation, ...] = ()
+
+    @property
+    def namespace(self) -> str:
+        return self.shape.namespace
+
+    @property
+    def key(self) -> str:
+        return f"{self.shape.namespace}/{self.name}"
+
+    def allocation(self, kind: type[_Grant]) -> _Grant | None:
+        for allocation in self.allocations:
+            if isinstance(allocation, kind):
+                return allocation
+        return None
+
+    def with_allocation(self, allocation: Allocation) -> "Pod":
+        return msgspec.structs.replace(self, allocations=(*self.allocations, allocation))
+
+    def on_node(self, node_name: str, at_s: float = 0.0) -> "Pod":
+        return msgspec.structs.replace(
+            self, node_name=node_name, bound_at_s=at_s, condition=None, nominated_node_name="", allocations=()
+        )
+
+    def shaped_like(self, other: "Pod") -> "Pod":
+        return msgspec.structs.replace(self, shape=other.shape, requests=other.requests)
+
+    def assigned_like(self, other: "Pod") -> "Pod":
+        return msgspec.structs.replace(
+            self.on_node(other.node_name, other.bound_at_s),
+            pool_name=other.pool_name,
+            allocations=other.allocations,
+        )
+
+    def occupies_like(self, other: "Pod") -> bool:
+        """Whether no filter or score can tell the two apart."""
+        return (
+            self.shape is other.shape
+            and self.node_name == other.node_name
+            and self.terminating == other.terminating
+            and self.requests == other.requests
+            and self.pool_name == other.pool_name
+            and self.allocations == other.allocations
+            and self.annotation_digests == other.annotation_digests
+        )
+
+
+def annotation_digests(annotations: Mapping[str, str]) -> tuple[int, ...]:
+    return tuple(
+        hash(item) for item in annotations.items() if item[0] not in (DELETION_COST, DELETION_COST_MARK)
+    )
+
+
+def is_finished(pod: wire.Pod) -> bool:
+    return pod.status.phase in ("Succeeded", "Failed")
+
+
+def pod_from_wire(pod: wire.Pod) -> Pod:
+    metadata, spec, status = pod.metadata, pod.spec, pod.status
+    shape = shape_of(pod)
+    scheduled = ready = None
+    for condition in status.conditions:
+        if condition.type == "PodScheduled":
+            scheduled = condition
+        elif condition.type == "Ready" and condition.status == "True":
+            ready = condition
+    cost = metadata.annotations.get(DELETION_COST)
+    is_ours = (
+        cost is not None and cost == metadata.annotations.get(DELETION_COST_MARK) and _INTEGER.fullmatch(cost)
+    )
+    return Pod(
+        uid=metadata.uid,
+        name=metadata.name,
+        shape=shape,
+        requests=resized_requests(spec, status) or shape.requests,
+        node_name=sys.intern(spec.node_name),
+        terminating=metadata.deletion_timestamp is not None,
+        resource_version=metadata.resource_version,
+        generation=metadata.generation,
+        started_at_s=status.start_time.timestamp() if status.start_time else math.inf,
+        gone_by_s=metadata.deletion_timestamp.timestamp() if metadata.deletion_timestamp else math.inf,
+        condition=None if spec.node_name else scheduled,
+        bound_at_s=_since_s(scheduled) or metadata.created_at_s if spec.node_name else 0.0,
+        ready_at_s=_since_s(ready),
+        is_ready=ready is not None,
+        pool_name=sys.intern(metadata.annotations.get(POOL, "")) if spec.node_name else "",
+        is_running=status.phase == "Running",
+        created_at_s=metadata.created_at_s,
+        annotation_digests=annotation_digests(metadata.annotations) if spec.node_name else (),
+        deletion_cost=int(cost) if cost and is_ours else None,
+        has_foreign_cost=cost is not None and not is_ours,
+        nominated_node_name="" if spec.node_name else status.nominated_node_name,
+        allocations=_grants(metadata.annotations, shape) if spec.node_name and metadata.annotations else (),
+    )
+
+
+def _since_s(condition: wire.Condition | None) -> float:
+    return condition.last_transition_time.timestamp() if condition and condition.last_transition_time else 0.0
+
+
+def _grants(annotations: Mapping[str, str], shape: Shape) -> tuple[Allocation, ...]:
+    return tuple(filter(None, (read_gpu_allocation(annotations, shape.requests), read_pinning(annotations))))

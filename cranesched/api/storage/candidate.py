@@ -1,0 +1,74 @@
+"""What a volume offers, what a claim wants of one, and where storage can be reached from."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import msgspec
+
+from cranesched.api import selectors, wire
+from cranesched.api.errors import InputError
+from cranesched.api.quantity import parse_nanos, to_amount
+from cranesched.api.selectors import EVERYTHING, NodeTerm, Selector, Value
+
+STORAGE = "storage"
+
+# The nodes that match any of the terms.
+Reach = tuple[NodeTerm, ...]
+EVERYWHERE: Reach = (NodeTerm(EVERYTHING),)
+
+
+class VolumeModes(NamedTuple):
+    access_modes: frozenset[str] = frozenset()
+    volume_mode: str = "Filesystem"
+    attributes_class: str = ""
+
+
+class VolumeCandidate(msgspec.Struct, frozen=True, gc=False):
+    """A volume, or the room to make one."""
+
+    class_name: str
+    size_bytes: int
+    reach: Reach
+    traits: VolumeModes = VolumeModes()
+    labels: wire.Labels = msgspec.field(default_factory=dict)
+
+
+class ClaimRequirements(Value):
+    """Apart from a class and a size."""
+
+    traits: VolumeModes
+    selector: Selector
+
+    def is_same_sort(self, offer: VolumeCandidate) -> bool:
+        own, theirs = self.traits, offer.traits
+        return own.volume_mode == theirs.volume_mode and own.attributes_class == theirs.attributes_class
+
+    def accepts(self, offer: VolumeCandidate) -> bool:
+        return (
+            self.is_same_sort(offer)
+            and self.traits.access_modes <= offer.traits.access_modes
+            and self.selector.matches(offer.labels)
+        )
+
+
+def to_bytes(quantity: str) -> int:
+    return to_amount(STORAGE, parse_nanos(quantity))
+
+
+def reach_of(selector: wire.NodeSelector, *, path: str) -> Reach:
+    """Kubernetes judges a volume's terms by labels alone, so `matchFields` rule out nothing."""
+    terms = []
+    for index, term in enumerate(selector.node_selector_terms or ()):
+        try:
+            terms.append(NodeTerm(selectors.from_node_term(term).labels))
+        except InputError as error:
+            raise InputError(f"{path}.nodeSelectorTerms[{index}].{error}") from None
+    return tuple(terms)
+
+
+def overlap(one: Reach, other: Reach) -> Reach:
+    return tuple(NodeTerm(left.labels & right.labels) for left in one for right in other)
+
+
+def reaches(reach: Reach, node_labels: Mapping[str, str]) -> bool:
+    return any(term.labels.matches(node_labels) for term in reach)

@@ -1,0 +1,127 @@
+"""Each node's load against its watermarks, with the moves that no reading shows yet."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from cranesched.api import wire
+from cranesched.api.node import Node
+from cranesched.api.node_set import REAL_NODES
+from cranesched.api.pod import Pod
+from cranesched.cache.reservations import TERMINATION_SLACK_S
+from cranesched.config.descheduler import HotNodes
+from cranesched.kernels.arrays import Flags, Floats, Grid
+from cranesched.plugins.load.api.annotations import EVICT, TARGET, watermark_keys
+from cranesched.plugins.load.api.report import AVERAGE, NEWEST, RESOURCES, metrics_of
+from cranesched.plugins.load.needs import load_needs, load_plugin
+from cranesched.plugins.load.state import LoadTracker
+from cranesched.scheduler.engine import Engine
+
+
+class UtilizationSnapshot(NamedTuple):
+    """Percentages, by resource and row. With no fresh reading a node has NaN: neither hot nor cool."""
+
+    # The lower of the average and the newest sample: only load that has lasted, and still lasts, evicts.
+    lasting: Grid
+    # The higher of the two, with the pods that have just arrived. A trial adds its own.
+    likely: Grid
+    evict: Grid
+    stop: Grid
+    # What a target has to stay under.
+    ceiling: Grid
+    per_unit: Grid
+
+    def takers(self, usage: Floats) -> Flags:
+        cpu, memory = self.likely + usage[:, None] * self.per_unit < self.ceiling
+        fits: Flags = cpu & memory
+        return fits
+
+    def add(self, usage: Floats, row: int) -> None:
+        self.likely[:, row] += usage * self.per_unit[:, row]
+
+
+class NodeUtilization:
+    def __init__(self, engine: Engine, config: HotNodes) -> None:
+        self._cluster, self._config = engine.cluster, config
+        self._plugin, self._doomed = load_plugin(engine), engine.nominations.doomed
+        needs = load_needs(engine)
+        self.is_measured = needs is not None
+        # How long a change takes to show in full.
+        self.lag_s = needs.source.window if needs else 0.0
+        self.tracker = engine.cluster.tracker(LoadTracker)
+        # By node: the load that its newest arrival should bring it to, and until when that is assumed.
+        self._floors: dict[str, tuple[Floats, float]] = {}
+
+    def usage(self, pod: Pod) -> Floats | None:
+        measured = self.tracker.report.pods.get((pod.namespace, pod.name))
+        return None if measured is None else np.array(measured, np.float64)
+
+    def usage_or_requests(self, pod: Pod) -> Floats:
+        requests = np.array([pod.requests.get(name, 0) for name in RESOURCES], np.float64)
+        return requests if (measured := self.usage(pod)) is None else measured
+
+    def gauges(self, now_s: float) -> UtilizationSnapshot:
+        load, config, row_of = self.tracker, self._config, self._cluster.nodes.row_of
+        average, newest, per_unit = load.percents(AVERAGE), load.percents(NEWEST), 100 / load.machine
+        likely = np.fmax(average, newest)
+        if self._plugin:
+            likely += self._plugin.arrivals(now_s).unseen * per_unit
+        self._floors = {
+            name: floor for name, floor in self._floors.items() if floor[1] > now_s and name in row_of
+        }
+        for name, (floor, _) in self._floors.items():
+            likely[:, row_of[name]] = np.maximum(likely[:, row_of[name]], floor)
+        evict = self._eviction_marks()
+        scheduling = self._plugin.watermarks() if self._plugin else self._marks(TARGET, [0, 0])
+        given = np.array([[getattr(config.stop_watermark, name) or math.inf] for name in RESOURCES])
+        stop = np.minimum(np.where(np.isinf(given), scheduling, given), evict)
+        ceiling = np.minimum(np.where(np.isinf(scheduling), stop, scheduling), np.minimum(evict, 100))
+        return UtilizationSnapshot(
+            np.fmin(average, newest),
+            likely,
+            evict,
+            stop if config.use_stop_watermark else evict,
+            ceiling,
+            per_unit,
+        )
+
+    def low_load_nodes(self, gauges: UtilizationSnapshot, hot: Node) -> int:
+        """Without those that are set aside for other pods than the hot node's, such as the control plane."""
+        nodes, own = self._cluster.nodes, tuple(wire.Toleration(taint.key, "Exists") for taint in hot.taints)
+        is_open = nodes.derived("not cordoned", lambda: nodes.flags(lambda node: not node.unschedulable))
+        is_cool = gauges.takers(np.zeros(len(RESOURCES)))
+        return int((is_cool & is_open & nodes.tolerated(own) & nodes.within(REAL_NODES)).sum())
+
+    def leaving(self, node_name: str, now_s: float) -> dict[str, Floats]:
+        """By UID, the usage of the pods that are on their way out. One that is long overdue is stuck."""
+        return {
+            pod.uid: usage
+            for pod in self._cluster.pods_on(node_name)
+            if (pod.terminating and now_s < pod.gone_by_s + TERMINATION_SLACK_S) or pod.uid in self._doomed
+            if (usage := self.usage(pod)) is not None
+        }
+
+    def inverted_nodes(self) -> int:
+        """Those that take new pods at a load at which they would be relieved."""
+        if self._plugin is None:
+            return 0
+        evict, rows = self._eviction_marks(), self._cluster.nodes.rows
+        scheduling = self._plugin.watermarks()
+        return int((np.isfinite(scheduling) & (scheduling >= evict))[:, rows].any(axis=0).sum())
+
+    def expect(self, usage: Floats, node_name: str, now_s: float, *, within_s: float) -> None:
+        gauges, row = self.gauges(now_s), self._cluster.nodes.row_of[node_name]
+        gauges.add(usage, row)
+        self._floors[node_name] = gauges.likely[:, row].copy(), now_s + within_s + self.lag_s
+
+    def _eviction_marks(self) -> Grid:
+        return self._marks(EVICT, [getattr(self._config.eviction_watermark, name) for name in RESOURCES])
+
+    def _marks(self, prefix: str, defaults: list[float]) -> Grid:
+        return np.array(
+            [
+                self.tracker.watermark(*watermark_keys(prefix, metric), otherwise=mark or math.inf)
+                for metric, mark in zip(metrics_of(AVERAGE), defaults, strict=True)
+            ]
+        )

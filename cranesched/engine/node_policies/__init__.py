@@ -1,1 +1,0 @@
-"""Carries ClusterNodeResourcePolicies onto their nodes."""

@@ -1,0 +1,113 @@
+"""What an advisor is, and the values that it is given and hands back."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Any, Generic, NamedTuple, TypeVar
+
+from cranesched.api.kinds import Ref
+from cranesched.api.node import Node
+from cranesched.api.patches import Patch
+from cranesched.api.pod import Pod
+from cranesched.api.shape import Shape
+from cranesched.cache.cluster import Cluster
+from cranesched.framework.plugin import AnyPlugin
+from cranesched.kernels.arrays import Floats, Rows
+from cranesched.plugins.pools.policy import PoolPolicy
+
+_Plugin = TypeVar("_Plugin", bound=AnyPlugin)
+# Of an obstacle that has no size. See `Advisor.distances`.
+USUAL_DISTANCE = 0.5
+
+
+class FailureReason(NamedTuple):
+    """One thing that keeps a pod off a node, or off every node."""
+
+    code: str
+    text: str
+    plugin: AnyPlugin | None = None
+    # These three are those of its `Reason` or `Refusal`.
+    subject: str = ""
+    resolvable: bool = False
+    facts: Any = None
+    # If an order of pools is the cause: that order, and the place in it of the pool that is closed.
+    order: PoolPolicy | None = None
+    pool: int | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class AdviceContext:
+    failure: FailureReason
+    # With the changes that have been supposed so far, and without them.
+    pod: Pod
+    original: Pod
+    # What the filters saw: the pod's shape, with the tolerations that its pools add.
+    shape: Shape
+    cluster: Cluster
+    # None if the obstacle is to every node.
+    row: int | None = None
+
+    @property
+    def node(self) -> Node:
+        assert self.row is not None
+        return self.cluster.nodes[self.row]
+
+
+class Shortage(NamedTuple):
+    resource: str
+    wanted: int
+    available: int
+
+
+@dataclass(frozen=True, slots=True)
+class Change:
+    """A change to one API object, or the deletion of some pods."""
+
+    # An imperative sentence, with no full stop.
+    text: str
+    targets: tuple[Ref, ...]
+    # None deletes the targets.
+    patch: Patch | None
+    # Gives the target's model value after the patch. It may raise PatchError.
+    revise: Callable[[Any], Any]
+    # How much it asks of the user. A small edit of the pod itself is 1.
+    cost: float
+    # The API server will not take the patch in place, so the object has to be made anew.
+    needs_recreating: bool = False
+
+
+class RangeFix(NamedTuple):
+    """A change by any amount in a range. Trials find the least that clears the obstacle."""
+
+    change: Callable[[int], Change]
+    least: int
+    most: int
+    # It has to clear all of the plugin's objections, since a little may only trade one for another.
+    clears_plugin: bool = False
+
+
+CandidateFix = Change | RangeFix
+
+
+class Advisor(Generic[_Plugin]):
+    """A plugin's companion. It only proposes: a remedy is shown once the real filters have passed it.
+
+    A plugin that has none is still explained by its reasons, and by the pods that are in the way.
+    """
+
+    def __init__(self, plugin: _Plugin) -> None:
+        self.plugin = plugin
+
+    def shortage(self, case: AdviceContext) -> Shortage | None:
+        return None
+
+    def detail(self, case: AdviceContext) -> str:
+        """The particulars, as a clause."""
+        return ""
+
+    def distances(self, failure: FailureReason, shape: Shape, rows: Rows) -> Floats | float:
+        """How far each of these nodes is from passing, in 0..1."""
+        return USUAL_DISTANCE
+
+    def fixes(self, case: AdviceContext) -> Iterable[CandidateFix]:
+        """The best first. The state will have moved on when a dial is turned, so it must not read it."""
+        return ()

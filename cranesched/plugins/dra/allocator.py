@@ -1,0 +1,146 @@
+"""Whether nodes have the devices for some unallocated claims, and which those are."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from enum import IntEnum
+from functools import cache
+
+import numpy as np
+
+from cranesched.api.dra.claims import Option
+from cranesched.api.dra.devices import Device
+from cranesched.framework.plugin import Diagnosis, UnschedulableError
+from cranesched.kernels.arrays import Flags, Rows
+from cranesched.plugins.dra.claim_requests import ClaimRequest
+from cranesched.plugins.dra.search import OutOfStepsError, Pick, Search
+from cranesched.plugins.dra.selection import Matches, Selecting, Selection, TooCostlyError
+from cranesched.plugins.dra.state.devices import DeviceTable, Notes
+
+TIMED_OUT = "timed out trying to allocate devices"
+# What one attempt may spend over all nodes. Results are kept, so the next attempt gets further.
+_SELECTOR_STEPS = 250_000
+_SEARCH_STEPS = 400_000
+# Such a selector gets through any cluster in a few attempts, so they follow each other at once.
+_CHEAP_SELECTOR_STEPS = 200
+# Other attempts that ran out are this far apart, which leaves nearly all the time to other pods.
+_PAUSE_S = 10.0
+
+
+class AllocationResult(IntEnum):
+    UNKNOWN = 0
+    FITS = 1
+    LACKS_DEVICES = 2
+    OUT_OF_STEPS = 3
+    POOL_IN_DOUBT = 4
+    NEEDS_ALPHA_FEATURE = 5
+
+
+class DeviceAllocator:
+    def __init__(self, table: DeviceTable, steps_per_node: int, now_s: Callable[[], float]) -> None:
+        self._table, self._now_s = table, now_s
+        self._steps_per_node = min(steps_per_node or _SEARCH_STEPS, _SEARCH_STEPS)
+        self._selecting = Selecting(table, _SELECTOR_STEPS)
+        self._steps = 0
+
+    def begin_attempt(self) -> None:
+        self._steps = 0
+        self._selecting.begin_attempt()
+
+    def may_fit(self, needs: Sequence[ClaimRequest], rows: Rows) -> Flags:
+        """False where too few devices are left that could match. It runs no selector."""
+        table = self._table
+        enough = np.ones(len(rows), np.bool_)
+        alike: Counter[Selection] = Counter()
+
+        @cache
+        def supply(selection: Selection, is_admin: bool) -> np.ndarray:
+            possible = self._selecting.possible(selection)
+            return table.count_by_row(possible if is_admin else possible & table.is_free).take(rows)
+
+        for need in needs:
+            for options in need.claim.requests:
+                if len(options) == 1 and not options[0].is_admin:
+                    alike[need.selections[options[0]]] += options[0].count or 1
+                else:
+                    enough &= np.logical_or.reduce(
+                        [supply(need.selections[one], one.is_admin) >= (one.count or 1) for one in options]
+                    )
+        for selection, count in alike.items():
+            enough &= supply(selection, False) >= count
+        return enough
+
+    def findings(self, needs: Sequence[ClaimRequest], rows: Rows) -> Notes:
+        """Searches only the nodes whose devices have changed since like claims were last tried there."""
+        topic = self._steps_per_node, *((need.claim.requests, *need.selections.values()) for need in needs)
+        known = self._table.findings(topic)
+        for row in rows[known.take(rows) == 0].tolist():
+            if self._steps >= _SEARCH_STEPS:
+                retry_at_s = self._now_s() + _PAUSE_S
+                raise self._giving_up(Diagnosis(TIMED_OUT, retry_at_s=retry_at_s, code="DeviceSearchTooLong"))
+            outcome = self.search(needs, row)
+            known[row] = outcome if isinstance(outcome, AllocationResult) else AllocationResult.FITS
+        return known.take(rows)
+
+    def search(self, needs: Sequence[ClaimRequest], row: int) -> tuple[Pick, ...] | AllocationResult:
+        """Raises RefusedError if a selector fails."""
+        table = self._table
+        # Equal options have equal selections, so any of their claims will do.
+        need_of = {option: need for need in needs for option in need.selections}
+        if any(option.count is None for option in need_of) and table.has_doubtful_pool(row):
+            return AllocationResult.POOL_IN_DOUBT
+        slots = table.slots_on(row)
+        free = [slot for slot, is_free in zip(slots, table.is_free[slots].tolist(), strict=True) if is_free]
+        matches: dict[Option, Matches] = {}
+        usable: dict[Option, list[Device]] = {}
+
+        def candidates(option: Option) -> list[Device]:
+            if option not in usable:
+                need, wants_all = need_of[option], option.count is None
+                found = matches[option] = self._matches(
+                    need, option, slots if option.is_admin or wants_all else free
+                )
+                usable[option] = [
+                    table.devices[slot]
+                    for slot in found.slots
+                    if not table.devices[slot].needs_alpha_feature
+                    and (option.is_admin or table.is_free[slot])
+                ]
+                if wants_all and len(usable[option]) < len(found.slots):
+                    usable[option] = []
+            return usable[option]
+
+        search = Search([need.claim.requests for need in needs], candidates, self._steps_per_node)
+        try:
+            picks = search.run()
+        except OutOfStepsError:
+            return AllocationResult.OUT_OF_STEPS
+        finally:
+            self._steps += search.steps
+        chosen = {pick.option for pick in picks or ()}
+        for option in search.tried:
+            # A first fit may end before it comes to the device that a selector fails on. No other result can.
+            if (error := matches[option].error) and (option not in chosen or option.count is None):
+                raise self._giving_up(
+                    Diagnosis(
+                        f"{need_of[option].about(option)}: {error}", is_error=True, code="DeviceClaimInvalid"
+                    )
+                )
+        if picks is not None:
+            return picks
+        if any(table.devices[slot].needs_alpha_feature for o in search.tried for slot in matches[o].slots):
+            return AllocationResult.NEEDS_ALPHA_FEATURE
+        return AllocationResult.LACKS_DEVICES
+
+    def _matches(self, need: ClaimRequest, option: Option, slots: list[int]) -> Matches:
+        try:
+            return self._selecting.among(need.selections[option], slots)
+        except TooCostlyError as error:
+            why = f"{need.about(option)}: {error.selector}: too costly to run on every device in one attempt"
+            retry_at_s = 0.0 if error.steps_per_device <= _CHEAP_SELECTOR_STEPS else self._now_s() + _PAUSE_S
+            raise self._giving_up(
+                Diagnosis(why, is_error=True, retry_at_s=retry_at_s, code="DeviceSearchTooLong")
+            ) from None
+
+    def _giving_up(self, refusal: Diagnosis) -> UnschedulableError:
+        self.begin_attempt()
+        return UnschedulableError(refusal)

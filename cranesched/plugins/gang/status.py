@@ -1,0 +1,39 @@
+"""What goes into each PodGroup's status."""
+
+from typing import Any
+
+from cranesched.api import kinds
+from cranesched.api.kinds import Ref
+from cranesched.cache.cluster import Cluster
+
+
+def pod_group_statuses(cluster: Cluster) -> dict[Ref, dict[str, Any]]:
+    statuses = {}
+    for kind in kinds.POD_GROUPS:
+        for key, group in cluster.store.objects(kind).items():
+            members, minimum = cluster.gangs.members(key), group.spec.min_member
+            running = sum(pod.is_running for pod in members.active.values())
+            succeeded, failed = len(members.succeeded), len(members.failed)
+            phases = {
+                "Finished": succeeded >= minimum,
+                "Failed": failed and failed + running + succeeded >= minimum,
+                "Running": running + succeeded >= minimum,
+                "Scheduled": kind is kinds.OLD_POD_GROUP and len(members.bound) >= minimum,
+                "PreScheduling": kind is kinds.OLD_POD_GROUP
+                and not members.bound
+                and len(members.active) >= minimum,
+                "Scheduling": len(members.active) + succeeded + failed >= minimum,
+            }
+            status = {
+                "phase": group.facts.final_phase
+                or next((name for name, holds in phases.items() if holds), "Pending"),
+                "scheduled": len(members.bound),
+                "running": running,
+                "succeeded": succeeded,
+                "failed": failed,
+                "wasSatisfied": cluster.gangs.was_satisfied(key),
+            }
+            if owner := next((pod.shape.controller for pod in members.active.values()), None):
+                status["occupiedBy"] = f"{key[0]}/{owner.name}"
+            statuses[Ref(kind, *key, group.uid)] = status
+    return statuses

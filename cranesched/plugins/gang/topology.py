@@ -1,0 +1,77 @@
+"""The topology domains that a gang may go to."""
+
+from collections.abc import Collection, Iterator
+
+import numpy as np
+
+from cranesched.api.pod import Pod
+from cranesched.api.quantity import is_allocatable
+from cranesched.api.selectors import NodeTerm
+from cranesched.cache.cluster import Cluster
+from cranesched.cache.nodes import NodeTable
+from cranesched.framework.options import NodeSubset
+from cranesched.kernels.arrays import Flags, Ints
+from cranesched.plugins.gang.api import Topology
+
+
+def _fence(allowed: Flags) -> NodeSubset:
+    return NodeSubset(allowed, "node(s) were outside the gang's topology domain", code="OutsideGangDomain")
+
+
+def fence_of(cluster: Cluster, topology: Topology, placed: Collection[Pod]) -> NodeSubset:
+    """For one more member. Those that are placed fix the domain."""
+    domains = _domains(cluster.nodes, topology)
+    fixed = _fixed(cluster.nodes, domains, placed)
+    return _fence(domains == fixed if fixed else domains > 0)
+
+
+def subsets(
+    cluster: Cluster,
+    topology: Topology,
+    placed: Collection[Pod],
+    pods: list[Pod],
+    need: int,
+    *,
+    may_evict: bool,
+) -> Iterator[NodeSubset]:
+    """The tightest domain that may do comes first, or when evicting, the roomiest. At least one is given."""
+    domains, tracker = _domains(cluster.nodes, topology), cluster.resources
+    if _fixed(cluster.nodes, domains, placed) or not domains.any():
+        yield fence_of(cluster, topology, placed)
+        return
+    # What every member requests at the least bounds how many a node can take.
+    free_slots = all_slots = np.full(len(domains), need)
+    for resource in filter(is_allocatable, pods[0].requests):
+        if least := min(pod.requests.get(resource, 0) for pod in pods):
+            capacity, used = (
+                tracker.allocatable[tracker.column(resource)],
+                tracker.requested[tracker.column(resource)],
+            )
+            free_slots = np.minimum(free_slots, (capacity - used).clip(0) // least)
+            all_slots = np.minimum(all_slots, capacity // least)
+    free, whole = (np.bincount(domains, slots)[1:] for slots in (free_slots, all_slots))
+    order = np.argsort(-free if may_evict else free, kind="stable")
+    order = order[(whole if may_evict else free)[order] >= need]
+    for domain in order.tolist() or [int(free.argmax())]:
+        yield _fence(domains == domain + 1)
+
+
+def _fixed(nodes: NodeTable, domains: Ints, placed: Collection[Pod]) -> int:
+    return next(filter(None, (int(domains[nodes.row_of[pod.node_name]]) for pod in placed)), 0)
+
+
+def _domains(nodes: NodeTable, topology: Topology) -> Ints:
+    """By row, numbered from 1 in the order of their nodes' names. 0 is a node that the gang may not use."""
+
+    def build() -> Ints:
+        terms = tuple(NodeTerm(selector) for selector in topology.selectors)
+        allowed: Flags | None = nodes.matching(terms) if terms else None
+        numbers: dict[tuple[str | None, ...], int] = {}
+        domains = np.zeros(nodes.capacity, np.int64)
+        for row in nodes.rows.tolist():
+            values = tuple(map(nodes[row].labels.get, topology.keys))
+            if None not in values and (allowed is None or allowed[row]):
+                domains[row] = numbers.setdefault(values, len(numbers) + 1)
+        return domains
+
+    return nodes.derived(topology, build)

@@ -1,0 +1,49 @@
+"""Advice on GPU cards and pinned CPUs."""
+
+from collections.abc import Iterator
+
+from cranesched.api.quantity import CPU
+from cranesched.framework.advice.base import AdviceContext, Advisor, CandidateFix, Shortage
+from cranesched.framework.advice.changes import unmark_pod
+from cranesched.framework.advice.requests import request_less
+from cranesched.plugins.hardware.api import cpu_demand
+from cranesched.plugins.hardware.api.gpu_demand import GPU_RESOURCES
+from cranesched.plugins.hardware.cpu_pinning import CpuPinning
+from cranesched.plugins.hardware.gpu_share import GpuShare
+from cranesched.plugins.hardware.gpu_topology import GpuTopology
+from cranesched.plugins.hardware.kernels import gpus as cards
+from cranesched.plugins.hardware.state.cpus import FREE, CpuTracker
+from cranesched.plugins.hardware.state.gpus import GpuTracker
+
+_ABOUT_ROOM = ("GpuCardsTooSmall", "GpuMemoryScattered", "GpuCardsFull")
+
+
+class CardAdvisor(Advisor[GpuShare | GpuTopology]):
+    def shortage(self, case: AdviceContext) -> Shortage | None:
+        demand, tracker = case.shape.gpus, case.cluster.tracker(GpuTracker)
+        assert demand and case.row is not None
+        if case.failure.code not in _ABOUT_ROOM:
+            return None
+        most = max(int(tracker.facts[cards.MOST_FREE, case.row]), 0)
+        if demand.cards == 1 and demand.memory > most:
+            return Shortage("GPU memory on one card", demand.memory, most)
+        return Shortage("GPU cards with room", demand.cards, len(tracker.available(case.row, demand)))
+
+    def fixes(self, case: AdviceContext) -> Iterator[CandidateFix]:
+        for resource in (
+            sorted(GPU_RESOURCES.intersection(case.pod.requests)) if case.failure.code in _ABOUT_ROOM else ()
+        ):
+            yield from request_less(case, resource, clears_plugin=True)
+
+
+class PinningAdvisor(Advisor[CpuPinning]):
+    def shortage(self, case: AdviceContext) -> Shortage | None:
+        assert case.shape.cpus
+        if case.failure.code not in ("TooFewCpusToPin", "TooFewFreeCpus"):
+            return None
+        free = int(case.cluster.tracker(CpuTracker).counts[FREE, case.row])
+        return Shortage("CPUs to pin", case.shape.cpus.count, free)
+
+    def fixes(self, case: AdviceContext) -> Iterator[CandidateFix]:
+        yield from request_less(case, CPU, clears_plugin=True)
+        yield from unmark_pod(case.pod, *cpu_demand.MARKS, effect="so that its CPUs are not pinned")

@@ -1,0 +1,121 @@
+"""What is reported of a node's cards: in Koordinator's Device object, and in ConfigMaps of kube-system."""
+
+import re
+from collections.abc import Mapping
+
+from cranesched.api import wire
+from cranesched.api.embedded import read_embedded
+from cranesched.api.errors import InputError, error_context
+from cranesched.api.quantity import parse_nanos, to_amount
+from cranesched.api.selectors import Value
+from cranesched.plugins.hardware.api.gpu_demand import KOORDINATOR_MEMORY, MAX_CARDS
+from cranesched.plugins.hardware.api.index_lists import MAX_INDEX, parse_indexes
+
+# All that is read of a ConfigMap.
+DATA_KEYS = ("devices", "bandwidth", "bandwith", "gpus")
+MODE_LABEL = "ack.node.gpu.schedule"
+_STATUS_SUFFIX, _UNHEALTHY_PREFIX = "-device-status", "unhealthy-gpu-"
+
+
+class DeviceGpu(Value):
+    index: int
+    is_healthy: bool
+    memory_bytes: int
+    numa_node: int | None
+    switch: str
+    uuid: str
+
+
+class GpuConfigMap(Value):
+    """What one ConfigMap says. Most are about something else, and name no node."""
+
+    node: str = ""
+    isolated: frozenset[int] = frozenset()
+    # Between each pair of cards: the lower of its two directions.
+    bandwidth: tuple[tuple[float, ...], ...] = ()
+    # Isolated too, but named by something other than an index.
+    isolated_uuids: frozenset[str] = frozenset()
+
+
+class _Place(wire.Wire, rename={"node_id": "nodeID", "pcie_id": "pcieID"}):
+    node_id: int = -1
+    pcie_id: str = ""
+
+
+class _DeviceEntry(wire.Wire):
+    type: str = ""
+    id: str = ""
+    minor: int | None = None
+    health: bool = False
+    resources: wire.Quantities = {}  # noqa: RUF012
+    topology: _Place = _Place()
+
+
+class _DeviceSpec(wire.Wire):
+    devices: tuple[_DeviceEntry, ...] = ()
+
+
+class Device(wire.Object):
+    spec: _DeviceSpec = _DeviceSpec()
+
+
+class ConfigMap(wire.Object):
+    data: dict[str, str] = {}  # noqa: RUF012
+
+
+class _DeviceStatus(wire.Wire):
+    device_id: int
+    device_type: str = "gpu"
+    healthy: bool = False
+
+
+def device_gpus(device: Device) -> tuple[DeviceGpu, ...]:
+    cards: dict[int, DeviceGpu] = {}
+    for number, entry in enumerate(device.spec.devices):
+        if entry.type != "gpu":
+            continue
+        index, place = len(cards) if entry.minor is None else entry.minor, entry.topology
+        if index in cards or not 0 <= index < MAX_CARDS:
+            raise InputError(
+                f"spec.devices[{number}].minor: must be unique and in 0..{MAX_CARDS - 1}, not {index}"
+            )
+        memory = to_amount(KOORDINATOR_MEMORY, parse_nanos(entry.resources.get(KOORDINATOR_MEMORY, "0")))
+        numa_node = place.node_id if 0 <= place.node_id <= MAX_INDEX else None
+        cards[index] = DeviceGpu(index, entry.health, memory, numa_node, place.pcie_id, entry.id)
+    return tuple(cards[index] for index in sorted(cards))
+
+
+def gpu_config_map(found: ConfigMap) -> GpuConfigMap:
+    name, labels, data = found.metadata.name, found.metadata.labels, found.data
+    if labels.get(MODE_LABEL) == "topology" and labels.get("nodename"):
+        return _topology_notes(labels["nodename"], data)
+    if name.endswith(_STATUS_SUFFIX) and "devices" in data:
+        entries = read_embedded(tuple[_DeviceStatus, ...], data["devices"], field="data.devices") or ()
+        isolated = (e.device_id for e in entries if e.device_type.lower() == "gpu" and not e.healthy)
+        return GpuConfigMap(name.removesuffix(_STATUS_SUFFIX), frozenset(isolated))
+    if name.startswith(_UNHEALTHY_PREFIX):
+        with error_context("data.gpus"):
+            return GpuConfigMap(
+                name.removeprefix(_UNHEALTHY_PREFIX), frozenset(parse_indexes(data.get("gpus", "")))
+            )
+    return GpuConfigMap()
+
+
+def _topology_notes(node: str, data: Mapping[str, str]) -> GpuConfigMap:
+    """The order of `devices` says nothing of a card's index: Go writes a map's keys sorted."""
+    health: dict[str, str] = (
+        read_embedded(dict[str, str], data.get("devices", ""), field="data.devices") or {}
+    )
+    unhealthy = {name for name, state in health.items() if state != "Healthy"}
+    numbers = {name for name in unhealthy if re.fullmatch(r"[0-9]{1,9}", name)}
+    # Arena, which reads these ConfigMaps too, spells the key without its second d.
+    bandwidth = _bandwidth(data.get("bandwidth") or data.get("bandwith", ""))
+    return GpuConfigMap(node, frozenset(map(int, numbers)), bandwidth, frozenset(unhealthy - numbers))
+
+
+def _bandwidth(text: str) -> tuple[tuple[float, ...], ...]:
+    matrix = read_embedded(tuple[tuple[float, ...], ...], text, field="data.bandwidth") or ()
+    if len(matrix) > MAX_CARDS or any(len(line) != len(matrix) for line in matrix):
+        raise InputError(f"data.bandwidth: must be a square matrix of at most {MAX_CARDS} cards")
+    span = range(len(matrix))
+    return tuple(tuple(max(min(matrix[a][b], matrix[b][a]), 0.0) for b in span) for a in span)

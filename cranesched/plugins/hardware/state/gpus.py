@@ -1,0 +1,192 @@
+"""What is free on each card."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from cranesched.api.kind import Kind
+from cranesched.api.node import Node
+from cranesched.api.pod import Pod
+from cranesched.api.quantity import MAX_AMOUNT
+from cranesched.cache.nodes import NodeTable
+from cranesched.cache.tracker import Tracker
+from cranesched.kernels.arrays import Table
+from cranesched.plugins.gang.api import GroupKey
+from cranesched.plugins.hardware.api.gpu_allocation import GpuAllocation
+from cranesched.plugins.hardware.api.gpu_demand import GPU_CORE, GPU_MEMORY, GpuDemand, SharingMode
+from cranesched.plugins.hardware.api.gpu_reports import DeviceGpu, GpuConfigMap
+from cranesched.plugins.hardware.api.kinds import CONFIG_MAP, DEVICE
+from cranesched.plugins.hardware.api.node_gpus import NO_GPUS, NodeGpus, node_gpus
+from cranesched.plugins.hardware.kernels import gpus as kernels
+
+
+class GpuTracker(Tracker):
+    """The tables are those of `kernels.cards`. They are replaced when they grow."""
+
+    reads = (DEVICE, CONFIG_MAP)
+
+    def __init__(self, nodes: NodeTable) -> None:
+        super().__init__(nodes)
+        self.facts: Table = np.zeros((len(kernels.FACTS), nodes.capacity), np.int64)
+        self.sizes: Table = np.zeros((nodes.capacity, 1), np.int64)
+        self.free: Table = np.full_like(self.sizes, -1)
+        self.free_core: Table = np.zeros_like(self.sizes)
+        # Each card's NUMA node, or -1.
+        self.homes: Table = np.full_like(self.sizes, -1)
+        # Each style and size of card that has been seen, by its number in the line PROFILE. 0 is no cards.
+        self.profiles: dict[tuple[SharingMode, int], int] = {(SharingMode.NONE, 0): 0}
+        # The same for each matrix of links, and the line WIRING.
+        self._wirings: dict[tuple[tuple[float, ...], ...], int] = {(): 0}
+        self._sets: dict[int, NodeGpus] = {}
+        self._holders: dict[int, dict[str, Pod]] = {}
+        self._gang_cards: dict[GroupKey, dict[int, list[int]]] = {}
+        self._reported: dict[str, tuple[DeviceGpu, ...]] = {}
+        self._notes: dict[str, dict[tuple[str, str], GpuConfigMap]] = defaultdict(dict)
+        self._noted_node: dict[tuple[str, str], str] = {}
+
+    def cards_of(self, row: int) -> NodeGpus:
+        return self._sets.get(row, NO_GPUS)
+
+    def gang_cards(self, key: GroupKey) -> Mapping[int, list[int]]:
+        """By row, the cards of the members that are not being deleted."""
+        return self._gang_cards.get(key, {})
+
+    def available(self, row: int, demand: GpuDemand) -> list[int]:
+        """The cards that could each take the pod's share of one."""
+        lines = zip(
+            self.sizes[row].tolist(), self.free[row].tolist(), self.free_core[row].tolist(), strict=True
+        )
+        return [
+            card
+            for card, (size, free, core) in enumerate(lines)
+            if free >= demand.memory + size * demand.percent // 100 and core >= demand.core
+        ]
+
+    def add(self, pod: Pod, row: int) -> None:
+        if pod.shape.gpus or (pod.allocations and pod.allocation(GpuAllocation)):
+            self._holders.setdefault(row, {})[pod.uid] = pod
+            self._recount(row)
+            self._recount_gang(pod, row)
+
+    def remove(self, pod: Pod, row: int) -> None:
+        if pod.uid in self._holders.get(row, ()):
+            del self._holders[row][pod.uid]
+            if not self._holders[row]:
+                del self._holders[row]
+            self._recount(row)
+            self._recount_gang(pod, row)
+
+    def node_changed(self, row: int, old: Node | None, new: Node | None) -> None:
+        cards = NO_GPUS
+        if new:
+            cards = node_gpus(new, self._reported.get(new.name, ()), self._notes.get(new.name, {}).values())
+        if cards == self.cards_of(row):
+            return
+        self._sets[row] = cards
+        if (missing := len(cards.sizes) - self.sizes.shape[1]) > 0:
+            self._pad(0, missing)
+        self.sizes[row], self.free[row], self.homes[row] = 0, -1, -1
+        for card in cards.reported:
+            if card.numa_node is not None and card.index < len(cards.sizes):
+                self.homes[row, card.index] = card.numa_node
+        self.sizes[row, : len(cards.sizes)] = cards.sizes
+        profile = (cards.style, size) if (size := max(cards.sizes, default=0)) else (SharingMode.NONE, 0)
+        self.facts[kernels.STYLE, row] = cards.style
+        self.facts[kernels.PROFILE, row] = self.profiles.setdefault(profile, len(self.profiles))
+        self.facts[kernels.WIRING, row] = self._wirings.setdefault(cards.links, len(self._wirings))
+        self._recount(row)
+
+    def object_changed(self, kind: Kind, key: tuple[str, str], value: Any | None) -> None:
+        names = [key[1]]
+        if kind is DEVICE and value:
+            self._reported[key[1]] = value
+        elif kind is DEVICE:
+            self._reported.pop(key[1], None)
+        else:
+            names = [self._noted_node.pop(key, ""), value.node if value else ""]
+            if names[0] and self._notes[names[0]].pop(key) and not self._notes[names[0]]:
+                del self._notes[names[0]]
+            if value and value.node:
+                self._notes[value.node][key], self._noted_node[key] = value, value.node
+        for name in names:
+            if (row := self.nodes.row_of.get(name)) is not None:
+                self.node_changed(row, self.nodes[row], self.nodes[row])
+
+    def grow(self) -> None:
+        self._pad(self.nodes.capacity - len(self.sizes), 0)
+
+    def _pad(self, rows: int, cards: int) -> None:
+        added = ((0, rows), (0, cards))
+        self.facts = np.pad(self.facts, ((0, 0), (0, rows)))
+        self.sizes, self.free_core = np.pad(self.sizes, added), np.pad(self.free_core, added)
+        self.free = np.pad(self.free, added, constant_values=-1)
+        self.homes = np.pad(self.homes, added, constant_values=-1)
+
+    def _recount_gang(self, member: Pod, row: int) -> None:
+        if member.shape.gang is None:
+            return
+        key = member.shape.gang.key
+        cards = {
+            card
+            for pod in self._holders.get(row, {}).values()
+            if pod.shape.gang
+            and pod.shape.gang.key == key
+            and not pod.terminating
+            and (held := pod.allocation(GpuAllocation))
+            for card in held.indexes
+        }
+        by_row = self._gang_cards.setdefault(key, {})
+        by_row[row] = sorted(cards)
+        if not cards:
+            del by_row[row]
+        if not by_row:
+            del self._gang_cards[key]
+
+    def _recount(self, row: int) -> None:
+        """From the node's few holders, since a card can change size or vanish under them."""
+        cards = self.cards_of(row)
+        count = len(cards.sizes)
+        memory, percent, core = [0] * count, [0] * count, [0] * count
+        quirks, strays = _fixed_quirks(cards), 0
+        for pod in self._holders.get(row, {}).values():
+            held, requests, demand = pod.allocation(GpuAllocation), pod.requests, pod.shape.gpus
+            if GPU_MEMORY in requests:
+                quirks |= kernels.HAS_COMPUTE_PODS if GPU_CORE in requests else kernels.HAS_MEMORY_PODS
+            if held is None or (demand and cards.kubelet_chooses(demand)):
+                strays += demand.cards if demand and demand.style is not SharingMode.SHARED else 0
+                continue
+            quirks |= kernels.HAS_HOLDERS
+            for share in held.shares:
+                if 0 <= share.card < count:
+                    memory[share.card] += share.memory
+                    percent[share.card] += share.percent
+                    core[share.card] += share.core
+        free = [
+            max(size - memory[card] - size * percent[card] // 100, 0) if size else -1
+            for card, size in enumerate(cards.sizes)
+        ]
+        whole = [card for card, size in enumerate(cards.sizes) if free[card] == size and not core[card]]
+        # Pods on unknown cards are counted on the last ones, or where cards are time-sliced, on all.
+        for _ in range(len(whole) if strays and cards.is_time_sliced else min(strays, len(whole))):
+            free[whole.pop()] = 0
+        self.free[row, :count], self.free_core[row, :count] = (
+            free,
+            [100 - min(used, MAX_AMOUNT) for used in core],
+        )
+        self.facts[kernels.QUIRKS : kernels.PROFILE, row] = (
+            quirks | kernels.HAS_STRAYS * (strays > 0),
+            max(free, default=0),
+            sum(room for room in free if room > 0),
+            len(whole),
+        )
+
+
+def _fixed_quirks(cards: NodeGpus) -> int:
+    return (
+        kernels.SPREADS * cards.spreads
+        | kernels.NO_COMPUTE * (not cards.shares_compute)
+        | kernels.NO_COUNT * cards.lacks_count
+        | kernels.TIME_SLICED * cards.is_time_sliced
+    )

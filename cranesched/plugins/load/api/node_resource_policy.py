@@ -1,0 +1,195 @@
+"""TKE's ClusterNodeResourcePolicy: watermarks and amplification for a set of nodes."""
+
+from collections.abc import Iterable
+from functools import cached_property
+from typing import Annotated, Any, Literal
+
+from pydantic import Field, PlainValidator, WithJsonSchema, field_validator
+
+from cranesched.api import selectors, wire
+from cranesched.api.crds.base import (
+    MAX_ITEMS,
+    Block,
+    Definition,
+    LabelExpression,
+    LabelValue,
+    Resource,
+    Spec,
+    Status,
+    selector_of,
+)
+from cranesched.api.errors import quote
+from cranesched.api.quantity import CPU, MEMORY
+from cranesched.plugins.load.api.amplification import MAX_RATIO
+from cranesched.plugins.load.api.annotations import EVICT, TARGET, number_in
+from cranesched.plugins.load.api.report import METRICS, RESOURCES
+
+# What TKE's console allows.
+USUAL_RATIOS = {CPU: 3.0, MEMORY: 2.0}
+
+
+def _read_ratio(value: Any) -> float:
+    ratio = number_in(str(value))
+    if ratio is None or not 1 <= ratio <= MAX_RATIO:
+        raise ValueError(f'must be a number in 1..{MAX_RATIO:g}, such as "1.5", not {quote(value)}')
+    return ratio
+
+
+_Ratio = Annotated[
+    float,
+    PlainValidator(_read_ratio),
+    WithJsonSchema(
+        {
+            "x-kubernetes-int-or-string": True,
+            "minimum": 1,
+            "maximum": MAX_RATIO,
+            "pattern": r"^([1-9](\.[0-9]+)?|10(\.0+)?)$",
+        }
+    ),
+]
+
+
+class Ratios(Block):
+    cpu: _Ratio | None = Field(None, description='Such as "1.5".')
+    memory: _Ratio | None = Field(None, description='Such as "1.2".')
+
+
+class StaticExpansion(Block):
+    ratios: Ratios = Field(
+        default_factory=lambda: Ratios.model_validate({}), description="What allocatable is multiplied by."
+    )
+
+
+class AutoExpansion(Block):
+    max_ratios: Ratios | None = Field(
+        None, description="Default: 3 for cpu and 2 for memory. If given, one left out is 1."
+    )
+
+
+class Threshold(Block):
+    percents: dict[str, Annotated[int, Field(le=100)]] = Field(
+        {}, description="By cpu, memory or a metric such as cpu_usage_avg_5m. 0 or less is off."
+    )
+
+    @field_validator("percents", mode="before")
+    @classmethod
+    def _check(cls, percents: Any) -> Any:
+        for key, percent in percents.items() if isinstance(percents, dict) else ():
+            if key not in RESOURCES and key not in METRICS:
+                raise ValueError(f"{quote(key)} is not cpu, memory or a metric such as cpu_usage_avg_5m")
+            if (number_in(str(percent)) or 0) > 100:
+                raise ValueError(f"{key} must be at most 100, not {quote(percent)}")
+        return (
+            {key: value for key, value in percents.items() if value is not None}
+            if isinstance(percents, dict)
+            else percents
+        )
+
+
+class NodeSettings(Block):
+    resource_expansion_strategy_type: Literal["static", "auto"] = Field(
+        "static", description="auto sets each node's ratios from its load. Default static."
+    )
+    static_resource_expansion: StaticExpansion | None = Field(None, description="For static.")
+    auto_resource_expansion: AutoExpansion | None = Field(None, description="For auto.")
+    target_load_threshold: Threshold | None = Field(None, description="A node above this gets no new pods.")
+    evict_load_threshold: Threshold | None = Field(
+        None, description="The descheduler relieves a node at this."
+    )
+
+
+class Template(Block):
+    spec: NodeSettings = Field(description="What applies to each of the nodes.")
+
+
+class NodeSelector(Block):
+    match_labels: dict[str, LabelValue] = Field({}, description="Labels that the node must have.")
+    match_expressions: tuple[LabelExpression, ...] = Field(
+        (), max_length=MAX_ITEMS, description="Tests that must all hold."
+    )
+
+
+class NodeResourcePolicySpec(Spec):
+    node_selector: NodeSelector | None = Field(None, description="Which nodes. Absent means all.")
+    apply_mode: Literal["annotation"] = Field(
+        "annotation", description="The settings are written on the nodes."
+    )
+    template: Template = Field(description="The settings.")
+
+    @cached_property
+    def selector(self) -> selectors.Selector:
+        given = self.node_selector or NodeSelector.model_validate({})
+        return selectors.from_labels(given.match_labels) & selector_of(given.match_expressions)
+
+    @property
+    def is_dynamic(self) -> bool:
+        return self.template.spec.resource_expansion_strategy_type == "auto"
+
+    @cached_property
+    def ratios(self) -> dict[str, float]:
+        """The static ones, or the highest that dynamic ones may reach."""
+        settings = self.template.spec
+        if self.is_dynamic:
+            given = settings.auto_resource_expansion and settings.auto_resource_expansion.max_ratios
+            return _listed(given) if given else USUAL_RATIOS
+        return _listed(
+            settings.static_resource_expansion.ratios if settings.static_resource_expansion else None
+        )
+
+    @cached_property
+    def watermarks(self) -> dict[str, str]:
+        """As annotations."""
+        settings = self.template.spec
+        blocks = {TARGET: settings.target_load_threshold, EVICT: settings.evict_load_threshold}
+        return {
+            prefix + key: str(percent)
+            for prefix, block in blocks.items()
+            if block
+            for key, percent in block.percents.items()
+        }
+
+    def warnings(self) -> list[str]:
+        marks = {key: int(text) for key, text in self.watermarks.items()}
+        return [
+            f"a {resource} ratio of {ratio:g} is above the usual limit of {USUAL_RATIOS[resource]:g}"
+            for resource, ratio in self.ratios.items()
+            if ratio > USUAL_RATIOS[resource]
+        ] + [
+            f"the {resource} eviction watermark is not above the scheduling one, so new pods may be evicted"
+            for resource in RESOURCES
+            if 0 < marks.get(EVICT + resource, 0) <= marks.get(TARGET + resource, 0)
+        ]
+
+
+def _listed(ratios: Ratios | None) -> dict[str, float]:
+    return {resource: ratio for resource in RESOURCES if (ratio := getattr(ratios, resource, None))}
+
+
+NodePolicy = Resource[NodeResourcePolicySpec]
+
+
+def newest_first(policies: Iterable[NodePolicy]) -> list[NodePolicy]:
+    return sorted(policies, key=lambda policy: (-policy.created_at_s, policy.name))
+
+
+def policy_of(ordered: Iterable[NodePolicy], labels: wire.Labels) -> NodePolicy | None:
+    return next((policy for policy in ordered if policy.spec.selector.matches(labels)), None)
+
+
+class NodeResourcePolicyStatus(Status):
+    nodes: int = Field(0, description="Nodes that it applies to.")
+    amplified_nodes: int = Field(0, description="Those of them whose allocatable is amplified.")
+
+
+NODE_RESOURCE_POLICY = Definition(
+    group="scheduling.crane.io",
+    version="v1alpha1",
+    kind="ClusterNodeResourcePolicy",
+    plural="clusternoderesourcepolicies",
+    short_names=("cnrp",),
+    namespaced=False,
+    description="Sets load watermarks and amplification for nodes. Of several, the newest applies.",
+    spec=NodeResourcePolicySpec,
+    status=NodeResourcePolicyStatus,
+    columns=(("Nodes", "integer", ".status.nodes"), ("Amplified", "integer", ".status.amplifiedNodes")),
+)

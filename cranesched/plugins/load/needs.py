@@ -1,0 +1,56 @@
+"""What a configuration needs to be told about load."""
+
+from typing import NamedTuple
+
+from cranesched.config.load_source import LoadSource
+from cranesched.framework.protocols import LoadRole
+from cranesched.plugins.load.api.report import AVERAGE, NEWEST, metrics_of
+from cranesched.scheduler.engine import Engine
+
+# crane's readings hold for their period and this much more.
+_CRANES_GRACE_S = 300.0
+
+
+class Schedule(NamedTuple):
+    period_s: float
+    lifetime_s: float
+
+
+class LoadNeeds(NamedTuple):
+    source: LoadSource
+    metrics: dict[str, Schedule]
+    # Whether each pod's usage is wanted too.
+    pods: bool
+
+
+def load_plugin(engine: Engine) -> LoadRole | None:
+    """The first profile's to have one. Its watermarks are the cluster's."""
+    return next((profile.load for profile in engine.profiles.values() if profile.load), None)
+
+
+def load_needs(engine: Engine) -> LoadNeeds | None:
+    """None if nothing goes by load."""
+    source, _, descheduler = engine.config.extra
+    needs = [profile.load.need() for profile in engine.profiles.values() if profile.load]
+    relieves = descheduler is not None and descheduler.hot_nodes.enabled
+    if not (needs or source or relieves):
+        return None
+    policies = [need.policy for need in needs if need.policy]
+    source = source or LoadSource.model_validate({"type": "CraneAnnotations" if policies else "MetricsAPI"})
+    if expiry_s := max((need.expiry_s or 0 for need in needs), default=0):
+        source = source.model_copy(update={"expiry": max(float(expiry_s), 2 * source.interval)})
+    judged = [name for need in needs for name in need.metrics]
+    metrics = dict.fromkeys(
+        (*metrics_of(NEWEST), *metrics_of(AVERAGE), *judged), Schedule(source.interval, source.expiry)
+    )
+    for entry in (entry for policy in policies for entry in policy.sync_policy):
+        metrics[entry.name] = Schedule(entry.period, entry.period + _CRANES_GRACE_S)
+    return LoadNeeds(source, metrics, descheduler is not None)
+
+
+def plain_needs() -> LoadNeeds:
+    """For showing load where nothing goes by it."""
+    source = LoadSource.model_validate({"type": "MetricsAPI"})
+    return LoadNeeds(
+        source, dict.fromkeys(metrics_of(NEWEST), Schedule(source.interval, source.expiry)), False
+    )

@@ -1,0 +1,144 @@
+"""The pods that are too new to show in a node's measured load: how many there are, and what they will use."""
+
+import math
+from typing import Any, NamedTuple
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from cranesched.api.kind import Kind
+from cranesched.api.pod import Pod
+from cranesched.api.requests import container_amounts, limit_amounts
+from cranesched.api.shape import Shape
+from cranesched.cache.tracker import Tracker
+from cranesched.config.load_policy import HotWindow
+from cranesched.kernels.arrays import Grid, Ints, Table
+from cranesched.plugins.load.api.objects import RECOMMENDATION, Recommendation
+from cranesched.plugins.load.api.report import RESOURCES, Usage
+from cranesched.plugins.load.args import LoadAwareArgs
+from cranesched.plugins.load.state import LoadTracker
+
+# Koordinator's report interval: a pod may be missing from a reading taken this long after it started.
+_SETTLE_S = 60
+# A pod that is still not running after this long may never be.
+_STARTUP_S = 600
+_RECOUNT_S = 5.0
+# For a pod with neither a request nor a limit.
+_GUESSES = (250.0, 200.0 * 2**20)
+
+
+class _RecentPod(NamedTuple):
+    pod: Pod
+    row: int
+    unseen: Usage
+    # Which of the hot value's windows it counts in.
+    windows: tuple[int, ...]
+
+
+class RecentPods(Tracker):
+    reads = (RECOMMENDATION,)
+
+    def __init__(self, load: LoadTracker, args: LoadAwareArgs, windows: tuple[HotWindow, ...]) -> None:
+        super().__init__(load.nodes)
+        self._load = load
+        self._factors = [getattr(args.estimated_scaling_factors, resource) / 100 for resource in RESOURCES]
+        self._settle_s = max(
+            args.estimated_seconds_after_pod_scheduled, args.estimated_seconds_after_initialized, _SETTLE_S
+        )
+        self._windows = windows
+        self._advice: dict[tuple[str, str], Recommendation] = {}
+        self._advice_for: dict[tuple[str, str, str], Recommendation] | None = None
+        self._estimates: WeakKeyDictionary[Shape, Usage] = WeakKeyDictionary()
+        self._pods: dict[str, _RecentPod] = {}
+        self._now_s = -math.inf
+        self._recount()
+
+    def estimate(self, shape: Shape) -> Usage:
+        if shape not in self._estimates:
+            self._estimates[shape] = self._estimate(shape)
+        return self._estimates[shape]
+
+    def add(self, pod: Pod, row: int) -> None:
+        if not pod.bound_at_s or pod.terminating:
+            return
+        age_s = self._now_s - pod.bound_at_s
+        windows = tuple(place for place, window in enumerate(self._windows) if age_s < window.time_range)
+        windows, unseen = () if pod.shape.is_daemon else windows, self._unseen(pod, row)
+        if windows or unseen:
+            self._pods[pod.uid] = newcomer = _RecentPod(pod, row, unseen or (0.0, 0.0), windows)
+            self._count(newcomer, 1)
+            self.due_s = min(self.due_s, self._now_s + _RECOUNT_S)
+
+    def remove(self, pod: Pod, row: int) -> None:
+        if newcomer := self._pods.pop(pod.uid, None):
+            self._count(newcomer, -1)
+
+    def advance(self, now_s: float) -> bool:
+        self._now_s = now_s
+        self._recount()
+        return False
+
+    def catch_up(self, now_s: float) -> None:
+        """With a new report, or after a quiet spell."""
+        if self._report is not self._load.report or now_s > self._now_s + _RECOUNT_S:
+            self.advance(now_s)
+
+    def object_changed(self, kind: Kind, key: tuple[str, str], value: Any | None) -> None:
+        self._advice.pop(key, None)
+        if value and value.containers:
+            self._advice[key] = value
+        self._advice_for = None
+        self._estimates.clear()
+
+    def grow(self) -> None:
+        self._recount()
+
+    def _recount(self) -> None:
+        capacity, known, self._pods = self.nodes.capacity, self._pods, {}
+        # By resource and row, in millicores and bytes.
+        self.unseen: Grid = np.zeros((len(RESOURCES), capacity))
+        self.hot_values: Ints = np.zeros(capacity, np.int64)
+        self._bindings: Table = np.zeros((len(self._windows), capacity), np.int64)
+        self._report, self.due_s = self._load.report, math.inf
+        self._seen_until_s: list[float] = np.fmin(self._load.sampled_at_s(), self._now_s).tolist()
+        for newcomer in known.values():
+            self.add(newcomer.pod, newcomer.row)
+
+    def _count(self, newcomer: _RecentPod, sign: int) -> None:
+        row = newcomer.row
+        self.unseen[0, row] += sign * newcomer.unseen[0]
+        self.unseen[1, row] += sign * newcomer.unseen[1]
+        for place in newcomer.windows:
+            count, before = self._windows[place].count, int(self._bindings[place, row])
+            self._bindings[place, row] = before + sign
+            self.hot_values[row] += (before + sign) // count - before // count
+
+    def _unseen(self, pod: Pod, row: int) -> Usage | None:
+        """None once the node's reading has it all."""
+        measured = self._load.report.pods.get((pod.namespace, pod.name))
+        grace_s = (
+            self._settle_s if pod.is_running and (measured or not self._load.report.pods) else _STARTUP_S
+        )
+        if self._seen_until_s[row] >= max(pod.bound_at_s + grace_s, pod.ready_at_s + self._settle_s):
+            return None
+        (cpu, memory), (used_cpu, used_memory) = self.estimate(pod.shape), measured or (0.0, 0.0)
+        return max(cpu - used_cpu, 0.0), max(memory - used_memory, 0.0)
+
+    def _estimate(self, shape: Shape) -> Usage:
+        if self._advice_for is None:
+            self._advice_for = {advice.workload: advice for advice in self._advice.values()}
+        advice, limits = self._advice_for.get(shape.top_workload), limit_amounts(shape.spec)
+
+        def of(index: int, resource: str) -> float:
+            factor = self._factors[index]
+            if advice and any(parts[index] is not None for parts in advice.containers.values()):
+                asked = container_amounts(shape.spec, resource)
+                advised = {name: parts[index] for name, parts in advice.containers.items()}
+                return sum(
+                    factor * amount if advised.get(name) is None else advised[name] or 0
+                    for name, amount in asked.items()
+                )
+            return factor * max(shape.requests.get(resource, 0), limits.get(resource, 0)) or _GUESSES[index]
+
+        cpu, memory = (float(of(index, resource)) for index, resource in enumerate(RESOURCES))
+        return cpu, memory

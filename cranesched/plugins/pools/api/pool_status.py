@@ -1,0 +1,22 @@
+"""The status that both kinds of policy have."""
+
+from pydantic import Field
+
+from cranesched.api.crds.base import Block, Status
+
+COLUMNS = (("Pods", "string", ".status.summary"), ("Missed", "integer", ".status.podsOfOtherSchedulers"))
+
+
+class GroupStatus(Block):
+    name: str = Field(description="The node group or unit.")
+    nodes: int = Field(0, description="The nodes that belong to it.")
+    pods: int = Field(0, description="The policy's pods on those nodes, without those being deleted.")
+
+
+class PoolStatus(Status):
+    groups: tuple[GroupStatus, ...] = Field((), description="In the order in which they fill.")
+    pods_outside_groups: int = Field(0, description="The policy's pods on any other node.")
+    pods_of_other_schedulers: int = Field(
+        0, description="Pods that the policy selects but does not place, since they name another scheduler."
+    )
+    summary: str = Field("", description="The pods of each group, on one line.")

@@ -1,0 +1,136 @@
+"""ResourcePolicy, in the format of Alibaba Cloud's ACK."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, Field, WithJsonSchema, model_validator
+
+from cranesched.api.crds.base import (
+    MAX_ITEMS,
+    Block,
+    Definition,
+    LabelExpression,
+    LabelValue,
+    Quantity,
+    Spec,
+    check_keys,
+)
+from cranesched.api.errors import quote
+from cranesched.api.pod import DELETION_COST, DELETION_COST_MARK, POOL
+from cranesched.api.quantity import is_allocatable
+from cranesched.api.selectors import is_label_key
+from cranesched.api.settings import Duration
+from cranesched.plugins.pools.api import pool_status
+
+_Timeout = Annotated[
+    Duration,
+    WithJsonSchema(
+        {"type": "string", "pattern": r"^(0|(([0-9]+(\.[0-9]*)?|\.[0-9]+)(ns|us|µs|ms|s|m|h))+)$"}
+    ),
+]
+_Labels = Annotated[dict[str, LabelValue], AfterValidator(check_keys)]
+_Anything = Annotated[Any, WithJsonSchema({"x-kubernetes-preserve-unknown-fields": True})]
+_NO_EFFECT = "Accepted, with no effect."
+
+
+class Unit(Block):
+    resource: Literal["ecs", "eci", "elastic", "acs"] = Field(
+        "ecs",
+        description="ecs (default): real nodes. elastic: autoscaled real nodes. eci, acs: virtual nodes.",
+    )
+    node_selector: _Labels = Field({}, description="Labels that the unit's nodes have.")
+    max: int | None = Field(None, ge=0, le=2**31 - 1, description="The most pods in the unit. 0 closes it.")
+    max_resources: dict[str, Quantity] = Field({}, description="The most that the unit's pods may request.")
+    pod_labels: _Labels = Field(
+        {}, description="Written on the unit's pods. Only pods with them count in it."
+    )
+    pod_annotations: Annotated[dict[str, str], AfterValidator(check_keys)] = Field(
+        {}, description="As podLabels, for annotations."
+    )
+    spot_instance: _Anything = Field(None, description=_NO_EFFECT)
+    scale_in_weight: _Anything = Field(None, description=_NO_EFFECT)
+
+
+class WhenTryNextUnits(Block):
+    policy: Literal[
+        "LackResourceOrExceedMax",
+        "ExceedMax",
+        "TimeoutOrExceedMax",
+        "Timeout",
+        "LackResourceAndNoTerminating",
+        "LackResourceAndNoterminating",
+    ] = Field(
+        "LackResourceOrExceedMax",
+        description="LackResourceOrExceedMax (default): when a unit cannot take the pod. ExceedMax: a unit "
+        "with a limit is waited for until it is full. TimeoutOrExceedMax: the same, up to the timeout. "
+        "LackResourceAndNoTerminating: only while none of the unit's pods is terminating.",
+    )
+    timeout: _Timeout = Field(900.0, description="From the pod's creation, such as 90s. Default 15m.")
+
+
+class ResourcePolicySpec(Spec):
+    selector: _Labels = Field({}, description="Labels that the pods have. Empty means all in the namespace.")
+    match_expressions: tuple[LabelExpression, ...] = Field(
+        (), max_length=MAX_ITEMS, description="Further tests of the pod's labels."
+    )
+    strategy: Literal["prefer", "required"] = Field(
+        "prefer", description="Either way, only the units are used."
+    )
+    units: tuple[Unit, ...] = Field(
+        min_length=1, max_length=MAX_ITEMS, description="Filled first to last, and emptied last to first."
+    )
+    preempt_policy: Literal["AfterAllUnits", "BeforeNextUnit"] = Field(
+        "AfterAllUnits",
+        description="Preempt once the last unit has failed (default), or in each unit in turn.",
+    )
+    ignore_previous_pod: bool = Field(
+        False, description="Limits leave out pods that are older than the policy."
+    )
+    ignore_terminating_pod: bool = Field(
+        True, description="Limits leave out pods being deleted. Default true."
+    )
+    match_label_keys: tuple[str, ...] = Field(
+        (), description="Limits apply to each combination of these labels' values. Pods must have them all."
+    )
+    when_try_next_units: WhenTryNextUnits | None = Field(None, description="When the next unit may be used.")
+    consumer_ref: _Anything = Field(None, description=_NO_EFFECT)
+
+    @model_validator(mode="after")
+    def _check_labels(self) -> Self:
+        for key in self.match_label_keys:
+            if not is_label_key(key):
+                raise ValueError(f"matchLabelKeys: {quote(key)} is not a valid key")
+        for index, unit in enumerate(self.units):
+            for key in unit.pod_annotations.keys() & {DELETION_COST, DELETION_COST_MARK, POOL}:
+                raise ValueError(f"units[{index}].podAnnotations: {key} is the scheduler's to write")
+            for key, value in unit.pod_labels.items():
+                if self.selector.get(key, value) != value:
+                    raise ValueError(
+                        f"units[{index}].podLabels: {quote(key)} would take the pod out of the selector"
+                    )
+        return self
+
+    def warnings(self) -> list[str]:
+        unused = {"consumerRef": self.consumer_ref}
+        for index, unit in enumerate(self.units):
+            unused[f"units[{index}].spotInstance"] = unit.spot_instance
+            unused[f"units[{index}].scaleInWeight"] = unit.scale_in_weight
+            for name in unit.max_resources:
+                if not is_allocatable(name):
+                    unused[f"units[{index}].maxResources.{name}"] = True
+        when = self.when_try_next_units
+        if when and "timeout" in when.model_fields_set and not when.policy.startswith("Timeout"):
+            unused["whenTryNextUnits.timeout"] = True
+        return [f"spec.{field} has no effect" for field, value in unused.items() if value is not None]
+
+
+RESOURCE_POLICY = Definition(
+    group="scheduling.alibabacloud.com",
+    version="v1alpha1",
+    kind="ResourcePolicy",
+    plural="resourcepolicies",
+    namespaced=True,
+    description="Ordered units of nodes for pods of its namespace. Of several, the oldest applies.",
+    spec=ResourcePolicySpec,
+    status=pool_status.PoolStatus,
+    columns=pool_status.COLUMNS,
+)

@@ -1,0 +1,81 @@
+"""What the plugins of both kinds of policy share: each policy is compiled once, and found by an index."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Hashable, Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Generic, TypeVar
+
+from cranesched.api.crds.base import Resource, Spec
+from cranesched.api.kinds import Ref
+from cranesched.api.selectors import Selector
+from cranesched.api.settings import Settings
+from cranesched.api.shape import Shape
+from cranesched.cache.selector_index import SelectorIndex
+from cranesched.framework.plugin import Plugin
+from cranesched.plugins.pools.policy import PoolPolicy
+
+_Args = TypeVar("_Args", bound=Settings)
+_Spec = TypeVar("_Spec", bound=Spec)
+
+
+@dataclass(frozen=True, eq=False)
+class Compiled(Generic[_Spec]):
+    policy: Resource[_Spec]
+    order: PoolPolicy
+    # Each selector of pods, with its namespace or None for any.
+    selectors: tuple[tuple[Selector, str | None], ...]
+
+
+class PolicyPlugin(Plugin[_Args], ABC, Generic[_Args, _Spec]):
+    """The policies are the first of the kinds that it `reads`."""
+
+    _generation = -1
+
+    @abstractmethod
+    def compile(self, policy: Resource[_Spec], source: Ref) -> PoolPolicy: ...
+
+    @abstractmethod
+    def selectors(self, policy: Resource[_Spec]) -> Iterable[tuple[Selector, str | None]]: ...
+
+    def pools_version(self) -> Hashable:
+        return self.cluster.store.generation(self.reads[0])
+
+    def all_pools(self) -> list[PoolPolicy]:
+        return [compiled.order for compiled in self.compiled()]
+
+    def compiled(self) -> Collection[Compiled[_Spec]]:
+        """A policy that has not changed keeps its order, so its pods need not be counted again."""
+        kind, store = self.reads[0], self.cluster.store
+        if self._generation != store.generation(kind):
+            self._generation = store.generation(kind)
+            policies = store.objects(kind)
+            for key, known in list(self._compiled.items()):
+                if policies.get(key) is not known.policy:
+                    del self._compiled[key]
+                    for number in range(len(known.selectors)):
+                        self._index.discard((known, number))
+            for key, policy in policies.items():
+                if key not in self._compiled:
+                    self._add(key, policy)
+        return self._compiled.values()
+
+    def selecting(self, shape: Shape) -> list[Compiled[_Spec]]:
+        """In no particular order."""
+        if not self.compiled():
+            return []
+        return list({compiled for compiled, _ in self._index.matching(shape.namespace, shape.labels)})
+
+    @cached_property
+    def _compiled(self) -> dict[tuple[str, str], Compiled[_Spec]]:
+        return {}
+
+    @cached_property
+    def _index(self) -> SelectorIndex[tuple[Compiled[_Spec], int]]:
+        return SelectorIndex()
+
+    def _add(self, key: tuple[str, str], policy: Resource[Any]) -> None:
+        order = self.compile(policy, Ref(self.reads[0], *key, policy.uid))
+        compiled = self._compiled[key] = Compiled(policy, order, tuple(self.selectors(policy)))
+        for number, (selector, namespace) in enumerate(compiled.selectors):
+            self._index.add((compiled, number), selector, namespace)

@@ -1,0 +1,48 @@
+"""A pool's labels are written on its pods, which must not turn a pod into a different one."""
+
+from cranesched.api.shape import Shape
+from cranesched.cache.object_store import ObjectStore
+from cranesched.plugins.pools.policy import Pool, PoolPolicy
+from cranesched.scheduler.profiles import Profile
+
+
+def barred_pools(
+    profile: Profile, shape: Shape, order: PoolPolicy | None, store: ObjectStore
+) -> dict[int, str]:
+    """By index, why such a pod may not have the pool's labels."""
+    if order is None or not order.has_marks:
+        return {}
+    reasons = {
+        index: _harm(profile, shape, order, pool, store)
+        for index, pool in enumerate(order.pools)
+        if pool.labels
+    }
+    return {
+        index: f"the podLabels of {order.pools[index].name} would {why}"
+        for index, why in reasons.items()
+        if why
+    }
+
+
+def _harm(profile: Profile, shape: Shape, order: PoolPolicy, pool: Pool, store: ObjectStore) -> str:
+    relabelled, controller = shape.copy(labels=pool.labels), store.controller_of(shape)
+    # The controller would disown it and make another, without end.
+    if (
+        controller
+        and controller.selector.matches(shape.labels)
+        and not controller.selector.matches(relabelled.labels)
+    ):
+        return "take the pod from its controller"
+    for key, value in pool.labels.items():
+        own = shape.labels.get(key, value)
+        # Another pool's value is left from a binding that failed.
+        if own != value and not (
+            (controller or not shape.controller)
+            and any(other.labels.get(key) == own for other in order.pools)
+        ):
+            return f"change the pod's own label {key}"
+    if profile.pool_orders(relabelled)[:1] != [order] or order.limit_key(relabelled) != order.limit_key(
+        shape
+    ):
+        return "take the pod out of this policy's count"
+    return ""

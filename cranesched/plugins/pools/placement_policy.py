@@ -1,0 +1,156 @@
+"""TKE's PlacementPolicy: which pods it targets, and its node groups as pools."""
+
+from collections.abc import Hashable, Iterator
+from functools import cached_property
+
+from pydantic import Field
+
+from cranesched.api import kinds
+from cranesched.api.crds.base import LabelValue, Resource, selector_of
+from cranesched.api.kinds import Ref
+from cranesched.api.node_set import NodeSet, Terms, labelled
+from cranesched.api.pod import Pod
+from cranesched.api.selectors import EVERYTHING, NodeTerm, Selector
+from cranesched.api.settings import Settings
+from cranesched.api.shape import Shape
+from cranesched.framework.plugin import Diagnosis, ExtensionPoint
+from cranesched.framework.resource_scores import weights_of
+from cranesched.plugins.pools.api.placement_policy import NodeGroup, PlacementPolicySpec, Targets, WorkloadRef
+from cranesched.plugins.pools.base import Compiled, PolicyPlugin
+from cranesched.plugins.pools.policy import Fit, Pool, PoolPolicy
+
+# How long a pod waits for its Deployment to be seen, when a policy has to read that Deployment's labels.
+_DEPLOYMENT_WAIT_S = 10.0
+_INSTANCE_TYPE = "node.kubernetes.io/instance-type"
+_LabelSets = tuple[dict[str, LabelValue], ...]
+
+
+class NodeTypes(Settings):
+    """A node is of the first type for which it has one of the sets of labels, and otherwise `general`."""
+
+    super: _LabelSets = ({_INSTANCE_TYPE: "eklet"},)
+    registered: _LabelSets = ({_INSTANCE_TYPE: "external"},)
+    native: _LabelSets = ({"cloud.tencent.com/provider": "tencentcloud"},)
+
+    @cached_property
+    def nodes(self) -> dict[str | None, NodeSet]:
+        sets: dict[str | None, NodeSet] = {None: NodeSet()}
+        earlier: Terms = ()
+        for name in ("super", "registered", "native"):
+            terms = tuple(term for labels in getattr(self, name) for term in labelled(labels))
+            sets[name] = NodeSet((terms,), earlier)
+            earlier += terms
+        return sets | {"general": NodeSet(none_of=earlier), "external": sets["registered"]}
+
+
+class PlacementPolicyArgs(Settings):
+    node_types: NodeTypes = Field(default_factory=NodeTypes)
+
+
+class PlacementPolicy(PolicyPlugin[PlacementPolicyArgs, PlacementPolicySpec]):
+    name = "PlacementPolicy"
+    points = frozenset({ExtensionPoint.PRE_FILTER, ExtensionPoint.PERMIT})
+    args_type = PlacementPolicyArgs
+    reads = (kinds.PLACEMENT_POLICY, kinds.DEPLOYMENT)
+
+    def compile(self, policy: Resource[PlacementPolicySpec], source: Ref) -> PoolPolicy:
+        groups = sorted(policy.spec.node_groups, key=lambda group: -group.priority)
+        return PoolPolicy(
+            source=source,
+            objection=f"Violate placementpolicy {policy.name}",
+            pools=tuple(map(self._pool, groups)),
+            outside_rank=-1,
+            allows_outside=all(group.when_unsatisfiable == "ScheduleAnyway" for group in groups),
+        )
+
+    def selectors(self, policy: Resource[PlacementPolicySpec]) -> Iterator[tuple[Selector, str | None]]:
+        listed = [selector_of(entry.match_expressions) for entry in _targets(policy).pod_selectors]
+        included = policy.spec.scope.include
+        for selector in listed or [EVERYTHING]:
+            yield selector, included[0] if len(included) == 1 else None
+
+    def pools_version(self) -> Hashable:
+        reads_labels = any(map(_reads_deployment, self.compiled()))
+        return super().pools_version(), reads_labels and self.cluster.store.generation(kinds.DEPLOYMENT)
+
+    def pools(self, shape: Shape) -> list[PoolPolicy]:
+        matching = [found for found in self._in_scope(shape) if self._targets_workload(found, shape)]
+        matching.sort(key=lambda found: (-found.policy.created_at_s, found.policy.name))
+        return [found.order for found in matching[:1]]
+
+    def permit(self, pod: Pod, now_s: float) -> Diagnosis | None:
+        """A pod can be seen before its Deployment, and would then be placed under the wrong policy."""
+        until_s = pod.created_at_s + _DEPLOYMENT_WAIT_S
+        if now_s >= until_s or not any(map(_reads_deployment, self._in_scope(pod.shape))):
+            return None
+        for _, kind, name in _workloads_of(pod.shape):
+            if kind == "Deployment" and (pod.namespace, name) not in self.cluster.store.objects(
+                kinds.DEPLOYMENT
+            ):
+                return Diagnosis(
+                    f"waiting to see Deployment {name}",
+                    is_error=True,
+                    pod_specific=True,
+                    retry_at_s=until_s,
+                    code="DeploymentNotSeen",
+                )
+        return None
+
+    def _pool(self, group: NodeGroup) -> Pool:
+        terms = tuple(NodeTerm(selector_of(term.match_expressions)) for term in group.node_selector_terms)
+        fit = None
+        if strategy := group.node_resource_fit_strategy:
+            weights = [(resource.name, resource.weight) for resource in strategy.resources]
+            fit = Fit(strategy.type == "MostAllocated", tuple(weights or weights_of(())))
+        return Pool(
+            name=group.name,
+            nodes=self.args.node_types.nodes[group.node_type] & NodeSet((terms,) if terms else ()),
+            rank=group.priority,
+            max_pods=group.max if isinstance(group.max, int) else None,
+            max_percent=int(group.max[:-1]) if isinstance(group.max, str) else None,
+            fit=fit,
+        )
+
+    def _in_scope(self, shape: Shape) -> Iterator[Compiled[PlacementPolicySpec]]:
+        for found in self.selecting(shape):
+            scope = found.policy.spec.scope
+            if shape.namespace not in scope.exclude and (
+                not scope.include or shape.namespace in scope.include
+            ):
+                yield found
+
+    def _targets_workload(self, found: Compiled[PlacementPolicySpec], shape: Shape) -> bool:
+        refs = _targets(found.policy).workload_refs or (WorkloadRef(),)
+        return any(
+            self._matches(ref, shape.namespace, *owner) for ref in refs for owner in _workloads_of(shape)
+        )
+
+    def _matches(self, ref: WorkloadRef, namespace: str, api_version: str, kind: str, name: str) -> bool:
+        if ref.kind.lower() != kind.lower() and (ref.kind or kind in ("DaemonSet", "Node")):
+            return False
+        if (
+            ref.namespace not in ("", namespace)
+            or ref.name not in ("", name)
+            or ref.api_version not in ("", api_version)
+        ):
+            return False
+        if not ref.match_expressions:
+            return True
+        found = self.cluster.store.objects(kinds.DEPLOYMENT).get((namespace, name))
+        return (
+            kind == "Deployment"
+            and found is not None
+            and selector_of(ref.match_expressions).matches(found.labels)
+        )
+
+
+def _targets(policy: Resource[PlacementPolicySpec]) -> Targets:
+    return policy.spec.targets or Targets()
+
+
+def _reads_deployment(found: Compiled[PlacementPolicySpec]) -> bool:
+    return any(ref.match_expressions for ref in _targets(found.policy).workload_refs)
+
+
+def _workloads_of(shape: Shape) -> list[tuple[str, str, str]]:
+    return [(owner.api_version, owner.kind, owner.name) for owner in shape.owners] or [("", "", "")]

@@ -1,0 +1,66 @@
+"""Serverless capacity that shows up as nodes, and ACK's ways for a pod to ask for it."""
+
+from collections.abc import Hashable
+
+from cranesched.api import kinds, wire
+from cranesched.api.node_set import REAL_NODES, VIRTUAL_NODE_TOLERATION, VIRTUAL_NODES
+from cranesched.api.shape import BURST, Shape
+from cranesched.framework.plugin import FILTERING, Filter, NoArgs, Plugin, Reason
+from cranesched.plugins.pools.policy import Pool, PoolPolicy
+
+FORCE = "alibabacloud.com/eci"
+_ARCH = "kubernetes.io/arch"
+_ARM_TOLERATION = wire.Toleration(_ARCH, "Equal", "arm64", "NoSchedule")
+_NOT_VIRTUAL = Reason("node(s) were not virtual nodes", code="NotVirtualNode")
+_VIRTUAL = Reason("node(s) were virtual nodes", code="VirtualNode")
+_REAL_FIRST = PoolPolicy(
+    source=None,
+    objection=f"didn't match {BURST}",
+    pools=(Pool(name="real", nodes=REAL_NODES, rank=0), Pool(name="virtual", nodes=VIRTUAL_NODES, rank=-1)),
+    outside_rank=0,
+    tolerations=(VIRTUAL_NODE_TOLERATION,),
+)
+
+
+class VirtualNodes(Plugin[NoArgs]):
+    name = "VirtualNodes"
+    points = FILTERING
+
+    def pools_version(self) -> Hashable:
+        return self.cluster.store.generation(kinds.NAMESPACE)
+
+    def pools(self, shape: Shape) -> list[PoolPolicy]:
+        return [_REAL_FIRST] if self._wish(shape) == "eci" else []
+
+    def overrides_pools(self, shape: Shape) -> bool:
+        return "true" in (
+            shape.labels.get(FORCE),
+            self.cluster.store.namespace_labels(shape.namespace).get(FORCE),
+        )
+
+    def tolerations(self, shape: Shape) -> tuple[wire.Toleration, ...]:
+        terms = shape.node_affinity.required or ()
+        selects_arm = any(
+            (requirement.key, requirement.operator) == (_ARCH, "In") and "arm64" in requirement.values
+            for term in terms
+            for requirement in term.labels.requirements
+        )
+        return (_ARM_TOLERATION,) * selects_arm + (VIRTUAL_NODE_TOLERATION,) * (
+            self._wish(shape) == "eci_only"
+        )
+
+    def filter(self, shape: Shape) -> Filter | None:
+        wish, nodes = self._wish(shape), self.cluster.nodes
+        if wish in ("", "eci"):
+            return None
+        if wish == "eci_only":
+            return self.only(nodes.within(VIRTUAL_NODES), _NOT_VIRTUAL)
+        return self.only(nodes.within(REAL_NODES), _VIRTUAL)
+
+    def _wish(self, shape: Shape) -> str:
+        # A DaemonSet's pod has one node, whatever its namespace asks for.
+        if shape.is_daemon:
+            return ""
+        if self.overrides_pools(shape):
+            return "eci_only"
+        return shape.annotations.get(BURST) or shape.labels.get(BURST, "")

@@ -1,0 +1,123 @@
+"""ElasticQuotaTree, in the format of Alibaba Cloud's ACK."""
+
+from collections.abc import Iterator
+from typing import Any, Self
+
+from pydantic import Field, field_validator, model_validator
+
+from cranesched.api.crds.base import Block, Definition, Quantity, Spec, Status, amounts_of
+from cranesched.api.errors import quote
+from cranesched.api.quantity import is_allocatable
+
+MAX_DEPTH = 16
+FLAVORS = "resourceflavors"
+
+
+class QuotaSpec(Block):
+    name: str = Field(min_length=1, max_length=253, description="Unique in the whole tree.")
+    min: dict[str, Quantity] = Field(
+        {}, description="Guaranteed. What is idle is lent, and taken back by eviction."
+    )
+    max: dict[str, Quantity] = Field(
+        {}, description="Never exceeded. A resource that is not named has no limit."
+    )
+    namespaces: tuple[str, ...] = Field(
+        (), description="Their pods are charged here. Only a leaf may have any."
+    )
+    children: tuple["QuotaSpec", ...] = Field((), description="The quotas that share this one.")
+    attributes: dict[str, str] = Field({}, description="For Kube Queue. resourceflavors is not supported.")
+
+    def walk(self) -> Iterator["QuotaSpec"]:
+        yield self
+        for child in self.children:
+            yield from child.walk()
+
+
+class QuotaTreeSpec(Spec):
+    root: QuotaSpec = Field(description="The quota of the whole cluster.")
+
+    @field_validator("root", mode="before")
+    @classmethod
+    def _check_depth(cls, root: Any) -> Any:
+        level = [root]
+        for _ in range(MAX_DEPTH):
+            lists = (quota.get("children") for quota in level if isinstance(quota, dict))
+            level = [child for children in lists if isinstance(children, list) for child in children]
+        if level:
+            raise ValueError(f"has more than the limit of {MAX_DEPTH} levels")
+        return root
+
+    @model_validator(mode="after")
+    def _check_tree(self) -> Self:
+        names: set[str] = set()
+        owners: dict[str, str] = {}
+        for quota in self.root.walk():
+            where, ceilings = f"quota {quote(quota.name)}", amounts_of(quota.max)
+            if quota.name in names:
+                raise ValueError(f"{where}: the name is used twice")
+            names.add(quota.name)
+            for resource, floor in amounts_of(quota.min).items():
+                if floor > ceilings.get(resource, floor):
+                    raise ValueError(f"{where}: min is above max for {resource}")
+            if quota.children and quota.namespaces:
+                raise ValueError(f"{where}: has children, so it cannot have namespaces")
+            for namespace in quota.namespaces:
+                if owners.setdefault(namespace, quota.name) != quota.name:
+                    raise ValueError(
+                        f"{where}: namespace {quote(namespace)} is in {quote(owners[namespace])} too"
+                    )
+        return self
+
+    def warnings(self) -> list[str]:
+        warnings = []
+        for quota in self.root.walk():
+            floors, ceilings = amounts_of(quota.min), amounts_of(quota.max)
+            for resource, floor in floors.items():
+                if sum(amounts_of(child.min).get(resource, 0) for child in quota.children) > floor:
+                    warnings.append(
+                        f"{quota.name}: its children's min of {resource} add up to more than its own"
+                    )
+                if quota is self.root and floor != ceilings.get(resource, floor):
+                    warnings.append(f"{quota.name}: the root's min and max of {resource} differ")
+            for child in quota.children:
+                warnings += [
+                    f"{child.name}: its max of {resource} is above its parent's"
+                    for resource, ceiling in amounts_of(child.max).items()
+                    if ceiling > ceilings.get(resource, ceiling)
+                ]
+            warnings += [
+                f"{quota.name}: {name} is not a resource that pods request, so it limits nothing"
+                for name in floors | ceilings
+                if not is_allocatable(name)
+            ]
+            if quota.attributes.get(FLAVORS, "").strip():
+                warnings.append(f"{quota.name}: {FLAVORS} is not supported, so its pods stay Pending")
+        return warnings
+
+
+class QuotaUsage(Block):
+    name: str = Field("", description="The quota's name.")
+    namespaces: tuple[str, ...] = Field((), description="As in the spec.")
+    used: dict[str, Quantity] = Field(
+        {}, description="What its pods on nodes request, of the tree's resources."
+    )
+    request: dict[str, Quantity] = Field({}, description="The same, with its pending pods.")
+    children: tuple["QuotaUsage", ...] = Field((), description="As in the spec.")
+
+
+class QuotaTreeStatus(Status):
+    root: QuotaUsage | None = Field(None, description="The tree in force, with what each quota uses.")
+
+
+QUOTA_TREE = Definition(
+    group="scheduling.sigs.k8s.io",
+    version="v1beta1",
+    kind="ElasticQuotaTree",
+    plural="elasticquotatrees",
+    namespaced=True,
+    description="Guaranteed and greatest shares of the cluster. The oldest one in kube-system is in force.",
+    spec=QuotaTreeSpec,
+    status=QuotaTreeStatus,
+    columns=(("Used", "string", ".status.root.used"),),
+    may_lack_subresource=True,
+)

@@ -1,0 +1,65 @@
+"""Which quota of the tree a pod is charged to."""
+
+from cranesched.api.errors import quote
+from cranesched.api.settings import Settings
+from cranesched.api.shape import QUEUE_UNIT_ANNOTATION, Shape, WorkloadKey
+from cranesched.plugins.quota.api import FLAVORS
+from cranesched.plugins.quota.tree import QUOTA_LABELS, Quota, QuotaTree
+
+TREE_NAMESPACE = "kube-system"
+
+
+class ElasticQuotaArgs(Settings):
+    only_kube_queue_pods: bool = False
+    restrict_label_to_namespace: bool = False
+
+
+class QuotaResolver:
+    """How pods map to leaves, frozen at one moment."""
+
+    def __init__(
+        self, tree: QuotaTree | None, args: ElasticQuotaArgs, queued: frozenset[WorkloadKey]
+    ) -> None:
+        self.tree = tree
+        self._args = args
+        self._queued = queued
+
+    def leaf_of(self, shape: Shape) -> Quota | None:
+        """A running pod whose label is at fault is charged by its namespace."""
+        if self.tree is None or not self._is_managed(shape):
+            return None
+        name = label_of(shape)
+        if name and not self._label_fault(shape, name):
+            return self.tree.by_name[name]
+        return self.tree.by_namespace.get(shape.namespace)
+
+    def fault(self, shape: Shape) -> str:
+        name = label_of(shape)
+        if name and self._is_managed(shape) and (fault := self._label_fault(shape, name)):
+            return f"the pod's label names quota {quote(name)}, {fault}"
+        leaf = self.leaf_of(shape)
+        return (
+            f"cranesched does not support {FLAVORS}, which quota {leaf.name} has"
+            if leaf and leaf.has_flavors
+            else ""
+        )
+
+    def _label_fault(self, shape: Shape, name: str) -> str:
+        if self.tree is None:
+            return f"but there is no ElasticQuotaTree in {TREE_NAMESPACE}"
+        quota = self.tree.by_name.get(name)
+        if quota is None or quota.children:
+            return "which is not a leaf" if quota else "which is not in the tree"
+        is_foreign = self._args.restrict_label_to_namespace and shape.namespace not in quota.namespaces
+        return f"which does not list namespace {shape.namespace}" if is_foreign else ""
+
+    def _is_managed(self, shape: Shape) -> bool:
+        return (
+            not self._args.only_kube_queue_pods
+            or QUEUE_UNIT_ANNOTATION in shape.annotations
+            or shape.workload in self._queued
+        )
+
+
+def label_of(shape: Shape) -> str:
+    return next(filter(None, map(shape.labels.get, QUOTA_LABELS)), "")

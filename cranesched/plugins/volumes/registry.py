@@ -1,9 +1,0 @@
-"""The volume plugins, in the order in which they run."""
-
-from cranesched.plugins.base import AnyPlugin
-from cranesched.plugins.volumes.binding import VolumeBinding
-from cranesched.plugins.volumes.limits import NodeVolumeLimits
-from cranesched.plugins.volumes.restrictions import VolumeRestrictions
-from cranesched.plugins.volumes.zone import VolumeZone
-
-PLUGINS: tuple[type[AnyPlugin], ...] = (VolumeRestrictions, NodeVolumeLimits, VolumeBinding, VolumeZone)

@@ -1,0 +1,40 @@
+"""The nodes on which a provisioner has given up, for each claim that still has no volume."""
+
+from typing import Any
+
+from cranesched.api.kind import Kind
+from cranesched.api.pod import Pod
+from cranesched.api.storage import kinds
+from cranesched.api.storage.claim import ClaimKey
+from cranesched.cache.nodes import NodeTable
+from cranesched.cache.tracker import Tracker
+
+_REMEMBERED = 256
+
+
+class ProvisioningFailures(Tracker):
+    """No object records this, so a restart forgets it. It only ever reorders nodes that fit."""
+
+    reads = (kinds.CLAIM,)
+    counts_pods = False
+
+    def __init__(self, nodes: NodeTable) -> None:
+        super().__init__(nodes)
+        # The latest last.
+        self.node_names: dict[ClaimKey, list[str]] = {}
+        self._selected: dict[ClaimKey, str] = {}
+
+    def add(self, pod: Pod, row: int) -> None:
+        pass
+
+    def remove(self, pod: Pod, row: int) -> None:
+        pass
+
+    def object_changed(self, kind: Kind, key: tuple[str, str], value: Any | None) -> None:
+        before = self._selected.pop(key, None)
+        if value is None or value.volume_name:
+            self.node_names.pop(key, None)
+        elif value.selected_node:
+            self._selected[key] = value.selected_node
+        elif before:
+            self.node_names[key] = [*self.node_names.get(key, ()), before][-_REMEMBERED:]

@@ -1,0 +1,106 @@
+"""Gives each extender one question at a time, and keeps an attempt's answers until its decision.
+
+kube-scheduler has one cycle, so extenders that keep books count on never judging two pods at once. Pods whose
+extender is taken wait in a line of their own, and all others go past them. An attempt holds only the extender
+that it is asking, so one that hangs blocks no other.
+"""
+
+from collections import deque
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from cranesched.cache.cluster import Cluster
+from cranesched.config.extender import Extender
+from cranesched.scheduler.compiled_plugins import CompiledPlugins
+from cranesched.scheduler.extenders.requests import ExtenderRequest, ExtenderResponse
+from cranesched.scheduler.extenders.session import ExtenderSession
+from cranesched.scheduler.queue import QueuedPodInfo, SchedulingQueue
+
+# Answers take memory. Past so many attempts that wait for one extender, further ones will start over.
+_MAX_HALF_DONE = 8
+
+
+@dataclass(slots=True, eq=False)
+class _Attempt:
+    # The pod that is tried again after each answer. In a gang, any member.
+    uid: str
+    session: ExtenderSession
+    changes_seen: int
+
+
+class ExtenderQueue:
+    def __init__(self, cluster: Cluster, queue: SchedulingQueue, extenders: tuple[Extender, ...]) -> None:
+        # Whoever clears this has to answer every Question. Offline, every extender counts as unreachable.
+        self.is_offline = True
+        self._cluster = cluster
+        self._queue = queue
+        self._extenders = extenders
+        self._holders: dict[int, _Attempt] = {}
+        self._answered: deque[_Attempt] = deque()
+        # By extender, attempts that have begun and need it next.
+        self._half_done: list[deque[_Attempt]] = [deque() for _ in extenders]
+        # That of the attempt under way.
+        self._current: _Attempt | None = None
+
+    def next_resumed(self) -> QueuedPodInfo | None:
+        """Ends the last attempt's turn. A pod that has answers goes next, before they age."""
+        if self._current:
+            self._release(self._current)
+            self._current = None
+        while turn := self._next_turn():
+            if (entry := self._queue.get(turn.uid)) and not entry.gated:
+                turn.session.is_outdated = turn.changes_seen != self._queue.changes
+                self._current = turn
+                return entry
+            self._release(turn)
+        for index in range(len(self._extenders)):
+            if index not in self._holders:
+                self._queue.call_next(index)
+        return None
+
+    def defers(self, head: QueuedPodInfo, plans: Iterable[CompiledPlugins]) -> bool:
+        """Puts a pod that has yet to begin in line, unless its first question could be asked at once."""
+        if self._current:
+            return False
+        judges = [index for plan in plans for index, one in plan.extenders.items() if one.judges_nodes]
+        for index in judges:
+            if index in self._holders and (index == judges[0] or self._half_done[index]):
+                self._queue.set_aside(head, index)
+                return True
+        return False
+
+    def session(self, head: QueuedPodInfo, pod_count: int = 1) -> ExtenderSession:
+        """A new one, or that of the attempt that is being resumed."""
+        if self._current is None:
+            session = ExtenderSession(self._cluster, self._extenders, is_offline=self.is_offline)
+            self._current = _Attempt(head.pod.uid, session, self._queue.changes)
+        session = self._current.session
+        session.pod_count, session.backoff_s = pod_count, self._queue.backoff_s(head.attempts)
+        return session
+
+    def take(self, head: QueuedPodInfo, question: ExtenderRequest) -> bool:
+        """Whether the question may be asked now. Either way the pod waits."""
+        turn, index = self._current, question.extender
+        assert turn
+        self._release(turn)
+        self._current = None
+        self._queue.set_aside(head, index)
+        if asked := self._queue.get(question.pod.uid):
+            asked.was_sent_to_extender = True
+        if self._holders.setdefault(index, turn) is turn:
+            return True
+        if len(self._half_done[index]) < _MAX_HALF_DONE:
+            self._half_done[index].append(turn)
+        return False
+
+    def answer(self, question: ExtenderRequest, answer: ExtenderResponse) -> None:
+        turn = self._holders[question.extender]
+        turn.session.note(question, answer)
+        self._answered.append(turn)
+
+    def _next_turn(self) -> _Attempt | None:
+        free = (line for index, line in enumerate(self._half_done) if index not in self._holders)
+        return next((line.popleft() for line in (self._answered, *free) if line), None)
+
+    def _release(self, turn: _Attempt) -> None:
+        self._holders = {index: holder for index, holder in self._holders.items() if holder is not turn}

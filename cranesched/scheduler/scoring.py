@@ -1,0 +1,43 @@
+"""Adds up a plan's scores. Few nodes change between two pods of a shape, and only those are rescored."""
+
+from collections import OrderedDict
+
+import numpy as np
+
+from cranesched.cache.resources import ResourceTracker
+from cranesched.kernels import selection
+from cranesched.kernels.arrays import Ints, Rows
+from cranesched.scheduler.compiled_plugins import CompiledPlugins, summed
+
+# Each takes 16 bytes a node.
+_REMEMBERED_PLANS = 32
+
+
+class Scoring:
+    def __init__(self, tracker: ResourceTracker) -> None:
+        self._tracker = tracker
+        # By row: the ledger's version that was scored, and the sum. None for a plan that was used only once.
+        self._memory: OrderedDict[CompiledPlugins, tuple[Ints, Ints] | None] = OrderedDict()
+
+    def totals(self, plan: CompiledPlugins, rows: Rows) -> Ints:
+        """The weighted sum for each of the rows, leaving out the scores that are the same everywhere."""
+        totals = self._by_requests(plan, rows)
+        for _, scorer, weight in plan.other_scorers:
+            scorer(rows, weight, totals)
+        return totals
+
+    def _by_requests(self, plan: CompiledPlugins, rows: Rows) -> Ints:
+        memory, versions = self._memory, self._tracker.versions
+        if plan not in memory:
+            memory[plan] = None
+            if len(memory) > _REMEMBERED_PLANS:
+                memory.popitem(last=False)
+            return summed(plan.request_scorers, rows)
+        memory.move_to_end(plan)
+        known = memory[plan]
+        if known is None or len(known[0]) != len(versions):
+            known = memory[plan] = np.full_like(versions, -1), np.empty_like(versions)
+        seen, sums = known
+        changed = selection.catch_up(seen, versions, rows)
+        sums[changed] = summed(plan.request_scorers, changed)
+        return selection.gather(sums, rows)

@@ -1,0 +1,115 @@
+"""Runs the descheduler on the leader, and carries out its moves."""
+
+import asyncio
+from collections.abc import Callable
+
+import structlog
+from prometheus_client import CollectorRegistry, Counter, Gauge
+
+from cranesched.config.descheduler import DeschedulerConfig
+from cranesched.descheduler.moves import Cause, MigrationResult, Move
+from cranesched.descheduler.planner import Planner, Step
+from cranesched.kube.clock import Clock
+from cranesched.kube.events import DESCHEDULED, EventRecorder, subject_of
+from cranesched.kube.evictions import Evictor
+from cranesched.kube.transport import NoAnswerError, StatusError
+from cranesched.kube.write_scheduler import WriteScheduler
+from cranesched.scheduler.engine import Engine
+
+_STEP_S = 0.5
+# Of the nodes that one step could do nothing for, this many are logged.
+_MAX_STAYS = 5
+_INVERTED = "the eviction watermark is not above the scheduling one, so new pods may be evicted"
+
+_log = structlog.get_logger()
+
+
+class Descheduling:
+    def __init__(
+        self,
+        engine: Engine,
+        config: DeschedulerConfig,
+        writes: WriteScheduler,
+        clock: Clock,
+        events: EventRecorder,
+        registry: CollectorRegistry,
+    ) -> None:
+        self._engine, self._config, self._clock, self._events = engine, config, clock, events
+        self._evictor = Evictor(writes, clock)
+        self._planner = planner = Planner(engine, config)
+        self._moves = Counter(
+            "cranesched_descheduler_moves",
+            "Moves, as they begin and end.",
+            ("reason", "result"),
+            registry=registry,
+        )
+        for cause in Cause:
+            for result in ("evicted", "dry_run", *MigrationResult):
+                self._moves.labels(cause, result)
+        halted = Gauge(
+            "cranesched_descheduler_halted", "1 after a replacement has stayed Pending.", registry=registry
+        )
+        halted.set_function(lambda: clock.now_s() < planner.moves.halted_until_s)
+
+    async def run(
+        self, *, may_act: Callable[[], bool], lacks_metrics: Callable[[], bool], on_change: Callable[[], None]
+    ) -> None:
+        async with asyncio.TaskGroup() as tasks:
+            while True:
+                await self._clock.sleep(_STEP_S)
+                if may_act():
+                    was_inverted = self._planner.inverted_nodes
+                    step = self._planner.step(self._clock.now_s(), lacks_metrics=lacks_metrics())
+                    if self._planner.inverted_nodes and not was_inverted:
+                        _log.warning(_INVERTED, nodes=self._planner.inverted_nodes)
+                    self._report(step)
+                    for move in () if self._config.dry_run else step.moves:
+                        tasks.create_task(self._evict(move, may_act))
+                    on_change()
+
+    def _report(self, step: Step) -> None:
+        for stay in step.stays[:_MAX_STAYS]:
+            _log.info("leaving a node as it is", node=stay.node_name, why=stay.why)
+        for move, ending in step.ended:
+            self._moves.labels(move.cause, ending).inc()
+            if ending is MigrationResult.PENDING:
+                _log.warning("a replacement stays Pending; no pod is moved for the cooldown", **_about(move))
+            elif ending is MigrationResult.NOT_READY:
+                _log.warning(
+                    "a replacement is not Ready; its workload is left alone for the cooldown", **_about(move)
+                )
+        for move in step.moves if self._config.dry_run else ():
+            self._moves.labels(move.cause, "dry_run").inc()
+            _log.info("dry run: would move a pod", **_about(move))
+
+    async def _evict(self, move: Move, may_act: Callable[[], bool]) -> None:
+        pod, is_passing = move.pod, True
+        try:
+            if await self._evictor.ask_to_leave(
+                pod, is_needed=lambda: may_act() and move in self._planner.moves
+            ):
+                _log.info("evicted a pod", **_about(move))
+                self._moves.labels(move.cause, "evicted").inc()
+                note = (
+                    f"Evicted from {pod.node_name}, as {move.why}. Its replacement should go to {move.target}"
+                )
+                event_type = DESCHEDULED._replace(action=move.cause.value)
+                self._events.record(subject_of(pod), pod.shape.spec.scheduler_name, event_type, note)
+                return
+        except NoAnswerError as error:
+            _log.warning("an eviction got no answer", **_about(move), error=str(error))
+            if error.maybe_sent:  # The watch will tell.
+                return
+        except StatusError as error:
+            is_passing = error.response.status == 429
+            (_log.info if is_passing else _log.warning)(
+                "an eviction was refused", **_about(move), error=str(error)
+            )
+            if error.response.status > 500:  # It may have gone through all the same.
+                return
+        self._moves.labels(move.cause, MigrationResult.REFUSED).inc()
+        self._planner.refused(move, self._clock.now_s(), is_passing=is_passing)
+
+
+def _about(move: Move) -> dict[str, str]:
+    return {"pod": move.pod.key, "node": move.pod.node_name, "target": move.target, "why": move.why}

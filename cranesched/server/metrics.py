@@ -1,0 +1,169 @@
+"""Metrics, under kube-scheduler's names and buckets so that existing dashboards and alerts work."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+
+from prometheus_client import CollectorRegistry, ProcessCollector, disable_created_metrics
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
+from prometheus_client.registry import Collector
+
+from cranesched.framework.plugin import ExtensionPoint
+from cranesched.kube.client import Client
+from cranesched.kube.informer import Informer
+from cranesched.kube.lease import Elector
+from cranesched.scheduler.decisions import SCHEDULER_ERROR, Placement, Rejection
+from cranesched.scheduler.engine import Engine
+from cranesched.server.metric_types import Buckets, Counts, Histogram, Labels
+
+_REQUEST_BUCKETS = (0.005, 0.025, 0.1, 0.25, 0.5, 1.0, 2.0, 4.0, 8.0, 15.0, 30.0, 60.0)
+_STAGE_NAMES = {point: point[0].upper() + point[1:] for point in ExtensionPoint}
+
+
+def _doubling(first: float, count: int) -> list[float]:
+    return [first * 2**step for step in range(count)]
+
+
+class Metrics:
+    """What happens is counted here. What can be read off the state is left to `StateCollector`."""
+
+    def __init__(self, client: Client, profiles: Iterable[str]) -> None:
+        disable_created_metrics()  # type: ignore[no-untyped-call]
+        self.registry = registry = CollectorRegistry()
+        ProcessCollector(registry=registry)
+        self._client = client
+        self._stage_began_at_s = 0.0
+
+        def histogram(
+            name: str, about: str, bounds: Sequence[float], *labels: str
+        ) -> Mapping[Labels, Buckets]:
+            registry.register(family := Histogram(name, about, bounds, labels))
+            return family.of
+
+        def counter(name: str, about: str, *labels: str) -> Counter[Labels]:
+            registry.register(family := Counts(name, about, labels))
+            return family.of
+
+        self._attempts = counter(
+            "scheduler_schedule_attempts", "Attempts to schedule a pod.", "result", "profile"
+        )
+        self._attempt_s = histogram(
+            "scheduler_scheduling_attempt_duration_seconds",
+            "Time for an attempt, with its binding.",
+            _doubling(0.001, 15),
+            *("result", "profile"),
+        )
+        self._stage_s = histogram(
+            "scheduler_framework_extension_point_duration_seconds",
+            "Time for all plugins of one stage.",
+            _doubling(0.0001, 12),
+            *("extension_point", "status", "profile"),
+        )
+        self._waited_s = histogram(
+            "scheduler_pod_scheduling_sli_duration_seconds",
+            "Time from entering the queue until bound.",
+            _doubling(0.01, 20),
+            "attempts",
+        )
+        self._requests = counter(
+            "rest_client_requests", "Requests to the API server.", "code", "method", "host"
+        )
+        self._request_s = histogram(
+            "rest_client_request_duration_seconds", "Time for a request.", _REQUEST_BUCKETS, "verb", "host"
+        )
+        self._algorithm_s = histogram(
+            "scheduler_scheduling_algorithm_duration_seconds", "Time for a decision.", _doubling(0.001, 15)
+        )[()]
+        self._pod_attempts = histogram(
+            "scheduler_pod_scheduling_attempts", "Attempts that a bound pod took.", _doubling(1, 5)
+        )[()]
+        self._preemptions = counter("scheduler_preemption_attempts", "Searches for victims.")
+        self._victims = histogram(
+            "scheduler_preemption_victims", "Victims of one preemption.", _doubling(1, 7)
+        )[()]
+        # A series that appears with its first event hides that event from rate().
+        for profile in profiles:
+            for result in ("scheduled", "unschedulable", "error"):
+                self._attempts[result, profile] = 0
+
+    def request_tried(self, method: str, status: int, duration_s: float) -> None:
+        host = self._client.transport.server.partition("://")[2]
+        self._requests[status or "<error>", method, host] += 1
+        self._request_s[method, host].observe(duration_s)
+
+    def decision_began(self, now_s: float) -> None:
+        self._stage_began_at_s = now_s
+
+    def stage_ended(self, point: ExtensionPoint, profile: str, went_well: bool) -> None:
+        began_at_s, self._stage_began_at_s = self._stage_began_at_s, self._client.clock.now_s()
+        status = "Success" if went_well else "Unschedulable"
+        self._stage_s[_STAGE_NAMES[point], status, profile].observe(self._stage_began_at_s - began_at_s)
+        if point is ExtensionPoint.POST_FILTER:
+            self._preemptions[()] += 1
+
+    def decided(self, duration_s: float) -> None:
+        self._algorithm_s.observe(duration_s)
+
+    def rejected(self, rejection: Rejection, began_at_s: float) -> None:
+        result = "error" if rejection.verdict.reason == SCHEDULER_ERROR else "unschedulable"
+        self._attempted(result, rejection.profile, self._client.clock.now_s() - began_at_s)
+        if rejection.victims:
+            self._victims.observe(len(rejection.victims))
+
+    def steps_ended(self, placement: Placement, began_at_s: float, *, went_well: bool) -> None:
+        duration_s = self._client.clock.now_s() - began_at_s
+        self._stage_s["Bind", "Success" if went_well else "Error", placement.profile].observe(duration_s)
+
+    def bound(self, placement: Placement, began_at_s: float) -> None:
+        now_s, attempts = self._client.clock.now_s(), placement.attempts
+        self._attempted("scheduled", placement.profile, now_s - began_at_s)
+        self._pod_attempts.observe(attempts)
+        self._waited_s[(attempts if attempts < 15 else "15+",)].observe(now_s - placement.queued_at_s)
+
+    def _attempted(self, result: str, profile: str, duration_s: float) -> None:
+        self._attempts[result, profile] += 1
+        self._attempt_s[result, profile].observe(duration_s)
+
+
+class StateCollector(Collector):
+    def __init__(self, engine: Engine, informers: Sequence[Informer], elector: Elector | None) -> None:
+        self._engine = engine
+        self._informers = informers
+        self._elector = elector
+
+    def collect(self) -> Iterable[Metric]:
+        queue, cluster = self._engine.queue, self._engine.cluster
+        yield gauge("scheduler_pending_pods", "Pods that wait for a node.", "queue", queue.sizes())
+        sizes = {
+            "nodes": len(cluster.nodes),
+            "pods": len(cluster.pods),
+            "assumed_pods": self._engine.assumed_count,
+        }
+        yield gauge("scheduler_cache_size", "Objects in the scheduler's state.", "type", sizes)
+        yield gauge(
+            "cranesched_watch_staleness_seconds",
+            "Time since the API server last showed that the watch is alive.",
+            "resource",
+            {informer.kind.label: informer.staleness_s() for informer in self._informers},
+        )
+        yield gauge(
+            "cranesched_watch_forbidden",
+            "1 while the resource exists and the scheduler may not list or watch it.",
+            "resource",
+            {informer.kind.label: bool(informer.missing_right) for informer in self._informers},
+        )
+        if elector := self._elector:
+            leading = {elector.name: elector.is_leading}
+            yield gauge("leader_election_master_status", "1 on the leader, 0 on a standby.", "name", leading)
+        incoming = CounterMetricFamily(
+            "scheduler_queue_incoming_pods", "Pods that entered each queue.", labels=("queue", "event")
+        )
+        for labels, count in queue.incoming.items():
+            incoming.add_metric(labels, count)
+        yield incoming
+
+
+def gauge(name: str, about: str, label: str, values: Mapping[str, float]) -> Metric:
+    family = GaugeMetricFamily(name, about, labels=(label,))
+    for key, value in values.items():
+        family.add_metric((key,), value)
+    return family

@@ -1,0 +1,141 @@
+"""The leader's background work: custom resources' statuses, pods' deletion costs and nodes' annotations."""
+
+import asyncio
+from collections.abc import Sequence
+from typing import Any
+
+from cranesched.api import kinds
+from cranesched.api.kinds import Ref
+from cranesched.kube.clock import Clock
+from cranesched.kube.events import SPEC_WARNING, EventRecorder, ObjectReference
+from cranesched.kube.informer import Informer
+from cranesched.kube.patches import CostWriter, NodeAnnotator, StatusWriter
+from cranesched.kube.write_scheduler import WriteScheduler
+from cranesched.plugins.gang.status import pod_group_statuses
+from cranesched.plugins.load.status import NodePolicyController
+from cranesched.plugins.pools.deletion_costs import DeletionCostController
+from cranesched.plugins.pools.status import PolicySummary, summarise
+from cranesched.plugins.quota.status import tree_statuses
+from cranesched.scheduler.engine import Engine
+from cranesched.server.operators.threads import Operators
+
+_PERIOD_S = 0.5
+_NODES_PERIOD_S = 1.0
+_OPERATORS_DELAY_S = 15.0
+_SLICE_S = 0.005
+# On a large cluster the rounds space out, so that they take no more than this share of the time.
+_MAX_LOAD = 0.05
+
+
+class StatusController:
+    def __init__(
+        self,
+        engine: Engine,
+        writes: WriteScheduler,
+        clock: Clock,
+        events: EventRecorder,
+        operators: Operators | None,
+    ) -> None:
+        self._engine = engine
+        self._clock = clock
+        self._writes = writes
+        self._events = events
+        self._operators = operators
+        self.statuses = StatusWriter(writes)
+        self._costs = CostWriter(writes, engine.cluster.pods.get)
+        self._cost_upkeep = DeletionCostController(engine)
+        self._annotator = NodeAnnotator(writes)
+        self._node_policies = NodePolicyController(engine)
+        self._warnings: dict[Ref, tuple[str, ...]] = {}
+        self._has_news = True
+
+    def observed(self, ref: Ref, value: Any | None) -> None:
+        self._has_news = True
+        if ref.kind is kinds.POD:
+            self._costs.pod_changed(ref.uid)
+        elif ref.kind is kinds.NODE:
+            self._annotator.node_changed(ref, exists=value is not None)
+        elif value is None:
+            self.statuses.forget(ref)
+            self._warnings.pop(ref, None)
+
+    async def run(self, informers: Sequence[Informer]) -> None:
+        custom = [informer for informer in informers if informer.kind in kinds.DEFINITIONS]
+        busy_s = 0.0
+        unhurried_until_s = self._clock.now_s() + _OPERATORS_DELAY_S
+        async with asyncio.TaskGroup() as tasks:
+            tasks.create_task(self.statuses.queue.run())
+            tasks.create_task(self._costs.queue.run())
+            tasks.create_task(self._annotator.queue.run())
+            tasks.create_task(self._keep_nodes())
+            while True:
+                await self._clock.sleep(max(_PERIOD_S, busy_s / _MAX_LOAD))
+                # Loading kopf takes most of a second, which a backlog of bindings needs more.
+                if self._operators and (self._writes.is_quiet() or self._clock.now_s() > unhurried_until_s):
+                    self._operators.run_for({i.kind for i in custom if i.is_in_use}, self._report_readiness)
+                for informer in informers:
+                    while informer.faults and informer not in custom:  # The operators report on ours.
+                        self._warn(*informer.faults.popitem())
+                busy_s = 0.0
+                if self._has_news:
+                    self._has_news = False
+                    busy_s = await self._round()
+
+    async def _keep_nodes(self) -> None:
+        busy_s = 0.0
+        while True:
+            await self._clock.sleep(max(_NODES_PERIOD_S, busy_s / _MAX_LOAD))
+            busy_s, began_at_s = 0.0, self._clock.now_s()
+            if not self._node_policies.has_work(began_at_s):
+                continue
+            for name, patch in self._node_policies.patches(began_at_s):
+                if patch is not None:
+                    self._annotator.put(name, patch)
+                if (taken_s := self._clock.now_s() - began_at_s) > _SLICE_S:
+                    await self._clock.sleep(0)
+                    busy_s, began_at_s = busy_s + taken_s, self._clock.now_s()
+            for ref, fields in self._node_policies.statuses().items():
+                self._report(ref, fields)
+
+    async def _round(self) -> float:
+        """Returns the time that it took."""
+        busy_s, began_at_s = 0.0, self._clock.now_s()
+        for ref, summary in summarise(self._engine).items():
+            self._report_summary(ref, summary)
+        for ref, fields in tree_statuses(self._engine).items():
+            self._report(ref, fields)
+        for ref, fields in pod_group_statuses(self._engine.cluster).items():
+            self.statuses.put(ref, fields)
+        for uids, costs in self._cost_upkeep.workloads():
+            self._costs.put(uids, costs)
+            if (taken_s := self._clock.now_s() - began_at_s) > _SLICE_S:
+                busy_s += taken_s
+                await self._clock.sleep(0)
+                began_at_s = self._clock.now_s()
+        return min(busy_s + self._clock.now_s() - began_at_s, 0.25)
+
+    def _report_readiness(self, ref: Ref, fields: dict[str, Any]) -> None:
+        self.statuses.put(ref, fields, even_if_unchanged=True)
+        if (ready := fields["conditions"][0])["status"] != "True":
+            self._warn(ref, ready["message"])
+
+    def _report_summary(self, ref: Ref, summary: PolicySummary) -> None:
+        fields = {
+            "groups": [group._asdict() for group in summary.groups],
+            "podsOutsideGroups": summary.pods_outside_groups,
+            "podsOfOtherSchedulers": summary.pods_of_other_schedulers,
+            "summary": " ".join(f"{group.name}={group.pods}" for group in summary.groups),
+            "warnings": summary.warnings,
+        }
+        self._report(ref, fields)
+
+    def _report(self, ref: Ref, fields: dict[str, Any]) -> None:
+        self.statuses.put(ref, fields)
+        for warning in fields["warnings"]:
+            if warning not in self._warnings.get(ref, ()):
+                self._warn(ref, warning)
+        self._warnings[ref] = tuple(fields["warnings"])
+
+    def _warn(self, ref: Ref, note: str) -> None:
+        subject = ObjectReference(ref.kind.api_version, ref.kind.name, ref.namespace, ref.name, ref.uid)
+        self._events.record(subject, next(iter(self._engine.profiles)), SPEC_WARNING, note)

@@ -1,0 +1,82 @@
+"""Admission webhooks. One hands pods to us where the stock scheduler stays, and one amplifies nodes."""
+
+import base64
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import msgspec
+from aiohttp import web
+
+from cranesched.api import wire
+from cranesched.api.shape import shape_of
+from cranesched.cache.cluster import Cluster
+from cranesched.config.scheduler import STOCK_NAME
+from cranesched.framework.plugin import Diagnosis, ExtensionPoint
+from cranesched.plugins.load.io.amplifier import JsonPatch, amplifying_patch
+from cranesched.scheduler.profiles import Profile
+
+# Above the API server's own limit on an object.
+MAX_BODY_BYTES = 8 << 20
+OPT_OUT_LABEL = "cranesched.io/route"
+
+
+class _Request(wire.Wire):
+    uid: str
+    operation: str = ""
+    namespace: str = ""
+    object: msgspec.Raw = msgspec.Raw(b"null")
+    old_object: msgspec.Raw = msgspec.Raw(b"null")
+
+
+class _Review(wire.Wire):
+    request: _Request
+
+
+def application(profile: Profile, current_cluster: Callable[[], Cluster | None]) -> web.Application:
+    def route(request: _Request) -> JsonPatch:
+        is_routed = request.operation == "CREATE" and _is_ours(request.object, profile)
+        return [{"op": "add", "path": "/spec/schedulerName", "value": profile.name}] if is_routed else []
+
+    def amplify(request: _Request) -> JsonPatch:
+        return amplifying_patch(request.object, request.old_object, current_cluster())
+
+    app = web.Application(client_max_size=MAX_BODY_BYTES)
+    app.add_routes(
+        [web.post("/route", partial(_review, route)), web.post("/amplify", partial(_review, amplify))]
+    )
+    return app
+
+
+async def _review(patch_for: Callable[[_Request], JsonPatch], call: web.Request) -> web.Response:
+    try:
+        request = msgspec.json.decode(await call.read(), type=_Review).request
+    except (msgspec.DecodeError, RecursionError):
+        raise web.HTTPBadRequest(text="the body must be an AdmissionReview\n") from None
+    response: dict[str, Any] = {"uid": request.uid, "allowed": True}
+    if patch := patch_for(request):
+        response |= {"patchType": "JSONPatch", "patch": base64.b64encode(msgspec.json.encode(patch)).decode()}
+    return web.json_response(
+        {"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "response": response}
+    )
+
+
+def _is_ours(raw: msgspec.Raw, profile: Profile) -> bool:
+    try:
+        pod = msgspec.json.decode(raw, type=wire.Pod)
+    except (msgspec.DecodeError, RecursionError):
+        return False
+    labels = pod.metadata.labels
+    if pod.spec.scheduler_name not in ("", STOCK_NAME) or pod.spec.node_name or not pod.spec.containers:
+        return False
+    # Our own pods must be able to start while we are down.
+    if labels.get("app.kubernetes.io/name") == "cranesched" or labels.get(OPT_OUT_LABEL) == "false":
+        return False
+    # What we cannot schedule is better left with a scheduler that may.
+    shape = shape_of(pod)
+    verdicts = (
+        plugin.pre_filter(shape)
+        for plugin in profile.at[ExtensionPoint.PRE_FILTER]
+        if plugin.guards_unsupported
+    )
+    return not any(isinstance(verdict, Diagnosis) for verdict in verdicts)

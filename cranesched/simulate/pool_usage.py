@@ -1,0 +1,95 @@
+"""How full each pool of nodes is."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+from cranesched.api.node import ZONE_LABEL, Node
+from cranesched.api.node_set import NodeSet, labelled
+from cranesched.api.pod import Pod
+from cranesched.api.quantity import is_allocatable
+from cranesched.api.requests import Amounts
+from cranesched.cache.nodes import NodeTable
+from cranesched.scheduler.engine import Engine
+
+# What managed services call a node pool. The first that any node has is the one that counts.
+_POOL_LABELS = (
+    "alibabacloud.com/nodepool-id",
+    "tke.cloud.tencent.com/nodepool-id",
+    "karpenter.sh/nodepool",
+    "eks.amazonaws.com/nodegroup",
+    "cloud.google.com/gke-nodepool",
+    "kubernetes.azure.com/agentpool",
+)
+
+
+class NodeGroup(NamedTuple):
+    # The policy's kind and name, or empty.
+    policy: str
+    name: str
+    nodes: NodeSet
+    but_not: tuple[NodeSet, ...] = ()
+
+
+class PoolUsage(NamedTuple):
+    nodes: int
+    requested: Counter[str]
+    allocatable: Counter[str]
+
+
+def node_groups(engine: Engine, nodes: Sequence[Node], label: str | None) -> list[NodeGroup]:
+    """Each policy's pools, the nodes by a label, and all nodes. With no pools, a usual label stands in."""
+    groups = list(dict.fromkeys(policy_pools(engine)))
+    if not (groups or label):
+        label = usual_pool_label(nodes) or ZONE_LABEL
+    if label:
+        for value in sorted({node.labels[label] for node in nodes if label in node.labels}):
+            groups.append(NodeGroup("", f"{label}={value}", NodeSet((labelled({label: value}),))))
+    return [*groups, NodeGroup("", "all", NodeSet())]
+
+
+def usual_pool_label(nodes: Sequence[Node]) -> str:
+    return next((key for key in _POOL_LABELS if any(key in node.labels for node in nodes)), "")
+
+
+def policy_pools(engine: Engine) -> Iterator[NodeGroup]:
+    for profile in engine.profiles.values():
+        for order in (order for plugin in profile.pooling for order in plugin.all_pools()):
+            ref = order.source
+            assert ref
+            policy = f"{ref.kind.name} {f'{ref.namespace}/' * bool(ref.namespace)}{ref.name}"
+            for index, pool in enumerate(order.pools):
+                yield NodeGroup(policy, pool.name, pool.nodes, tuple(order.rivals_of(index, {})))
+
+
+def usage_of(groups: Iterable[NodeGroup], nodes: Iterable[Node], pods: Iterable[Pod]) -> list[PoolUsage]:
+    """Every pod on a group's nodes counts, whatever its policy, unless it is on its way out."""
+    table = NodeTable()
+    for node in nodes:
+        table.put(node)
+    requested: dict[str, Counter[str]] = defaultdict(Counter)
+    for pod in pods:
+        if not pod.terminating:
+            requested[pod.node_name].update(pod.requests)
+    # A thousand policies may well name the same few pools.
+    known: dict[tuple[NodeSet, tuple[NodeSet, ...]], PoolUsage] = {}
+
+    def allocation(group: NodeGroup) -> PoolUsage:
+        key = group.nodes, group.but_not
+        if key not in known:
+            members = [table[row] for row in table.rows_within(*key).tolist()]
+            known[key] = PoolUsage(
+                len(members),
+                _total(requested[node.name] for node in members),
+                _total(node.allocatable for node in members),
+            )
+        return known[key]
+
+    return [allocation(group) for group in groups]
+
+
+def _total(parts: Iterable[Amounts]) -> Counter[str]:
+    total: Counter[str] = Counter()
+    for part in parts:
+        total.update(part)
+    return Counter({name: amount for name, amount in total.items() if is_allocatable(name)})

@@ -1,0 +1,107 @@
+"""Schedules a fixed set of objects until nothing more can be placed."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from itertools import count
+from typing import NamedTuple
+
+from cranesched.api.kinds import ref_of
+from cranesched.api.pod import Pod
+from cranesched.framework.steps import Bind
+from cranesched.scheduler.decisions import Placement, Rejection, parts_of
+from cranesched.scheduler.engine import Engine
+from cranesched.scheduler.queue import RETRY_EVERYTHING_S
+
+_GATED = "Scheduling is blocked due to non-empty scheduling gates"
+
+
+@dataclass(slots=True)
+class PodOutcome:
+    pod: Pod
+    node: str | None = None
+    reason: str | None = _GATED
+    # What the scheduler would write on the pod.
+    annotations: dict[str, str] = field(default_factory=dict)
+
+
+class Eviction(NamedTuple):
+    victim: Pod
+    preemptor: Pod
+    # Of the pod that its controller makes in its place.
+    successor: PodOutcome | None
+
+
+class Simulation:
+    def __init__(
+        self, engine: Engine, now_s: float, successor_of: Callable[[Pod], Pod | None] = lambda victim: None
+    ) -> None:
+        # By UID, for each pod that came without a node, in the order given.
+        self.outcomes: dict[str, PodOutcome] = {}
+        self.evictions: list[Eviction] = []
+        self._successors: dict[str, PodOutcome] = {}
+        self._successor_of = successor_of
+        self._engine = engine
+        self._serial = count()
+        engine.gangs.holds.is_enabled = False  # No pod ever finishes here, so held nodes would not drain.
+        self._now_s = now_s
+        # When the last of the timeouts that pods are waiting out ends.
+        self._quiet_at_s = now_s
+
+    def run(self, pods: Iterable[Pod]) -> None:
+        """The engine has been told of these pods, and of all else."""
+        self.outcomes = {pod.uid: PodOutcome(pod) for pod in pods if not pod.node_name}
+        # A pod may be waiting for one that comes later, so go round until a round changes nothing.
+        is_first = True
+        while (progressed := self._round() or is_first) or self._now_s < self._quiet_at_s:
+            is_first = False
+            self._now_s = self._now_s + RETRY_EVERYTHING_S if progressed else self._quiet_at_s
+            self._let_leave(self._engine.cluster.pods.values())
+
+    def _round(self) -> bool:
+        progressed = False
+        for decision in (
+            part for found in iter(lambda: self._engine.decide(self._now_s), None) for part in parts_of(found)
+        ):
+            if isinstance(decision, Placement):
+                self._place(decision)
+                progressed = True
+            elif isinstance(decision, Rejection):
+                for pod in decision.pods:
+                    self._outcome(pod).reason = decision.verdict.message
+                self._quiet_at_s = max(self._quiet_at_s, decision.retry_at_s or 0.0)
+                if decision.verdict.nominated_node_name:
+                    self._make_room(decision)
+            else:
+                self._outcome(decision.pod).reason = f"skip schedule deleting pod: {decision.pod.key}"
+        return progressed
+
+    def _outcome(self, pod: Pod) -> PodOutcome:
+        return self.outcomes.get(pod.uid) or self._successors[pod.uid]
+
+    def _place(self, placement: Placement) -> None:
+        pod = placement.pod
+        self._engine.observe(ref_of(pod), pod, self._now_s)
+        outcome = self._outcome(pod)
+        outcome.node, outcome.reason = pod.node_name, None
+        for step in placement.steps:
+            if isinstance(step, Bind):
+                outcome.annotations |= step.stamped(int(self._now_s) * 10**9 + next(self._serial))
+
+    def _make_room(self, nomination: Rejection) -> None:
+        """Victims leave at once, as do the node's terminating pods."""
+        preemptor = nomination.pods[0]
+        self._let_leave(self._engine.cluster.pods_on(nomination.verdict.nominated_node_name))
+        for victim in nomination.victims:
+            self._engine.observe(ref_of(victim), None, self._now_s)
+            successor = None
+            # What was placed here is not made again, so that two pods cannot take turns for ever.
+            if placed := self.outcomes.get(victim.uid) or self._successors.get(victim.uid):
+                placed.node, placed.reason, placed.annotations = None, f"Preempted by {preemptor.key}", {}
+            elif pod := self._successor_of(victim):
+                successor = self._successors[pod.uid] = PodOutcome(pod)
+                self._engine.observe(ref_of(pod), pod, self._now_s)
+            self.evictions.append(Eviction(victim, preemptor, successor))
+
+    def _let_leave(self, pods: Iterable[Pod]) -> None:
+        for pod in [pod for pod in pods if pod.terminating]:
+            self._engine.observe(ref_of(pod), None, self._now_s)

@@ -1,0 +1,83 @@
+"""New nodes, as they would be just after joining."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace as with_fields
+from itertools import count, islice
+from typing import Any
+
+from msgspec.structs import replace
+
+from cranesched.api import wire
+from cranesched.api.dra.kinds import SLICE
+from cranesched.api.errors import InputError
+from cranesched.api.node import HOSTNAME_LABEL, is_passing
+from cranesched.api.pod import is_finished
+from cranesched.api.storage.kinds import CSI_NODE
+from cranesched.plugins.hardware.api.cpu_topology import KUBELET_PODS
+from cranesched.plugins.hardware.api.kinds import CPU_TOPOLOGY, DEVICE
+from cranesched.plugins.load.api.annotations import MEASUREMENTS
+from cranesched.sources.changes.replacement_pods import is_static
+from cranesched.sources.changes.request import MAX_NODES, AddNodes
+from cranesched.sources.manifests.manifest_set import Manifest, ManifestSet
+
+_PASSING_ANNOTATIONS = (*MEASUREMENTS, KUBELET_PODS)
+
+
+def add_nodes(manifests: ManifestSet, growths: Sequence[AddNodes]) -> None:
+    if sum(growth.copies for growth in growths) > MAX_NODES:
+        raise InputError(f"--add-nodes: is past the limit of {MAX_NODES:,} nodes")
+    for like, copies in growths:
+        model = min(like.among(manifests.of_kind("Node")), key=lambda node: node.name)
+        parts = [model, *_belongings(manifests, model.name)]
+        names = (f"{model.name}-new-{number}" for number in count(1))
+        for name in islice((name for name in names if not manifests.get("Node", "", name)), copies):
+            for part in parts:
+                manifests.put(with_fields(part, body=_copy(part, model.name, name), stored=None))
+
+
+def _belongings(manifests: ManifestSet, node: str) -> Iterator[Manifest]:
+    yield from (
+        one for kind in (CSI_NODE, DEVICE, CPU_TOPOLOGY) if (one := manifests.get(kind.name, "", node))
+    )
+    yield from (one for one in manifests.of_kind(SLICE.name) if one.body.spec.node_name == node)
+    for pod in manifests.of_kind("Pod"):
+        if pod.body.spec.node_name == node and is_static(pod.body) and not is_finished(pod.body):
+            yield pod
+
+
+def _copy(part: Manifest, model: str, node: str) -> Any:
+    body, metadata = part.body, part.body.metadata
+    metadata = replace(
+        metadata,
+        name=node if part.name == model else f"{part.name}-{node}",
+        deletion_timestamp=None,
+        annotations={k: v for k, v in metadata.annotations.items() if not k.startswith(_PASSING_ANNOTATIONS)},
+    )
+    body = replace(body, metadata=metadata)
+    if part.kind == "Node":
+        return _node(body, model)
+    if part.kind == "Pod":
+        return replace(body, spec=replace(body.spec, node_name=node))
+    if part.kind == SLICE.name:
+        pool = replace(body.spec.pool, name=f"{body.spec.pool.name}/{node}")
+        return replace(body, spec=replace(body.spec, node_name=node, pool=pool))
+    return body
+
+
+def _node(node: wire.Node, model: str) -> wire.Node:
+    metadata, status = node.metadata, node.status
+    # Storage drivers repeat the node's name under labels of their own, whose keys end in "node" or the like.
+    labels = {
+        key: metadata.name if key == HOSTNAME_LABEL or (value == model and _names_node(key)) else value
+        for key, value in metadata.labels.items()
+    }
+    taints = tuple(taint for taint in node.spec.taints if not is_passing(taint))
+    return wire.Node(
+        replace(metadata, labels=labels),
+        wire.NodeSpec(taints=taints),
+        wire.NodeStatus(capacity=status.capacity, allocatable=status.allocatable),
+    )
+
+
+def _names_node(key: str) -> bool:
+    return key.lower().endswith(("/node", "nodename", "nodeid", "hostname"))

@@ -1,0 +1,132 @@
+"""The changes that a user asks about, read from the text of flags."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from decimal import Decimal
+from typing import NamedTuple
+
+from cranesched.api import wire
+from cranesched.api.errors import InputError, error_context, quote
+from cranesched.api.selectors import is_label_key
+from cranesched.sources.controllers.workloads import MAX_PODS
+from cranesched.sources.manifests.manifest_set import Manifest, ManifestSet
+
+MAX_NODES = 50_000
+_SHORT_NAMES = {
+    "Deployment": "deploy",
+    "StatefulSet": "sts",
+    "ReplicaSet": "rs",
+    "ReplicationController": "rc",
+}
+_KINDS = {
+    spelling: kind
+    for kind, short in _SHORT_NAMES.items()
+    for spelling in (short, kind.lower(), f"{kind.lower()}s")
+}
+
+
+class Nodes(NamedTuple):
+    """One by name, or all that have some labels."""
+
+    flag: str
+    name: str
+    labels: wire.Labels
+
+    def among(self, nodes: Sequence[Manifest]) -> list[Manifest]:
+        found = [
+            node
+            for node in nodes
+            if self.name in ("", node.name) and self.labels.items() <= node.body.metadata.labels.items()
+        ]
+        if not found:
+            raise InputError(f"{self.flag}: no node has {'that name' if self.name else 'those labels'}")
+        return found
+
+
+class Scale(NamedTuple):
+    flag: str
+    kinds: tuple[str, ...]
+    # Empty for the default one.
+    namespace: str
+    name: str
+    replicas: int
+
+    def target(self, manifests: ManifestSet) -> Manifest:
+        namespace = self.namespace or manifests.namespace
+        found = [one for kind in self.kinds if (one := manifests.get(kind, namespace, self.name))]
+        if not found:
+            raise InputError(
+                f"{self.flag}: namespace {namespace} has no {' or '.join(self.kinds)} of that name"
+            )
+        if len(found) > 1:
+            raise InputError(
+                f"{self.flag}: say which, {' or '.join(f'{m.kind.lower()}/{m.name}' for m in found)}"
+            )
+        return found[0]
+
+
+class AddNodes(NamedTuple):
+    like: Nodes
+    copies: int
+
+
+@dataclass(frozen=True, slots=True)
+class Changes:
+    scales: Sequence[Scale] = ()
+    drains: Sequence[Nodes] = ()
+    growths: Sequence[AddNodes] = ()
+
+    def __bool__(self) -> bool:
+        return bool(self.scales or self.drains or self.growths)
+
+
+NO_CHANGES = Changes()
+
+
+def parse_scale(text: str) -> Scale:
+    flag, form = f"--scale {quote(text)}", "[NAMESPACE/][KIND/]NAME=REPLICAS, such as deployment/web=10"
+    with error_context(flag):
+        target, replicas = _counted(text, form, MAX_PODS, "pods")
+        *scope, name = target.split("/")
+        kind = _KINDS.get(scope[-1].lower().removesuffix(".apps")) if scope else None
+        namespaces = scope[:-1] if kind else scope
+        if len(namespaces) > 1 or not all((name, *scope)):
+            raise InputError(f"must be {form}, with a KIND among {', '.join(_SHORT_NAMES)}")
+    return Scale(flag, (kind,) if kind else tuple(_SHORT_NAMES), "".join(namespaces), name, replicas)
+
+
+def parse_drain(text: str) -> Nodes:
+    return _nodes(f"--drain {quote(text)}", text)
+
+
+def parse_growth(text: str) -> AddNodes:
+    flag = f"--add-nodes {quote(text)}"
+    with error_context(flag):
+        like, copies = _counted(
+            text, "NODE=COUNT or LABEL=VALUE=COUNT, such as node-a1=3", MAX_NODES, "nodes"
+        )
+    return AddNodes(_nodes(flag, like), copies)
+
+
+def _counted(text: str, form: str, limit: int, unit: str) -> tuple[str, int]:
+    target, _, count = (part.strip() for part in text.rpartition("="))
+    if not target:
+        raise InputError(f"must be {form}")
+    if not (count.isascii() and count.isdigit()):
+        raise InputError(
+            f"must be {form}; the count must be a whole number of at least 0, not {quote(count)}"
+        )
+    if (number := Decimal(count)) > limit:  # int() refuses thousands of digits.
+        raise InputError(f"is past the limit of {limit:,} {unit}")
+    return target, int(number)
+
+
+def _nodes(flag: str, text: str) -> Nodes:
+    if "=" not in text and (name := text.strip().removeprefix("node/")):
+        return Nodes(flag, name, {})
+    pairs = [re.split(r"\s*==?\s*", part.strip(), maxsplit=1) for part in text.split(",")]
+    labels = {pair[0]: pair[1] for pair in pairs if len(pair) == 2 and is_label_key(pair[0])}
+    if len(labels) != len(pairs):
+        raise InputError(f"{flag}: must name a node, or give each label once as in zone=a,pool=spot")
+    return Nodes(flag, "", labels)

@@ -1,0 +1,138 @@
+"""An engine that follows a live cluster and decides nothing."""
+
+import asyncio
+from collections.abc import AsyncIterator, Iterable
+from contextlib import aclosing, asynccontextmanager
+from functools import partial
+from itertools import chain
+from typing import Any
+
+from msgspec.structs import replace
+
+from cranesched.api import kinds
+from cranesched.api.errors import InputError, quote
+from cranesched.api.kinds import LOAD_REF, Ref
+from cranesched.api.node import Node
+from cranesched.api.pod import Pod
+from cranesched.explain.explainer import explain
+from cranesched.explain.explanation import Explanation
+from cranesched.kube.client import Client
+from cranesched.kube.discovery import Discovery
+from cranesched.kube.informer import WATCH_S, Informer
+from cranesched.kube.pages import pages
+from cranesched.kube.transport import KubeError
+from cranesched.plugins.load.io.poller import Poller, open_source
+from cranesched.plugins.load.io.prometheus_proxy import open_prometheus
+from cranesched.plugins.load.io.source import Source, SourceError
+from cranesched.plugins.load.needs import LoadNeeds, load_needs, plain_needs
+from cranesched.sources import configuration
+from cranesched.sources.capture import Progress
+from cranesched.sources.configuration import ResolvedConfig
+from cranesched.sources.connection import Connection, naming_the_cluster
+from cranesched.sources.kubectl_commands import with_kubectl_commands
+from cranesched.sources.loading import Sources
+from cranesched.sources.manifests.notes import note_on
+
+_MAX_SILENCE_S = WATCH_S + 5
+
+
+class LiveView:
+    def __init__(self, client: Client, connection: Connection, choice: ResolvedConfig) -> None:
+        self.engine = choice.engine()
+        self._client, self._connection = client, connection
+        self._notes = [f"configuration: {choice.source}"]
+        discovery = Discovery(client)
+        self._informers = [
+            Informer(
+                client,
+                kind,
+                self._observe,
+                namespace=kind.only_namespace,
+                is_optional=True,
+                discovery=discovery,
+            )
+            for kind in self.engine.watched_kinds()
+        ]
+        needs, source = self._load_source(choice)
+        self._poller = Poller(source, needs, client.clock, partial(self._observe, LOAD_REF))
+
+    @property
+    def now_s(self) -> float:
+        return self._client.clock.now_s()
+
+    @property
+    def notes(self) -> list[str]:
+        notes = list(self._notes)
+        if forbidden := sorted(one.kind.label for one in self._informers if one.refused_with == 403):
+            notes.append(
+                note_on("may not both list and watch, so these are missing or late", forbidden, most=30)
+            )
+        if self._poller.problem:
+            notes.append(f"load cannot be read: {self._poller.problem}")
+        return notes
+
+    @property
+    def is_stale(self) -> bool:
+        return any(informer.staleness_s() > _MAX_SILENCE_S for informer in self._informers)
+
+    def waiting(self) -> Iterable[Pod]:
+        return self.engine.queue.pods()
+
+    def explain(self, namespace: str, name: str) -> Explanation:
+        pods = chain(self.waiting(), self.engine.cluster.pods.values())
+        pod = next((pod for pod in pods if pod.name == name and pod.namespace == namespace), None)
+        if pod is None:
+            raise InputError(f"namespace {quote(namespace)} has no unfinished pod {quote(name)}")
+        found = with_kubectl_commands(explain(self.engine, pod, self.now_s), self._connection)
+        return replace(found, notes=tuple(self.notes))
+
+    def start(self, tasks: asyncio.TaskGroup) -> list[asyncio.Task[None]]:
+        return [tasks.create_task(run()) for run in (*(one.run for one in self._informers), self._poller.run)]
+
+    async def synced(self, progress: Progress = lambda _: None) -> None:
+        cluster = self.engine.cluster
+        while not all(informer.synced.is_set() for informer in self._informers):
+            progress(f"Reading: {len(cluster.nodes):,} nodes and {len(cluster.pods):,} pods so far")
+            await self._client.clock.sleep(0.1)
+
+    def _observe(self, ref: Ref, value: Any | None) -> None:
+        self.engine.observe(ref, value, self.now_s)
+
+    async def _known_nodes(self) -> list[Node]:
+        await self.synced()
+        return self.engine.cluster.nodes.all()
+
+    def _load_source(self, choice: ResolvedConfig) -> tuple[LoadNeeds, Source]:
+        """Load is shown even where nothing is scheduled by it."""
+        needs = (load_needs(self.engine) or plain_needs())._replace(pods=False)
+        if needs.source.type == "Prometheus":
+            try:
+                return needs, open_prometheus(needs.source, self._client, is_users_own=choice.is_users_own)
+            except SourceError as error:
+                self._notes.append(f"load is from metrics.k8s.io in place of Prometheus: {error}")
+                needs = needs._replace(source=plain_needs().source)
+        return needs, open_source(needs.source, self._client, self._known_nodes)
+
+
+@asynccontextmanager
+async def live_view(sources: Sources, progress: Progress) -> AsyncIterator[LiveView]:
+    """Is entered once every kind has been listed. Raises InputError or KubeError."""
+    assert sources.cluster
+    choice = configuration.given(sources.config) if sources.config else None
+    async with sources.cluster.client() as client:
+        with naming_the_cluster(client):
+            progress("Connecting")
+            for kind in (kinds.NODE, kinds.POD):  # An informer would go on trying for ever.
+                async with aclosing(pages(client, kind.path(), size=1)) as first:
+                    await anext(first)
+            choice = choice or await configuration.installed(client, sources.namespace)
+            mirror = LiveView(client, sources.cluster, choice)
+            try:
+                async with asyncio.TaskGroup() as tasks:
+                    parts = mirror.start(tasks)
+                    await mirror.synced(progress)
+                    yield mirror
+                    for part in parts:
+                        part.cancel()
+            except* KubeError as errors:
+                raise errors.exceptions[0] from None
