@@ -55,7 +55,7 @@ bench-gpu: install
 	$(BIN)/python -m benchmarks.gpu $(TRACE) $(ARGS)
 
 crds: install
-	$(BIN)/python -m cranesched.api.crds crds charts/cranesched/files/crds
+	$(BIN)/python -m cranesched.plugins crds charts/cranesched/files/crds
 
 image:
 	$(or $(ENGINE),$(error make image needs podman, buildah or docker)) build --file Containerfile --tag $(IMAGE) \

@@ -23,8 +23,9 @@ from cranesched.api.pod import Pod
 from cranesched.api.quantity import CPU
 from cranesched.api.shape import Shape
 from cranesched.config.scheduler import default_config, load_config
-from cranesched.framework.plugin import SCORING, NoArgs, Plugin, Rank
-from cranesched.plugins.hardware.api.gpu_demand import GPU_COUNT, GPU_MEMORY
+from cranesched.framework.plugin import SCORING, NoArgs, Plugin
+from cranesched.framework.rules import Rank
+from cranesched.plugins.hardware.api.gpu_demand import GPU_COUNT, GPU_MEMORY, GpuDemand
 from cranesched.plugins.registry import PLUGINS
 from cranesched.scheduler.decisions import Placement
 from cranesched.scheduler.engine import Engine
@@ -148,9 +149,9 @@ def _offer(
     started_at_s = time.perf_counter()
     decision = engine.decide(0.0)
     taken_s = time.perf_counter() - started_at_s
-    if exceptions := exceptions_in([decision]):
+    if exceptions := exceptions_in(decision or ()):
         raise exceptions[0]
-    placed = decision.pod if isinstance(decision, Placement) else None
+    placed = next((action.pod for action in decision or () if isinstance(action, Placement)), None)
     engine.observe(ref, placed, 0.0)
     return placed, taken_s
 
@@ -167,9 +168,9 @@ def _print_costs(nodes: list[Json], pods: Sequence[Request]) -> None:
     filters: dict[str, list[float]] = {"Resource-fit filter": [], "GPU filter": []}
 
     def time_filters(pod: Pod) -> None:
-        plan, rows = packing.cycle.plan(pod.shape, packing.profiles["cranesched"]), packing.cluster.nodes.rows
+        plan, rows = packing.compiled(pod), packing.cluster.nodes.rows
         rules = [rule for rule in plan.filters if rule.demand is not None or rule.allocator]
-        for times, rule in zip(filters.values(), rules, strict=True) if pod.shape.gpus else ():
+        for times, rule in zip(filters.values(), rules, strict=True) if pod.shape.part(GpuDemand) else ():
             started_at_s = time.perf_counter()
             rule.check(rows)
             times.append(time.perf_counter() - started_at_s)

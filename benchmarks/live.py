@@ -17,7 +17,7 @@ from benchmarks.load import LOAD_AWARE
 from benchmarks.tables import print_table
 from benchmarks.workloads import WORKLOADS, Workload
 from cranesched.api.crds.manifest import manifest_of
-from cranesched.api.kinds import DEFINITIONS
+from cranesched.plugins.registry import DEFINITIONS
 from cranesched.sandbox.api import Api, object_path
 from cranesched.sandbox.control_plane import ControlPlane, control_plane
 from cranesched.sandbox.processes import Process

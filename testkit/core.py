@@ -6,15 +6,18 @@ from itertools import count
 import msgspec
 
 from cranesched.api import kinds
-from cranesched.api.kinds import Ref
+from cranesched.api.kinds import FinishedPod, Ref
+from cranesched.api.scheme import SCHEME
 from cranesched.config.scheduler import Config, config_from_documents
 from cranesched.descheduler.planner import Planner
+from cranesched.framework.messages import message_of
 from cranesched.framework.options import CycleOptions
-from cranesched.framework.plugin import Diagnosis
-from cranesched.plugins.gang.api import FinishedMember
+from cranesched.framework.unit import SchedulingUnit
+from cranesched.kube.conditions import condition_for
+from cranesched.plugins.load.api.objects import LOAD_REF
 from cranesched.plugins.load.api.report import AVERAGE, METRICS, NEWEST, Report
 from cranesched.plugins.registry import PLUGINS
-from cranesched.scheduler.decisions import Placement, Rejection, parts_of
+from cranesched.scheduler.decisions import Placement, Preemption, Rejection
 from cranesched.scheduler.engine import Engine
 from testkit.builders import configuration
 from testkit.gangs import on_node
@@ -25,19 +28,21 @@ EXPIRY_S = 180
 
 def convert(manifest):
     """The reference and the model value. The UID defaults to the name."""
-    kind = kinds.kind_of(manifest["kind"], manifest["apiVersion"])
+    kind = SCHEME.kind_of(manifest["kind"], manifest["apiVersion"])
     metadata = {"uid": manifest["metadata"]["name"]} | manifest["metadata"]
     ref = Ref(kind, metadata.get("namespace", ""), metadata["name"], metadata["uid"])
     return ref, kind.convert(msgspec.convert(manifest | {"metadata": metadata}, kind.wire_type))
 
 
 def victims_of(decisions):
-    return [victim for one in decisions if isinstance(one, Rejection) for victim in one.victims]
+    return [victim for one in decisions if isinstance(one, Preemption) for victim in one.victims]
 
 
 def exceptions_in(decisions):
     """What plugins raised. The engine turns each into a rejection of the pod."""
-    return [one.exception for one in decisions if isinstance(one, Rejection) and one.exception]
+    return [
+        one.diagnosis.exception for one in decisions if isinstance(one, Rejection) and one.diagnosis.exception
+    ]
 
 
 class Core:
@@ -45,6 +50,9 @@ class Core:
 
     `config` is a document or a parsed Config. With `replaces_victims`, `step` recreates each evicted pod.
     """
+
+    # Otherwise, what a plugin raises outside an attempt fails the test.
+    expects_defects = False
 
     def __init__(
         self,
@@ -90,7 +98,7 @@ class Core:
         for statistic, by_node in ({NEWEST: newest, AVERAGE: average} | statistics).items():
             for name, amounts in by_node.items():
                 report.put(name, statistic, amounts, at_s)
-        self.engine.observe(kinds.LOAD_REF, report, self.now_s)
+        self.engine.observe(LOAD_REF, report, self.now_s)
 
     def refresh(self):
         self.engine.refresh(self.now_s)
@@ -102,8 +110,10 @@ class Core:
 
     def decisions(self):
         """Those that are due, each made only when it is asked for. They are not recorded."""
-        while found := self.engine.decide(self.now_s):
-            yield from parts_of(found)
+        while (found := self.engine.decide(self.now_s)) is not None:
+            yield from found
+        if not self.expects_defects and self.cluster.defects:
+            raise self.cluster.defects[0]
 
     def placements(self):
         """The pods that `decisions` places."""
@@ -118,10 +128,11 @@ class Core:
                 self.placed[decision.pod.name] = decision.pod.node_name
                 self.messages.pop(decision.pod.name, None)
             elif isinstance(decision, Rejection):
-                self.messages |= {pod.name: decision.verdict.message for pod in decision.pods}
-                self.nominated |= {pod.name: decision.verdict.nominated_node_name for pod in decision.pods}
-                self.causes |= {pod.name: decision.verdict.reason for pod in decision.pods}
-                self.evicted += [victim.name for victim in decision.victims]
+                condition = condition_for(decision)
+                self.messages |= {pod.name: condition.message for pod in decision.pods}
+                self.nominated |= {pod.name: condition.nominated_node_name for pod in decision.pods}
+                self.causes |= {pod.name: condition.reason for pod in decision.pods}
+        self.evicted += [victim.name for victim in victims_of(decisions)]
         return decisions
 
     def remove(self, *names):
@@ -130,9 +141,7 @@ class Core:
     def succeed(self, name):
         ref, pod = convert(self.pods[name])
         self.remove(name)
-        self.engine.observe(
-            Ref(kinds.FINISHED_POD, *ref[1:]), FinishedMember(pod.shape.gang.key, True), self.now_s
-        )
+        self.engine.observe(Ref(kinds.FINISHED_POD, *ref[1:]), FinishedPod(pod.shape.group, True), self.now_s)
 
     def step(self, after_s=0.0):
         """As `run`, and then bindings land and victims leave."""
@@ -174,18 +183,20 @@ class Core:
     def refusal(self, manifest):
         """The message of a scheduling cycle that finds no node, or None if it finds one."""
         _, pod = convert(manifest)
-        result = self.engine.cycle.run(pod, self.engine.profile_of(pod), CycleOptions(self.now_s))
-        return result.message if isinstance(result, Diagnosis) else None
+        with self.engine.propose(SchedulingUnit.of(pod), CycleOptions(self.now_s)) as proposal:
+            return message_of(proposal.diagnosis) if proposal.diagnosis and not proposal.nominations else None
 
     def plan(self, manifest):
-        _, pod = convert(manifest)
-        return self.engine.cycle.plan(pod.shape, self.engine.profile_of(pod))
+        return self.engine.compiled(convert(manifest)[1])
 
     def feasible(self, manifest):
         return self._names(self._feasible_rows(manifest))
 
     def reasons(self, manifest):
-        return dict(self.plan(manifest).run_filters(self.cluster.nodes.rows).reason_counts())
+        counts = Counter()
+        for reason, found in self.plan(manifest).run_filters(self.cluster.nodes.rows).reason_counts().items():
+            counts[reason.text] += found
+        return dict(counts)
 
     def scores(self, manifest):
         """Weighted, by plugin and then by feasible node."""
@@ -197,7 +208,7 @@ class Core:
 
     def _feasible_rows(self, manifest):
         plan, rows = self.plan(manifest), self.cluster.nodes.rows
-        return rows[:0] if plan.refusal else plan.run_filters(rows).feasible
+        return rows[:0] if plan.diagnosis else plan.run_filters(rows).feasible
 
     def _names(self, rows):
         return [self.cluster.nodes[row].name for row in rows]

@@ -1,14 +1,19 @@
 """A kind of API object, and how it becomes a model value."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from cranesched.api import wire
+
+if TYPE_CHECKING:
+    from cranesched.api.crds.base import Definition
 
 
 @dataclass(frozen=True, eq=False)
 class Kind:
+    """A kind of API object that is read, and how."""
+
     name: str
     api_version: str
     plural: str
@@ -20,15 +25,29 @@ class Kind:
     is_optional: bool = False
     # If set, only this namespace's objects are read.
     only_namespace: str = ""
+    # If not, only observers hear of its objects.
+    is_stored: bool = True
+    # Set for a custom resource of ours.
+    definition: "Definition[Any] | None" = None
+    # Another API group has a resource of the same plural.
+    is_ambiguous: bool = False
+    # Each object describes the node of the same name.
+    is_per_node: bool = False
+    # From a value: the label keys that it selects pods by, and the labels and annotations that it gives pods.
+    selected_labels: Callable[[Any], Iterable[str]] | None = None
+    pod_marks: Callable[[Any], Iterable[tuple[str, str]]] | None = None
+    # For a snapshot: narrows an object to what is read of it, or gives None to leave it out.
+    redact: Callable[[Any], Any] | None = None
+
+    @property
+    def resource(self) -> str:
+        """As kubectl and RBAC know it."""
+        return f"{self.plural}.{self.api_version.partition('/')[0]}" if self.is_ambiguous else self.plural
 
     @property
     def label(self) -> str:
         """Tells its watch from every other."""
-        if self.name == "FinishedPod":
-            return "finishedpods"
-        return (
-            f"{self.plural}.{self.api_version.partition('/')[0]}" if self.name == "PodGroup" else self.plural
-        )
+        return self.resource if self.is_stored else f"{self.name.lower()}s"
 
     def path(self, namespace: str = "") -> str:
         root = f"/apis/{self.api_version}" if "/" in self.api_version else f"/api/{self.api_version}"

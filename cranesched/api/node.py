@@ -6,11 +6,17 @@ from sys import intern
 import msgspec
 
 from cranesched.api import wire
-from cranesched.api.quantity import MAX_AMOUNT, is_allocatable, parse_nanos, to_amount
+from cranesched.api.quantity import (
+    CPU,
+    MAX_AMOUNT,
+    MEMORY,
+    is_allocatable,
+    is_extended,
+    parse_nanos,
+    to_amount,
+)
 from cranesched.api.requests import Amounts
-from cranesched.plugins.load.api.amplification import intended_amounts
-from cranesched.plugins.load.api.annotations import AMPLIFIED, PREFIXES
-from cranesched.plugins.load.api.report import RESOURCES
+from cranesched.api.scheme import SCHEME
 
 HOSTNAME_LABEL = "kubernetes.io/hostname"
 ZONE_LABEL = "topology.kubernetes.io/zone"
@@ -27,6 +33,8 @@ _PASSING_TAINTS = (
 
 
 class Node(msgspec.Struct, frozen=True, gc=False):
+    """What scheduling reads from a node."""
+
     name: str
     labels: wire.Labels
     taints: tuple[wire.Taint, ...]
@@ -36,10 +44,11 @@ class Node(msgspec.Struct, frozen=True, gc=False):
     # As Terway reports them: the most pod addresses that it can hold, and whether it has run out early.
     max_ips: int | None
     lacks_ips: bool
-    # Of ACK's GPU resources. Unlike allocatable, it counts cards that have failed.
-    gpu_capacity: Amounts
+    # Of extended resources. Unlike allocatable, it counts devices that have failed.
+    device_capacity: Amounts
     addresses: tuple[str, ...]
-    load_annotations: wire.Labels
+    # Those that some plugin has declared.
+    annotations: wire.Labels
     # CPU and memory as its status has them. While a ratio steps down, that is above `allocatable`.
     shown: Amounts
 
@@ -58,15 +67,9 @@ def node_from_wire(node: wire.Node) -> Node:
         for name, text in (status.allocatable or status.capacity).items()
         if is_allocatable(name)
     }
-    shown = {resource: allocatable[resource] for resource in RESOURCES if resource in allocatable}
-    about_load = {
-        intern(key): text for key, text in node.metadata.annotations.items() if key.startswith(PREFIXES)
-    }
-    if AMPLIFIED in about_load:
-        allocatable |= {
-            name: min(amount, shown[name]) for name, amount in intended_amounts(shown, about_load).items()
-        }
-    return Node(
+    shown = {resource: allocatable[resource] for resource in (CPU, MEMORY) if resource in allocatable}
+    prefixes = SCHEME.inputs.node_annotations
+    converted = Node(
         name=intern(node.metadata.name),
         labels={intern(key): intern(value) for key, value in node.metadata.labels.items()},
         taints=node.spec.taints,
@@ -79,12 +82,17 @@ def node_from_wire(node: wire.Node) -> Node:
         },
         max_ips=int(max_ips[1]) if max_ips else None,
         lacks_ips=wire.NodeCondition("SufficientIP", "False") in status.conditions,
-        gpu_capacity={
+        device_capacity={
             name: min(to_amount(name, parse_nanos(text)), MAX_AMOUNT)
             for name, text in status.capacity.items()
-            if name.startswith("aliyun.com/gpu")
+            if is_extended(name)
         },
         addresses=tuple(entry.address for entry in status.addresses),
-        load_annotations=about_load,
+        annotations={
+            intern(key): text for key, text in node.metadata.annotations.items() if key.startswith(prefixes)
+        },
         shown=shown,
     )
+    for reader in SCHEME.inputs.node_readers:
+        converted = reader(converted)
+    return converted

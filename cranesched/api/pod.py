@@ -11,15 +11,16 @@ import msgspec
 from cranesched.api import wire
 from cranesched.api.allocation import Allocation
 from cranesched.api.requests import Amounts, resized_requests
-from cranesched.api.shape import Shape, shape_of
-from cranesched.plugins.hardware.api.cpu_allocation import read_pinning
-from cranesched.plugins.hardware.api.gpu_allocation import read_gpu_allocation
+from cranesched.api.scheme import SCHEME
+from cranesched.api.shape import Shape, per_pod_labels, shape_of
 
 DELETION_COST = "controller.kubernetes.io/pod-deletion-cost"
 # Repeats a cost that we wrote. Any other cost is its owner's, and is left alone.
 DELETION_COST_MARK = "cranesched.io/deletion-cost"
 # Where units can share nodes, the one that the pod was placed through.
 POOL = "cranesched.io/pool"
+# A terminating pod is worth waiting for from this long before its grace period ends until this long after.
+TERMINATION_SLACK_S = 60
 _INTEGER = re.compile(r"-?[0-9]{1,10}")
 _Grant = TypeVar("_Grant", bound=Allocation)
 
@@ -55,6 +56,8 @@ class Pod(msgspec.Struct, frozen=True, gc=False):
     has_foreign_cost: bool = False
     # As chosen with its node, or once it is seen bound, as its annotations say.
     allocations: tuple[Allocation, ...] = ()
+    # Those of its labels that its shape has only while some rule reads them.
+    per_pod_labels: tuple[tuple[str, str], ...] = ()
 
     @property
     def namespace(self) -> str:
@@ -63,6 +66,10 @@ class Pod(msgspec.Struct, frozen=True, gc=False):
     @property
     def key(self) -> str:
         return f"{self.shape.namespace}/{self.name}"
+
+    def is_stuck(self, now_s: float) -> bool:
+        """It should have finished terminating well before now."""
+        return now_s >= self.gone_by_s + TERMINATION_SLACK_S
 
     def allocation(self, kind: type[_Grant]) -> _Grant | None:
         for allocation in self.allocations:
@@ -146,7 +153,10 @@ def pod_from_wire(pod: wire.Pod) -> Pod:
         deletion_cost=int(cost) if cost and is_ours else None,
         has_foreign_cost=cost is not None and not is_ours,
         nominated_node_name="" if spec.node_name else status.nominated_node_name,
-        allocations=_grants(metadata.annotations, shape) if spec.node_name and metadata.annotations else (),
+        per_pod_labels=per_pod_labels(metadata.labels),
+        allocations=_allocations(metadata.annotations, shape)
+        if spec.node_name and metadata.annotations
+        else (),
     )
 
 
@@ -154,5 +164,5 @@ def _since_s(condition: wire.Condition | None) -> float:
     return condition.last_transition_time.timestamp() if condition and condition.last_transition_time else 0.0
 
 
-def _grants(annotations: Mapping[str, str], shape: Shape) -> tuple[Allocation, ...]:
-    return tuple(filter(None, (read_gpu_allocation(annotations, shape.requests), read_pinning(annotations))))
+def _allocations(annotations: Mapping[str, str], shape: Shape) -> tuple[Allocation, ...]:
+    return tuple(filter(None, (read(annotations, shape) for read in SCHEME.inputs.allocation_readers)))

@@ -11,6 +11,18 @@ CPU = "cpu"
 MEMORY = "memory"
 EPHEMERAL_STORAGE = "ephemeral-storage"
 PODS = "pods"
+# The extended resources that count GPUs. A node's GPUs are as full as the fullest of these.
+COUNTED_GPUS = (
+    "aliyun.com/gpu-mem",
+    "aliyun.com/gpu-core.percentage",
+    "aliyun.com/gpu",
+    "nvidia.com/gpu",
+    "koordinator.sh/gpu",
+    "koordinator.sh/gpu-core",
+    "koordinator.sh/gpu-memory",
+    "koordinator.sh/gpu-memory-ratio",
+    "amd.com/gpu",
+)
 
 # 32 PiB. Scores multiply an amount by 100, and that has to stay within int64.
 MAX_AMOUNT = 2**55

@@ -49,6 +49,10 @@ class Selector(Value):
 
     requirements: tuple[Requirement, ...] = ()
 
+    @property
+    def keys(self) -> list[str]:
+        return [requirement.key for requirement in self.requirements]
+
     def matches(self, labels: Mapping[str, str]) -> bool:
         for requirement in self.requirements:  # noqa: SIM110 - a generator doubles the cost
             if not requirement.accepts(labels.get(requirement.key)):

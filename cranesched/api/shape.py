@@ -1,8 +1,10 @@
-"""A shape is all that scheduling reads from a pod. Pods of one shape share one Shape object."""
+"""A shape is all that scheduling reads from a pod. Pods that no rule can tell apart share one."""
 
 import re
-from collections.abc import Callable, Mapping
-from typing import TypeVar
+from collections.abc import Callable, Iterable, Mapping
+from functools import partial
+from sys import intern
+from typing import Any, TypeVar
 from weakref import WeakValueDictionary
 
 import msgspec
@@ -10,30 +12,31 @@ import msgspec
 from cranesched.api import constraints, eviction, requests, wire
 from cranesched.api.errors import InputError
 from cranesched.api.node_set import NodeSet
-from cranesched.plugins.gang import api as gang
-from cranesched.plugins.hardware.api import cpu_demand, gpu_demand
+from cranesched.api.scheme import SCHEME, Inputs
+from cranesched.api.selectors import NOTHING
 
 _Part = TypeVar("_Part")
 # The namespace, and the kind and name of the controller. Pods with none count as one workload.
 WorkloadKey = tuple[str, str, str]
+# The namespace and name of a group of pods that are placed together.
+GroupKey = tuple[str, str]
 
 # The lower of the two system priority classes, whose pods answer to no quota's min.
 SYSTEM_PRIORITY = 2_000_000_000
 HASH_LABEL = "pod-template-hash"
-BURST = "alibabacloud.com/burst-resource"
-QUEUE_UNIT_ANNOTATION = "koord-queue/related-queueunit"
-# Other annotations often differ from pod to pod, and would split a shape for nothing.
-SCHEDULING_ANNOTATIONS = (
-    BURST,
-    gang.TOPOLOGY,
-    *cpu_demand.ANNOTATIONS,
-    gang.BATCH,
-    gang.ACK,
-    QUEUE_UNIT_ANNOTATION,
-    gang.KOORDINATOR,
-    *gang.UNSUPPORTED_FORMS,
-    *eviction.ANNOTATIONS,
+# Controllers give each pod its own value of these. A shape has one only while some rule reads it.
+PER_POD_LABELS = frozenset(
+    {
+        "apps.kubernetes.io/pod-index",
+        "batch.kubernetes.io/job-completion-index",
+        "leaderworkerset.sigs.k8s.io/worker-index",
+        "spark-exec-id",
+        "statefulset.kubernetes.io/pod-name",
+        "training.kubeflow.org/replica-index",
+        "volcano.sh/task-index",
+    }
 )
+SCHEME.add(Inputs(annotations=eviction.ANNOTATIONS))
 
 
 class ClaimOwner(wire.Wire):
@@ -45,29 +48,14 @@ class ClaimOwner(wire.Wire):
 
 
 class Shape:
-    """Immutable, and compared by identity."""
+    """An equivalence class of pods. It is immutable once made, and compared by identity."""
 
     __slots__ = (
-        "__weakref__",
-        "allowed_nodes",
-        "annotations",
-        "claim_owner",
-        "controller",
-        "cpus",
-        "gang",
-        "gpus",
-        "labels",
-        "namespace",
-        "node_affinity",
-        "pod_affinity",
-        "priority",
-        "requests",
-        "spec",
-        "spreads",
-        "top_workload",
-        "validation_error",
-        "workload",
-    )
+        "__weakref__", "allowed_nodes", "annotations", "claim_owner", "controller", "group", "labels",
+        "namespace", "node_affinity", "parts", "pod_affinity", "priority", "request_steps", "requests",
+        "selected_labels", "spec", "spreads",
+        "top_workload", "validation_error", "workload",
+    )  # fmt: skip
 
     def __init__(
         self,
@@ -78,41 +66,48 @@ class Shape:
         spec: wire.PodSpec,
         claim_owner: ClaimOwner | None,
     ) -> None:
-        self.claim_owner = claim_owner
-        self.namespace = namespace
-        self.labels = labels
-        self.annotations = annotations
-        self.controller = controller
+        self.namespace, self.labels, self.annotations = namespace, labels, annotations
+        self.controller, self.spec, self.claim_owner = controller, spec, claim_owner
         self.workload: WorkloadKey = (
             (namespace, controller.kind, controller.name) if controller else (namespace, "", "")
         )
         top = self.owners[-1] if controller else None
         self.top_workload: WorkloadKey = (namespace, top.kind, top.name) if top else self.workload
-        self.spec = spec
         # Set on a copy: the only nodes that a policy lets such a pod use.
         self.allowed_nodes: tuple[NodeSet, ...] = ()
         self.priority = spec.priority or 0
         # Why such a pod cannot be scheduled at all. Its sound parts still count once it is on a node.
         self.validation_error: str | None = None
-        self._part(lambda: requests.check_quantities(spec), None)
+        self._read(lambda: requests.check_quantities(spec), None)
         self.requests = requests.pod_requests(spec)
-        self.gang = self._part(lambda: gang.membership(namespace, labels, annotations), None)
-        self.gpus = self._part(lambda: gpu_demand.gpu_demand(spec, self.requests, labels), None)
-        self.cpus = self._part(lambda: cpu_demand.cpu_demand(spec, self.requests, labels, annotations), None)
-        self.node_affinity = self._part(
+
+        # Shape readers set these: its group, plugins' own values, and what a request must be a multiple of.
+        self.group: GroupKey | None = None
+        self.parts: tuple[object, ...] = ()
+        self.request_steps: tuple[tuple[str, int], ...] = ()
+        for reader in SCHEME.inputs.shape_readers:
+            self._read(partial(reader, self), None)
+
+        self.node_affinity = self._read(
             lambda: constraints.node_affinity(
                 spec.affinity.node_affinity, spec.node_selector, path="spec.affinity.nodeAffinity"
             ),
             constraints.ANY_NODE,
         )
-        self.pod_affinity = self._part(
+        self.pod_affinity = self._read(
             lambda: constraints.pod_affinity(spec.affinity, namespace), constraints.NO_POD_AFFINITY
         )
-        self.spreads: tuple[constraints.Spread, ...] = self._part(
+        self.spreads: tuple[constraints.Spread, ...] = self._read(
             lambda: constraints.spreads(
                 spec.topology_spread_constraints, labels, path="spec.topologySpreadConstraints"
             ),
             (),
+        )
+        # The per-pod labels that its own constraints read, each with the namespace in which, or "" for any.
+        self.selected_labels = (
+            self._selected_labels()
+            if self.spreads or self.pod_affinity is not constraints.NO_POD_AFFINITY
+            else ()
         )
 
     @property
@@ -133,6 +128,13 @@ class Shape:
             return [owner, wire.OwnerReference("CronJob", scheduled[1], "batch/v1")]
         return [owner]
 
+    def part(self, kind: type[_Part]) -> _Part | None:
+        """What a shape reader stored."""
+        for part in self.parts:
+            if isinstance(part, kind):
+                return part
+        return None
+
     def copy(
         self, *, tolerations: tuple[wire.Toleration, ...] = (), labels: Mapping[str, str] | None = None
     ) -> "Shape":
@@ -147,12 +149,32 @@ class Shape:
             self.claim_owner,
         )
 
-    def _part(self, build: Callable[[], _Part], fallback: _Part) -> _Part:
+    def with_per_pod_labels(self, own: Iterable[tuple[str, str]]) -> "Shape":
+        """The shared shape that has just these of `PER_POD_LABELS`."""
+        labels = _common(self.labels) | dict(own)
+        return _shared(self.namespace, labels, self.annotations, self.controller, self.spec, self.claim_owner)
+
+    def _read(self, build: Callable[[], _Part], fallback: _Part) -> _Part:
         try:
             return build()
         except InputError as error:
             self.validation_error = self.validation_error or str(error)
-            return fallback
+        except Exception as defect:  # A plugin's reader must not stop the watch.
+            self.validation_error = self.validation_error or f"internal error: {defect!r}"
+        return fallback
+
+    def _selected_labels(self) -> tuple[tuple[str, str], ...]:
+        affinity = self.pod_affinity
+        keys = [
+            (self.namespace, key)
+            for one in self.spec.topology_spread_constraints
+            for key in one.match_label_keys
+        ]
+        keys += [(self.namespace, key) for spread in self.spreads for key in spread.selector.keys]
+        for term in (*affinity.required, *affinity.forbidden, *(term for _, term in affinity.preferred)):
+            namespaces = term.namespaces if term.namespace_selector == NOTHING else ("",)
+            keys += [(namespace, key) for namespace in namespaces for key in term.selector.keys]
+        return tuple(one for one in keys if one[1] in PER_POD_LABELS)
 
 
 _shapes: WeakValueDictionary[bytes, Shape] = WeakValueDictionary()
@@ -166,6 +188,13 @@ def controller_of(metadata: wire.Metadata) -> wire.OwnerReference | None:
     return None
 
 
+def per_pod_labels(labels: wire.Labels) -> tuple[tuple[str, str], ...]:
+    """Those left out of its shape. Its only labels never are, since a budget ignores a pod with none."""
+    if PER_POD_LABELS.isdisjoint(labels) or PER_POD_LABELS.issuperset(labels):
+        return ()
+    return tuple((intern(key), value) for key, value in labels.items() if key in PER_POD_LABELS)
+
+
 def shape_of(pod: wire.Pod) -> Shape:
     metadata, spec = pod.metadata, pod.spec
     if spec.node_name or spec.volumes:
@@ -175,12 +204,23 @@ def shape_of(pod: wire.Pod) -> Shape:
     claim_owner = None
     if spec.resource_claims or (spec.volumes and any(volume.ephemeral for volume in spec.volumes)):
         claim_owner = ClaimOwner(metadata.name, metadata.uid, pod.status.resource_claim_statuses)
-    annotations = {
-        key: value for key, value in metadata.annotations.items() if key.startswith(SCHEDULING_ANNOTATIONS)
-    }
-    parts = (metadata.namespace, metadata.labels, annotations, controller_of(metadata), spec, claim_owner)
-    key = _encode(parts)
-    shape = _shapes.get(key)
-    if shape is None:
-        shape = _shapes[key] = Shape(*parts)
+    # Other annotations often differ from pod to pod, and would split a shape for nothing.
+    prefixes = SCHEME.inputs.annotations
+    annotations = {key: value for key, value in metadata.annotations.items() if key.startswith(prefixes)}
+    labels = (
+        metadata.labels
+        if PER_POD_LABELS.isdisjoint(metadata.labels)
+        else _common(metadata.labels) or metadata.labels
+    )
+    return _shared(metadata.namespace, labels, annotations, controller_of(metadata), spec, claim_owner)
+
+
+def _common(labels: wire.Labels) -> wire.Labels:
+    return {key: value for key, value in labels.items() if key not in PER_POD_LABELS}
+
+
+def _shared(*arguments: Any) -> Shape:
+    key = _encode(arguments)
+    if (shape := _shapes.get(key)) is None:
+        shape = _shapes[key] = Shape(*arguments)
     return shape

@@ -361,14 +361,5 @@ class Budget(Selecting):
     status: BudgetStatus = BudgetStatus()
 
 
-class Consumer(Wire):
-    kind: str = ""
-    name: str = ""
-
-
-class QueueUnitSpec(Wire):
-    consumer_ref: Consumer = Consumer()
-
-
-class QueueUnit(Object):
-    spec: QueueUnitSpec = QueueUnitSpec()
+class ConfigMap(Object):
+    data: dict[str, str] = {}

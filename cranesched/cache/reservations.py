@@ -1,199 +1,142 @@
-"""Pods that wait for room to come free on a node, and the victims on their way out."""
+"""All capacity that is set aside for pods that are not on a node yet."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator
-from contextlib import contextmanager, suppress
-
-import numpy as np
+import math
+from collections.abc import Callable, Collection, Hashable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
 
 from cranesched.api.pod import Pod
-from cranesched.cache.cluster import Cluster
-from cranesched.cache.pods_by_priority import PodsByPriority, RankedPod
-from cranesched.framework.plugin import UnschedulableError
-from cranesched.kernels.arrays import Rows
-from cranesched.kernels.victims import NEVER
-from cranesched.scheduler.compiled_plugins import CompiledPlugins, FilterResult
-
-# A terminating pod is worth waiting for from this long before its grace period ends until this long after.
-TERMINATION_SLACK_S = 60
-# Begins the UID of a nominee that holds the room of a gang's lost member.
-STAND_IN = "stand-in for "
+from cranesched.api.requests import Amounts
+from cranesched.api.shape import Shape
+from cranesched.cache.heap import Heap
+from cranesched.cache.journal import Journal
 
 
-class Nominations:
-    def __init__(self, cluster: Cluster) -> None:
-        self._cluster = cluster
-        self._nominees: dict[str, Pod] = {}
-        self._on: dict[str, dict[str, Pod]] = {}
-        # The UID of each pod that we have chosen to evict, until it is gone, with its preemptor's.
-        self.doomed: dict[str, str] = {}
-        # Whether a nominee's room is to be respected by a pod of higher priority too.
-        self.is_owed: Callable[[Pod, Pod], bool] = lambda nominee, pod: False
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Reservation:
+    """Capacity that only its owner, and the pods that it exempts, may take.
+
+    It is one pod's worth on one node, or whole nodes, or an amount of quota. It may hold nothing as yet.
+    """
+
+    # With a pod, that pod's UID.
+    key: Hashable
+    # A pod's UID, or the key of a group or a workload.
+    owner: Hashable
+    starts_at_s: float
+    expires_at_s: float = math.inf
+    # On its node, with its allocations. A pod of higher priority need not respect it.
+    pod: Pod | None = None
+    nodes: frozenset[str] = frozenset()
+    # What is kept back under the limits that apply to pods of each shape.
+    demands: tuple[tuple[Shape, Amounts], ...] = ()
+    # Completes "held for ...".
+    owner_name: str = ""
+
+    def exempts(self, pod: Pod) -> bool:
+        return self.owner == pod.uid or self.owner == pod.shape.group
+
+
+class Reservations:
+    """The one store of reservations. A nomination is a reservation that its own pod owns."""
+
+    def __init__(self, journal: Journal, placed: Mapping[str, Pod], on_change: Callable[[str], None]) -> None:
+        """`on_change` is told the name of each node whose reserved pods change."""
+        # Each says whether a reserved pod's room is safe from another pod even of higher priority.
+        self.guarantees: list[Callable[[Pod, Pod], bool]] = []
+        # The reserved pods by UID, and by node and UID.
+        self.pods: dict[str, Pod] = {}
+        self.by_node: dict[str, dict[str, Pod]] = {}
+        self._journal, self._placed, self._on_change = journal, placed, on_change
+        self._all: dict[Hashable, Reservation] = {}
+        self._by_owner: dict[Hashable, dict[Hashable, Reservation]] = {}
+        self._holds: dict[Hashable, Reservation] = {}
+        self._expiry: Heap[Hashable] = Heap()
+
+    def __iter__(self) -> Iterator[Reservation]:
+        return iter(self._all.values())
+
+    def get(self, key: Hashable) -> Reservation | None:
+        return self._all.get(key)
+
+    def owned_by(self, owner: Hashable) -> Collection[Reservation]:
+        return self._by_owner.get(owner, {}).values()
 
     def node_of(self, uid: str) -> str:
-        return self._nominees[uid].node_name if uid in self._nominees else ""
+        """The node that the pod is nominated to, or an empty string."""
+        return self.pods[uid].node_name if uid in self.pods else ""
 
-    def on(self, node_name: str) -> Collection[Pod]:
-        return self._on.get(node_name, {}).values()
+    def pods_on(self, node_name: str) -> Collection[Pod]:
+        return self.by_node.get(node_name, {}).values()
 
-    @property
-    def nominees(self) -> Collection[Pod]:
-        return self._nominees.values()
+    def put(self, reservation: Reservation) -> None:
+        """Replaces any of the same key."""
+        key, pod = reservation.key, reservation.pod
+        self.drop(key)
+        self._journal.record(self.drop, key)
+        self._all[key] = self._by_owner.setdefault(reservation.owner, {})[key] = reservation
+        if reservation.expires_at_s < math.inf:
+            self._expiry.put(key, reservation.expires_at_s)
+        if reservation.nodes or reservation.demands:
+            self._holds[key] = reservation
+        if pod:
+            self.pods[pod.uid] = self.by_node.setdefault(pod.node_name, {})[pod.uid] = pod
+            self._on_change(pod.node_name)
 
-    def get(self, uid: str) -> Pod | None:
-        return self._nominees.get(uid)
-
-    def put(self, nominee: Pod) -> bool:
-        """For the pod as it would be on its node. Returns whether room that was held may have come free."""
-        known = self._nominees.get(nominee.uid)
-        if known and known.occupies_like(nominee):
+    def drop(self, key: Hashable) -> bool:
+        """Returns whether that freed any capacity."""
+        if (reservation := self._all.pop(key, None)) is None:
             return False
-        self.drop(nominee.uid)
-        self._nominees[nominee.uid] = self._on.setdefault(nominee.node_name, {})[nominee.uid] = nominee
-        self._touch(nominee.node_name)
+        self._journal.record(self.put, reservation)
+        self._expiry.discard(key)
+        _remove(self._by_owner, reservation.owner, key)
+        if pod := reservation.pod:
+            del self.pods[pod.uid]
+            _remove(self.by_node, pod.node_name, pod.uid)
+            self._on_change(pod.node_name)
+        return self._holds.pop(key, None) is not None or pod is not None
+
+    def nominate(self, pod: Pod, now_s: float) -> bool:
+        """For the pod as it would be on its node. Returns whether that freed any capacity."""
+        known = self.pods.get(pod.uid)
+        if known and known.occupies_like(pod):
+            return False
+        self.put(Reservation(key=pod.uid, owner=pod.uid, starts_at_s=now_s, pod=pod))
         return known is not None
 
-    def drop(self, uid: str) -> bool:
-        nominee = self._nominees.pop(uid, None)
-        if nominee is None:
-            return False
-        del self._on[nominee.node_name][uid]
-        if not self._on[nominee.node_name]:
-            del self._on[nominee.node_name]
-        self._touch(nominee.node_name)
-        return True
+    def next_expiry_s(self) -> float | None:
+        first = self._expiry.first()
+        return first[0] if first else None
 
-    @contextmanager
-    def suspended(self, uids: Iterable[str]) -> Iterator[None]:
-        nominees = [nominee for uid in uids if (nominee := self._nominees.get(uid)) and self.drop(uid)]
-        try:
-            yield
-        finally:
-            for nominee in nominees:
-                self.put(nominee)
+    def expire(self, now_s: float) -> bool:
+        """Drops those whose time is up. Returns whether that freed any capacity."""
+        has_freed = False
+        while (first := self._expiry.first()) and first[0] <= now_s:
+            has_freed |= self.drop(first[1])
+        return has_freed
 
-    def awaiting(self, pod: Pod) -> list[Pod]:
-        """The nominees that are others, as this pod sees it."""
-        return [nominee for nominee in self._nominees.values() if self._is_another(nominee, pod)]
+    def is_for_another(self, reserved: Pod, pod: Pod) -> bool:
+        """Not for this pod or its group, nor for a pod that the open transaction has placed."""
+        return reserved.uid not in self._placed and not self._all[reserved.uid].exempts(pod)
 
-    def must_respect(self, pod: Pod, nominee: Pod) -> bool:
-        return self._is_another(nominee, pod) and (
-            nominee.shape.priority >= pod.shape.priority or self.is_owed(nominee, pod)
-        )
+    def is_guaranteed(self, reserved: Pod, pod: Pod) -> bool:
+        return any(guarantees(reserved, pod) for guarantees in self.guarantees)
 
-    def leaving(self, nominees: Iterable[Pod], now_s: float) -> list[Pod]:
-        """All our victims, and what else is terminating on these nominees' nodes and not stuck."""
-        cluster, node_names = self._cluster, {nominee.node_name for nominee in nominees}
-        pods = [cluster.pods[uid] for uid in self.doomed if uid in cluster.pods]
-        pods += [pod for name in sorted(node_names) for pod in cluster.pods_on(name) if pod.terminating]
-        return [pod for pod in pods if now_s < pod.gone_by_s + TERMINATION_SLACK_S]
-
-    def doom(self, victim: Pod, preemptor: Pod) -> None:
-        self.doomed[victim.uid] = preemptor.uid
-        self._cluster.budgets.charge(victim)
-        self._touch(victim.node_name)
-
-    def spare(self, victim: Pod) -> None:
-        self.doomed.pop(victim.uid, None)
-        self._cluster.budgets.refund(victim)
-        self._touch(victim.node_name)
-
-    def forget(self, uid: str) -> bool:
-        self.doomed.pop(uid, None)
-        return self.drop(uid)
-
-    def residents_of(self, node_name: str) -> list[RankedPod]:
-        residents = [self._resident(pod) for pod in self._cluster.pods_on(node_name)]
-        residents += [
-            self._resident(pod)._replace(is_nominee=True)
-            for pod in self.on(node_name)
-            if pod.uid not in self._cluster.pods
-        ]
-        return sorted(residents)
-
-    def run_filters(self, plan: CompiledPlugins, pod: Pod, row: int) -> FilterResult:
-        """The pod must pass both with the nominees it must respect, and without: they may never come."""
-        rows = np.array([row], np.uint32)
-        screening = plan.run_filters(rows)
-        rivals = self._rivals(pod, row)
-        if not rivals or screening.rejections:
-            return screening
-        with self._cluster.transaction():
-            for rival in rivals:
-                self._cluster.add_pod(rival)
-            return plan.run_filters(rows)
-
-    def allows(self, plan: CompiledPlugins, pod: Pod, row: int) -> bool:
-        """For a node that has passed the quick filters."""
-        return (
-            not (plan.searches or self._rivals(pod, row)) or not self.run_filters(plan, pod, row).rejections
-        )
-
-    def allocate(self, plan: CompiledPlugins, pod: Pod, gone: Iterable[Pod] = ()) -> Pod:
-        """The pod with its parts of its node, as they will be once these pods go and the nominees come."""
-        if not plan.allocators:
-            return pod
-        row = self._cluster.nodes.row_of[pod.node_name]
-        with self._cluster.transaction():
-            for victim in gone:
-                self._cluster.remove_pod(victim.uid)
-            for rival in self._rivals(pod, row):
-                self._cluster.add_pod(rival)
-            self._add_lesser_nominees(plan, pod, row)
-            for allocator in plan.allocators:
-                pod = allocator.choose(pod, row)
-        return pod
-
-    def without_held(self, plan: CompiledPlugins, pod: Pod, screening: FilterResult) -> FilterResult:
-        """Takes out the feasible nodes whose room is held for a nominee."""
-        row_of = self._cluster.nodes.row_of
-        feasible: Rows = screening.feasible
-        contested = feasible[np.isin(feasible, [row_of[name] for name in self._on if name in row_of])]
-        held = [
-            rejection
-            for row in contested.tolist()
-            for rejection in self.run_filters(plan, pod, row).rejections
-        ]
-        kept = np.isin(feasible, [rows[0] for _, rows, _ in held], invert=True)
-        return FilterResult(feasible[kept], screening.rejections + held)
-
-    def _add_lesser_nominees(self, plan: CompiledPlugins, pod: Pod, row: int) -> None:
-        """Each that leaves the pod parts to choose from. One that lost its own would have to evict again.
-
-        Only the filters that give out parts are asked: the others count a nominee and its victims both.
-        """
-        lesser = [one for one in self.on(pod.node_name) if one.allocations and self._is_another(one, pod)]
-        for nominee in sorted(lesser, key=lambda one: -one.shape.priority):
-            givers = [rule for rule in plan.filters if rule.allocator]
-            with self._cluster.transaction() as transaction, suppress(UnschedulableError):
-                self._cluster.add_pod(nominee)
-                if not plan.run_filters(np.array([row], np.uint32), givers).rejections:
-                    transaction.keep()
-
-    def _rivals(self, pod: Pod, row: int) -> list[Pod]:
-        if not self._on:
-            return []
+    def pods_against(self, pod: Pod, node_name: str | None = None) -> list[Pod]:
+        """The reserved pods whose room this pod must leave alone, on one node or on all."""
         return [
-            nominee for nominee in self.on(self._cluster.nodes[row].name) if self.must_respect(pod, nominee)
+            other
+            for other in (self.pods.values() if node_name is None else self.pods_on(node_name))
+            if self.is_for_another(other, pod)
+            and (other.shape.priority >= pod.shape.priority or self.is_guaranteed(other, pod))
         ]
 
-    def _is_another(self, nominee: Pod, pod: Pod) -> bool:
-        """Not the pod itself, one that a trial has placed, or a stand-in for a member of its gang."""
-        if nominee.uid == pod.uid or nominee.uid in self._cluster.pods:
-            return False
-        theirs, own = nominee.shape.gang, pod.shape.gang
-        return not (theirs and own and theirs.key == own.key and nominee.uid.startswith(STAND_IN))
+    def holds_against(self, pod: Pod) -> list[Reservation]:
+        """The reservations of whole nodes or of quota that this pod must respect."""
+        return [hold for hold in self._holds.values() if not hold.exempts(pod)] if self._holds else []
 
-    def _resident(self, pod: Pod) -> RankedPod:
-        free_from_s = stuck_from_s = NEVER
-        if pod.terminating:
-            free_from_s, stuck_from_s = (
-                int(pod.gone_by_s) - TERMINATION_SLACK_S,
-                int(pod.gone_by_s) + TERMINATION_SLACK_S,
-            )
-        if pod.uid in self.doomed:
-            free_from_s = -NEVER
-        started_at_s = int(min(pod.started_at_s, NEVER))
-        return RankedPod(-pod.shape.priority, started_at_s, pod.uid, pod, free_from_s, stuck_from_s)
 
-    def _touch(self, node_name: str) -> None:
-        self._cluster.tracker(PodsByPriority).touch(node_name)
+def _remove(index: dict[Any, dict[Any, Any]], outer: Hashable, key: Hashable) -> None:
+    del index[outer][key]
+    if not index[outer]:
+        del index[outer]

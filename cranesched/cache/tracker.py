@@ -1,7 +1,6 @@
-"""The one way to account for a pod."""
+"""The base of every index over the pods on nodes."""
 
 import math
-from abc import ABC, abstractmethod
 from typing import Any, ClassVar
 
 from cranesched.api.kind import Kind
@@ -10,11 +9,11 @@ from cranesched.api.pod import Pod
 from cranesched.cache.nodes import NodeTable
 
 
-class Tracker(ABC):
+class Tracker:
     """Keeps some total over the pods that are on known nodes. Get one with `Cluster.tracker`.
 
-    Watch events, reservations, trials and start-up all go through `add` and `remove`, which must be
-    exact opposites.
+    Watch events, assumed pods, transactions and start-up all go through `add` and `remove`, which must be
+    exact opposites. That is all that a tracker needs in order to be rolled back.
     """
 
     # If so, a node's pods are removed before its labels change, and added again afterwards.
@@ -22,29 +21,26 @@ class Tracker(ABC):
     # `object_changed` hears of these.
     reads: ClassVar[tuple[Kind, ...]] = ()
 
-    # If not, `add` and `remove` do nothing, and calls to them may be left out.
-    counts_pods: ClassVar[bool] = True
-
     def __init__(self, nodes: NodeTable) -> None:
         self.nodes = nodes
         # When `advance` is to be called.
         self.due_s = math.inf
 
-    @abstractmethod
-    def add(self, pod: Pod, row: int) -> None: ...
+    def add(self, pod: Pod, row: int) -> None:
+        """The pod is now on the node of this row."""
 
-    @abstractmethod
-    def remove(self, pod: Pod, row: int) -> None: ...
+    def remove(self, pod: Pod, row: int) -> None:
+        """The pod has left the node of this row."""
 
-    def node_changed(self, row: int, old: Node | None, new: Node | None) -> None:  # noqa: B027
+    def node_changed(self, row: int, old: Node | None, new: Node | None) -> None:
         """A node came, changed or went. Its pods are added after it comes and removed before it goes."""
 
-    def object_changed(self, kind: Kind, key: tuple[str, str], value: Any | None) -> None:  # noqa: B027
+    def object_changed(self, kind: Kind, key: tuple[str, str], value: Any | None) -> None:
         """The object of this namespace and name came or changed, or with None, went."""
 
     def advance(self, now_s: float) -> bool:
-        """Returns whether a waiting pod may now fare differently."""
+        """Returns whether a pending pod may now fare differently."""
         return False
 
-    def grow(self) -> None:  # noqa: B027
+    def grow(self) -> None:
         """`nodes.capacity` has risen, and arrays with an entry per row must follow."""

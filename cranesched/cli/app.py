@@ -163,10 +163,9 @@ def ui(
 @app.command()
 def crds() -> None:
     """Print the CustomResourceDefinitions, for `kubectl apply -f -`."""
-    from cranesched.api.crds.manifest import manifest_of
-    from cranesched.api.kinds import DEFINITIONS
+    from cranesched.plugins.registry import crd_manifests
 
-    print(*map(manifest_of, DEFINITIONS.values()), sep="---\n", end="")
+    print(*crd_manifests().values(), sep="---\n", end="")
 
 
 @app.command()

@@ -4,10 +4,9 @@ import shlex
 import signal
 import sys
 
-from cranesched.api.crds.manifest import manifest_of
-from cranesched.api.kinds import DEFINITIONS
 from cranesched.cli import output
 from cranesched.cli.ui import run_ui
+from cranesched.plugins.registry import crd_manifests
 from cranesched.sandbox.control_plane import ControlPlane, control_plane
 from cranesched.sandbox.demo import PodReport, run_demo
 from cranesched.sandbox.errors import SandboxError
@@ -21,7 +20,7 @@ def run_demo_command(*, keep: bool) -> None:
         signal.signal(number, signal.default_int_handler)
     try:
         with control_plane(output.say) as plane, Kubelet(plane.api):
-            _print_reports(*run_demo(plane, map(manifest_of, DEFINITIONS.values()), output.say))
+            _print_reports(*run_demo(plane, crd_manifests().values(), output.say))
             if keep:
                 _keep_running(plane)
     except SandboxError as error:

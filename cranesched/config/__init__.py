@@ -1,0 +1,1 @@
+"""The configuration file, and the descheduler's and extenders' parts of it."""

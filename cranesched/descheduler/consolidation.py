@@ -4,13 +4,13 @@ import numpy as np
 
 from cranesched.api.node_set import REAL_NODES, NodeSet, labelled
 from cranesched.api.pod import Pod
-from cranesched.cache.relocations import RelocationTracker
+from cranesched.api.quantity import COUNTED_GPUS
 from cranesched.descheduler.moves import Cause, Move
 from cranesched.descheduler.strategy import SkippedNode, StrategyContext
-from cranesched.framework.plugin import Rank
+from cranesched.framework.rules import Rank
 from cranesched.kernels.arrays import Flags, Floats, Rows
-from cranesched.plugins.hardware.api.gpu_demand import COUNTED_GPUS
 from cranesched.plugins.load.api.report import RESOURCES
+from cranesched.plugins.relocation import RelocationTracker
 from cranesched.scheduler.compiled_plugins import summed
 
 
@@ -112,12 +112,11 @@ class Consolidator:
     def _liking(self, pod: Pod) -> Floats:
         """By row: how its own preferences would rate each node for its replacement."""
         cluster, engine = self._cluster, self._context.engine
-        profile, rows = engine.profile_of(pod), cluster.nodes.rows
-        assert profile
+        rows = cluster.nodes.rows
         liking = np.zeros(cluster.nodes.capacity)
         with cluster.transaction():
             cluster.remove_pod(pod.uid)
-            liking[rows] = summed(engine.cycle.plan(pod.shape, profile).preferences, rows)
+            liking[rows] = summed(engine.compiled(pod).preferences, rows)
         return liking
 
     def _ranks(self, pod: Pod, liking: Floats) -> tuple[Rank, ...]:

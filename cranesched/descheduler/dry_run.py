@@ -1,107 +1,79 @@
-"""Where a pod's replacement would go, found with the real cycle."""
+"""Where a pod's replacement would go, as the scheduler proposes it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
 import msgspec
+import numpy as np
 
 from cranesched.api.node_set import REAL_NODES
 from cranesched.api.pod import Pod
-from cranesched.cache.relocations import Expected, RelocationTracker
-from cranesched.descheduler.moves import Moves
+from cranesched.descheduler.moves import Move, replacement_of, reservation_for
+from cranesched.framework.diagnosis import Reason
 from cranesched.framework.options import CycleOptions, NodeSubset
-from cranesched.framework.plugin import Rank
+from cranesched.framework.rules import Rank
+from cranesched.framework.unit import SchedulingUnit
 from cranesched.kernels.arrays import Flags
-from cranesched.scheduler.cycle import Reserved
-from cranesched.scheduler.engine import Engine
+from cranesched.plugins.relocation import awaited_replacement
+from cranesched.scheduler.propose import Proposer
+
+_NO_TARGET = Reason("node(s) could not take a moved pod")
 
 
 class MoveDryRun:
-    def __init__(self, engine: Engine, moves: Moves) -> None:
+    """Moves pods inside a transaction, so that each move of a plan sees those before it."""
+
+    def __init__(self, engine: Proposer, moves: Iterable[Move]) -> None:
         self._engine, self._cluster, self._moves = engine, engine.cluster, moves
-        self._tracker = engine.cluster.tracker(RelocationTracker)
         # Rises with each pod that is tried, for callers to bound their work by.
         self.tries = 0
 
     @contextmanager
     def begun(self) -> Iterator[None]:
-        """Replacements that have yet to be placed hold their room in it. All is undone at its end."""
-        cycle = self._engine.cycle
-        observer, cycle.on_stage = cycle.on_stage, lambda point, profile, went_well: None
-        try:
-            with self._cluster.transaction():
-                for move in self._moves:
-                    if self._tracker.awaited_on(move.pod.shape.top_workload):
-                        self._cluster.add_pod(_replacement(move.pod, 0.0).on_node(move.target))
-                yield
-        finally:
-            cycle.on_stage = observer
+        """Replacements that have yet to be placed take up their room in it. All is undone at its end."""
+        with self._cluster.transaction():
+            for move in self._moves:
+                if replacement := awaited_replacement(self._cluster, move.pod.shape.top_workload):
+                    self._cluster.add_pod(replacement)
+            yield
 
     def move(self, pod: Pod, allowed: Flags, now_s: float, ranks: tuple[Rank, ...] = ()) -> str | None:
         """Moves it to one of these nodes, and returns which. With None, nothing has changed."""
         self.tries += 1
-        nodes = self._cluster.nodes
-        allowed = allowed & nodes.within(REAL_NODES) & ~nodes.named([pod.node_name])
-        attempt = CycleOptions(
-            now_s,
-            subsets=(NodeSubset(allowed, "node(s) could not take a moved pod"),),
-            ranks=ranks,
-            may_preempt=False,
-        )
         with self._cluster.transaction() as transaction:
-            seat = self._seat(pod, attempt)
-            if seat is None or not self._keeps_its_pool(pod, seat, now_s):
+            placed = self._replace(pod, allowed & self._cluster.nodes.within(REAL_NODES), now_s, ranks)
+            if placed is None or not self._keeps_its_pool(pod, placed, now_s):
                 return None
-            transaction.keep()
-        return seat.pod.node_name
+            transaction.commit()
+        return placed.node_name
 
-    def _seat(self, pod: Pod, attempt: CycleOptions) -> Reserved | None:
+    def _replace(self, pod: Pod, allowed: Flags, now_s: float, ranks: tuple[Rank, ...] = ()) -> Pod | None:
         """Most controllers replace a pod while it terminates, when it still counts against limits."""
-        cluster, profile = self._cluster, self._engine.profile_of(pod)
-        assert profile
-        replacement, outcome = _replacement(pod, attempt.now_s), None
+        cluster, placed = self._cluster, None
+        targets = NodeSubset(allowed & ~cluster.nodes.named([pod.node_name]), _NO_TARGET)
+        options = CycleOptions(now_s, subsets=(targets,), ranks=ranks, may_preempt=False, is_dry_run=True)
+
+        def place() -> Pod | None:
+            with self._engine.propose(SchedulingUnit.of(replacement_of(pod, now_s)), options) as proposal:
+                proposal.keep()
+            return next(iter(proposal.assigned), None)
+
         if pod.shape.workload[1] != "StatefulSet":
             cluster.add_pod(msgspec.structs.replace(pod, terminating=True))
-            outcome = self._engine.cycle.run(replacement, profile, attempt)
+            placed = place()
         cluster.remove_pod(pod.uid)
-        if not isinstance(outcome, Reserved):
-            outcome = self._engine.cycle.run(replacement, profile, attempt)
-        return outcome if isinstance(outcome, Reserved) else None
+        return placed or place()
 
-    def _keeps_its_pool(self, pod: Pod, seat: Reserved, now_s: float) -> bool:
-        cluster, order = self._cluster, self._engine.orders.of(pod.shape)
-        if order is None:
+    def _keeps_its_pool(self, pod: Pod, placed: Pod, now_s: float) -> bool:
+        cluster, policy = self._cluster, self._engine.compiled(pod).policy
+        if policy is None:
             return True
-        index = order.index_of(pod, cluster.nodes[cluster.nodes.row_of[pod.node_name]])
-        if (seat.pool.rank if seat.pool else order.outside_rank) < (
-            order.pools[index].rank if index >= 0 else order.outside_rank
-        ):
+        if policy.rank_of(placed) < policy.rank_of(pod):
             return False
-        # Pools count before the target, and the real replacement is not fenced off a better pool's nodes.
-        anywhere_else = NodeSubset(~cluster.nodes.named([pod.node_name]), "node(s) were the source")
+        # Pools count before the target, and the real replacement is not kept off a better pool's nodes.
         with cluster.transaction():
-            cluster.remove_pod(seat.pod.uid)
+            cluster.remove_pod(placed.uid)
             cluster.add_pod(pod)
-            with self._expecting(pod, seat.pod.node_name):
-                real = self._seat(pod, CycleOptions(now_s, subsets=(anywhere_else,), may_preempt=False))
-        return real is not None and real.pod.node_name == seat.pod.node_name
-
-    @contextmanager
-    def _expecting(self, pod: Pod, node_name: str) -> Iterator[None]:
-        tracker, workload = self._tracker, pod.shape.top_workload
-        real = tracker.expected
-        tracker.expected = {workload: Expected(node_name, frozenset(tracker.replicas[workload]))}
-        try:
-            yield
-        finally:
-            tracker.expected = real
-
-
-def _replacement(pod: Pod, now_s: float) -> Pod:
-    return Pod(
-        uid=f"replacement for {pod.uid}",
-        name=pod.name,
-        shape=pod.shape,
-        requests=pod.shape.requests,
-        created_at_s=now_s,
-    )
+            cluster.reservations.put(reservation_for(cluster, pod, placed.node_name, now_s))
+            real = self._replace(pod, np.ones(cluster.nodes.capacity, np.bool_), now_s)
+        return real is not None and real.node_name == placed.node_name

@@ -3,22 +3,21 @@
 from cranesched.api import eviction, kinds
 from cranesched.api.pod import Pod
 from cranesched.api.shape import SYSTEM_PRIORITY, Shape
-from cranesched.cache.relocations import RelocationTracker
 from cranesched.config.descheduler import DeschedulerConfig
 from cranesched.descheduler.moves import Moves
 from cranesched.framework.plugin import ExtensionPoint
-from cranesched.framework.protocols import SteeringRole
-from cranesched.scheduler.engine import Engine
+from cranesched.plugins.relocation import Relocation, RelocationTracker
+from cranesched.scheduler.propose import Proposer
 
 
 class EvictionFilter:
-    def __init__(self, engine: Engine, config: DeschedulerConfig, moves: Moves) -> None:
+    def __init__(self, engine: Proposer, config: DeschedulerConfig, moves: Moves) -> None:
         self._engine, self._cluster, self._config, self._moves = engine, engine.cluster, config, moves
         self._tracker = engine.cluster.tracker(RelocationTracker)
 
     def failure(self, pod: Pod, now_s: float) -> str | None:
         """Why the pod stays where it is. It completes "the pod ..."."""
-        shape, profile = pod.shape, self._engine.profile_of(pod)
+        shape, profile = pod.shape, self._engine.profile_of(pod.shape)
         controller = self._cluster.store.controller_of(shape)
         if not self._has_opted_in(shape):
             return "has not opted in"
@@ -28,20 +27,20 @@ class EvictionFilter:
             return "would not be replaced elsewhere"
         if controller and controller.is_pinned:
             return "has a nodeName in its template"
-        if shape.gang:
+        if shape.group:
             return "is in a gang"
         if shape.priority >= SYSTEM_PRIORITY:
             return "is critical to the system"
-        if not (profile and profile.playing(SteeringRole, ExtensionPoint.FILTER)):
+        if not (profile and profile.find(Relocation, ExtensionPoint.FILTER)):
             return "is another scheduler's"
         # A trial cannot ask, so nothing shows that the replacement would be accepted anywhere.
-        if self._engine.cycle.plan(shape, profile).extenders:
+        if self._engine.compiled(pod).extenders:
             return "is wanted by an extender"
         if self._wanted(shape) < 2:
             return "is its workload's only replica"
         if len(self._cluster.budgets.enforced_on(shape)) > 1:
             return "has several PodDisruptionBudgets"
-        if pod.terminating or pod.uid in self._engine.nominations.doomed:
+        if pod.terminating or pod.uid in self._cluster.victims:
             return "is leaving already"
         is_young = not pod.is_running or now_s < pod.bound_at_s + self._config.min_pod_age
         return "has only just arrived" if is_young or self._moves.in_cooldown(pod.uid) else None

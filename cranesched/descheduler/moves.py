@@ -8,9 +8,10 @@ from typing import NamedTuple
 
 from cranesched.api.pod import Pod
 from cranesched.api.shape import WorkloadKey
-from cranesched.cache.relocations import Expected, RelocationTracker
+from cranesched.cache.cluster import Cluster
 from cranesched.config.descheduler import DeschedulerConfig
-from cranesched.scheduler.engine import Engine
+from cranesched.framework.handle import Handle
+from cranesched.plugins.relocation import MoveReservation, RelocationTracker
 
 _NO_RETURN_S = 300.0
 # An eviction whose answer was lost has either shown by then, or did not happen.
@@ -54,7 +55,7 @@ class _Migration:
 
 
 class Moves:
-    def __init__(self, engine: Engine, config: DeschedulerConfig) -> None:
+    def __init__(self, engine: Handle, config: DeschedulerConfig) -> None:
         self._engine, self._cluster, self._config = engine, engine.cluster, config
         self._tracker = engine.cluster.tracker(RelocationTracker)
         self._migrations: dict[WorkloadKey, _Migration] = {}
@@ -79,7 +80,7 @@ class Moves:
         tracker, workload = self._tracker, move.pod.shape.top_workload
         known = frozenset(tracker.replicas[workload])
         self._migrations[workload] = _Migration(move, now_s, known, self._ready(workload))
-        tracker.expected[workload] = Expected(move.target, known)
+        self._cluster.reservations.put(reservation_for(self._cluster, move.pod, move.target, now_s))
         tracker.sources.setdefault(workload, {})[move.pod.node_name] = math.inf
         self._cluster.budgets.charge(move.pod)
 
@@ -127,7 +128,8 @@ class Moves:
     def _end(self, migration: _Migration, ending: MigrationResult, now_s: float) -> None:
         pod, tracker, rest_until_s = migration.move.pod, self._tracker, now_s + self._config.cooldown
         workload = pod.shape.top_workload
-        del self._migrations[workload], tracker.expected[workload]
+        del self._migrations[workload]
+        self._cluster.reservations.drop(workload)
         self._cooldowns |= dict.fromkeys(
             tracker.replicas.get(workload, set()) - migration.known, rest_until_s
         )
@@ -151,8 +153,24 @@ class Moves:
         del sources[workload][node_name]
         if not sources[workload]:
             del sources[workload]
-        self._engine.queue.wake()
+        self._engine.retry_all()
 
     def _ready(self, workload: WorkloadKey) -> int:
         pods = (self._cluster.pods[uid] for uid in self._tracker.replicas.get(workload, ()))
         return sum(pod.is_ready and not pod.terminating for pod in pods)
+
+
+def replacement_of(pod: Pod, now_s: float) -> Pod:
+    """The pod that its controller would make in its place."""
+    return Pod(f"replacement for {pod.uid}", pod.name, pod.shape, pod.shape.requests, created_at_s=now_s)
+
+
+def reservation_for(cluster: Cluster, pod: Pod, target: str, now_s: float) -> MoveReservation:
+    workload = pod.shape.top_workload
+    return MoveReservation(
+        key=workload,
+        owner=workload,
+        starts_at_s=now_s,
+        replacement=replacement_of(pod, 0.0).on_node(target),
+        known=frozenset(cluster.tracker(RelocationTracker).replicas[workload]),
+    )

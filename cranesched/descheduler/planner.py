@@ -3,7 +3,6 @@
 import math
 from dataclasses import dataclass, field
 
-from cranesched.cache.relocations import RelocationTracker
 from cranesched.config.descheduler import DeschedulerConfig
 from cranesched.descheduler.consolidation import Consolidator
 from cranesched.descheduler.dry_run import MoveDryRun
@@ -12,6 +11,7 @@ from cranesched.descheduler.hot_nodes import HotNodePlan, OverloadCounter, plan_
 from cranesched.descheduler.moves import MigrationResult, Move, Moves
 from cranesched.descheduler.strategy import SkippedNode, StrategyContext
 from cranesched.descheduler.utilization import NodeUtilization
+from cranesched.plugins.relocation import RelocationTracker
 from cranesched.scheduler.engine import Engine
 
 # No further node is taken up in a step that has tried this many pods and nodes, so scheduling goes on.
@@ -179,4 +179,4 @@ class Planner:
     def _close(self, name: str) -> None:
         if self._jobs.pop(name, None):
             self._tracker.relieved.discard(name)
-            self._engine.queue.wake()
+            self._engine.retry_all()

@@ -7,11 +7,11 @@ from cranesched.descheduler.dry_run import MoveDryRun
 from cranesched.descheduler.eviction_filter import EvictionFilter
 from cranesched.descheduler.moves import Moves
 from cranesched.descheduler.utilization import NodeUtilization
-from cranesched.scheduler.engine import Engine
+from cranesched.scheduler.propose import Proposer
 
 
 class StrategyContext(NamedTuple):
-    engine: Engine
+    engine: Proposer
     config: DeschedulerConfig
     moves: Moves
     eviction_filter: EvictionFilter

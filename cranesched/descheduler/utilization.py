@@ -9,14 +9,13 @@ from cranesched.api import wire
 from cranesched.api.node import Node
 from cranesched.api.node_set import REAL_NODES
 from cranesched.api.pod import Pod
-from cranesched.cache.reservations import TERMINATION_SLACK_S
 from cranesched.config.descheduler import HotNodes
 from cranesched.kernels.arrays import Flags, Floats, Grid
 from cranesched.plugins.load.api.annotations import EVICT, TARGET, watermark_keys
 from cranesched.plugins.load.api.report import AVERAGE, NEWEST, RESOURCES, metrics_of
 from cranesched.plugins.load.needs import load_needs, load_plugin
 from cranesched.plugins.load.state import LoadTracker
-from cranesched.scheduler.engine import Engine
+from cranesched.scheduler.propose import Proposer
 
 
 class UtilizationSnapshot(NamedTuple):
@@ -42,9 +41,9 @@ class UtilizationSnapshot(NamedTuple):
 
 
 class NodeUtilization:
-    def __init__(self, engine: Engine, config: HotNodes) -> None:
+    def __init__(self, engine: Proposer, config: HotNodes) -> None:
         self._cluster, self._config = engine.cluster, config
-        self._plugin, self._doomed = load_plugin(engine), engine.nominations.doomed
+        self._plugin, self._victims = load_plugin(engine), engine.cluster.victims
         needs = load_needs(engine)
         self.is_measured = needs is not None
         # How long a change takes to show in full.
@@ -98,7 +97,7 @@ class NodeUtilization:
         return {
             pod.uid: usage
             for pod in self._cluster.pods_on(node_name)
-            if (pod.terminating and now_s < pod.gone_by_s + TERMINATION_SLACK_S) or pod.uid in self._doomed
+            if (pod.terminating and not pod.is_stuck(now_s)) or pod.uid in self._victims
             if (usage := self.usage(pod)) is not None
         }
 

@@ -1,5 +1,6 @@
 """Explains one pod."""
 
+from collections import ChainMap
 from collections.abc import Iterable
 from contextlib import ExitStack
 
@@ -7,16 +8,17 @@ from msgspec.structs import replace
 
 from cranesched.api.pod import Pod
 from cranesched.api.quantity import format_amount
+from cranesched.api.shape import GroupKey
+from cranesched.cache.groups import Groups
 from cranesched.config.extender import extender_name
-from cranesched.explain import standings
-from cranesched.explain.dry_run import DryRun, DryRunResult, PreemptionResult
+from cranesched.explain.dry_run import DryRun, DryRunResult
 from cranesched.explain.explanation import (
     Cause,
     Edit,
     Explanation,
+    GangStatus,
     NearMiss,
     NodeGroup,
-    ObjectName,
     Preemption,
     Shortfall,
     Status,
@@ -27,20 +29,35 @@ from cranesched.explain.main_reason import unclaimed
 from cranesched.explain.node_diagnosis import NodeDiagnosis
 from cranesched.explain.node_ranking import node_ranking
 from cranesched.explain.suggestions import SuggestionSearch
-from cranesched.framework.advice.base import AdviceContext, Change, FailureReason
-from cranesched.framework.advice.registry import advisor_of
+from cranesched.framework.advice.base import AdviceContext, Change, FailureReason, advisor_of
+from cranesched.framework.descriptions import ObjectName, name_of
+from cranesched.framework.diagnosis import internal_error
+from cranesched.framework.messages import message_of
+from cranesched.framework.observers import Describer
+from cranesched.framework.proposal import Proposal
 from cranesched.kernels.arrays import Rows
-from cranesched.scheduler.engine import Engine
 from cranesched.scheduler.extenders.session import consulted_for
+from cranesched.scheduler.propose import Proposer
 from cranesched.simulate.simulation import Simulation
 
 _NAMES_IN_A_GROUP = 20
 
 
-def explain(engine: Engine, pod: Pod, now_s: float) -> Explanation:
+def explain(engine: Proposer, pod: Pod, now_s: float) -> Explanation:
     """For a pod that the engine has been told of, and has a profile for. It leaves the state as it was."""
     engine.refresh(now_s)
-    pod = engine.cluster.pods.get(pod.uid) or engine.waiting_pod(pod.uid) or pod
+    pod = engine.cluster.pods.get(pod.uid) or engine.cluster.pending.pods.get(pod.uid, pod)
+    try:
+        return _explain(engine, pod, now_s)
+    except Exception as defect:  # A plugin's filter or advisor must not end the command.
+        engine.cluster.defects.append(defect)
+        cause = Cause("InternalError", None, internal_error(defect).text)
+        return replace(_outline(engine, pod), summary=_sentence(cause.text), causes=(cause,))
+    finally:
+        engine.refresh(now_s)  # What plugins derived from a supposed change is derived again.
+
+
+def _explain(engine: Proposer, pod: Pod, now_s: float) -> Explanation:
     outline = _outline(engine, pod)
     if pod.node_name:
         return _Explainer(engine, now_s).placed(pod, outline)
@@ -54,7 +71,7 @@ def explain(engine: Engine, pod: Pod, now_s: float) -> Explanation:
     return found
 
 
-def explain_simulated(engine: Engine, pod: Pod, simulation: Simulation) -> Explanation:
+def explain_simulated(engine: Proposer, pod: Pod, simulation: Simulation) -> Explanation:
     """Once the simulation has run on the engine. What it did is told as what would happen."""
     evictions, outcome = simulation.evictions, simulation.outcomes.get(pod.uid)
     if by := next((one.preemptor for one in evictions if one.victim.uid == pod.uid), None):
@@ -65,11 +82,11 @@ def explain_simulated(engine: Engine, pod: Pod, simulation: Simulation) -> Expla
         return found
     found = replace(found, status=Status.FITS, summary=_fits(outcome.node), nearest=(), causes=())
     victims = tuple(one.victim for one in evictions if one.preemptor.uid == pod.uid)
-    return _preempting(found, PreemptionResult(outcome.node, victims, ())) if victims else found
+    return _preempting(found, outcome.node, Proposal(victims=victims)) if victims else found
 
 
-def _outline(engine: Engine, pod: Pod) -> Explanation:
-    owner, profile = next(reversed(pod.shape.owners), None), engine.profile_of(pod)
+def _outline(engine: Proposer, pod: Pod) -> Explanation:
+    owner, profile = next(reversed(pod.shape.owners), None), engine.profile_of(pod.shape)
     return Explanation(
         namespace=pod.namespace,
         name=pod.name,
@@ -82,13 +99,17 @@ def _outline(engine: Engine, pod: Pod) -> Explanation:
         workload=ObjectName(owner.api_version, owner.kind, pod.namespace, owner.name) if owner else None,
         extenders=tuple(map(extender_name, consulted_for(engine.config.extenders, pod.shape))),
         node_count=len(engine.cluster.nodes),
-        quotas=standings.quota_standings(engine, pod),
-        gang=standings.gang_standing(engine, pod),
+        gang=_group_status(engine.cluster.groups, pod.shape.group) if pod.shape.group else None,
+        **dict(
+            ChainMap(*(engine.cluster.guarded(one.describe, pod) or {} for one in engine.plugins(Describer)))
+        ),
     )
 
 
 class _Explainer:
-    def __init__(self, engine: Engine, now_s: float) -> None:
+    """Fills in the outline of an explanation."""
+
+    def __init__(self, engine: Proposer, now_s: float) -> None:
         self._engine = engine
         self._now_s = now_s
         self._dry_run = DryRun(engine, now_s)
@@ -97,48 +118,55 @@ class _Explainer:
         engine, pod = self._engine, placed.on_node("")
         with engine.cluster.transaction():
             engine.cluster.remove_pod(pod.uid)
-            scene = DryRunResult(pod, engine.cycle.plan(pod.shape, self._dry_run.profile_of(pod)))
-            found = self._nodes(scene, outline, own=placed.node_name)
-            inspection, row = self._inspection(scene), engine.cluster.nodes.row_of.get(placed.node_name)
+            result = DryRunResult(pod, engine.compiled(pod))
+            found = self._nodes(result, outline, own=placed.node_name)
+            per_node, row = self._per_node(result), engine.cluster.nodes.row_of.get(placed.node_name)
             own = next((one for one in found.ranking if one.node == placed.node_name), None)
             if own:
                 place = f"{own.place} of the {found.fitting_count} that it fits on"
                 summary = f"It is on node {own.node}, which now ranks {place}."
                 return replace(found, summary=summary, nearest=())
-            nearest = () if row is None or scene.plan.refusal else (self._miss(scene, inspection, row),)
+            nearest = () if row is None or result.compiled.diagnosis else (self._miss(result, per_node, row),)
         summary = f"It is on node {placed.node_name}, which would not be given such a pod now."
-        causes = (Cause(refusal.code, None, refusal.message),) if (refusal := scene.plan.refusal) else ()
+        causes = (
+            (Cause(diagnosis.code, None, diagnosis.text),) if (diagnosis := result.compiled.diagnosis) else ()
+        )
         return replace(found, summary=summary, nearest=nearest, causes=causes)
 
     def waiting(self, pod: Pod, outline: Explanation) -> Explanation:
         with ExitStack() as stack:
-            scene = stack.enter_context(self._dry_run.scene(pod))
-            if scene.node:
-                stack.close()  # Its own gang's trial has it on the node.
-                found = self._nodes(scene, outline, own=scene.node)
+            result = stack.enter_context(self._dry_run.attempt(pod))
+            if result.node:
+                stack.close()  # The attempt at its group has it on the node.
+                found = self._nodes(result, outline, own=result.node)
                 return replace(
-                    found, status=Status.FITS, node=scene.node, summary=_fits(scene.node), nearest=()
+                    found, status=Status.FITS, node=result.node, summary=_fits(result.node), nearest=()
                 )
-            failures = [*scene.blockers, *filter(None, [scene.shortage_of_seats])]
+            failures = [*result.blockers, *filter(None, [result.partial_fit])]
             found = replace(
-                self._nodes(scene, outline),
+                self._nodes(result, outline),
                 summary=_sentence(failures[0].text if failures else "no node can take it"),
-                message=scene.message,
-                stuck_member=None if scene.pod.uid == pod.uid else scene.pod.name,
-                causes=tuple(self._cause(scene, one, None) for one in failures),
+                message=result.message,
+                stuck_member=None if result.pod.uid == pod.uid else result.pod.name,
+                causes=tuple(self._cause(result, one, None) for one in failures),
             )
-        cures = SuggestionSearch(self._dry_run, pod).run()
-        suggestions = tuple(Suggestion(tuple(map(_edit, cure.changes)), cure.node) for cure in cures)
+        verified = SuggestionSearch(self._dry_run, pod).run()
+        suggestions = tuple(Suggestion(tuple(map(_edit, fix.changes)), fix.node) for fix in verified)
         return self._with_preemption(pod, replace(found, suggestions=suggestions))
 
     def _with_preemption(self, pod: Pod, found: Explanation) -> Explanation:
-        if (clearance := self._dry_run.clearance(pod)) is None:
-            return replace(found, message=self._dry_run.final_message(pod) or found.message)
-        return _preempting(found, clearance)
+        proposal = self._dry_run.with_preemption(pod)
+        if proposal.nominations:
+            node = next((one.node_name for one in proposal.nominations if one.uid == pod.uid), "")
+            return _preempting(found, node, proposal)
+        # kube-scheduler's message for a lone pod goes on to say why preemption does not help.
+        if proposal.diagnosis and self._engine.unit_of(pod).is_lone:
+            return replace(found, message=message_of(proposal.diagnosis))
+        return found
 
-    def _nodes(self, scene: DryRunResult, outline: Explanation, own: str = "") -> Explanation:
-        inspection = self._inspection(scene)
-        findings, fitting = inspection.verdicts()
+    def _nodes(self, result: DryRunResult, outline: Explanation, own: str = "") -> Explanation:
+        per_node = self._per_node(result)
+        findings, fitting = per_node.verdicts()
         groups = sorted((self._group(*finding) for finding in findings), key=lambda group: -group.count)
         return replace(
             outline,
@@ -146,9 +174,11 @@ class _Explainer:
             groups=tuple(groups),
             nearest=()
             if len(fitting)
-            else tuple(self._miss(scene, inspection, row) for row in inspection.nearest()),
-            policy=standings.policy_standing(self._engine, inspection.route),
-            ranking=node_ranking(self._engine, scene.plan, inspection.route, fitting, own) if own else (),
+            else tuple(self._miss(result, per_node, row) for row in per_node.nearest()),
+            policy=per_node.eligible.status(),
+            ranking=node_ranking(self._engine, result.pod, result.compiled, per_node.eligible, fitting, own)
+            if own
+            else (),
         )
 
     def _group(self, failure: FailureReason, rows: Rows) -> NodeGroup:
@@ -156,14 +186,16 @@ class _Explainer:
         names = sorted(nodes[row].name for row in rows.tolist())[:_NAMES_IN_A_GROUP]
         return NodeGroup(failure.code, _plugin_name(failure), failure.text, len(rows), tuple(names))
 
-    def _miss(self, scene: DryRunResult, inspection: NodeDiagnosis, row: int) -> NearMiss:
-        with inspection.failures(row) as failures:
-            causes = tuple(self._cause(scene, failure, row) for failure in failures)
+    def _miss(self, result: DryRunResult, per_node: NodeDiagnosis, row: int) -> NearMiss:
+        with per_node.failures(row) as failures:
+            causes = tuple(self._cause(result, failure, row) for failure in failures)
         return NearMiss(self._engine.cluster.nodes[row].name, causes)
 
-    def _cause(self, scene: DryRunResult, failure: FailureReason, row: int | None) -> Cause:
+    def _cause(self, result: DryRunResult, failure: FailureReason, row: int | None) -> Cause:
         advisor = advisor_of(failure.plugin)
-        case = AdviceContext(failure, scene.pod, scene.pod, scene.plan.shape, self._engine.cluster, row)
+        case = AdviceContext(
+            failure, result.pod, result.pod, result.compiled.shape, self._engine.cluster, row
+        )
         shortfall = None
         if (shortage := advisor.shortage(case)) and shortage.wanted > shortage.available:
             resource, wanted, available = shortage
@@ -171,23 +203,23 @@ class _Explainer:
             shortfall = Shortfall(resource, *(format_amount(resource, amount) for amount in amounts))
         return Cause(failure.code, _plugin_name(failure), failure.text, advisor.detail(case), shortfall)
 
-    def _inspection(self, scene: DryRunResult) -> NodeDiagnosis:
-        return NodeDiagnosis(self._engine, scene.pod, scene.plan, self._now_s)
+    def _per_node(self, result: DryRunResult) -> NodeDiagnosis:
+        return NodeDiagnosis(self._engine, result.pod, result.compiled, self._now_s)
 
 
 def _fits(node: str) -> str:
     return f"Nothing is in its way: it fits on node {node}."
 
 
-def _preempting(found: Explanation, clearance: PreemptionResult) -> Explanation:
-    count, where = len(clearance.victims), f"on node {clearance.node}" if clearance.node else "for its gang"
+def _preempting(found: Explanation, node: str, proposal: Proposal) -> Explanation:
+    count, where = len(proposal.victims), f"on node {node}" if node else "for its gang"
     summary = f"It can preempt {count} pod{'s' * (count > 1)} to make room {where}."
     return replace(
         found,
         status=Status.PREEMPTS,
-        node=clearance.node or None,
+        node=node or None,
         summary=summary if count else f"It waits for pods to leave, which makes room {where}.",
-        preemption=Preemption(_victims(clearance.victims), _victims(clearance.leaving)),
+        preemption=Preemption(_victims(proposal.victims), _victims(proposal.leaving)),
     )
 
 
@@ -204,7 +236,7 @@ def _victims(pods: Iterable[Pod]) -> tuple[Victim, ...]:
 
 
 def _edit(change: Change) -> Edit:
-    objects = tuple(map(standings.name_of, change.targets))
+    objects = tuple(map(name_of, change.targets))
     if change.patch is None:
         return Edit(change.text, "delete", objects, None, None)
     return Edit(
@@ -214,3 +246,7 @@ def _edit(change: Change) -> Edit:
         "merge" if isinstance(change.patch, dict) else "json",
         change.patch,
     )
+
+
+def _group_status(groups: Groups, key: GroupKey) -> GangStatus:
+    return GangStatus(key[1], groups.minimum(key), len(groups.placed(key)), len(groups.pending(key)))

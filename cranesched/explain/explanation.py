@@ -6,11 +6,7 @@ from typing import Any, Literal
 import msgspec
 
 from cranesched.api.patches import Patch
-from cranesched.api.wire import Wire
-
-
-class _Data(Wire, omit_defaults=False):
-    pass
+from cranesched.framework.descriptions import JsonData, ObjectName, PolicyStatus, QuotaStatus
 
 
 class Status(StrEnum):
@@ -20,14 +16,7 @@ class Status(StrEnum):
     BLOCKED = "Blocked"
 
 
-class ObjectName(_Data):
-    api_version: str
-    kind: str
-    namespace: str
-    name: str
-
-
-class Shortfall(_Data):
+class Shortfall(JsonData):
     """The amounts are Kubernetes quantities."""
 
     resource: str
@@ -36,7 +25,7 @@ class Shortfall(_Data):
     missing: str
 
 
-class Cause(_Data):
+class Cause(JsonData):
     code: str
     plugin: str | None
     text: str
@@ -44,7 +33,7 @@ class Cause(_Data):
     shortfall: Shortfall | None = None
 
 
-class NodeGroup(_Data):
+class NodeGroup(JsonData):
     code: str
     plugin: str | None
     text: str
@@ -53,52 +42,32 @@ class NodeGroup(_Data):
     nodes: tuple[str, ...]
 
 
-class NearMiss(_Data):
+class NearMiss(JsonData):
     node: str
     causes: tuple[Cause, ...]
 
 
-class PoolStatus(_Data):
-    name: str
-    pods: int
-    # Why it takes no such pod just now.
-    closed: str | None
-
-
-class PolicyStatus(_Data):
-    # None for an order that the pod asks for itself.
-    source: ObjectName | None
-    pools: tuple[PoolStatus, ...]
-
-
-class QuotaStatus(_Data):
-    name: str
-    min: dict[str, str]
-    max: dict[str, str]
-    used: dict[str, str]
-
-
-class GangStatus(_Data):
+class GangStatus(JsonData):
     name: str
     minimum: int | None
     placed: int
     waiting: int
 
 
-class Victim(_Data):
+class Victim(JsonData):
     namespace: str
     name: str
     node: str
     priority: int
 
 
-class Preemption(_Data):
+class Preemption(JsonData):
     victims: tuple[Victim, ...]
     # Already on their way out. The pod counts on their room.
     leaving: tuple[Victim, ...]
 
 
-class Edit(_Data):
+class Edit(JsonData):
     text: str
     action: Literal["patch", "recreate", "delete"]
     objects: tuple[ObjectName, ...]
@@ -109,14 +78,14 @@ class Edit(_Data):
     hint: str = ""
 
 
-class Suggestion(_Data):
+class Suggestion(JsonData):
     """With all the changes made, in order, a trial placed the pod on the node."""
 
     changes: tuple[Edit, ...]
     node: str
 
 
-class RankedNode(_Data):
+class RankedNode(JsonData):
     node: str
     place: int
     pool: str | None
@@ -126,7 +95,7 @@ class RankedNode(_Data):
     total: int
 
 
-class Explanation(_Data, kw_only=True):
+class Explanation(JsonData, kw_only=True):
     namespace: str
     name: str
     status: Status

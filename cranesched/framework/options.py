@@ -1,36 +1,46 @@
-"""The circumstances of one try at placing a pod."""
+"""The terms of one attempt at placing a unit."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple, Self
+
+import msgspec
 
 from cranesched.api.requests import Amounts
-from cranesched.framework.plugin import Rank
+from cranesched.framework.diagnosis import Reason
+from cranesched.framework.rules import Rank
 from cranesched.kernels.arrays import Flags
-from cranesched.scheduler.extenders.session import ExtenderSession
 
 
 class NodeSubset(NamedTuple):
-    """Keeps one pod to some nodes, for a reason that its shape does not show."""
+    """Keeps a pod to some nodes, for a reason that its shape does not show."""
 
     allowed: Flags
-    reason: str
-    code: str = ""
+    reason: Reason
 
 
-@dataclass(frozen=True, slots=True)
-class CycleOptions:
+class CycleOptions(msgspec.Struct, frozen=True):
+    """What one attempt may and may not do."""
+
     now_s: float
+    # Counts from 1. Searches that are cut short start further on with each attempt.
     number: int = 1
     subsets: tuple[NodeSubset, ...] = ()
     # They count before the pool's fit and the pod's preferences.
     ranks: tuple[Rank, ...] = ()
     may_preempt: bool = True
-    # For a gang: what this pod and the members after it request together.
-    demand: Amounts | None = None
-    # Asks where the pod would go if every other pod could be evicted, whatever its priority or quota.
+    # Asks where the pods would go if every other pod could be evicted, whatever its priority or quota.
     ignore_priority: bool = False
-    # With one, the cycle may stop at a question. Without, every extender counts as unreachable.
-    session: ExtenderSession | None = None
-    # The nodes that the surrounding trial has taken pods off.
+    # It will not be committed. It stays out of the metrics, and tries pods even where that cannot succeed.
+    is_dry_run: bool = False
+    # Extenders have no say, and our own rules alone decide.
+    skips_extenders: bool = False
+
+    # The scheduler fills in the rest. In a group, `demand` is what this pod and those after it request.
+    demand: Amounts | None = None
+    # The nodes that the open transaction has taken pods off.
     vacated: Collection[str] = ()
+    # The `ExtenderSession`, which plugins only pass on. Without one, every extender counts as unreachable.
+    session: Any = None
+
+    def but(self, **changes: Any) -> Self:
+        return msgspec.structs.replace(self, **changes)

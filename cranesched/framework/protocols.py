@@ -1,91 +1,210 @@
-"""What the engine asks of a plugin beyond the hooks. It finds the one to ask by its role, never by name."""
+"""The hooks that a plugin may have. It implements any of these, and its extension points follow.
 
-from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Sequence
-from typing import NamedTuple
+The hooks that take a shape run once for all pods of that shape, and return None if they have nothing to say.
+What they return is kept until a node or one of the plugin's kinds changes. It may hold facts about nodes, but
+must read trackers each time that it is called. Hooks that run in an attempt change state only through
+`cluster.journal`, since the attempt may be rolled back.
+"""
 
-from cranesched.api.crds.base import Resource
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Set as AbstractSet
+from typing import Protocol, runtime_checkable
+
+from cranesched.api import wire
 from cranesched.api.pod import Pod
-from cranesched.config.load_policy import DynamicSpec
-from cranesched.framework.plugin import AnyPlugin
-from cranesched.kernels.arrays import Grid, Ints
-from cranesched.plugins.quota.api import QuotaTreeSpec
-from cranesched.plugins.quota.resolver import QuotaResolver
+from cranesched.api.requests import Amounts
+from cranesched.api.shape import GroupKey, Shape
+from cranesched.config.scheduler import Config
+from cranesched.framework.diagnosis import Diagnosis
+from cranesched.framework.options import CycleOptions, NodeSubset
+from cranesched.framework.proposal import Proposal
+from cranesched.framework.rules import BindActions, Filter, Rank, Scorer
+from cranesched.framework.tiers import NodeGroup, TierPolicy
+from cranesched.framework.unit import PodSet, SchedulingUnit
+from cranesched.framework.victim_rules import VictimRules
+from cranesched.kernels.arrays import Rows
 
 
-class GangTimeouts(NamedTuple):
-    # For a gang that does not give its own.
-    timeout_s: float
-    # How long a gang waits before nodes are held for it.
-    hold_after_s: float
+@runtime_checkable
+class PreEnqueuePlugin(Protocol):
+    """Keeps a pod from being tried."""
+
+    def pre_enqueue(self, pod: Pod) -> bool:
+        """Whether the pod may be tried. Asked again whenever it, or one of the plugin's kinds, changes."""
 
 
-class GangRole(AnyPlugin, ABC):
-    """At permit, it has gangs placed whole."""
+@runtime_checkable
+class QueueSortPlugin(Protocol):
+    """Orders the queue. The last one that the first profile enables decides."""
 
-    @abstractmethod
-    def patience(self) -> GangTimeouts: ...
-
-
-class QuotaRole(AnyPlugin, ABC):
-    """At preFilter, it has quotas enforced."""
-
-    @abstractmethod
-    def in_force(self) -> Resource[QuotaTreeSpec] | None: ...
-
-    @abstractmethod
-    def charging(self) -> QuotaResolver:
-        """The same object for as long as its answers hold."""
+    def unit_key(self, unit: SchedulingUnit) -> tuple[float, ...]:
+        """The lowest goes first, and equals go by arrival. Asked for each pod, as a unit of one."""
 
 
-class PreemptionRole(AnyPlugin, ABC):
-    """At postFilter, it lets pods preempt."""
+@runtime_checkable
+class GroupSource(Protocol):
+    """Says which pods are placed, and evicted, together."""
 
-    @abstractmethod
-    def candidates(self, node_count: int) -> int:
-        """How many successful trials are enough, where the estimates cannot settle it."""
+    def unit_of(self, pod: Pod) -> SchedulingUnit | None:
+        """For a pod that has a group. None if the group no longer constrains it."""
 
+    def minimum(self, group: GroupKey) -> int | None: ...
 
-class CostRole(AnyPlugin, ABC):
-    """At reserve, it gives pods deletion costs, which then have to be kept true."""
+    def member_changed(self, pod: Pod) -> None:
+        """A dry run supposes this version of a pending member."""
 
-    @abstractmethod
-    def corrections(self, pods: Iterable[Pod]) -> Iterator[tuple[Pod, int | None]]:
-        """Each of one workload's running pods whose cost is to change, or with None, to go."""
+    def bind_actions(self, unit: SchedulingUnit, pods: Sequence[Pod]) -> Mapping[str, BindActions]:
+        """By UID, once all these pods have a node."""
 
-    @abstractmethod
-    def repacked(self, rows: Iterable[int]) -> Iterator[int]:
-        """Those of these changed nodes whose pods' costs may be out of date for it."""
+    def evicted_whole(self, group: GroupKey) -> None: ...
 
-
-class LoadNeed(NamedTuple):
-    metrics: Sequence[str]
-    # If set, it overrides the source's.
-    expiry_s: float | None
-    policy: DynamicSpec | None
+    def eviction_cancelled(self, victim: Pod) -> None: ...
 
 
-class EstimatedUsage(NamedTuple):
-    """Of the pods that have come too lately to show in the load."""
+@runtime_checkable
+class AdmitPlugin(Protocol):
+    """Holds a unit back whatever the nodes, as a quota does."""
 
-    # By resource and row: what they are expected to use.
-    unseen: Grid
-    hot_values: Ints
-
-
-class LoadRole(AnyPlugin, ABC):
-    """As a filter or a score, it has load read."""
-
-    @abstractmethod
-    def need(self) -> LoadNeed: ...
-
-    @abstractmethod
-    def watermarks(self) -> Grid:
-        """By resource and row: the scheduling watermark on the average."""
-
-    @abstractmethod
-    def arrivals(self, now_s: float) -> EstimatedUsage: ...
+    def admit(self, unit: SchedulingUnit) -> Diagnosis | None:
+        """Asked for the whole unit, and then for each member as a unit of one."""
 
 
-class SteeringRole(AnyPlugin):
-    """As a filter, it keeps a moved pod's replacement from going back. Without it no pod is moved."""
+@runtime_checkable
+class ReclaimPlugin(Protocol):
+    """Evicts pods so that a pod which this plugin did not admit can be."""
+
+    def reclaim(self, pod: Pod, options: CycleOptions) -> Proposal | None: ...
+
+
+@runtime_checkable
+class PlacementsPlugin(Protocol):
+    """Keeps a group's pods within one topology domain."""
+
+    def candidates(self, pod_sets: Sequence[PodSet], *, may_evict: bool) -> Iterator[NodeSubset]:
+        """The domains for pod sets that share a topology, the best first. There is at least one."""
+
+    def domain_of(self, pod: Pod) -> NodeSubset | None:
+        """For one more member of a group."""
+
+
+@runtime_checkable
+class NodeTiersPlugin(Protocol):
+    """Has a pod try sets of nodes in order. The first plugin that gives a policy decides."""
+
+    def tier_policy(self, shape: Shape) -> TierPolicy | None: ...
+
+    def node_groups(self) -> Iterable[NodeGroup]:
+        """The pools of all its policies, for reports."""
+
+
+@runtime_checkable
+class TolerationsPlugin(Protocol):
+    """Adds to a pod's tolerations, for every filter and score."""
+
+    def tolerations(self, shape: Shape) -> tuple[wire.Toleration, ...]: ...
+
+
+@runtime_checkable
+class PreFilterPlugin(Protocol):
+    """Rejects a shape outright, or gives a filter that runs before all others."""
+
+    def pre_filter(self, shape: Shape) -> Filter | Diagnosis | None: ...
+
+
+@runtime_checkable
+class FilterPlugin(Protocol):
+    """Rules out nodes."""
+
+    def filter(self, shape: Shape) -> Filter | None: ...
+
+
+@runtime_checkable
+class RankPlugin(Protocol):
+    """Narrows the feasible nodes to its best, before any are scored."""
+
+    def rank(self, shape: Shape) -> Rank | None: ...
+
+
+@runtime_checkable
+class ScorePlugin(Protocol):
+    """Gives each feasible node 0 to 100 points. Wrap the scorer in `Preference` if the pod asked for it."""
+
+    def score(self, shape: Shape) -> Scorer | None: ...
+
+
+@runtime_checkable
+class PackingPlugin(Protocol):
+    """A score that may fill nodes up."""
+
+    def packs(self) -> bool:
+        """Whether ties should go to the node with the most pods, not the fewest."""
+
+
+@runtime_checkable
+class ReservePlugin(Protocol):
+    """Says what must be written for a pod that has been given a node."""
+
+    def reserve(self, pod: Pod, now_s: float) -> BindActions | Diagnosis | None:
+        """The pod is already accounted for on its node. A diagnosis undoes that."""
+
+
+@runtime_checkable
+class PermitPlugin(Protocol):
+    """Has the last say on a pod, once every plugin has reserved."""
+
+    def permit(self, pod: Pod, now_s: float) -> Diagnosis | None: ...
+
+
+@runtime_checkable
+class PreemptionPlugin(Protocol):
+    """Switches on the scheduler's search for victims."""
+
+    def enough_candidates(self, node_count: int) -> int:
+        """How many nodes with victims are enough to choose from, where estimates cannot settle it."""
+
+
+@runtime_checkable
+class VictimPolicy(Protocol):
+    """Lets pods be evicted by other rules than priority, such as those between quotas."""
+
+    def is_in_force(self) -> bool: ...
+
+    def victim_rules(self, pod: Pod, demand: Amounts, rows: Rows) -> VictimRules:
+        """For a search among these nodes."""
+
+    def is_guaranteed(self, reserved: Pod, other: Pod) -> bool:
+        """Whether the other pod, whatever its priority, must leave the reserved one's room alone."""
+
+    def queue_of(self, shape: Shape) -> Hashable: ...
+
+    def entitlements(self, pod: Pod, queues: Iterable[Hashable]) -> AbstractSet[Hashable]:
+        """What the pod may take from these queues. No victim is spared if that would shrink it."""
+
+    def excess(self, demands: Iterable[tuple[Shape, Amounts]]) -> float:
+        """0 if no limit applies to the demands, and infinity if none could allow them.
+
+        Otherwise it falls as the pods in their way finish.
+        """
+
+
+@runtime_checkable
+class PostFilterPlugin(Protocol):
+    """Adds writes or reservations to the proposal for a unit that preemption cannot help."""
+
+    def post_filter(self, unit: SchedulingUnit, proposal: Proposal, options: CycleOptions) -> None: ...
+
+
+@runtime_checkable
+class HoldPlugin(Protocol):
+    """As `PostFilterPlugin`, but switched at permit, so that it works with preemption disabled."""
+
+    def hold(self, unit: SchedulingUnit, proposal: Proposal, options: CycleOptions) -> None: ...
+
+
+@runtime_checkable
+class RequiredPlugin(Protocol):
+    """A plugin without which some pods must not be placed. While it is switched off, they wait."""
+
+    @classmethod
+    def need_of(cls, shape: Shape, config: Config) -> str | None:
+        """What the pod asks for that only this plugin provides. It completes "the pod ..."."""

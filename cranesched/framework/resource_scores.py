@@ -12,7 +12,7 @@ from cranesched.api.settings import Settings
 from cranesched.api.shape import Shape
 from cranesched.cache.nodes import NodeTable
 from cranesched.cache.resources import ResourceTracker
-from cranesched.framework.plugin import ByRequests, Scorer
+from cranesched.framework.rules import ByRequests, Scorer
 from cranesched.kernels import resources
 from cranesched.kernels.arrays import Ints, Rows, Table
 

@@ -1,4 +1,4 @@
-"""Whose room a preemptor may take. These are the rules of priority, which quotas extend."""
+"""Which pods a preemptor may evict."""
 
 from collections.abc import Iterable, Iterator, Sequence
 
@@ -11,30 +11,30 @@ from cranesched.kernels.victims import EVICTABLE, PROTECTED
 
 
 class VictimRules:
+    """For one preemptor at one moment. This base class goes by priority, and a `VictimPolicy` extends it."""
+
     # Whether a pod's priority alone settles it.
     go_by_priority = True
 
     def __init__(self, priority: int) -> None:
         self.priority = priority
 
-    def standing(self, shape: Shape) -> int:
+    def evictability(self, shape: Shape) -> int:
+        """PROTECTED, EVICTABLE or IF_TERMINATING."""
         return EVICTABLE if shape.priority < self.priority else PROTECTED
 
-    def standings(self, shapes: Iterable[Shape], priorities: Ints) -> tuple[Ints, Ints]:
-        """`standing` and `excess` for many shapes."""
+    def evictabilities(self, shapes: Iterable[Shape], priorities: Ints) -> tuple[Ints, Ints]:
+        """`evictability` and `excess` for many shapes."""
         return (priorities < self.priority) * EVICTABLE, np.zeros_like(priorities)
 
     def excess(self, shape: Shape) -> int:
-        """How far the shape's quota is above its min, if that is why it may be evicted.
-
-        The highest goes first.
-        """
+        """How much the shape's queue has borrowed, if that is why it may be evicted. The most goes first."""
         return 0
 
     def selections(self, pods: list[Pod], row: int) -> Iterator[list[Pod]]:
-        """Given a node's movable pods by importance: sets that may all be evicted, the last to go first."""
+        """Given a node's evictable pods by importance: sets that may all be evicted, the last to go first."""
         yield pods
 
     def allows(self, victims: Sequence[Pod], row: int) -> bool:
-        """The last word, once whole gangs have been added to the victims."""
-        return all(self.standing(victim.shape) == EVICTABLE for victim in victims)
+        """The final check, once whole groups have been added to the victims."""
+        return all(self.evictability(victim.shape) == EVICTABLE for victim in victims)

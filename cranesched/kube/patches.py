@@ -7,7 +7,7 @@ from urllib.parse import quote
 import msgspec
 import structlog
 
-from cranesched.api.kinds import DEFINITIONS, NODE, Ref
+from cranesched.api.kinds import NODE, Ref
 from cranesched.api.pod import DELETION_COST, DELETION_COST_MARK, Pod
 from cranesched.kube.client import pod_path
 from cranesched.kube.coalescing_queue import CoalescingQueue
@@ -89,7 +89,8 @@ class StatusWriter:
             self.queue.put(ref)
         elif (
             response.status == 404
-            and DEFINITIONS[ref.kind].may_lack_subresource
+            and ref.kind.definition
+            and ref.kind.definition.may_lack_subresource
             and ref not in self._is_inline
         ):
             self._is_inline.add(ref)

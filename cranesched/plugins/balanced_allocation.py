@@ -4,8 +4,9 @@ from pydantic import field_validator
 
 from cranesched.api.settings import Settings
 from cranesched.api.shape import Shape
-from cranesched.framework.plugin import SCORING, ByRequests, Plugin, Scorer
+from cranesched.framework.plugin import SCORING, Plugin
 from cranesched.framework.resource_scores import ResourceWeight, score_terms, weights_of
+from cranesched.framework.rules import ByRequests, Scorer
 from cranesched.kernels import resources
 
 

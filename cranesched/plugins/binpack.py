@@ -7,10 +7,9 @@ from pydantic import Field, field_validator
 from cranesched.api.errors import quote
 from cranesched.api.settings import Settings
 from cranesched.api.shape import Shape
-from cranesched.framework.plugin import SCORING, Plugin, Scorer
+from cranesched.framework.plugin import SCORING, Plugin
 from cranesched.framework.resource_scores import allocation_scorer, weights_of
-from cranesched.plugins.balanced_allocation import BalancedAllocation
-from cranesched.plugins.node_resources_fit import NodeResourcesFit
+from cranesched.framework.rules import Scorer
 
 
 class BinpackResource(Settings):
@@ -35,7 +34,7 @@ class Binpack(Plugin[BinpackArgs]):
     points = SCORING
     args_type = BinpackArgs
     on_by_default = False
-    replaces_scores = (NodeResourcesFit.name, BalancedAllocation.name)
+    replaces_scores = ("NodeResourcesFit", "NodeResourcesBalancedAllocation")
 
     def weight(self, configured: int | None) -> int:
         if configured and "binpack_plugin_weight" not in self.args.model_fields_set:

@@ -1,11 +1,14 @@
-"""Stages that the engine carries out itself, under the names that configurations know them by."""
+"""The queue's order, and two names that kube-scheduler's configurations list."""
 
 from cranesched.framework.plugin import ExtensionPoint, NoArgs, Plugin
+from cranesched.framework.unit import SchedulingUnit
 
 
 class PrioritySort(Plugin[NoArgs]):
     name = "PrioritySort"
-    points = frozenset({ExtensionPoint.QUEUE_SORT})
+
+    def unit_key(self, unit: SchedulingUnit) -> tuple[float, ...]:
+        return (-unit.priority,)
 
 
 class DefaultBinder(Plugin[NoArgs]):

@@ -5,9 +5,9 @@ from typing import Self
 from pydantic import Field, model_validator
 
 from cranesched.api import kinds
+from cranesched.api.scheme import Inputs
 from cranesched.api.settings import Settings
-from cranesched.framework.plugin import ExtensionPoint
-from cranesched.framework.protocols import PreemptionRole
+from cranesched.framework.plugin import ExtensionPoint, Plugin
 
 
 class DefaultPreemptionArgs(Settings):
@@ -21,14 +21,13 @@ class DefaultPreemptionArgs(Settings):
         return self
 
 
-class DefaultPreemption(PreemptionRole):
+class DefaultPreemption(Plugin[DefaultPreemptionArgs]):
     name = "DefaultPreemption"
-    points = frozenset({ExtensionPoint.PRE_ENQUEUE, ExtensionPoint.POST_FILTER})
+    points = frozenset({ExtensionPoint.PRE_ENQUEUE})
     args_type = DefaultPreemptionArgs
-    args: DefaultPreemptionArgs
-    reads = (kinds.BUDGET,)
+    inputs = Inputs(kinds=(kinds.BUDGET,))
 
-    def candidates(self, node_count: int) -> int:
+    def enough_candidates(self, node_count: int) -> int:
         """Nodes are tried best first, so the default percentage, made for a random order, is left out."""
         args = self.args
         is_set = "min_candidate_nodes_percentage" in args.model_fields_set

@@ -3,12 +3,12 @@
 import numpy as np
 
 from cranesched.api.node import Node
-from cranesched.api.pod import Pod
 from cranesched.api.shape import Shape
 from cranesched.cache.lru import NodeSizedCache
 from cranesched.cache.nodes import NodeTable
 from cranesched.cache.tracker import Tracker
-from cranesched.framework.plugin import ExtensionPoint, NoArgs, Plugin, Scorer, Uniform
+from cranesched.framework.plugin import ExtensionPoint, NoArgs, Plugin
+from cranesched.framework.rules import Scorer, Uniform
 from cranesched.kernels import selection
 
 _SMALL_BYTES = 23 << 20
@@ -18,18 +18,10 @@ _LARGE_BYTES_PER_CONTAINER = 1000 << 20
 class ImageTracker(Tracker):
     """Which nodes hold each image. Pods play no part in it."""
 
-    counts_pods = False
-
     def __init__(self, nodes: NodeTable) -> None:
         super().__init__(nodes)
         self._bytes_by_row: dict[str, dict[int, int]] = {}
         self._scorers: NodeSizedCache[tuple[str, ...], Scorer] = NodeSizedCache(lambda: nodes.capacity)
-
-    def add(self, pod: Pod, row: int) -> None:
-        pass
-
-    def remove(self, pod: Pod, row: int) -> None:
-        pass
 
     def node_changed(self, row: int, old: Node | None, new: Node | None) -> None:
         if old and new and old.image_bytes == new.image_bytes:

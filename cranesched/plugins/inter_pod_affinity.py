@@ -7,7 +7,9 @@ from operator import and_
 import numpy as np
 from pydantic import Field
 
+from cranesched.api import wire
 from cranesched.api.constraints import NO_POD_AFFINITY, PodTerm
+from cranesched.api.patches import remove
 from cranesched.api.pod import Pod
 from cranesched.api.selectors import NOTHING, Value
 from cranesched.api.settings import Settings
@@ -17,7 +19,11 @@ from cranesched.cache.selector_counts import PodQuery, SelectorCounts
 from cranesched.cache.selector_index import SelectorIndex, sole
 from cranesched.cache.sparse_counts import SparseCounts
 from cranesched.cache.tracker import Tracker
-from cranesched.framework.plugin import FILTERING, SCORING, Filter, Plugin, Reason, Scorer
+from cranesched.framework.advice.base import AdviceContext, Advisor, CandidateFix
+from cranesched.framework.advice.changes import each_then_all, patch_pod
+from cranesched.framework.diagnosis import Reason
+from cranesched.framework.plugin import FILTERING, SCORING, Plugin
+from cranesched.framework.rules import Filter, Preference, Scorer
 from cranesched.kernels import topology
 from cranesched.kernels.arrays import Counts, Domains, Ints, Mask, Rows
 
@@ -77,8 +83,22 @@ class ExistingTermTracker(Tracker):
         return self.forbidding if stance.forbids else self.scoring
 
 
+class PodAffinityAdvisor(Advisor["InterPodAffinity"]):
+    def fixes(self, case: AdviceContext) -> Iterator[CandidateFix]:
+        affinity = case.pod.shape.spec.affinity
+        field, terms = {
+            "PodAffinity": ("podAffinity", affinity.pod_affinity.required),
+            "PodAntiAffinity": ("podAntiAffinity", affinity.pod_anti_affinity.required),
+        }.get(case.failure.code, ("", ()))
+        for chosen in each_then_all(list(range(len(terms)))):
+            patch = [remove("spec", "affinity", field, wire.REQUIRED, index) for index in reversed(chosen)]
+            which = " and ".join(_term(terms[index]) for index in chosen)
+            yield patch_pod(case.pod, f"Remove the pod's required {field} {which}", patch, cost=2.5)
+
+
 class InterPodAffinity(Plugin[InterPodAffinityArgs]):
     name = "InterPodAffinity"
+    advisor = PodAffinityAdvisor
     points = FILTERING | SCORING
     args_type = InterPodAffinityArgs
     default_weight = 2
@@ -119,9 +139,6 @@ class InterPodAffinity(Plugin[InterPodAffinityArgs]):
 
         return Filter(_REASONS, check, concerns)
 
-    def is_preference(self, shape: Shape) -> bool:
-        return bool(shape.pod_affinity.preferred)
-
     def score(self, shape: Shape) -> Scorer | None:
         own = [(credit, self._query(term), term) for credit, term in shape.pod_affinity.preferred]
         if not own and self.args.ignore_preferred_terms_of_existing_pods:
@@ -143,7 +160,7 @@ class InterPodAffinity(Plugin[InterPodAffinityArgs]):
                 )
             topology.add_share_of_range(raw, weight, totals)
 
-        return add
+        return Preference(add) if own else add
 
     def _reject_far(self, shape: Shape, wanted: PodQuery, rows: Rows, mask: Mask) -> None:
         counts = self._selector_counts.counts(wanted)
@@ -190,3 +207,9 @@ def _stances(shape: Shape) -> Iterator[_ExistingPodTerm]:
         yield from (_ExistingPodTerm(term, forbids=True) for term in affinity.forbidden)
         yield from (_ExistingPodTerm(term) for term in affinity.required)
         yield from (_ExistingPodTerm(term, weight=weight) for weight, term in affinity.preferred)
+
+
+def _term(term: wire.PodAffinityTerm) -> str:
+    labels = term.label_selector.match_labels if term.label_selector else {}
+    pods = ",".join(f"{key}={value}" for key, value in labels.items())
+    return f"for {pods} by {term.topology_key}" if pods else f"by {term.topology_key}"

@@ -1,6 +1,7 @@
 """nodeSelector, and required and preferred node affinity."""
 
-from functools import cached_property
+from collections.abc import Iterator
+from functools import cached_property, partial
 from typing import Any, Self
 
 import numpy as np
@@ -8,10 +9,16 @@ from pydantic import Field, model_validator
 
 from cranesched.api import constraints, typed, wire
 from cranesched.api.errors import InputError
-from cranesched.api.selectors import NodeTerm
+from cranesched.api.patches import remove
+from cranesched.api.selectors import NodeTerm, Requirement
 from cranesched.api.settings import Settings
 from cranesched.api.shape import Shape
-from cranesched.framework.plugin import FILTERING, SCORING, Diagnosis, Filter, Plugin, Reason, Scorer
+from cranesched.framework.advice import labels
+from cranesched.framework.advice.base import AdviceContext, Advisor, CandidateFix
+from cranesched.framework.advice.changes import patch_pod
+from cranesched.framework.diagnosis import Diagnosis, Reason
+from cranesched.framework.plugin import FILTERING, SCORING, Plugin
+from cranesched.framework.rules import Filter, Preference, Scorer
 from cranesched.kernels import selection
 from cranesched.kernels.arrays import Ints, Mask, Rows
 
@@ -37,8 +44,38 @@ class NodeAffinityArgs(Settings):
         return self
 
 
+class NodeAffinityAdvisor(Advisor["NodeAffinity"]):
+    def detail(self, case: AdviceContext) -> str:
+        return "" if case.row is None else labels.describe(self._unmet(case), case.node)
+
+    def fixes(self, case: AdviceContext) -> Iterator[CandidateFix]:
+        pod, spec = case.pod, case.pod.shape.spec
+        if case.failure.code not in ("NodeAffinityMismatch", "EnforcedNodeAffinity"):
+            return
+        unmet = self._unmet(case)
+        yield from labels.relabel(unmet, case.node)
+        if case.failure.code == "EnforcedNodeAffinity" or pod.shape.is_daemon:
+            return
+        keys = [key for key, value in spec.node_selector.items() if case.node.labels.get(key) != value]
+        patch = [remove("spec", "nodeSelector", key) for key in keys]
+        parts = [
+            f"{' and '.join(f'{key}={spec.node_selector[key]}' for key in keys)} from the pod's nodeSelector"
+        ] * bool(keys)
+        if len(unmet) > len(keys) and spec.affinity.node_affinity.required:
+            patch.append(remove("spec", "affinity", "nodeAffinity", wire.REQUIRED))
+            parts.append("the pod's required node affinity")
+        if patch:
+            yield patch_pod(pod, f"Remove {', and '.join(parts)}", patch, cost=2.5)
+
+    def _unmet(self, case: AdviceContext) -> list[Requirement]:
+        is_enforced = case.failure.code == "EnforcedNodeAffinity"
+        affinity = self.plugin.args.added if is_enforced else case.shape.node_affinity
+        return labels.unmet(affinity.required or (), case.node)
+
+
 class NodeAffinity(Plugin[NodeAffinityArgs]):
     name = "NodeAffinity"
+    advisor = NodeAffinityAdvisor
     points = FILTERING | SCORING
     args_type = NodeAffinityArgs
     default_weight = 2
@@ -67,15 +104,13 @@ class NodeAffinity(Plugin[NodeAffinityArgs]):
 
         return Filter((_ENFORCED, _MISMATCH), check)
 
-    def is_preference(self, shape: Shape) -> bool:
-        return bool(shape.node_affinity.preferred)
-
     def score(self, shape: Shape) -> Scorer | None:
         preferred = self.args.added.preferred + shape.node_affinity.preferred
         if not preferred:
             return None
         raw = self.cluster.nodes.derived((self.name, preferred), lambda: self._matched_weight(preferred))
-        return lambda rows, weight, totals: selection.add_share_of_highest(raw, False, rows, weight, totals)
+        scorer = partial(selection.add_share_of_highest, raw, False)
+        return Preference(scorer) if shape.node_affinity.preferred else scorer
 
     def _matched_weight(self, preferred: tuple[tuple[int, NodeTerm], ...]) -> Ints:
         raw = np.zeros(self.cluster.nodes.capacity, np.int64)

@@ -5,13 +5,22 @@ from collections.abc import Iterator
 import numpy as np
 
 from cranesched.api import wire
+from cranesched.api.patches import put
 from cranesched.api.pod import Pod
 from cranesched.api.requests import lasting_containers
 from cranesched.api.shape import Shape
 from cranesched.cache.nodes import NodeTable
 from cranesched.cache.sparse_counts import SparseCounts
 from cranesched.cache.tracker import Tracker
-from cranesched.framework.plugin import FILTERING, Filter, NoArgs, Plugin, Reason
+from cranesched.framework.advice.base import (
+    AdviceContext,
+    Advisor,
+    CandidateFix,
+)
+from cranesched.framework.advice.changes import patch_pod
+from cranesched.framework.diagnosis import Reason
+from cranesched.framework.plugin import FILTERING, NoArgs, Plugin
+from cranesched.framework.rules import Filter
 from cranesched.kernels.arrays import Mask, Rows
 
 _WILDCARD = "0.0.0.0"
@@ -43,8 +52,52 @@ class PortTracker(Tracker):
             self.users.change((protocol, number, None), row, delta)
 
 
+class PortAdvisor(Advisor["NodePorts"]):
+    def detail(self, case: AdviceContext) -> str:
+        return ", ".join(f"port {number} is held by {name}" for number, name in self._taken(case).items())
+
+    def fixes(self, case: AdviceContext) -> Iterator[CandidateFix]:
+        spec, taken = case.shape.spec, self._taken(case)
+        if spec.host_network:  # The container itself listens on that port.
+            return
+        used = {
+            port[1]
+            for pod in (case.pod, *case.cluster.pods_on(case.node.name))
+            for port in host_ports(pod.shape.spec)
+        }
+        moves = {}
+        for number in taken:
+            moves[number] = next(
+                other for other in range(number, number + len(used) + 1) if other not in used
+            )
+            used.add(moves[number])
+        patch = [
+            put(moves[port.host_port], "spec", field, index, "ports", place, "hostPort")
+            for field, containers in (
+                ("containers", spec.containers),
+                ("initContainers", spec.init_containers),
+            )
+            for index, container in enumerate(containers)
+            for place, port in enumerate(container.ports)
+            if port.host_port in moves
+        ]
+        if moves and max(moves.values()) < 2**16:
+            text = " and ".join(f"{new} in place of {old}" for old, new in moves.items())
+            yield patch_pod(case.pod, f"Use hostPort {text}", patch, cost=2)
+
+    def _taken(self, case: AdviceContext) -> dict[int, str]:
+        wanted = {port[:2] for port in host_ports(case.shape.spec)}
+        return {
+            port[1]: pod.key
+            for pod in case.cluster.pods_on(case.node.name)
+            for port in host_ports(pod.shape.spec)
+            if port[:2] in wanted
+        }
+
+
 class NodePorts(Plugin[NoArgs]):
     name = "NodePorts"
+    advisor = PortAdvisor
     points = FILTERING
 
     def filter(self, shape: Shape) -> Filter | None:

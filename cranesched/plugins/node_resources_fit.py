@@ -1,5 +1,6 @@
 """A pod goes only where its requests fit, and by default to the node with the most room."""
 
+from collections.abc import Iterator
 from functools import cached_property, lru_cache
 from itertools import pairwise
 from typing import Literal, Self
@@ -10,7 +11,17 @@ from pydantic import Field, field_validator, model_validator
 from cranesched.api.quantity import PODS, is_accounted, is_extended
 from cranesched.api.settings import Settings
 from cranesched.api.shape import Shape
-from cranesched.framework.plugin import FILTERING, SCORING, ByRequests, Filter, Plugin, Reason, Scorer
+from cranesched.framework.advice.base import (
+    USUAL_DISTANCE,
+    AdviceContext,
+    Advisor,
+    CandidateFix,
+    FailureReason,
+    Shortage,
+)
+from cranesched.framework.advice.requests import request_less
+from cranesched.framework.diagnosis import Reason
+from cranesched.framework.plugin import FILTERING, SCORING, Plugin
 from cranesched.framework.resource_scores import (
     ResourceWeight,
     allocation_scorer,
@@ -18,8 +29,9 @@ from cranesched.framework.resource_scores import (
     padded_terms,
     weights_of,
 )
+from cranesched.framework.rules import ByRequests, Filter, Scorer
 from cranesched.kernels import resources
-from cranesched.kernels.arrays import Ints, Rows
+from cranesched.kernels.arrays import Floats, Ints, Rows
 
 _TOO_MANY_PODS = Reason("Too many pods", resolvable=True, code="TooManyPods", subject=PODS)
 _OTHERS = Reason("Insufficient extended resources", resolvable=True, code="InsufficientResource")
@@ -79,8 +91,30 @@ class NodeResourcesFitArgs(Settings):
         return groups
 
 
+class FitAdvisor(Advisor["NodeResourcesFit"]):
+    def shortage(self, case: AdviceContext) -> Shortage | None:
+        if not (resource := case.failure.subject):
+            return None
+        free = self._free(resource, np.array([case.row], np.uint32))
+        return Shortage(resource, case.shape.requests[resource], int(free[0]))
+
+    def distances(self, failure: FailureReason, shape: Shape, rows: Rows) -> Floats | float:
+        if not failure.subject:
+            return USUAL_DISTANCE
+        return (1 - self._free(failure.subject, rows) / shape.requests[failure.subject]).clip(0, 1)
+
+    def fixes(self, case: AdviceContext) -> Iterator[CandidateFix]:
+        if shortage := self.shortage(case):
+            yield from request_less(case, shortage.resource, shortage.wanted - shortage.available)
+
+    def _free(self, resource: str, rows: Rows) -> Ints:
+        tracker = self.plugin.cluster.resources
+        return tracker.free(tracker.column(resource), rows)
+
+
 class NodeResourcesFit(Plugin[NodeResourcesFitArgs]):
     name = "NodeResourcesFit"
+    advisor = FitAdvisor
     points = FILTERING | SCORING
     args_type = NodeResourcesFitArgs
 

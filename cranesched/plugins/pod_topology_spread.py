@@ -1,24 +1,35 @@
 """Spreads matching pods over zones, hosts or any other node label."""
 
 import math
-from functools import cached_property
+from collections.abc import Iterator
+from functools import cached_property, partial
 from typing import Any, Literal, NamedTuple, Self
 
 import msgspec
 import numpy as np
 from pydantic import model_validator
 
-from cranesched.api import constraints, typed, wire
+from cranesched.api import constraints, kinds, typed, wire
 from cranesched.api.constraints import Spread
 from cranesched.api.errors import InputError
 from cranesched.api.node import HOSTNAME_LABEL, ZONE_LABEL
+from cranesched.api.patches import put
+from cranesched.api.pod import Pod
+from cranesched.api.scheme import Inputs
 from cranesched.api.selectors import EVERYTHING, NOTHING
 from cranesched.api.settings import Settings
 from cranesched.api.shape import Shape
 from cranesched.cache.selector_counts import PodQuery, SelectorCounts
-from cranesched.framework.plugin import FILTERING, SCORING, Filter, Plugin, Reason, Scorer
+from cranesched.framework.advice.base import AdviceContext, Advisor, CandidateFix, Change, RangeFix
+from cranesched.framework.advice.changes import each_then_all, patch_pod
+from cranesched.framework.diagnosis import Reason
+from cranesched.framework.plugin import FILTERING, SCORING, Plugin
+from cranesched.framework.rules import Filter, Preference, Scorer
 from cranesched.kernels import topology
 from cranesched.kernels.arrays import Domains, Flags, Ints, Mask, Rows
+
+_CONSTRAINTS = ("spec", "topologySpreadConstraints")
+
 
 _SYSTEM_DEFAULTS = (Spread(HOSTNAME_LABEL, 3, hard=False), Spread(ZONE_LABEL, 5, hard=False))
 _REASONS = (
@@ -71,10 +82,37 @@ class _Layout(NamedTuple):
     eligible: Rows
 
 
+class SpreadAdvisor(Advisor["PodTopologySpread"]):
+    def detail(self, case: AdviceContext) -> str:
+        hard, labels = _hard(case.pod).values(), case.node.labels
+        if case.failure.code == "SpreadLabelMissing":
+            return ", ".join(
+                f"the node has no label {one.topology_key}" for one in hard if one.topology_key not in labels
+            )
+        return " or ".join(
+            f"one more in {one.topology_key}={labels[one.topology_key]} would exceed maxSkew {one.max_skew}"
+            for one in hard
+            if one.topology_key in labels
+        )
+
+    def fixes(self, case: AdviceContext) -> Iterator[CandidateFix]:
+        pod, hard = case.pod, _hard(case.pod)
+        for chosen in each_then_all(list(hard)):
+            constraints = {index: hard[index] for index in chosen}
+            if case.failure.code == "SpreadSkew":
+                yield RangeFix(partial(_more_skew, pod, constraints), 1, len(case.cluster.pods) + 1)
+            else:
+                patch = [put("ScheduleAnyway", *_CONSTRAINTS, index, "whenUnsatisfiable") for index in chosen]
+                text = f"Make the spread over {_keys(constraints)} a preference (ScheduleAnyway)"
+                yield patch_pod(pod, text, patch, cost=2)
+
+
 class PodTopologySpread(Plugin[PodTopologySpreadArgs]):
     name = "PodTopologySpread"
+    advisor = SpreadAdvisor
     points = FILTERING | SCORING
     args_type = PodTopologySpreadArgs
+    inputs = Inputs(kinds=(kinds.SERVICE, *kinds.CONTROLLER_KINDS))
     default_weight = 2
 
     @cached_property
@@ -107,9 +145,6 @@ class PodTopologySpread(Plugin[PodTopologySpreadArgs]):
 
         return Filter(_REASONS, check, lambda other: any(query.matches(other) for query, *_ in parts))
 
-    def is_preference(self, shape: Shape) -> bool:
-        return bool(shape.spreads)
-
     def score(self, shape: Shape) -> Scorer | None:
         spreads = self._spreads(shape, hard=False)
         if not spreads:
@@ -135,7 +170,7 @@ class PodTopologySpread(Plugin[PodTopologySpreadArgs]):
                 topology.add_crowding(self._sums(query, layout), layout.domains, scale, offset, rows, raw)
             topology.add_spread(raw, scored, rows, weight, totals)
 
-        return add
+        return Preference(add) if shape.spreads else add
 
     def _spreads(self, shape: Shape, *, hard: bool) -> list[Spread]:
         spreads = [spread for spread in shape.spreads or self.args.defaults if spread.hard == hard]
@@ -210,3 +245,17 @@ def _query(shape: Shape, spread: Spread) -> PodQuery:
     # As in kube-scheduler, the empty selector counts no pod, although it matches the incoming one.
     selector = NOTHING if spread.selector == EVERYTHING else spread.selector
     return PodQuery(selector, frozenset((shape.namespace,)), counts_terminating=False)
+
+
+def _hard(pod: Pod) -> dict[int, wire.SpreadConstraint]:
+    constraints = enumerate(pod.shape.spec.topology_spread_constraints)
+    return {index: one for index, one in constraints if one.when_unsatisfiable == "DoNotSchedule"}
+
+
+def _more_skew(pod: Pod, constraints: dict[int, wire.SpreadConstraint], more: int) -> Change:
+    patch = [put(one.max_skew + more, *_CONSTRAINTS, index, "maxSkew") for index, one in constraints.items()]
+    return patch_pod(pod, f"Raise the maxSkew over {_keys(constraints)} by {more}", patch, cost=1.5)
+
+
+def _keys(constraints: dict[int, wire.SpreadConstraint]) -> str:
+    return " and ".join(one.topology_key for one in constraints.values())

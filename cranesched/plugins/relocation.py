@@ -1,22 +1,85 @@
 """Makes scheduling agree with the descheduler, or a moved pod would go straight back."""
 
+from collections import Counter
 from collections.abc import Iterable
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from cranesched.api import kinds
-from cranesched.api.kind import Kind
-from cranesched.api.shape import Shape
-from cranesched.cache.relocations import RelocationTracker
-from cranesched.framework.plugin import FILTERING, SCORING, Filter, NoArgs, Plugin, Precedence, Rank, Reason
-from cranesched.framework.protocols import SteeringRole
+from cranesched.api.node import Node
+from cranesched.api.pod import Pod
+from cranesched.api.scheme import Inputs
+from cranesched.api.shape import Shape, WorkloadKey
+from cranesched.cache.cluster import Cluster
+from cranesched.cache.nodes import NodeTable
+from cranesched.cache.reservations import Reservation
+from cranesched.cache.tracker import Tracker
+from cranesched.framework.diagnosis import Reason
+from cranesched.framework.handle import Handle
+from cranesched.framework.plugin import FILTERING, SCORING, NoArgs, Plugin
+from cranesched.framework.rules import Filter, Precedence, Rank
 from cranesched.kernels.arrays import Flags, Floats, Mask, Rows
 
 REASONS = (
     Reason("node(s) were being relieved of load", code="NodeBeingRelieved"),
     Reason("node(s) had just had such a pod moved away", code="PodJustMovedAway"),
 )
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class MoveReservation(Reservation):
+    """The target of a move. It steers the replacement and counts in other moves, but keeps no pod away."""
+
+    # On the target.
+    replacement: Pod
+    # The workload's pods at the eviction. Any other is the replacement.
+    known: frozenset[str]
+
+    def exempts(self, pod: Pod) -> bool:
+        return True
+
+
+def awaited_replacement(cluster: Cluster, workload: WorkloadKey) -> Pod | None:
+    """The workload's next pod on the node where it is expected, unless that pod has been placed."""
+    move, replicas = cluster.reservations.get(workload), cluster.tracker(RelocationTracker).replicas
+    return (
+        move.replacement
+        if isinstance(move, MoveReservation) and replicas.get(workload, set()) <= move.known
+        else None
+    )
+
+
+class RelocationTracker(Tracker):
+    """Workloads are top-level ones, so that a Deployment's ReplicaSets count as one. Nodes go by name."""
+
+    def __init__(self, nodes: NodeTable) -> None:
+        super().__init__(nodes)
+        self.replicas: dict[WorkloadKey, set[str]] = {}
+        # By row: the pods that would have to move for the node to be empty.
+        self.workload_pods: Counter[int] = Counter()
+        self.relieved: set[str] = set()
+        # Being emptied, or emptied and not used since.
+        self.emptied: set[str] = set()
+        # The nodes that a workload's pods do not return to.
+        self.sources: dict[WorkloadKey, dict[str, float]] = {}
+
+    def add(self, pod: Pod, row: int) -> None:
+        if not pod.shape.is_daemon:
+            self.workload_pods[row] += 1
+            self.replicas.setdefault(pod.shape.top_workload, set()).add(pod.uid)
+
+    def remove(self, pod: Pod, row: int) -> None:
+        if not pod.shape.is_daemon:
+            self.workload_pods[row] -= 1
+            self.replicas[workload := pod.shape.top_workload].remove(pod.uid)
+            if not self.replicas[workload]:
+                del self.replicas[workload]
+
+    def node_changed(self, row: int, old: Node | None, new: Node | None) -> None:
+        if old and new is None:
+            self.emptied.discard(old.name)
 
 
 class _MovesPlugin(Plugin[NoArgs]):
@@ -33,12 +96,15 @@ class _MovesPlugin(Plugin[NoArgs]):
         return self.cluster.nodes.named(names).take(rows)
 
 
-class Relocation(_MovesPlugin, SteeringRole):
+class Relocation(_MovesPlugin):
+    """Steers a moved pod's replacement to its target, and never back. Without it no pod is moved."""
+
     name = "Relocation"
     points = FILTERING | SCORING
 
-    def watches(self) -> tuple[Kind, ...]:
-        return (kinds.DEPLOYMENT, kinds.BUDGET) if self.config.extra.descheduler else ()
+    def __init__(self, handle: Handle, args: NoArgs) -> None:
+        super().__init__(handle, args)
+        self.inputs = Inputs(kinds=(kinds.DEPLOYMENT, kinds.BUDGET) if self.config.extra.descheduler else ())
 
     def filter(self, shape: Shape) -> Filter | None:
         if (tracker := self._tracker_for(shape)) is None:
@@ -55,12 +121,12 @@ class Relocation(_MovesPlugin, SteeringRole):
         return Filter(REASONS, check)
 
     def rank(self, shape: Shape) -> Rank | None:
-        if (tracker := self._tracker_for(shape)) is None:
+        if self._tracker_for(shape) is None:
             return None
 
         def away_from_target(rows: Rows) -> Floats | None:
-            target = tracker.awaited_on(shape.top_workload)
-            return (~self._among([target], rows)).astype(np.float64) if target else None
+            awaited = awaited_replacement(self.cluster, shape.top_workload)
+            return (~self._among([awaited.node_name], rows)).astype(np.float64) if awaited else None
 
         return Rank(away_from_target, precedence=Precedence.TARGET)
 
@@ -77,3 +143,6 @@ class EmptiedNodesLast(_MovesPlugin):
             return self._among(tracker.emptied, rows).astype(np.float64) if tracker.emptied else None
 
         return Rank(emptied, precedence=Precedence.EMPTIED)
+
+
+PLUGINS = (Relocation, EmptiedNodesLast)

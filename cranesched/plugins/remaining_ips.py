@@ -8,7 +8,14 @@ from cranesched.api.pod import Pod
 from cranesched.api.shape import Shape
 from cranesched.cache.nodes import NodeTable
 from cranesched.cache.tracker import Tracker
-from cranesched.framework.plugin import ExtensionPoint, Filter, NoArgs, Plugin, Reason
+from cranesched.framework.advice.base import (
+    AdviceContext,
+    Advisor,
+    Shortage,
+)
+from cranesched.framework.diagnosis import Reason
+from cranesched.framework.plugin import ExtensionPoint, NoArgs, Plugin
+from cranesched.framework.rules import Filter
 from cranesched.kernels.arrays import Ints, Mask, Rows
 
 _REASONS = (
@@ -49,8 +56,16 @@ class PodIpTracker(Tracker):
         )
 
 
+class AddressAdvisor(Advisor["RemainingIPs"]):
+    def shortage(self, case: AdviceContext) -> Shortage | None:
+        tracker = case.cluster.tracker(PodIpTracker)
+        free = int(tracker.limits[case.row] - tracker.used[case.row])
+        return Shortage("pod IPs", 1, free) if case.failure.resolvable else None
+
+
 class RemainingIPs(Plugin[NoArgs]):
     name = "RemainingIPs"
+    advisor = AddressAdvisor
     points = frozenset({ExtensionPoint.FILTER})
 
     def filter(self, shape: Shape) -> Filter | None:

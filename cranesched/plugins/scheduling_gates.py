@@ -1,12 +1,30 @@
 """A pod with scheduling gates is left alone until the last one is removed."""
 
+from collections.abc import Iterator
+
+from cranesched.api.patches import remove
 from cranesched.api.pod import Pod
-from cranesched.framework.plugin import ExtensionPoint, NoArgs, Plugin
+from cranesched.framework.advice.base import AdviceContext, Advisor, CandidateFix
+from cranesched.framework.advice.changes import patch_pod
+from cranesched.framework.plugin import NoArgs, Plugin
+
+
+class GateAdvisor(Advisor["SchedulingGates"]):
+    def detail(self, case: AdviceContext) -> str:
+        return f"it has {self._gates(case)}"
+
+    def fixes(self, case: AdviceContext) -> Iterator[CandidateFix]:
+        text = f"Remove {self._gates(case)}"
+        yield patch_pod(case.pod, text, [remove("spec", "schedulingGates")], in_place=True)
+
+    def _gates(self, case: AdviceContext) -> str:
+        gates = case.pod.shape.spec.scheduling_gates
+        return f"the scheduling gate{'s' * (len(gates) > 1)} {' and '.join(gate.name for gate in gates)}"
 
 
 class SchedulingGates(Plugin[NoArgs]):
     name = "SchedulingGates"
-    points = frozenset({ExtensionPoint.PRE_ENQUEUE})
+    advisor = GateAdvisor
 
-    def admits(self, pod: Pod) -> bool:
+    def pre_enqueue(self, pod: Pod) -> bool:
         return not pod.shape.spec.scheduling_gates

@@ -1,28 +1,65 @@
 """Taints keep a pod off a node, or make the node a worse choice, unless the pod tolerates them."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from cranesched.api import wire
-from cranesched.api.constraints import tolerates
+from cranesched.api.constraints import is_barred, tolerates
+from cranesched.api.node import is_passing
+from cranesched.api.patches import expect, put, remove
+from cranesched.api.quantity import is_extended
 from cranesched.api.shape import Shape
-from cranesched.framework.plugin import (
-    SCORING,
-    ExtensionPoint,
-    Filter,
-    NoArgs,
-    Plugin,
-    Reason,
-    Scorer,
-    Uniform,
-)
+from cranesched.framework.advice.base import AdviceContext, Advisor, CandidateFix
+from cranesched.framework.advice.changes import as_json, patch_node, patch_pod
+from cranesched.framework.diagnosis import Reason
+from cranesched.framework.plugin import SCORING, ExtensionPoint, NoArgs, Plugin
+from cranesched.framework.rules import Filter, Preference, Scorer, Uniform
 from cranesched.kernels import selection
-from cranesched.plugins.hardware.api.gpu_demand import COUNTED_GPUS
+
+_CONTROL_PLANE = ("node-role.kubernetes.io/control-plane", "node-role.kubernetes.io/master")
+
 
 _TAINTED = Reason("node(s) had untolerated taint(s)", code="UntoleratedTaint")
 
 
+class TaintAdvisor(Advisor["TaintToleration"]):
+    def detail(self, case: AdviceContext) -> str:
+        return f"the pod does not tolerate {_names(self._barring(case))}"
+
+    def fixes(self, case: AdviceContext) -> Iterator[CandidateFix]:
+        taints, node = self._barring(case), case.node
+        if any(is_passing(taint) or taint.key in _CONTROL_PLANE for taint in taints.values()):
+            return
+        what = f"the taint{'s' * (len(taints) > 1)} {_names(taints)}"
+        added = [
+            as_json(
+                wire.Toleration(taint.key, "Equal" if taint.value else "Exists", taint.value, taint.effect)
+            )
+            for taint in taints.values()
+        ]
+        patch = [put(one, "spec", "tolerations", "-") for one in added]
+        if not case.pod.shape.spec.tolerations:
+            patch = [put(added, "spec", "tolerations")]
+        yield patch_pod(case.pod, f"Tolerate {what}", patch, in_place=True)
+        patch = [
+            operation
+            for index, taint in reversed(taints.items())
+            for operation in (
+                expect(taint.key, "spec", "taints", index, "key"),
+                remove("spec", "taints", index),
+            )
+        ]
+        yield patch_node(node, f"Remove {what} from node {node.name}", patch, cost=3.5)
+
+    def _barring(self, case: AdviceContext) -> dict[int, wire.Taint]:
+        tolerations = case.shape.spec.tolerations
+        return {index: one for index, one in enumerate(case.node.taints) if is_barred(tolerations, [one])}
+
+
 class TaintToleration(Plugin[NoArgs]):
     name = "TaintToleration"
+    advisor = TaintAdvisor
     points = SCORING | {ExtensionPoint.FILTER}
     default_weight = 3
 
@@ -33,14 +70,16 @@ class TaintToleration(Plugin[NoArgs]):
             lambda: self.only(nodes.tolerated(tolerations), _TAINTED),
         )
 
-    def is_preference(self, shape: Shape) -> bool:
-        """So that packing GPUs does not overrule a PreferNoSchedule taint."""
-        return not shape.requests.keys().isdisjoint(COUNTED_GPUS)
-
     def score(self, shape: Shape) -> Scorer:
         tolerations = shape.spec.tolerations
-        return self.cluster.nodes.derived(
+        scorer = self.cluster.nodes.derived(
             (self.name, ExtensionPoint.SCORE, tolerations), lambda: self._scorer(tolerations)
+        )
+        # So that packing devices, which is a rank, does not overrule a PreferNoSchedule taint.
+        return (
+            Preference(scorer)
+            if not isinstance(scorer, Uniform) and any(map(is_extended, shape.requests))
+            else scorer
         )
 
     def _scorer(self, tolerations: tuple[wire.Toleration, ...]) -> Scorer:
@@ -53,3 +92,7 @@ class TaintToleration(Plugin[NoArgs]):
             return Uniform(100)
         raw = np.array([0, *objections], np.int64).take(column.ids)
         return lambda rows, weight, totals: selection.add_share_of_highest(raw, True, rows, weight, totals)
+
+
+def _names(taints: dict[int, wire.Taint]) -> str:
+    return " and ".join(map(str, taints.values()))

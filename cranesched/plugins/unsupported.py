@@ -1,10 +1,23 @@
 """A pod that needs something that is not built stays Pending and says so."""
 
+from collections.abc import Iterator
+
+from cranesched.api.scheme import Inputs
 from cranesched.api.shape import Shape
-from cranesched.framework.plugin import Diagnosis, ExtensionPoint, NoArgs, Plugin
-from cranesched.plugins.gang.api import UNSUPPORTED_FORMS
+from cranesched.framework.advice.base import AdviceContext, Advisor, CandidateFix
+from cranesched.framework.advice.changes import unmark_pod
+from cranesched.framework.diagnosis import Diagnosis
+from cranesched.framework.plugin import NoArgs, Plugin
 
 NETWORK_TOPOLOGY = "gang.scheduling.koordinator.sh/network-topology-spec"
+
+
+# Annotations that declare a gang in a form that is not supported, with the name of each form.
+UNSUPPORTED_FORMS = {
+    "scheduling.k8s.io/group-name": "Volcano's PodGroups",
+    "yunikorn.apache.org/task-group-name": "YuniKorn's task groups",
+    "yunikorn.apache.org/task-groups": "YuniKorn's task groups",
+}
 
 
 def unsupported(feature: str, asked_by: str) -> Diagnosis:
@@ -15,19 +28,24 @@ def unsupported(feature: str, asked_by: str) -> Diagnosis:
     )
 
 
+class UnsupportedAdvisor(Advisor["UnsupportedFeatures"]):
+    def fixes(self, case: AdviceContext) -> Iterator[CandidateFix]:
+        yield from unmark_pod(case.pod, NETWORK_TOPOLOGY, effect="and do without that feature")
+
+
 class UnsupportedFeatures(Plugin[NoArgs]):
     """Holds back pods that ask for a feature that only other schedulers have."""
 
     name = "UnsupportedFeatures"
-    points = frozenset({ExtensionPoint.PRE_FILTER})
+    advisor = UnsupportedAdvisor
+    inputs = Inputs(annotations=(NETWORK_TOPOLOGY, *UNSUPPORTED_FORMS))
     survives_wildcard = True
-    guards_unsupported = True
 
     def pre_filter(self, shape: Shape) -> Diagnosis | None:
         if shape.annotations.get(NETWORK_TOPOLOGY) or shape.labels.get(NETWORK_TOPOLOGY):
             return unsupported("Koordinator's network topology", NETWORK_TOPOLOGY)
         # A gang that is also declared in a supported form starts whole by that declaration.
-        return None if shape.gang else _unsupported_gang(shape)
+        return None if shape.group else _unsupported_gang(shape)
 
 
 def _unsupported_gang(shape: Shape) -> Diagnosis | None:

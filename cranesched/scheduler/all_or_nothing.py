@@ -1,202 +1,175 @@
-"""Places a muster's pods one after another. Run it inside a trial, which is kept only if they all fit."""
+"""Places a unit's pods one after another, and keeps the placements only if every minimum is reached."""
 
 from collections import Counter
-from collections.abc import Collection
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Collection, Hashable
 from itertools import islice
+from typing import NamedTuple
 
 from cranesched.api.pod import Pod
-from cranesched.api.quantity import CPU, MEMORY, format_amount, is_scalar
+from cranesched.api.quantity import format_amount
 from cranesched.api.shape import Shape
+from cranesched.cache.cluster import Cluster
+from cranesched.framework.diagnosis import MIN_RESOURCES_NOT_FREE, Diagnosis
 from cranesched.framework.options import CycleOptions
-from cranesched.framework.plugin import Diagnosis
-from cranesched.plugins.gang import topology as domains
-from cranesched.plugins.gang.api import MatchPolicy, Topology
-from cranesched.plugins.gang.units import Muster, Squad
-from cranesched.scheduler.commit import SchedulerState
-from cranesched.scheduler.cycle import Nominated, Reserved
-from cranesched.scheduler.queue import QueuedPodInfo
+from cranesched.framework.profile import Profile
+from cranesched.framework.proposal import Proposal
+from cranesched.framework.protocols import PlacementsPlugin
+from cranesched.framework.unit import PodSet, SchedulingUnit, size_of, total_requests
 
-# Each attempt searches this far for a domain, and the next one starts further on.
+# Each attempt searches this many topology domains, and the next one starts further on.
 _MAX_DOMAINS = 200
 _MAX_DOMAINS_TO_CLEAR = 8
+# Runs the scheduling cycle for one pod.
+RunCycle = Callable[[Pod, CycleOptions], Proposal]
 
 
-@dataclass(slots=True)
-class Result:
-    seats: list[tuple[QueuedPodInfo, Reserved | Nominated]] = field(default_factory=list)
-    # Why the first pod that was needed and did not fit was refused. None if the gang is whole.
-    refusal: Diagnosis | None = None
+class _Progress(NamedTuple):
+    """The members that have a node so far, and why the first that was needed and has none was rejected."""
 
-    @property
-    def victims(self) -> list[Pod]:
-        return [victim for _, seat in self.seats for victim in victims_of(seat)]
+    members: list[Proposal]
+    diagnosis: Diagnosis | None = None
 
 
-def victims_of(seat: Reserved | Nominated | None) -> tuple[Pod, ...]:
-    return seat.victims if isinstance(seat, Nominated) else ()
+class AllOrNothing:
+    """One attempt at a unit. With preemption, victims are taken off their nodes as they are chosen."""
 
+    def __init__(
+        self,
+        cluster: Cluster,
+        profile: Profile,
+        run_cycle: RunCycle,
+        unit: SchedulingUnit,
+        options: CycleOptions,
+    ) -> None:
+        self._cluster, self._profile, self._run_cycle = cluster, profile, run_cycle
+        self._unit, self._options = unit, options
+        self._vacated = set(options.vacated)
 
-class GangTrial:
-    def __init__(self, docket: SchedulerState, muster: Muster, attempt: CycleOptions) -> None:
-        self._docket = docket
-        self._cluster = docket.cluster
-        self._muster = muster
-        self._attempt = attempt
-        self._vacated = set(attempt.vacated)
+    def run(self) -> Proposal:
+        """Without a diagnosis, the pods are on their nodes. With one, nothing has changed."""
+        by_topology: dict[Hashable, list[PodSet]] = {}
+        for pod_set in self._unit.pod_sets:
+            by_topology.setdefault(pod_set.topology, []).append(pod_set)
+        members: list[Proposal] = []
+        diagnosis = None
+        with self._cluster.transaction() as transaction:
+            for topology in sorted(by_topology, key=lambda topology: topology is None):
+                found = self._place_in_one_domain(by_topology[topology])
+                members, diagnosis = members + found.members, diagnosis or found.diagnosis
+            assigned = tuple(member.assigned[0] for member in members)
+            if diagnosis := diagnosis or self._lack_of_resources():
+                return Proposal(diagnosis=diagnosis, partial=assigned)
+            transaction.commit()
+        if not self._options.may_preempt:
+            return Proposal(tuple(member.bindings[0] for member in members))
+        return Proposal(
+            nominations=assigned,
+            victims=tuple(pod for member in members for pod in member.victims),
+            leaving=tuple(pod for member in members for pod in member.leaving),
+        )
 
-    def run(self) -> Result:
-        """Gangs that share a topology constraint share a domain."""
-        parts: dict[Topology | None, list[Squad]] = {}
-        for squad in self._muster.squads:
-            gangs = (entry.pod.shape.gang for entry in squad.entries)
-            parts.setdefault(
-                next((gang.topology for gang in gangs if gang and gang.topology), None), []
-            ).append(squad)
-        result = Result()
-        for topology in sorted(parts, key=lambda topology: topology is None):
-            found = self._place_part(parts[topology], topology)
-            result = Result(result.seats + found.seats, result.refusal or found.refusal)
-        result.refusal = result.refusal or self._lack_of_resources()
-        return result
-
-    def _place_part(self, squads: list[Squad], topology: Topology | None) -> Result:
-        is_mixed = any(len({entry.pod.shape for entry in squad.entries}) > 1 for squad in squads)
-        best = Result()
-        for attempt in self._attempts(squads, topology):
+    def _place_in_one_domain(self, pod_sets: list[PodSet]) -> _Progress:
+        is_mixed = any(len({pod.shape for pod in pod_set.pods}) > 1 for pod_set in pod_sets)
+        best = _Progress([])
+        for options in self._domains(pod_sets):
             # Large pods are the hardest to place, but where only some are needed, small ones may do.
-            for sign in (1, -1) if is_mixed else (1,):
+            for largest_first in (True, False) if is_mixed else (True,):
                 with self._cluster.transaction() as transaction:
-                    found = self._place_squads(squads, attempt, sign)
-                    if found.refusal is None:
-                        transaction.keep()
+                    found = self._place(pod_sets, options, largest_first)
+                    if found.diagnosis is None:
+                        transaction.commit()
                         return found
-                best = found if best.refusal is None or len(found.seats) > len(best.seats) else best
+                best = found if best.diagnosis is None or len(found.members) > len(best.members) else best
         return best
 
-    def _attempts(self, squads: list[Squad], topology: Topology | None) -> list[CycleOptions]:
-        attempt = self._attempt
-        if topology is None:
-            return [attempt]
-        placed = [pod for squad in squads for pod in self._cluster.gangs.placed(squad.key)]
-        pods, need = (
-            [entry.pod for squad in squads for entry in squad.entries],
-            sum(squad.need for squad in squads),
-        )
-        limit = _MAX_DOMAINS_TO_CLEAR if attempt.may_preempt else _MAX_DOMAINS
+    def _domains(self, pod_sets: list[PodSet]) -> list[CycleOptions]:
+        options, plugins = self._options, self._profile.having(PlacementsPlugin)
+        if pod_sets[0].topology is None or not plugins:
+            return [options]
+        limit = _MAX_DOMAINS_TO_CLEAR if options.may_preempt else _MAX_DOMAINS
 
         def window(number: int) -> list[CycleOptions]:
-            subsets = domains.subsets(
-                self._cluster, topology, placed, pods, need, may_evict=attempt.may_preempt
-            )
+            domains = plugins[0].candidates(pod_sets, may_evict=options.may_preempt)
             return [
-                replace(attempt, subsets=(*attempt.subsets, f))
-                for f in islice(subsets, number * limit, (number + 1) * limit)
+                options.but(subsets=(*options.subsets, domain))
+                for domain in islice(domains, number * limit, (number + 1) * limit)
             ]
 
         first = window(0)
-        return first + (window(1 + (attempt.number - 1) % 32) if len(first) == limit else [])
+        return first + (window(1 + (options.number - 1) % 32) if len(first) == limit else [])
 
-    def _place_squads(self, squads: list[Squad], attempt: CycleOptions, sign: int) -> Result:
-        result, placed = Result(), Counter[int]()
-        waiting = [(index, entry) for index, squad in enumerate(squads) for entry in squad.entries]
-        sizes = {shape: _size(shape, sign) for shape in {entry.pod.shape for _, entry in waiting}}
-        waiting.sort(
-            key=lambda item: (not self._docket.nominations.get(item[1].pod.uid), sizes[item[1].pod.shape])
-        )
+    def _place(self, pod_sets: list[PodSet], options: CycleOptions, largest_first: bool) -> _Progress:
+        members: list[Proposal] = []
+        # By pod set: how many more it needs.
+        missing = [pod_set.minimum for pod_set in pod_sets]
+        waiting = self._in_order(pod_sets, largest_first)
 
-        def outstanding(refused: Collection[Shape]) -> Counter[str]:
+        def still_to_come(rejected: Collection[Shape]) -> Counter[str]:
             """What the members that are next in this order request. Only reclaim needs to know."""
-            seated = {entry for entry, _ in result.seats}
-            entries: list[QueuedPodInfo] = []
-            for number, squad in enumerate(squads if attempt.may_preempt else ()):
-                ahead = [entry for index, entry in waiting if index == number and entry not in seated]
-                ahead.sort(key=lambda entry: entry.pod.shape in refused)
-                entries += ahead[: squad.need - placed[number]]
-            return _demand(entries)
+            pods: list[Pod] = []
+            for number in range(len(pod_sets) if options.may_preempt else 0):
+                ahead = [
+                    pod for index, pod in waiting if index == number and pod.uid not in self._cluster.pods
+                ]
+                pods += sorted(ahead, key=lambda pod: pod.shape in rejected)[: missing[number]]
+            return total_requests(pods)
 
         # A member may have to be near another, so go round while that gets somewhere.
         while True:
-            refused: dict[Shape, Diagnosis] = {}
-            left, demand = [], outstanding(refused)
-            for index, entry in waiting:
-                like = refused.get(entry.pod.shape)
+            rejected: dict[Shape, Diagnosis] = {}
+            left, demand = [], still_to_come(rejected)
+            for index, pod in waiting:
+                like = rejected.get(pod.shape)
                 # An extender may tell pods of one shape apart.
-                if placed[index] >= squads[index].need or (
-                    like and not (attempt.session and like.pod_specific)
-                ):
-                    left.append((index, entry))
-                elif isinstance(seat := self._seat(entry, attempt, demand), Diagnosis):
-                    refused[entry.pod.shape] = seat
-                    demand = outstanding(refused)
-                    left.append((index, entry))
+                if missing[index] <= 0 or (like and not (options.session and like.pod_specific)):
+                    left.append((index, pod))
+                elif (member := self._place_member(pod, options, demand)).assigned:
+                    members.append(member)
+                    missing[index] -= 1
+                    demand.subtract(pod.requests if options.may_preempt else ())
                 else:
-                    result.seats.append((entry, seat))
-                    placed[index] += 1
-                    demand.subtract(entry.pod.requests if attempt.may_preempt else ())
-            if all(placed[index] >= squad.need for index, squad in enumerate(squads)):
+                    assert member.diagnosis
+                    rejected[pod.shape] = member.diagnosis
+                    demand = still_to_come(rejected)
+                    left.append((index, pod))
+            if max(missing) <= 0:
                 break
             if len(left) == len(waiting):
-                result.refusal = next(iter(refused.values()))
-                return result
+                return _Progress(members, next(iter(rejected.values())))
             waiting = left
-        # Pods beyond the minimum follow one by one, except under only-waiting, where they never could.
-        for index, entry in left if not attempt.may_preempt else ():
-            is_now_or_never = squads[index].settings.match_policy is MatchPolicy.ONLY_WAITING
-            if is_now_or_never and isinstance(seat := self._seat(entry, attempt, demand), Reserved):
-                result.seats.append((entry, seat))
-        return result
 
-    def _seat(
-        self, entry: QueuedPodInfo, attempt: CycleOptions, demand: Counter[str]
-    ) -> Reserved | Nominated | Diagnosis:
-        pod, docket = entry.pod, self._docket
-        if attempt.may_preempt:
-            attempt = replace(attempt, demand=demand | Counter(pod.requests), vacated=self._vacated)
-        outcome = docket.cycle.run(pod, docket.profile_for(pod), attempt)
-        if isinstance(outcome, Nominated):
-            for gone in (*outcome.victims, *outcome.leaving):
-                self._cluster.remove_pod(gone.uid)
-                self._vacated.add(gone.node_name)
-            self._cluster.add_pod(outcome.pod)
-        return outcome
+        for index, pod in left if not options.may_preempt else ():
+            if pod_sets[index].is_now_or_never and (member := self._run_cycle(pod, options)).bindings:
+                members.append(member)
+        return _Progress(members)
+
+    def _in_order(self, pod_sets: list[PodSet], largest_first: bool) -> list[tuple[int, Pod]]:
+        """Each pod with the index of its set. Nominated pods go first, so that they get their own nodes."""
+        pods = [(index, pod) for index, pod_set in enumerate(pod_sets) for pod in pod_set.pods]
+        sizes = {shape: size_of(shape) for shape in {pod.shape for _, pod in pods}}
+        pods.sort(key=lambda item: sizes[item[1].shape], reverse=largest_first)
+        return sorted(pods, key=lambda item: item[1].uid not in self._cluster.reservations.pods)
+
+    def _place_member(self, pod: Pod, options: CycleOptions, demand: Counter[str]) -> Proposal:
+        if options.may_preempt:
+            options = options.but(demand=demand | Counter(pod.requests), vacated=self._vacated)
+        member = self._run_cycle(pod, options)
+        for nominee in member.nominations:
+            self._cluster.remove_pods(gone := (*member.victims, *member.leaving))
+            self._vacated.update(pod.node_name for pod in gone)
+            self._cluster.add_pod(nominee)
+        return member
 
     def _lack_of_resources(self) -> Diagnosis | None:
-        tracker = self._cluster.resources
-        for squad in self._muster.squads if not self._attempt.ignore_priority else ():
-            for resource, amount in squad.settings.min_resources.items():
-                column = tracker.column(resource)
-                free = tracker.free(column, self._cluster.nodes.rows).clip(0).sum(dtype=float)
+        cluster, tracker = self._cluster, self._cluster.resources
+        for pod_set in self._unit.pod_sets if not self._options.ignore_priority else ():
+            for resource, amount in (pod_set.min_resources or {}).items():
+                assert pod_set.group
+                free = tracker.free(tracker.column(resource), cluster.nodes.rows).clip(0).sum(dtype=float)
                 if (
-                    free + sum(pod.requests.get(resource, 0) for pod in self._cluster.gangs.placed(squad.key))
+                    free + sum(pod.requests.get(resource, 0) for pod in cluster.groups.placed(pod_set.group))
                     < amount
                 ):
-                    return Diagnosis(
-                        f"its minResources of {format_amount(resource, amount)} {resource} are not free.",
-                        code="GangMinResources",
-                    )
+                    text = f"its minResources of {format_amount(resource, amount)} {resource} are not free."
+                    return Diagnosis(text, code=MIN_RESOURCES_NOT_FREE)
         return None
-
-
-def _smallest(squad: Squad) -> list[QueuedPodInfo]:
-    """The least that could make up the squad's need."""
-    if len(squad.entries) == squad.need:
-        return squad.entries
-    return sorted(squad.entries, key=lambda entry: _size(entry.pod.shape, -1))[: squad.need]
-
-
-def _demand(entries: list[QueuedPodInfo]) -> Counter[str]:
-    total: Counter[str] = Counter()
-    for shape, count in Counter(entry.pod.shape for entry in entries).items():
-        total.update({resource: count * amount for resource, amount in shape.requests.items()})
-    return total
-
-
-def total_demand(squad: Squad) -> Counter[str]:
-    return _demand(_smallest(squad))
-
-
-def _size(shape: Shape, sign: int) -> tuple[int, ...]:
-    requests = shape.requests
-    devices = sum(amount for resource, amount in requests.items() if is_scalar(resource))
-    return tuple(-sign * amount for amount in (devices, requests.get(CPU, 0), requests.get(MEMORY, 0)))

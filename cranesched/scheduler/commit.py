@@ -1,192 +1,172 @@
-"""The engine's books: who waits, who has a node reserved, and who has room held.
+"""Makes a proposal real: assumes its pods, or nominates them, marks its victims and parks the rest."""
 
-Decisions are entered here.
-"""
-
-import math
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable
+from dataclasses import replace
 
 from cranesched.api.pod import Pod
-from cranesched.cache.cluster import Cluster
-from cranesched.cache.reservations import TERMINATION_SLACK_S, Nominations
-from cranesched.config.scheduler import Config
-from cranesched.framework.plugin import AnyPlugin, BindActions, Diagnosis, ExtensionPoint
-from cranesched.framework.steps import Bind, Step, Write
-from cranesched.plugins.quota.manager import QuotaManager
-from cranesched.scheduler.compiled_plugins import CompiledPlugins
-from cranesched.scheduler.cycle import Nominated, Reserved, SchedulingCycle
-from cranesched.scheduler.decisions import SCHEDULER_ERROR, UNSCHEDULABLE, Placement, PodCondition, Rejection
-from cranesched.scheduler.extenders.queue import ExtenderQueue
-from cranesched.scheduler.profiles import Profile, build_profiles
+from cranesched.framework.diagnosis import internal_error
+from cranesched.framework.observers import CommitObserver
+from cranesched.framework.proposal import Binding, Proposal
+from cranesched.framework.protocols import GroupSource
+from cranesched.framework.rules import BindActions
+from cranesched.framework.steps import Bind, Step
+from cranesched.framework.unit import SchedulingUnit
+from cranesched.scheduler.decisions import Action, Decision, Placement, Preemption, Rejection
+from cranesched.scheduler.propose import Proposer
 from cranesched.scheduler.queue import QueuedPodInfo, SchedulingQueue
 
 
-class SchedulerState:
-    def __init__(self, config: Config, plugins: Sequence[type[AnyPlugin]], serves_any_name: bool) -> None:
-        self.cluster = Cluster()
-        self.profiles = build_profiles(config, self.cluster, plugins)
-        self.fallback = next(iter(self.profiles.values())) if serves_any_name else None
-        self.nominations = Nominations(self.cluster)
-        self.accounts = QuotaManager(self.cluster, self.profiles, self.nominations)
-        self.cycle = SchedulingCycle(self.cluster, self.nominations, self.accounts)
-        self.queue = SchedulingQueue(
-            initial_backoff_s=config.pod_initial_backoff_seconds, max_backoff_s=config.pod_max_backoff_seconds
+class Committer:
+    """Enters proposals in the cache and the queue, and turns them into decisions."""
+
+    def __init__(self, proposer: Proposer, queue: SchedulingQueue, assumed: dict[str, QueuedPodInfo]) -> None:
+        self._proposer, self._cluster, self._queue, self._assumed = proposer, proposer.cluster, queue, assumed
+        self._observers = proposer.plugins(CommitObserver)
+        self._group_sources = proposer.plugins(GroupSource)
+
+    def commit(self, head: QueuedPodInfo, unit: SchedulingUnit, proposal: Proposal, now_s: float) -> Decision:
+        """Keeps the proposal's open transaction, so that nothing is placed twice. `head` had its turn."""
+        placements: Decision = ()
+        try:
+            placements = self._placements(unit, proposal.bindings)
+        except Exception as defect:  # This is the last of the plugins' code that can fail the unit.
+            assert proposal.transaction
+            proposal.transaction.roll_back()
+            proposal = Proposal(diagnosis=internal_error(defect), transaction=proposal.transaction)
+        proposal.keep()
+        for binding in proposal.bindings:
+            self._assume(binding.pod.uid)
+        decision = placements or self._reject(head, unit, proposal, now_s)
+        for observer in self._observers:
+            self._cluster.guarded(observer.committed, unit, proposal)
+        return decision
+
+    def conflict_of(self, queued: QueuedPodInfo) -> str:
+        """Said once, at the pod's first attempt."""
+        policy = self._proposer.compiled(queued.pod).policy
+        return policy.conflict if policy and queued.attempts == 1 else ""
+
+    def _placements(self, unit: SchedulingUnit, bindings: tuple[Binding, ...]) -> tuple[Placement, ...]:
+        for_unit: dict[str, BindActions] = {}
+        for source in self._group_sources if bindings and not unit.is_lone else ():
+            for_unit |= source.bind_actions(unit, [binding.pod for binding in bindings])
+        placements = []
+        for binding in bindings:
+            pod, queued = binding.pod, self._queue[binding.pod.uid]
+            compiled = self._proposer.compiled(pod)
+            actions = [
+                for_unit.get(pod.uid),
+                *binding.actions,
+                *[one.confirm(pod) for one in compiled.allocators],
+            ]
+            placement = Placement(
+                pod,
+                compiled.profile.name,
+                _steps(filter(None, actions), compiled.binder),
+                queued.attempts,
+                queued.queued_at_s,
+                compiled.policy.source if compiled.policy else None,
+                binding.pool_name,
+                self.conflict_of(queued) if compiled.policy else "",
+            )
+            placements.append(placement)
+        return tuple(placements)
+
+    def _assume(self, uid: str) -> None:
+        self._cluster.reservations.drop(uid)
+        self._cluster.pending.discard(uid)
+        self._assumed[uid] = self._queue.take_placed(uid)
+        self._queue.move_all_to_backoff()
+
+    def _reject(
+        self, head: QueuedPodInfo, unit: SchedulingUnit, proposal: Proposal, now_s: float
+    ) -> Decision:
+        """Every member hears, so that an autoscaler adds nodes for all of them."""
+        diagnosis, reservations = proposal.diagnosis, self._cluster.reservations
+        assert diagnosis
+        nominees, to_tell = {pod.uid: pod for pod in proposal.nominations}, {}
+        for pod in unit.pods:
+            before = reservations.node_of(pod.uid)
+            self._nominate(pod, nominees.get(pod.uid), bool(proposal.victims), now_s)
+            if reservations.node_of(pod.uid) != before:
+                to_tell[pod.uid] = pod
+        self._mark_victims(proposal.victims, tuple(nominees))
+        for reservation in proposal.reservations:
+            reservations.put(reservation)
+            self._queue.move_all_to_backoff()
+
+        compiled = [self._proposer.compiled(pod) for pod in {pod.shape: pod for pod in unit.pods}.values()]
+        told = self._queue.add_unschedulable(
+            [head, *(self._queue[pod.uid] for pod in unit.pods)],
+            diagnosis,
+            now_s,
+            key=_bucket_key(unit, proposal),
+            kinds=None
+            if diagnosis.exception
+            else {kind for one in compiled for kind in one.blocking_kinds()},
         )
-        self.turns = ExtenderQueue(self.cluster, self.queue, config.extenders)
-        # Pods with a node reserved that have not been seen bound, as last seen.
-        self.assumed: dict[str, QueuedPodInfo] = {}
-        # For each node that gained room: the priority above which waiting pods have been offered it since.
-        self.unoffered: dict[str, float] = {}
-        # Nominees that were read from a status, which does not say which parts of the node they were to have.
-        self.ungranted: dict[str, None] = {}
+        by_verdict: dict[tuple[str, bool], list[Pod]] = {}
+        for uid, pod in ({pod.uid: pod for pod in told} | to_tell).items():
+            node_name = nominees[uid].node_name if uid in nominees else ""
+            by_verdict.setdefault((node_name, uid in proposal.needing_nodes), []).append(pod)
+        profile, conflict = compiled[0].profile.name, self.conflict_of(head) if unit.is_lone else ""
+        actions: list[Action] = [
+            Rejection(
+                tuple(pods),
+                profile,
+                replace(diagnosis, reason="") if needs_nodes else diagnosis,
+                node_name,
+                conflict,
+            )
+            for (node_name, needs_nodes), pods in by_verdict.items()
+        ]
+        if victims := tuple(victim for victim in proposal.victims if not victim.terminating):
+            actions.append(Preemption(victims, proposal.nominations, profile))
+        return (*actions, *proposal.writes)
 
-    def profile_of(self, pod: Pod) -> Profile | None:
-        return self.profiles.get(pod.shape.spec.scheduler_name, self.fallback)
-
-    def profile_for(self, ours: Pod) -> Profile:
-        profile = self.profile_of(ours)
-        assert profile
-        return profile
-
-    def place(self, entry: QueuedPodInfo, reserved: Reserved) -> Placement:
-        pod = entry.pod
-        plan = self.cycle.plan(pod.shape, self.profile_for(pod))
-        self.nominations.drop(pod.uid)
-        self.cluster.pending.discard(pod.uid)
-        self.queue.placed(entry)
-        self.assumed[pod.uid] = entry
-        self.queue.wake()
-        confirmed = [allocator.confirm(reserved.pod) for allocator in plan.allocators]
-        return Placement(
-            reserved.pod,
-            plan.profile.name,
-            _steps([*reserved.reservations, *filter(None, confirmed)], plan),
-            entry.attempts,
-            entry.queued_at_s,
-            policy=plan.order.source if plan.order else None,
-            pool_name=reserved.pool.name if reserved.pool else "",
-            conflict=conflict_of(plan, entry),
-        )
-
-    def reject(
-        self, entry: QueuedPodInfo, refusal: Diagnosis, now_s: float, lot_key: Hashable = None
-    ) -> Rejection:
-        self.claim(entry.pod, None, ())
-        verdict = condition_of(refusal)
-        key = None if refusal.pod_specific else lot_key or entry.pod.shape
-        pods = self.queue.park(entry, verdict, now_s, key=key, retry_at_s=refusal.retry_at_s)
-        profile, fixes = self.profile_for(entry.pod).name, self.fixes([entry.pod], refusal)
-        return Rejection(pods, profile, verdict, retry_at_s=refusal.retry_at_s, fixes=fixes)
-
-    def fixes(self, pods: Iterable[Pod], refusal: Diagnosis) -> tuple[Write, ...]:
-        """For pods that only the nodes refused."""
-        if refusal.code != "NoNodeFits":
-            return ()
-        return tuple(
-            write
-            for pod in pods
-            for plugin in self.profile_for(pod).at[ExtensionPoint.POST_FILTER]
-            for write in plugin.post_filter(pod)
-        )
-
-    def nominate(self, entry: QueuedPodInfo, outcome: Nominated, now_s: float) -> Rejection:
-        self.claim(entry.pod, outcome.pod, outcome.victims)
-        verdict = condition_of(outcome.refusal, outcome.pod.node_name)
-        # By then a victim that will not go counts as stuck, and another node can be chosen.
-        pods = self.queue.park(entry, verdict, now_s, key=None, retry_at_s=now_s + TERMINATION_SLACK_S)
-        victims = tuple(victim for victim in outcome.victims if not victim.terminating)
-        return Rejection(pods, self.profile_for(entry.pod).name, verdict, victims)
-
-    def claim(self, pod: Pod, nominee: Pod | None, victims: tuple[Pod, ...]) -> None:
-        """Holds room for the pod as the nominee, or with None, gives up any that it held."""
-        nominations = self.nominations
+    def _nominate(self, pod: Pod, nominee: Pod | None, has_victims: bool, now_s: float) -> None:
+        """Reserves room for the pod as the nominee, or with None, gives up any that it had."""
+        reservations, queue = self._cluster.reservations, self._queue
+        held = reservations.pods.get(pod.uid)
         if nominee is None:
-            if nominations.drop(pod.uid):
-                self.queue.wake()
-            return
-        held = nominations.get(pod.uid)
-        if (
-            held is None
+            if reservations.drop(pod.uid):
+                queue.move_all_to_backoff()
+        elif (
+            has_victims
+            or not held
             or (held.node_name, held.allocations) != (nominee.node_name, nominee.allocations)
-            or victims
         ):
-            for rival in nominations.on(nominee.node_name):
-                if rival.shape.priority < pod.shape.priority:
-                    self.queue.hurry(rival.uid)
-            nominations.put(nominee)
-            self.queue.wake()
-        self.accounts.note_reclaim(pod, victims)
+            for other in reservations.pods_on(nominee.node_name):
+                if other.shape.priority < pod.shape.priority:
+                    queue.activate(other.uid)
+            reservations.nominate(nominee, now_s)
+            queue.move_all_to_backoff()
+
+    def _mark_victims(self, victims: tuple[Pod, ...], preemptors: tuple[str, ...]) -> None:
+        cluster = self._cluster
         for victim in victims:
-            nominations.doom(victim, pod)
-        for key in {victim.shape.gang.key for victim in victims if victim.shape.gang}:
-            if all(member.uid in nominations.doomed for member in self.cluster.gangs.placed(key)):
-                self.cluster.gangs.broke(key)
-
-    def grant_nominees(self) -> None:
-        """Or another pod could take the card or the CPUs that their victims are freeing."""
-        cluster, nominations = self.cluster, self.nominations
-        for nominee in filter(None, map(nominations.get, self.ungranted)):
-            profile, row = self.profile_of(nominee), cluster.nodes.row_of.get(nominee.node_name)
-            if row is None or not profile or not (plan := self.cycle.plan(nominee.shape, profile)).allocators:
-                continue
-            with cluster.transaction():
-                for pod in [pod for pod in cluster.pods_on(nominee.node_name) if pod.terminating]:
-                    cluster.remove_pod(pod.uid)
-                if not nominee.allocations and self.cycle.may_fit(nominee, profile, row):
-                    nominations.put(nominations.allocate(plan, nominee))
-        self.ungranted.clear()
-
-    def vacate(self, uid: str) -> Pod | None:
-        if (pod := self.cluster.remove_pod(uid)) is None:
-            return None
-        if pod.node_name in self.cluster.nodes.row_of:
-            self.unoffered[pod.node_name] = math.inf
-        for nominee in self.nominations.on(pod.node_name):
-            self.queue.hurry(nominee.uid)
-        return pod
-
-    def gives_way(self, placed: Pod) -> bool:
-        """A higher pod that is backing off gets new room first. Otherwise it would soon evict this one."""
-        priority, up_to = placed.shape.priority, self.unoffered.get(placed.node_name, -math.inf)
-        if priority >= up_to:
-            return False
-        self.unoffered[placed.node_name] = priority
-        if not (higher := self.queue.backing_off(above=priority, up_to=up_to)):
-            return False
-        row, gives_way = self.cluster.nodes.row_of[placed.node_name], False
-        with self.cluster.transaction() as transaction:
-            self.cluster.remove_pod(placed.uid)
-            for pod in higher:
-                if self.cycle.may_fit(pod, self.profile_for(pod), row):
-                    self.queue.hurry(pod.uid)
-                    transaction.keep()
-                    gives_way = True
-        return gives_way
+            cluster.mark_victim(victim, preemptors)
+        for group in {victim.shape.group for victim in victims if victim.shape.group}:
+            if all(member.uid in cluster.victims for member in cluster.groups.placed(group)):
+                for source in self._group_sources:
+                    cluster.guarded(source.evicted_whole, group)
 
 
-def _steps(reservations: list[BindActions], plan: CompiledPlugins) -> tuple[Step, ...]:
+def _bucket_key(unit: SchedulingUnit, proposal: Proposal) -> Hashable:
+    """Which pods the unit is parked with. None parks a pod alone."""
+    assert proposal.diagnosis
+    if not unit.is_lone:  # A change in who needs nodes makes a new bucket, so that all are told again.
+        return unit.key, proposal.needing_nodes
+    return None if proposal.nominations or proposal.diagnosis.pod_specific else unit.pods[0].shape
+
+
+def _steps(actions: Iterable[BindActions], binder: int | None) -> tuple[Step, ...]:
     """Where two give the same annotation, the first wins."""
     steps: list[Step] = []
     annotations: dict[str, str] = {}
-    timestamp_annotations: tuple[str, ...] = ()
-    for reservation in reservations:
-        steps += reservation.steps
-        annotations = {**reservation.annotations, **annotations}
-        timestamp_annotations += reservation.timestamp_annotations
-    return (*steps, Bind(annotations, timestamp_annotations, plan.binder))
-
-
-def condition_of(refusal: Diagnosis, nominated_node_name: str = "") -> PodCondition:
-    reason = refusal.reason or (SCHEDULER_ERROR if refusal.is_error else UNSCHEDULABLE)
-    return PodCondition(reason, refusal.message, nominated_node_name)
-
-
-def conflict_of(plan: CompiledPlugins, entry: QueuedPodInfo) -> str:
-    """Said once, at the pod's first attempt."""
-    if plan.order is None or not plan.overruled or entry.attempts != 1:
-        return ""
-    first, *rest = (
-        f"{order.source.kind.name} {order.source.name}" if order.source else "burst-resource"
-        for order in (plan.order, *plan.overruled)
-    )
-    return f"{first} applies to this pod, and {', '.join(rest)} {'does' if len(rest) == 1 else 'do'} not"
+    timestamps: tuple[str, ...] = ()
+    for one in actions:
+        steps += one.steps
+        annotations = {**one.annotations, **annotations}
+        timestamps += one.timestamp_annotations
+    return (*steps, Bind(annotations, timestamps, binder))

@@ -1,175 +1,118 @@
-"""The filters and scores that one profile has for one shape, run over many nodes at once."""
+"""The filters, ranks and scores that one profile has for one shape, and the cache of them."""
 
-from collections import Counter
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
+from cranesched.api import kinds
+from cranesched.api.kind import Kind
 from cranesched.api.shape import Shape
-from cranesched.cache.object_store import ObjectStore
-from cranesched.framework.options import NodeSubset
-from cranesched.framework.plugin import (
-    AnyPlugin,
-    ByRequests,
-    Diagnosis,
-    Filter,
-    Rank,
-    Reason,
-    Scorer,
-    Uniform,
+from cranesched.cache.cluster import Cluster
+from cranesched.cache.lru import NodeSizedCache
+from cranesched.config.scheduler import Config
+from cranesched.framework.diagnosis import Diagnosis, internal_error
+from cranesched.framework.plugin import AnyPlugin
+from cranesched.framework.profile import Profile
+from cranesched.framework.protocols import (
+    AdmitPlugin,
+    FilterPlugin,
+    GroupSource,
+    NodeTiersPlugin,
+    PermitPlugin,
+    PreEnqueuePlugin,
+    PreFilterPlugin,
+    RankPlugin,
+    ReservePlugin,
+    ScorePlugin,
+    TolerationsPlugin,
+    VictimPolicy,
 )
+from cranesched.framework.rules import ByRequests, Filter, Preference, Rank, Scorer, Uniform
+from cranesched.framework.tiers import TierPolicy
 from cranesched.kernels import selection
-from cranesched.kernels.arrays import Ints, Mask, Rows
-from cranesched.plugins.pools.label_conflicts import barred_pools
+from cranesched.kernels.arrays import Ints, Rows
 from cranesched.scheduler.extenders.session import consulted_for
-from cranesched.scheduler.profiles import Profile
+from cranesched.scheduler.filter_result import FilterResult
 
 # With its plugin's name and its weight.
 Weighted = tuple[str, Scorer, int]
-
-
-@dataclass(frozen=True, slots=True)
-class FilterResult:
-    """What the filters made of a set of nodes. The first filter to reject a node settles it."""
-
-    feasible: Rows
-    # Each filter that rejected a node, with the rows that it saw and its mask for them.
-    rejections: list[tuple[Filter, Rows, Mask]]
-
-    def reason_counts(self) -> Counter[str]:
-        counts: Counter[str] = Counter()
-        for rule, _, mask in self.rejections:
-            counts += count_reasons(rule, mask)
-        return counts
-
-    def detailed_counts(self) -> Counter[str]:
-        """The same, in the words of a pod's message. Ask before the state changes."""
-        counts = self.reason_counts()
-        detailed: dict[Reason, list[Rows]] = {}
-        for rule, rows, mask in self.rejections:
-            for bit, reason in enumerate(rule.reasons):
-                if reason.detail and reason.text in counts:
-                    detailed.setdefault(reason, []).append(rows[mask & (1 << bit) != 0])
-        for reason, parts in detailed.items():
-            assert reason.detail
-            if len(rows := np.concatenate(parts)):
-                counts[reason.text] -= len(rows)
-                counts[reason.detail(rows)] += len(rows)
-        return +counts
-
-    def resolvable(self) -> Rows:
-        """The rejected nodes that evictions might cure."""
-        parts = [
-            selection.resolvable(rows, mask, rule.unresolvable_bits()) for rule, rows, mask in self.rejections
-        ]
-        return np.concatenate(parts) if parts else self.feasible[:0]
-
-
-def restricted(rows: Rows, subsets: tuple[NodeSubset, ...]) -> FilterResult:
-    rejections = []
-    for allowed, reason, code in subsets:
-        mask = selection.mask_unless(allowed, rows)
-        rejections.append((Filter((Reason(reason, code=code),), lambda _: None), rows, mask))
-        rows = selection.passing(rows, mask)
-    return FilterResult(rows, rejections)
-
-
-def rejected_for(reason: Reason, rows: list[int]) -> tuple[Filter, Rows, Mask]:
-    return Filter((reason,), lambda _: None), np.array(rows, np.uint32), np.ones(len(rows), np.uint32)
-
-
-def count_reasons(rule: Filter, mask: Mask) -> Counter[str]:
-    counts: Counter[str] = Counter()
-    for reason, count in zip(
-        rule.reasons, selection.count_bits(mask, len(rule.reasons)).tolist(), strict=True
-    ):
-        if count and reason.text:
-            counts[reason.text] += count
-    return counts
-
-
-def tally(reasons: Counter[str]) -> str:
-    return ", ".join(sorted(f"{count} {reason}" for reason, count in reasons.items()))
-
-
-def unavailable(node_count: int, why: str) -> str:
-    return f"0/{node_count} nodes are available: {why}."
+# The hooks that only judge nodes. A kind that only such plugins read concerns only the pods that they judge.
+_NODE_HOOKS = ("pre_filter", "filter", "rank", "score")
+_WIDER_PROTOCOLS = (
+    PreEnqueuePlugin,
+    GroupSource,
+    AdmitPlugin,
+    NodeTiersPlugin,
+    TolerationsPlugin,
+    ReservePlugin,
+    PermitPlugin,
+    VictimPolicy,
+)
 
 
 class CompiledPlugins:
-    __slots__ = (
-        "_scorers",
-        "allocators",
-        "barred_pools",
-        "binder",
-        "extenders",
-        "filters",
-        "order",
-        "other_scorers",
-        "overriding_ranks",
-        "overruled",
-        "preferences",
-        "profile",
-        "quick_filters",
-        "ranks",
-        "refusal",
-        "request_scorers",
-        "searches",
-        "shape",
-    )
+    """What each plugin has to say about a shape. All pods of that shape share it."""
 
-    def __init__(self, profile: Profile, shape: Shape, store: ObjectStore) -> None:
+    def __init__(self, profile: Profile, shape: Shape, config: Config, epoch: int) -> None:
         self.profile = profile
-        self.extenders = consulted_for(profile.config.extenders, shape)
-        self.binder = next((index for index, one in self.extenders.items() if one.bind_verb), None)
-        orders = profile.pool_orders(shape)
-        self.order, self.overruled = orders[0] if orders else None, orders[1:]
-        waived = tuple(one for plugin in profile.pooling for one in plugin.tolerations(shape))
-        self.barred_pools = barred_pools(profile, shape, self.order, store)
-        if self.order or waived:
-            shape = shape.copy(tolerations=waived + (self.order.tolerations if self.order else ()))
-        if self.order and not self.order.allows_outside:
-            shape.allowed_nodes = tuple(pool.nodes for pool in self.order.pools)
+        # The cluster's, when this was last known to be current.
+        self.epoch = epoch
+        # With the tolerations and the limits on nodes that plugins add.
         self.shape = shape
-        self.preferences: list[Weighted] = []
-        self.refusal: Diagnosis | None = None
-        self.quick_filters: list[Filter] = []
-        self.searches: list[Filter] = []
-        self.ranks: list[Rank] = []
-        self._scorers: list[Weighted] = []
-        self.request_scorers: list[Weighted] = []
-        self.other_scorers: list[Weighted] = []
-        for _, rule in rules_of(profile, shape):
-            if isinstance(rule, Diagnosis):
-                self.refusal = rule
-                break
-            (self.searches if rule.is_search else self.quick_filters).append(rule)
-        else:
-            self.ranks = [rank for plugin in profile.ranking if (rank := plugin.rank(shape)) is not None]
-            for plugin in profile.scoring:
-                if (scorer := plugin.score(shape)) is not None:
-                    self._add_scorer(plugin, scorer)
-        self.filters = self.quick_filters + self.searches
-        givers: list[Rank | Filter] = [*self.ranks, *self.filters]
-        self.overriding_ranks = sorted(
-            (r for r in self.ranks if r.precedence), key=lambda r: r.precedence or 0
-        )
-        self.ranks = [rank for rank in self.ranks if not rank.precedence]
-        self.allocators = [giver.allocator for giver in givers if giver.allocator]
+        self.extenders = consulted_for(config.extenders, shape)
+        self.binder = next((index for index, one in self.extenders.items() if one.bind_verb), None)
+        self.policy: TierPolicy | None = None
+        # Set if no node can take such a pod.
+        self.diagnosis: Diagnosis | None = None
+        # In the order in which they run, each with its plugin.
+        self.authors: list[tuple[AnyPlugin, Filter]] = []
+        self.ranks_by_plugin: dict[str, Rank] = {}
+        self.scorers: list[Weighted] = []
+        try:
+            self._apply_policy()
+            self.diagnosis = _unusable(profile, shape, config) or self._ask_plugins()
+        except Exception as defect:
+            self.diagnosis = internal_error(defect)
 
-    def _add_scorer(self, plugin: AnyPlugin, scorer: Scorer) -> None:
-        entry = (plugin.name, scorer, self.profile.weights[plugin.name])
-        self._scorers.append(entry)
-        if plugin.is_preference(self.shape):
-            self.preferences.append(entry)
-        if isinstance(scorer, ByRequests):
-            self.request_scorers.append(entry)
-        elif not isinstance(scorer, Uniform):
-            self.other_scorers.append(entry)
+        self.quick_filters = [rule for _, rule in self.authors if not rule.is_search]
+        self.searches = [rule for _, rule in self.authors if rule.is_search]
+        self.filters = self.quick_filters + self.searches
+        ranks = self.ranks_by_plugin.values()
+        self.overriding_ranks = sorted((r for r in ranks if r.precedence), key=lambda r: r.precedence or 0)
+        self.ranks = [rank for rank in ranks if not rank.precedence]
+        givers: list[Rank | Filter] = [*ranks, *self.filters]
+        self.allocators = [giver.allocator for giver in givers if giver.allocator]
+        self.preferences = [one for one in self.scorers if isinstance(one[1], Preference)]
+        self.request_scorers = [one for one in self.scorers if isinstance(one[1], ByRequests)]
+        self.other_scorers = [one for one in self.scorers if not isinstance(one[1], (ByRequests, Uniform))]
+
+    def plugin_of(self, rule: Filter) -> AnyPlugin | None:
+        return next((plugin for plugin, own in self.authors if own is rule), None)
+
+    def blocking_kinds(self) -> set[Kind]:
+        """Those that are read by the plugins which could keep such a pod off a node."""
+        plugins = [plugin for plugin, _ in self.authors]
+        if self.diagnosis:
+            plugins = [plugin for at_point in self.profile.at.values() for plugin in at_point]
+        # A pool's share goes by the replicas of the pod's controller.
+        controllers = kinds.CONTROLLER_KINDS if self.policy else ()
+        return {*controllers, *(kind for plugin in plugins for kind in plugin.inputs.kinds)}
+
+    def is_ignored_by(self, plugin: AnyPlugin) -> bool:
+        """Whether the plugin had nothing to say about the shape, and still has nothing."""
+        names = (
+            *(by.name for by, _ in self.authors),
+            *self.ranks_by_plugin,
+            *(one[0] for one in self.scorers),
+        )
+        hooks = (getattr(plugin, hook, None) for hook in _NODE_HOOKS)
+        return plugin.name not in names and all(hook(self.shape) is None for hook in hooks if hook)
 
     def run_filters(self, rows: Rows, filters: list[Filter] | None = None) -> FilterResult:
-        """Through all the filters, unless some are given."""
+        """Runs all the filters, unless some are given."""
         rejections = []
         for rule in (self.filters if filters is None else filters) if len(rows) else ():
             mask = rule.check(rows)
@@ -185,7 +128,74 @@ class CompiledPlugins:
 
     def scores(self, rows: Rows) -> dict[str, Ints]:
         """Each plugin's weighted score for each of the rows."""
-        return {entry[0]: summed([entry], rows) for entry in self._scorers}
+        return {entry[0]: summed([entry], rows) for entry in self.scorers}
+
+    def _apply_policy(self) -> None:
+        shape, profile = self.shape, self.profile
+        for source in profile.having(NodeTiersPlugin):
+            self.policy = self.policy or source.tier_policy(shape)
+        added = tuple(
+            one for plugin in profile.having(TolerationsPlugin) for one in plugin.tolerations(shape)
+        )
+        if self.policy:
+            self.shape = shape.copy(tolerations=added + self.policy.tolerations)
+            self.shape.allowed_nodes = self.policy.allowed_nodes
+        elif added:
+            self.shape = shape.copy(tolerations=added)
+
+    def _ask_plugins(self) -> Diagnosis | None:
+        shape, having = self.shape, self.profile.having
+        plugin: Any
+        for plugin in having(PreFilterPlugin):
+            if isinstance(rule := plugin.pre_filter(shape), Diagnosis):
+                return replace(rule, plugin=plugin.name)
+            if rule is not None:
+                self.authors.append((plugin, rule))
+        for plugin in having(FilterPlugin):
+            if (rule := plugin.filter(shape)) is not None:
+                self.authors.append((plugin, rule))
+        for plugin in having(RankPlugin):
+            if (rank := plugin.rank(shape)) is not None:
+                self.ranks_by_plugin[plugin.name] = rank
+        for plugin in having(ScorePlugin):
+            if (scorer := plugin.score(shape)) is not None:
+                self.scorers.append((plugin.name, scorer, self.profile.weights[plugin.name]))
+        return None
+
+
+class CompiledCache:
+    """Keeps each shape's compiled plugins until something changes that one of them reads."""
+
+    def __init__(self, cluster: Cluster, config: Config, plugins: Iterable[AnyPlugin]) -> None:
+        self._cluster, self._config = cluster, config
+        self._compiled: NodeSizedCache[Shape, CompiledPlugins] = NodeSizedCache(
+            lambda: cluster.nodes.capacity
+        )
+        readers: dict[Kind, list[AnyPlugin]] = defaultdict(list)
+        for plugin in plugins:
+            for kind in plugin.inputs.kinds:
+                readers[kind].append(plugin)
+        # The kinds that concern only some pods, with the plugins that read each. Any other concerns all.
+        self.narrow_kinds = {
+            kind: own
+            for kind, own in readers.items()
+            if not any(issubclass(type(plugin), _WIDER_PROTOCOLS) for plugin in own)
+        }
+
+    def get(self, shape: Shape, profile: Profile) -> CompiledPlugins:
+        known, epoch = self._compiled.peek(shape), self._cluster.epoch
+        if known and known.epoch != epoch:
+            if self._cluster.guarded(self._is_current, known):
+                known.epoch = epoch
+            else:
+                self._compiled.drop(shape)
+        return self._compiled.get(shape, lambda _: CompiledPlugins(profile, shape, self._config, epoch))
+
+    def _is_current(self, compiled: CompiledPlugins) -> bool:
+        changed = [kind for kind, epoch in self._cluster.changed_at.items() if epoch > compiled.epoch]
+        if compiled.diagnosis or compiled.policy or not all(kind in self.narrow_kinds for kind in changed):
+            return False
+        return all(map(compiled.is_ignored_by, {one for kind in changed for one in self.narrow_kinds[kind]}))
 
 
 def summed(scorers: list[Weighted], rows: Rows) -> Ints:
@@ -195,23 +205,11 @@ def summed(scorers: list[Weighted], rows: Rows) -> Ints:
     return totals
 
 
-def rules_of(profile: Profile, shape: Shape) -> Iterator[tuple[AnyPlugin | None, Filter | Diagnosis]]:
-    """Each with the plugin that made it. Stop at the first refusal."""
+def _unusable(profile: Profile, shape: Shape, config: Config) -> Diagnosis | None:
     if shape.validation_error:
-        yield None, Diagnosis(shape.validation_error, is_error=True, code="InvalidPod")
-    for absent in profile.switched_off:
-        if need := absent.need_of(shape, profile.config):
-            yield (
-                None,
-                Diagnosis(
-                    f"the pod {need}, and the {absent.name} plugin is switched off",
-                    is_error=True,
-                    code="PluginSwitchedOff",
-                ),
-            )
-    for plugin in profile.pre_filtering:
-        if (rule := plugin.pre_filter(shape)) is not None:
-            yield plugin, rule
-    for plugin in profile.filtering:
-        if (rule := plugin.filter(shape)) is not None:
-            yield plugin, rule
+        return Diagnosis(shape.validation_error, is_error=True, code="InvalidPod")
+    for name, plugin in profile.switched_off.items():
+        if need := plugin.need_of(shape, config):
+            text = f"the pod {need}, and the {name} plugin is switched off"
+            return Diagnosis(text, is_error=True, code="PluginSwitchedOff")
+    return None

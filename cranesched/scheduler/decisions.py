@@ -1,28 +1,16 @@
-"""What the engine hands back. Carrying it out is the caller's job."""
+"""What a committed proposal asks of the outside world. Carrying it out is the caller's job."""
 
-from dataclasses import dataclass
+import msgspec
 
 from cranesched.api.kinds import Ref
 from cranesched.api.pod import Pod
+from cranesched.framework.diagnosis import Diagnosis
 from cranesched.framework.steps import Step, Write
 from cranesched.scheduler.extenders.requests import ExtenderRequest
 
-UNSCHEDULABLE = "Unschedulable"
-SCHEDULER_ERROR = "SchedulerError"
 
-
-@dataclass(frozen=True, slots=True)
-class PodCondition:
-    """The reason and message of a PodScheduled=False condition, and the nomination that goes with it."""
-
-    reason: str
-    message: str
-    nominated_node_name: str = ""
-
-
-@dataclass(frozen=True, slots=True)
-class Placement:
-    """The pod holds its room on `pod.node_name` until it is seen bound or gone, or this is undone."""
+class Placement(msgspec.Struct, frozen=True):
+    """An assumed pod. It keeps its room until it is seen bound or gone, or `Engine.undo` is called."""
 
     pod: Pod
     profile: str
@@ -36,40 +24,38 @@ class Placement:
     conflict: str = ""
 
 
-@dataclass(frozen=True, slots=True)
-class Rejection:
-    # The pod that was tried, and any of its waiting siblings that have yet to hear of this.
+class Rejection(msgspec.Struct, frozen=True):
+    """Pods that are to be told why they wait: those tried, and any siblings that have yet to hear of it."""
+
     pods: tuple[Pod, ...]
     profile: str
-    verdict: PodCondition
-    # To be evicted from the nominated node. For each that is not, call `Engine.spare`.
-    victims: tuple[Pod, ...] = ()
-    # When it is to be tried again even if nothing changes.
-    retry_at_s: float | None = None
+    diagnosis: Diagnosis
+    nominated_node_name: str = ""
     conflict: str = ""
-    # Writes that may let it be placed later. Nothing waits for them.
-    fixes: tuple[Write, ...] = ()
-    # Set if the cause is a defect in the scheduler.
-    exception: Exception | None = None
 
 
-@dataclass(frozen=True, slots=True)
-class Skip:
-    """The pod is being deleted, so it has left the queue."""
+class Preemption(msgspec.Struct, frozen=True):
+    """Pods to evict for a unit. For each that is not evicted, call `Engine.cancel_eviction`."""
+
+    victims: tuple[Pod, ...]
+    # The unit's pods, each on its nominated node.
+    nominations: tuple[Pod, ...]
+    profile: str
+
+    def preemptor_of(self, victim: Pod) -> Pod:
+        """The pod to name as the cause: one that is nominated to the victim's node, if there is any."""
+        return next(
+            (pod for pod in self.nominations if pod.node_name == victim.node_name), self.nominations[0]
+        )
+
+
+class Skip(msgspec.Struct, frozen=True):
+    """A pod that is being deleted, and so has left the queue."""
 
     pod: Pod
     profile: str
 
 
-@dataclass(frozen=True, slots=True)
-class Together:
-    """A gang's decisions. Its placements are all to be started at once. Empty if a pod waits its turn."""
-
-    parts: tuple[Placement | Rejection, ...]
-
-
-Decision = Placement | Rejection | Skip | ExtenderRequest | Together
-
-
-def parts_of(decision: Decision) -> tuple[Placement | Rejection | Skip | ExtenderRequest, ...]:
-    return decision.parts if isinstance(decision, Together) else (decision,)
+Action = Placement | Rejection | Preemption | Write | Skip | ExtenderRequest
+# All that follows from one attempt, to be started at once. Empty if the unit waits for a busy extender.
+Decision = tuple[Action, ...]

@@ -1,279 +1,197 @@
-"""The scheduler's core: it is told what changes, and asked for the next decision."""
+"""The scheduler's main loop, without the I/O: it is told what changes, and asked for the next decision."""
 
 import math
 from collections.abc import Sequence
-from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from cranesched.api import kinds
-from cranesched.api.kind import Kind
 from cranesched.api.kinds import Ref
 from cranesched.api.pod import Pod
-from cranesched.api.shape import Shape
+from cranesched.api.shape import GroupKey
 from cranesched.config.scheduler import Config
+from cranesched.framework.diagnosis import Diagnosis
+from cranesched.framework.observers import PodEvent, Timer
 from cranesched.framework.options import CycleOptions
-from cranesched.framework.plugin import AnyPlugin, Diagnosis, ExtensionPoint
-from cranesched.plugins.gang.api import GroupKey
-from cranesched.plugins.pools.resolver import PoolPolicyResolver
-from cranesched.plugins.registry import PLUGINS
-from cranesched.scheduler.commit import SchedulerState, conflict_of
-from cranesched.scheduler.cycle import Nominated
-from cranesched.scheduler.decisions import (
-    SCHEDULER_ERROR,
-    Decision,
-    Placement,
-    PodCondition,
-    Rejection,
-    Skip,
-    Together,
-)
+from cranesched.framework.plugin import AnyPlugin
+from cranesched.framework.protocols import GroupSource, QueueSortPlugin
+from cranesched.plugins.registry import PLUGINS, outside_plugins
+from cranesched.scheduler.commit import Committer
+from cranesched.scheduler.cycle import StageObserver
+from cranesched.scheduler.decisions import Decision, Placement, Preemption, Rejection, Skip
+from cranesched.scheduler.event_handlers import EventHandlers
+from cranesched.scheduler.extenders.queue import ExtenderQueue
 from cranesched.scheduler.extenders.requests import ExtenderRequest, ExtenderResponse, ResponseNeededError
-from cranesched.scheduler.propose import GangScheduler, Undecided
-from cranesched.scheduler.queue import QueuedPodInfo
-
-_WORKING_POINTS = (
-    ExtensionPoint.PRE_FILTER,
-    ExtensionPoint.FILTER,
-    ExtensionPoint.POST_FILTER,
-    ExtensionPoint.SCORE,
-    ExtensionPoint.RESERVE,
-    ExtensionPoint.PERMIT,
-)
+from cranesched.scheduler.propose import Proposer
+from cranesched.scheduler.queue import QueuedPodInfo, QueueStats, SchedulingQueue
 
 
-class Engine:
+class Engine(Proposer):
+    """Takes units from the queue in turn, proposes for each, and commits. It is the plugins' `Handle`."""
+
     def __init__(
         self, config: Config, *, plugins: Sequence[type[AnyPlugin]] = PLUGINS, serves_any_name: bool = False
     ) -> None:
         """With `serves_any_name`, a pod that names another scheduler gets the first profile."""
-        docket = self._docket = SchedulerState(config, plugins, serves_any_name)
-        self.cluster, self.profiles, self.queue = docket.cluster, docket.profiles, docket.queue
-        self.nominations, self.accounts, self.cycle = docket.nominations, docket.accounts, docket.cycle
-        self.config, self.turns = config, docket.turns
-        self.profile_of = docket.profile_of
-        self.orders = PoolPolicyResolver(self.cluster, self.profiles)
-        self.gangs = GangScheduler(docket)
+        super().__init__(config, (*plugins, *outside_plugins(config)), serves_any_name)
+        self.pods_finish = True
+        sorter = next(iter(self.profiles.values())).having(QueueSortPlugin)[-1]
+        self._queue = SchedulingQueue(self.cluster, sorter, config)
+        self._extenders = ExtenderQueue(self.cluster, self._queue, config.extenders)
+        self._events = EventHandlers(self, self._queue, self._assumed, self._compiled.narrow_kinds)
+        self._committer = Committer(self, self._queue, self._assumed)
+        self._timers = self.plugins(Timer)
+        self.refresh(self.cluster.now_s)
 
-    def watched_kinds(self) -> list[Kind]:
-        in_use = (
-            p for profile in self.profiles.values() for point in _WORKING_POINTS for p in profile.at[point]
-        )
-        return list(dict.fromkeys((*kinds.ALWAYS_WATCHED, *(kind for p in in_use for kind in p.watches()))))
-
-    def serves(self, shape: Shape) -> bool:
-        return self._docket.fallback is not None or shape.spec.scheduler_name in self.profiles
-
-    def waiting_pod(self, uid: str) -> Pod | None:
-        """The latest version of a pod that is in the queue."""
-        entry = self.queue.get(uid)
-        return entry.pod if entry else None
-
-    @property
-    def assumed_count(self) -> int:
-        return len(self._docket.assumed)
-
-    def is_assumed(self, uid: str) -> bool:
-        return uid in self._docket.assumed
-
-    def next_due_s(self) -> float | None:
-        times = (
-            self.queue.next_due_s(),
-            self.cluster.next_due_s(),
-            self.gangs.holds.next_due_s(),
-            self.gangs.vacancies.next_due_s(),
-        )
-        return min((time_s for time_s in times if time_s is not None), default=None)
+    def go_live(self, on_stage: StageObserver) -> None:
+        """For a caller that responds to every ExtenderRequest. Until then, extenders count as unreachable."""
+        self._extenders.is_offline, self._cycle.on_stage = False, on_stage
 
     def observe(self, ref: Ref, value: Any | None, now_s: float) -> None:
         """An object was added or changed, or with None, deleted."""
         if ref.kind is kinds.POD:
-            changed = self._observe_pod(ref.uid, value, now_s)
-        elif ref.kind is kinds.FINISHED_POD:
-            changed = self._gang_changed(self.cluster.gangs.put_finished(ref.uid, value))
-        elif ref.kind is kinds.NODE and value is None:
-            changed = self.cluster.remove_node(ref.name)
-            self._docket.unoffered.pop(ref.name, None)
-        elif ref.kind is kinds.NODE and value is not None:
-            if changed := self.cluster.put_node(value):
-                self._docket.unoffered[ref.name] = math.inf
-        elif (changed := self.cluster.put_object(ref, value)) and ref.kind in kinds.POD_GROUPS:
-            self._gang_changed((ref.namespace, ref.name))
-        if changed:
-            self.queue.wake()
-            self.gangs.vacancies.room_changed()
-            if ref.kind is kinds.NODE:
-                self.gangs.vacancies.node_changed(ref.name)
-
-    def refresh(self, now_s: float) -> None:
-        """Brings up to date what follows from changes and from time. Do it before any trial."""
-        if self.cluster.advance(now_s):
-            self.queue.wake()
-        self.orders.refresh()
-        self.accounts.refresh()
-        if self._docket.ungranted:
-            self._docket.grant_nominees()
+            self._events.on_pod(ref.uid, value, now_s)
+        else:
+            self._events.on_object(ref, value, now_s)
 
     def decide(self, now_s: float) -> Decision | None:
         """None means that no pod is due before `next_due_s()` or the next change."""
         self.refresh(now_s)
-        self.gangs.holds.settle(now_s)
-        self.gangs.vacancies.settle(now_s)
-        while entry := (self.config.extenders and self.turns.next_resumed()) or self.queue.head(now_s):
-            if entry.pod.terminating:
-                self.queue.remove(entry.pod.uid)
-                return Skip(entry.pod, self._docket.profile_for(entry.pod).name)
-            entry.attempts += 1
-            try:
-                if decision := self._decide(entry, now_s):
-                    return decision
-            except ResponseNeededError as lack:
-                entry.attempts -= 1
-                return lack.question if self.turns.take(entry, lack.question) else Together(())
-            except Exception as defect:  # One pod that trips a defect must not stop all the others.
-                refusal = Diagnosis(f"internal error: {defect!r}", is_error=True)
-                return replace(self._docket.reject(entry, refusal, now_s), exception=defect)
-            entry.attempts -= 1
+        for timer in self._timers:
+            self.cluster.guarded(timer.tick, now_s)
+        if self.cluster.reservations.expire(now_s):
+            self._queue.move_all_to_backoff()
+        while head := (self.config.extenders and self._extenders.next_resumed()) or self._queue.head(now_s):
+            if (decision := self._schedule(head, now_s)) is not None:
+                return decision
         return None
 
-    def answer(self, question: ExtenderRequest, answer: ExtenderResponse) -> None:
+    def next_due_s(self) -> float | None:
+        times = self._queue.next_due_s(), self.cluster.next_due_s(), self.cluster.reservations.next_expiry_s()
+        return min((time_s for time_s in times if time_s is not None), default=None)
+
+    def refresh(self, now_s: float) -> bool:
+        if has_changed := super().refresh(now_s):
+            self.retry_all()
+        if self._events.unallocated:
+            self._allocate_to_nominees(now_s)
+        return has_changed
+
+    def extend_backoff(self, decision: Decision, taken_s: float) -> None:
+        """A backoff counts from when the decision began, and a long one would have used it up."""
+        # All the pods of a decision are parked together.
+        if rejection := next((action for action in decision if isinstance(action, Rejection)), None):
+            self._queue.extend_backoff(rejection.pods[0].uid, taken_s)
+
+    def respond(self, request: ExtenderRequest, response: ExtenderResponse) -> None:
         """The next decision tries the pod again, if it still waits."""
-        self.turns.answer(question, answer)
+        self._extenders.respond(request, response)
 
     def undo(self, placement: Placement, message: str, now_s: float) -> Rejection | None:
         """The placement is known to have failed. The pod is tried again after its backoff."""
-        entry = self._docket.assumed.pop(placement.pod.uid, None)
-        if entry is None:
+        if (queued := self._assumed.pop(placement.pod.uid, None)) is None:
             return None
-        placed = self._docket.vacate(entry.pod.uid)
-        self.cluster.pending.put(entry.pod)
-        verdict = PodCondition(SCHEDULER_ERROR, message)
-        pods = self.queue.park(entry, verdict, now_s, key=None)
-        if placed and placed.shape.gang:
-            self.gangs.vacancies.lost(placed, now_s)
-        self.queue.wake()
-        return Rejection(pods, placement.profile, verdict)
+        pod, diagnosis = queued.pod, Diagnosis(message, is_error=True)
+        was_placed = self._events.forget_placement(pod.uid)
+        self.cluster.pending.put(pod)
+        pods = self._queue.add_unschedulable([queued], diagnosis, now_s)
+        self._events.notify(PodEvent(pod.uid, pod, was_placed, None, affects_others=True), now_s)
+        return Rejection(pods, placement.profile, diagnosis)
 
-    def spare(self, victim: Pod) -> None:
-        """The victim was not evicted after all. Those who counted on its room think again after a backoff."""
-        self.nominations.spare(victim)
-        self.cluster.gangs.spare(victim.uid)
-        self.queue.wake()
+    def is_wanted(self, preemption: Preemption) -> bool:
+        """Whether the nominations that the victims make room for still stand."""
+        node_of = self.cluster.reservations.node_of
+        return all(node_of(pod.uid) == pod.node_name for pod in preemption.nominations)
 
-    def _decide(self, entry: QueuedPodInfo, now_s: float) -> Decision | None:
-        """None if it gave way to a higher pod, or waits for an extender that is taken."""
-        docket, pod = self._docket, entry.pod
-        profile = docket.profile_for(pod)
-        if pod.shape.gang and profile.gangs:
-            decision = self.gangs.decide(entry, profile.gangs.patience(), now_s)
-            if decision is not Undecided.GOES_ALONE:
-                return None if decision is Undecided.GAVE_WAY else decision
-        plan = self.cycle.plan(pod.shape, profile)
-        conflict = conflict_of(plan, entry)
-        if verdict := self.queue.join_siblings(entry):
-            return Rejection((pod,), profile.name, verdict, conflict=conflict)
-        if plan.extenders and self.turns.defers(entry, [plan]):
-            return None
-        session = self.turns.session(entry) if plan.extenders else None
-        attempt = CycleOptions(now_s, entry.attempts, self.gangs.subsets(pod), session=session)
-        outcome = self.cycle.run(pod, profile, attempt)
-        if isinstance(outcome, Diagnosis):
-            return replace(docket.reject(entry, outcome, now_s), conflict=conflict)
-        if isinstance(outcome, Nominated):
-            return replace(docket.nominate(entry, outcome, now_s), conflict=conflict)
-        if docket.gives_way(outcome.pod):
-            return None
-        placement = docket.place(entry, outcome)
-        if pod.shape.gang:
-            self.gangs.vacancies.changed(pod.shape.gang.key)
-        return placement
+    def cancel_eviction(self, victim: Pod) -> None:
+        """The victim was not evicted after all. Those who counted on its room are tried again."""
+        self.cluster.unmark_victim(victim)
+        for source in self.plugins(GroupSource):
+            self.cluster.guarded(source.eviction_cancelled, victim)
+        self.retry_all()
 
-    def _gang_changed(self, key: GroupKey | None) -> bool:
-        if key is None:
-            return False
-        self.gangs.vacancies.changed(key)
-        if first := next(iter(self.queue.members(key)), None):
-            self.queue.hurry(first.pod.uid)
-        return True
+    def queued_pods(self) -> list[Pod]:
+        return self._queue.pods()
 
-    def _observe_pod(self, uid: str, pod: Pod | None, now_s: float) -> bool:
-        """Returns whether other pods could now fare differently."""
-        was, is_victim = self.cluster.pods.get(uid), uid in self.nominations.doomed
-        if pod is None:
-            self.cluster.gangs.discard(uid)
-            changed = self._forget(uid)
-        else:
-            self.cluster.gangs.put(pod)
-            changed = self._observe_bound(pod) if pod.node_name else self._observe_unbound(pod, now_s)
-        member = was if was and was.shape.gang else pod
-        if member and member.shape.gang and (changed or was is None):
-            if was is member and not was.terminating and not is_victim and (pod is None or pod.terminating):
-                self.gangs.vacancies.lost(was, now_s)
-            else:
-                self.gangs.vacancies.changed(member.shape.gang.key)
-        return changed
+    def queued_pod(self, uid: str) -> Pod | None:
+        """The latest version of a pod that is in the queue."""
+        queued = self._queue.get(uid)
+        return queued.pod if queued else None
 
-    def _observe_bound(self, pod: Pod) -> bool:
-        self.queue.remove(pod.uid)
-        self.cluster.pending.discard(pod.uid)
-        self._docket.assumed.pop(pod.uid, None)
-        return self.nominations.drop(pod.uid) | self._account(pod)
+    def queue_stats(self) -> QueueStats:
+        return QueueStats(self._queue.sizes(), self._queue.incoming, len(self._assumed))
 
-    def _observe_unbound(self, pod: Pod, now_s: float) -> bool:
-        if entry := self._docket.assumed.get(pod.uid):
-            entry.pod = pod
-            return self._account(pod.assigned_like(self.cluster.pods[pod.uid]))
-        if profile := self.profile_of(pod):
-            gated = not all(plugin.admits(pod) for plugin in profile.at[ExtensionPoint.PRE_ENQUEUE])
-            self.queue.put(pod, now_s, gated=gated)
-        # A share of a workload grows with the workload, and a new member may complete another gang's group.
-        is_awaited = self.cluster.pending.put(pod) and (
-            pod.shape.gang is not None or self.orders.has_shares(pod.shape)
+    def retry_all(self) -> None:
+        self.cluster.journal.after_commit(self._queue.move_all_to_backoff)
+
+    def activate(self, uid: str) -> None:
+        self.cluster.journal.after_commit(partial(self._queue.activate, uid))
+
+    def prioritize(self, group: GroupKey) -> None:
+        uids = [pod.uid for pod in self.cluster.groups.pending(group)]
+        self.cluster.journal.after_commit(partial(self._queue.put_first, uids))
+
+    def _schedule(self, head: QueuedPodInfo, now_s: float) -> Decision | None:
+        """Runs one attempt. Returns None if a higher-priority pod should go first or an extender is busy."""
+        pod, queue = head.pod, self._queue
+        if pod.terminating:
+            queue.remove(pod.uid)
+            return (Skip(pod, self.compiled(pod).profile.name),)
+        unit = self.unit_of(pod)
+        if unit.is_lone and (diagnosis := queue.join_siblings(head)):
+            head.attempts += 1
+            profile, conflict = self.compiled(pod).profile.name, self._committer.conflict_of(head)
+            return (Rejection((pod,), profile, diagnosis, conflict=conflict),)
+
+        by_shape = (
+            {one.shape: one for one in unit.pods} if self.config.extenders and not unit.blocked_by else {}
         )
-        # Only a restored etcd can take a pod off its node.
-        return self._observe_nomination(pod) | (self._docket.vacate(pod.uid) is not None) | is_awaited
+        extenders = [own for one in by_shape.values() if (own := self.compiled(one).extenders)]
+        if extenders and self._extenders.defers(head, extenders):
+            return None
+        members = [queue[one.uid] for one in unit.pods]
+        for member in members:
+            member.attempts += 1
+        session = self._extenders.session(head, len(members)) if extenders else None
+        decision: Decision | None = None
+        try:
+            with self.propose(unit, CycleOptions(now_s, head.attempts, session=session)) as proposal:
+                if not any(self._yields_to_higher_priority(one.pod) for one in proposal.bindings):
+                    return self._committer.commit(head, unit, proposal, now_s)
+        except ResponseNeededError as lack:
+            decision = (lack.request,) if self._extenders.take(head, lack.request) else ()
+        for member in members:
+            member.attempts -= 1
+        return decision
 
-    def _observe_nomination(self, pod: Pod) -> bool:
-        """The status has an earlier leader's nominations and another scheduler's. Ours run ahead of it."""
-        entry, ours = self.queue.get(pod.uid), self.nominations.get(pod.uid)
-        if entry and entry.attempts:
-            nominee = ours and pod.assigned_like(ours)
-        else:
-            nominee = pod.on_node(pod.nominated_node_name) if pod.nominated_node_name else None
-        if nominee and not pod.terminating:
-            if not nominee.allocations:
-                self._docket.ungranted[pod.uid] = None
-            return self.nominations.put(nominee)
-        return self.nominations.drop(pod.uid)
+    def _yields_to_higher_priority(self, placed: Pod) -> bool:
+        """A higher pod that is backing off gets new room first. Otherwise it would soon evict this one."""
+        freed, priority = self._events.freed_nodes, placed.shape.priority
+        if priority >= (up_to := freed.get(placed.node_name, -math.inf)):
+            return False
+        freed[placed.node_name] = priority
+        if not (higher := self._queue.backing_off(above=priority, up_to=up_to)):
+            return False
+        with self.cluster.transaction():
+            self.cluster.remove_pod(placed.uid)
+            higher = [pod for pod in higher if self.fits(pod, self.cluster.nodes.row_of[placed.node_name])]
+        for pod in higher:
+            self._queue.activate(pod.uid)
+        return bool(higher)
 
-    def _account(self, pod: Pod) -> bool:
-        known = self.cluster.pods.get(pod.uid)
-        if known is None or not known.occupies_like(pod):
-            self.cluster.add_pod(pod)
-            return True
-        if _standing(known) == _standing(pod):
-            self.cluster.refresh_pod(pod)
-        else:
-            self.cluster.add_pod(pod)
-        return False
-
-    def _forget(self, uid: str) -> bool:
-        entry = self.queue.remove(uid)
-        self.cluster.pending.discard(uid)
-        self._docket.assumed.pop(uid, None)
-        self.accounts.reclaimers.pop(uid, None)
-        if preemptor := self.nominations.doomed.get(uid):  # It may wait on another node, for quota.
-            self.queue.hurry(preemptor)
-        was_awaited = entry is not None and entry.pod.shape.gang is not None
-        return self.nominations.forget(uid) | (self._docket.vacate(uid) is not None) | was_awaited
-
-
-def _standing(pod: Pod) -> tuple[object, ...]:
-    """What some ledger reads, although no filter or score does."""
-    return (
-        pod.started_at_s,
-        pod.is_running,
-        pod.ready_at_s,
-        pod.gone_by_s,
-        pod.deletion_cost,
-        pod.has_foreign_cost,
-    )
+    def _allocate_to_nominees(self, now_s: float) -> None:
+        """Or another pod could take the GPUs or the CPUs that their victims are freeing."""
+        cluster = self.cluster
+        for nominee in filter(None, map(cluster.reservations.pods.get, self._events.unallocated)):
+            if (
+                not nominee.allocations
+                and self.profile_of(nominee.shape)
+                and self.compiled(nominee).allocators
+            ):
+                with cluster.transaction():
+                    cluster.remove_pods(
+                        [pod for pod in cluster.pods_on(nominee.node_name) if pod.terminating]
+                    )
+                    allocated = self.allocate(nominee)
+                cluster.reservations.nominate(allocated or nominee, now_s)
+        self._events.unallocated.clear()

@@ -1,121 +1,36 @@
 """Builds a profile's plugins from the configuration, by kube-scheduler's rules for merging the lists."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from functools import cached_property
-from typing import TypeVar
 
 from pydantic.alias_generators import to_snake
 
 from cranesched.api.errors import InputError, quote
 from cranesched.api.settings import Settings, read_settings
-from cranesched.api.shape import Shape
 from cranesched.api.spelling import likely_name
-from cranesched.cache.cluster import Cluster
 from cranesched.config.scheduler import Config, PluginSet, ProfileConfig
-from cranesched.framework.plugin import AnyPlugin, ExtensionPoint, Plugin
-from cranesched.framework.protocols import CostRole, GangRole, LoadRole, PreemptionRole, QuotaRole
-from cranesched.plugins.pools.policy import PoolPolicy
+from cranesched.framework.handle import Handle
+from cranesched.framework.plugin import AnyPlugin, ExtensionPoint, hook_points
+from cranesched.framework.profile import Profile
+from cranesched.framework.protocols import RequiredPlugin
 
-_Role = TypeVar("_Role")
 _Registry = Mapping[str, type[AnyPlugin]]
 # Plugins by name, in order, each with the weight that the profile gives it, or None if it does not list it.
 _Selection = dict[str, int | None]
 
 
-@dataclass(frozen=True, eq=False)
-class Profile:
-    name: str
-    percentage_of_nodes_to_score: int
-    at: Mapping[ExtensionPoint, tuple[AnyPlugin, ...]]
-    weights: Mapping[str, int]
-    packs: bool
-    # What in the configuration has no effect, and is likely a mistake.
-    warnings: tuple[str, ...]
-    # The warnings about a misspelt plugin name. They fail the configuration check.
-    misspellings: tuple[str, ...]
-    # The plugins that a pod may need and that are not enabled.
-    switched_off: tuple[type[AnyPlugin], ...]
-    config: Config
-
-    def _using(self, hook: str, point: ExtensionPoint) -> list[AnyPlugin]:
-        """Most plugins at a point leave its hooks alone, and calling them all would cost every decision."""
-        return [one for one in self.at[point] if getattr(type(one), hook) is not getattr(Plugin, hook)]
-
-    @cached_property
-    def pooling(self) -> list[AnyPlugin]:
-        return self._using("pools", ExtensionPoint.PRE_FILTER)
-
-    @cached_property
-    def pre_filtering(self) -> list[AnyPlugin]:
-        return self._using("pre_filter", ExtensionPoint.PRE_FILTER)
-
-    @cached_property
-    def filtering(self) -> list[AnyPlugin]:
-        return self._using("filter", ExtensionPoint.FILTER)
-
-    @cached_property
-    def ranking(self) -> list[AnyPlugin]:
-        return self._using("rank", ExtensionPoint.SCORE)
-
-    @cached_property
-    def scoring(self) -> list[AnyPlugin]:
-        return self._using("score", ExtensionPoint.SCORE)
-
-    @cached_property
-    def reserving(self) -> list[AnyPlugin]:
-        return self._using("reserve", ExtensionPoint.RESERVE)
-
-    @cached_property
-    def permitting(self) -> list[AnyPlugin]:
-        return self._using("permit", ExtensionPoint.PERMIT)
-
-    def pool_orders(self, shape: Shape) -> list[PoolPolicy]:
-        """All that claim the shape. The first applies."""
-        if any(plugin.overrides_pools(shape) for plugin in self.pooling):
-            return []
-        return [order for plugin in self.pooling for order in plugin.pools(shape)]
-
-    def playing(self, role: type[_Role], *points: ExtensionPoint) -> _Role | None:
-        """The first plugin at these points that has the role, or None."""
-        return next((one for point in points for one in self.at[point] if isinstance(one, role)), None)
-
-    @cached_property
-    def gangs(self) -> GangRole | None:
-        return self.playing(GangRole, ExtensionPoint.PERMIT)
-
-    @cached_property
-    def quotas(self) -> QuotaRole | None:
-        return self.playing(QuotaRole, ExtensionPoint.PRE_FILTER)
-
-    @cached_property
-    def load(self) -> LoadRole | None:
-        return self.playing(LoadRole, ExtensionPoint.FILTER, ExtensionPoint.SCORE)
-
-    @cached_property
-    def preemption(self) -> PreemptionRole | None:
-        return self.playing(PreemptionRole, ExtensionPoint.POST_FILTER)
-
-    @cached_property
-    def costs(self) -> CostRole | None:
-        return self.playing(CostRole, ExtensionPoint.RESERVE)
-
-
-def build_profiles(
-    config: Config, cluster: Cluster, plugins: Sequence[type[AnyPlugin]]
-) -> dict[str, Profile]:
+def build_profiles(config: Config, handle: Handle, plugins: Sequence[type[AnyPlugin]]) -> dict[str, Profile]:
     registry = {plugin.name: plugin for plugin in plugins}
     profiles = {}
     for index, profile in enumerate(config.profiles):
         try:
-            profiles[profile.scheduler_name] = _build(profile, index, config, cluster, registry)
+            profiles[profile.scheduler_name] = _build(profile, index, config, handle, registry)
         except InputError as error:
             raise InputError(f"profiles[{index}].{error}") from None
     return profiles
 
 
 def _build(
-    profile: ProfileConfig, index: int, config: Config, cluster: Cluster, registry: _Registry
+    profile: ProfileConfig, index: int, config: Config, handle: Handle, registry: _Registry
 ) -> Profile:
     args = _read_args(profile, registry)
     sets: dict[ExtensionPoint, PluginSet] = {
@@ -132,7 +47,7 @@ def _build(
             selected[ExtensionPoint.SCORE].pop(replaced, None)
 
     instances = {
-        name: plugin(cluster, args.get(name) or plugin.args_type(), config)
+        name: _instance(plugin, handle, args.get(name))
         for name, plugin in registry.items()
         if any(name in names for names in selected.values())
     }
@@ -158,13 +73,11 @@ def _build(
         weights={
             name: instances[name].weight(weight) for name, weight in selected[ExtensionPoint.SCORE].items()
         },
-        switched_off=tuple(
-            plugin
+        switched_off={
+            name: plugin
             for name, plugin in registry.items()
-            if plugin.switch in plugin.points and name not in selected[plugin.switch]
-        ),
-        config=config,
-        packs=any(instances[name].packs() for name in selected[ExtensionPoint.SCORE]),
+            if name not in selected[_switch_of(plugin)] and issubclass(plugin, RequiredPlugin)
+        },
         warnings=(*misspellings, *dict.fromkeys(others)),
         misspellings=tuple(misspellings),
     )
@@ -211,7 +124,9 @@ def _at_point(
     inherited = {
         name: weight
         for name, weight in everywhere.items()
-        if point in registry[name].points and name not in disabled and _is_spared(registry[name], disabled)
+        if point in _points_of(registry[name])
+        and name not in disabled
+        and _is_spared(registry[name], disabled)
     }
     first = {name: weight for name, weight in own.items() if name in inherited}
     return first | inherited | own
@@ -222,7 +137,7 @@ def _is_spared(plugin: type[AnyPlugin], disabled: set[str]) -> bool:
 
 
 def _serving(point: ExtensionPoint, registry: _Registry) -> list[str]:
-    return [name for name, plugin in registry.items() if point in plugin.points]
+    return [name for name, plugin in registry.items() if point in _points_of(plugin)]
 
 
 def _check_names(group: PluginSet, point: str, allowed: _Registry) -> None:
@@ -235,3 +150,23 @@ def _check_names(group: PluginSet, point: str, allowed: _Registry) -> None:
         if entry.name in seen:
             raise InputError(f"{where}: {entry.name} is listed twice")
         seen.add(entry.name)
+
+
+def _points_of(plugin: type[AnyPlugin]) -> frozenset[ExtensionPoint]:
+    return hook_points(plugin) | plugin.points
+
+
+def _switch_of(plugin: type[AnyPlugin]) -> ExtensionPoint:
+    """Where it must be enabled for a pod that needs it to be placed."""
+    deciding = (
+        point for point in (ExtensionPoint.PERMIT, ExtensionPoint.FILTER) if point in hook_points(plugin)
+    )
+    return next(deciding, ExtensionPoint.PRE_FILTER)
+
+
+def _instance(plugin: type[AnyPlugin], handle: Handle, args: Settings | None) -> AnyPlugin:
+    args = args or read_settings(plugin.args_type, {}, path=f"pluginConfig: {plugin.name}")
+    try:
+        return plugin(handle, args)
+    except Exception as error:
+        raise InputError(f"plugins: {plugin.name} could not start: {error!r}") from None

@@ -1,352 +1,278 @@
-"""Decides for a whole gang, or group of gangs, at once."""
+"""Works out what would be done for a unit. Decisions, explanations and moves all come from here."""
 
-from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
-from enum import Enum, auto
+from typing import Any, TypeVar, cast
 
-from cranesched.api.pod import Pod
-from cranesched.cache.reservations import TERMINATION_SLACK_S
+import msgspec
+
+from cranesched.api import kinds
+from cranesched.api.kind import Kind
+from cranesched.api.pod import TERMINATION_SLACK_S, Pod
+from cranesched.api.shape import Shape
+from cranesched.cache.cluster import Cluster
+from cranesched.cache.nodes import NodeTable
+from cranesched.cache.reservations import Reservation
+from cranesched.config.scheduler import Config
+from cranesched.framework.diagnosis import (
+    Diagnosis,
+    Reason,
+    Remedy,
+    UnitFigures,
+    UnschedulableError,
+    internal_error,
+)
+from cranesched.framework.handle import Handle
+from cranesched.framework.observers import Refresher
 from cranesched.framework.options import CycleOptions, NodeSubset
-from cranesched.framework.plugin import BindActions, Diagnosis
-from cranesched.framework.protocols import GangTimeouts
-from cranesched.plugins.gang import topology as domains
-from cranesched.plugins.gang.api import BATCH, MatchPolicy, batch_of
-from cranesched.plugins.gang.replacement import ReplacementReservations
-from cranesched.plugins.gang.starvation import StarvationReservations
-from cranesched.plugins.gang.units import WAITING_FOR_GANG, Muster, muster
-from cranesched.plugins.quota.manager import QUOTA_EXCEEDED
-from cranesched.scheduler.all_or_nothing import GangTrial, Result, total_demand, victims_of
-from cranesched.scheduler.commit import SchedulerState, condition_of
-from cranesched.scheduler.cycle import Nominated, Reserved
-from cranesched.scheduler.decisions import UNSCHEDULABLE, Decision, Rejection, Together
+from cranesched.framework.plugin import AnyPlugin
+from cranesched.framework.profile import Profile
+from cranesched.framework.proposal import Proposal
+from cranesched.framework.protocols import (
+    GroupSource,
+    HoldPlugin,
+    PlacementsPlugin,
+    PostFilterPlugin,
+    PreEnqueuePlugin,
+    VictimPolicy,
+)
+from cranesched.framework.unit import SchedulingUnit
+from cranesched.scheduler.all_or_nothing import AllOrNothing
+from cranesched.scheduler.compiled_plugins import CompiledCache, CompiledPlugins
+from cranesched.scheduler.cycle import SchedulingCycle, assume, denials_of
 from cranesched.scheduler.extenders.requests import ResponseNeededError
-from cranesched.scheduler.preemption.reprieve import Reprieve
+from cranesched.scheduler.precheck import precheck
+from cranesched.scheduler.preemption.groups import GroupPreemption
+from cranesched.scheduler.preemption.search import PreemptionSearch
+from cranesched.scheduler.profiles import build_profiles
 from cranesched.scheduler.queue import QueuedPodInfo
+from cranesched.scheduler.reserved_pods import allocate, filter_node
 
-_CANNOT_START = "GangCannotStart"
-
-# An annotation has room for about this many members' digests.
-_MAX_BATCH = 10_000
+_Found = TypeVar("_Found")
 
 
-class Undecided(Enum):
-    GOES_ALONE = auto()
-    # The queue has changed, and is to be asked again.
-    GAVE_WAY = auto()
+class Proposer:
+    """The scheduler without its queue: the cache, the profiles, and questions that change nothing.
 
+    It implements `SchedulerView`, whose methods are described there. Code that only reads takes this type.
+    """
 
-class GangScheduler:
-    def __init__(self, docket: SchedulerState) -> None:
-        self.holds = StarvationReservations(docket)
-        self.vacancies = ReplacementReservations(docket)
-        self._docket = docket
-        self._cluster = docket.cluster
-
-    def subsets(self, pod: Pod) -> tuple[NodeSubset, ...]:
-        """For a pod that is placed on its own."""
-        gang, subsets = pod.shape.gang, self.holds.subsets(pod)
-        if gang and gang.topology:
-            return (
-                *subsets,
-                domains.fence_of(self._cluster, gang.topology, self._cluster.gangs.placed(gang.key)),
-            )
-        return subsets
-
-    def decide(self, head: QueuedPodInfo, patience: GangTimeouts, now_s: float) -> Decision | Undecided:
-        assert head.pod.shape.gang
-        docket, own = self._docket, head.pod.shape.gang.key
-        found = muster(docket, head.pod)
-        if not isinstance(found, Muster):
-            self.holds.end(own)
-            return Undecided.GOES_ALONE if found is None else docket.reject(head, found, now_s, lot_key=own)
-        entries = found.entries
-        by_shape = {entry.pod.shape: entry.pod for entry in entries}
-        plans = [docket.cycle.plan(shape, docket.profile_for(pod)) for shape, pod in by_shape.items()]
-        if docket.turns.defers(head, plans):
-            return Together(())
-        session = docket.turns.session(head, len(entries)) if any(plan.extenders for plan in plans) else None
-        attempt = CycleOptions(
-            now_s, head.attempts, self.holds.subsets(head.pod), may_preempt=False, session=session
+    def __init__(self, config: Config, plugins: Sequence[type[AnyPlugin]], serves_any_name: bool) -> None:
+        self.cluster, self.config = Cluster(), config
+        self._shared: dict[object, Any] = {}
+        self._found: dict[type, list[Any]] = {}
+        self.profiles: Mapping[str, Profile] = build_profiles(config, cast(Handle, self), plugins)
+        self._fallback = next(iter(self.profiles.values())) if serves_any_name else None
+        # Pods that have been given a node and have not been seen bound, as last seen.
+        self._assumed: dict[str, QueuedPodInfo] = {}
+        self._instances = list(
+            dict.fromkeys(one for profile in self.profiles.values() for one in profile.active)
         )
-        for entry in entries:
-            entry.attempts += entry is not head
+        self._compiled = CompiledCache(self.cluster, config, self._instances)
+        self._preemption = PreemptionSearch(self.cluster, self.plugins(VictimPolicy))
+        self._cycle = SchedulingCycle(self.cluster, config, self._preemption)
+        self._refreshers, self._refreshed_epoch = self.plugins(Refresher), -1
+        self.cluster.reservations.guarantees += [one.is_guaranteed for one in self.plugins(VictimPolicy)]
+        self.cluster.groups.minimums += [source.minimum for source in self.plugins(GroupSource)]
+
+    def profile_of(self, shape: Shape) -> Profile | None:
+        return self.profiles.get(shape.spec.scheduler_name, self._fallback)
+
+    def plugins(self, protocol: type[_Found]) -> list[_Found]:
+        if protocol not in self._found:  # Checking an object against a protocol is slow.
+            firsts = {plugin.name: plugin for plugin in reversed(self._instances)}
+            self._found[protocol] = [
+                one for one in self._instances if firsts[one.name] is one and isinstance(one, protocol)
+            ]
+        return self._found[protocol]
+
+    def shared(self, build: Callable[[Handle], _Found]) -> _Found:
+        if build not in self._shared:
+            self._shared[build] = build(cast(Handle, self))
+        return cast(_Found, self._shared[build])
+
+    def is_assumed(self, uid: str) -> bool:
+        return uid in self._assumed
+
+    def watched_kinds(self) -> list[Kind]:
+        declared = (kind for plugin in self._instances for kind in plugin.inputs.kinds)
+        return list(dict.fromkeys((*kinds.ALWAYS_WATCHED, *declared)))
+
+    def refresh(self, now_s: float) -> bool:
+        has_changed = self.cluster.advance(now_s)
+        self._catch_up()
+        return has_changed
+
+    def compiled(self, pod: Pod) -> CompiledPlugins:
+        """For a pod that has a profile."""
+        profile = self.profile_of(pod.shape)
+        assert profile
+        self._catch_up()
+        return self._compiled.get(pod.shape, profile)
+
+    def gates(self, pod: Pod) -> list[AnyPlugin]:
+        """The plugins that keep the pod from being tried. One that raises is left to fail the attempt."""
+        profile = self.profile_of(pod.shape)
+        gates: list[Any] = profile.having(PreEnqueuePlugin) if profile else []
+        return [gate for gate in gates if self.cluster.guarded(gate.pre_enqueue, pod) not in (True, None)]
+
+    def unit_of(self, pod: Pod) -> SchedulingUnit:
+        profile = pod.shape.group and self.profile_of(pod.shape)
         try:
-            return self._decide(found, head, patience, attempt)
-        except ResponseNeededError:
-            for entry in entries:
-                entry.attempts -= entry is not head
-            raise
+            for source in profile.having(GroupSource) if profile else ():
+                if unit := source.unit_of(pod):
+                    return unit
+        except Exception as defect:
+            return msgspec.structs.replace(SchedulingUnit.of(pod), blocked_by=internal_error(defect))
+        return SchedulingUnit.of(pod)
 
-    def _decide(
-        self, found: Muster, head: QueuedPodInfo, patience: GangTimeouts, attempt: CycleOptions
-    ) -> Decision | Undecided:
-        assert head.pod.shape.gang
-        docket, own, now_s = self._docket, head.pod.shape.gang.key, attempt.now_s
-        if refusal := self._hopeless(found):
-            self.holds.end(own)
-            # New nodes would not help a gang that a refused member or its quota holds back as well.
-            is_blocked = self._needed(found, self._refusal_of) or self._over_quota(found)
-            return self._park(
-                found, head, refusal, Result(), now_s, () if is_blocked else self._unmatched(found)
-            )
-
-        over_quota = self._over_quota(found)
-        result = Result(refusal=over_quota)
-        if not over_quota:
-            self._ask_ahead(found, attempt)
-            with self._cluster.transaction() as transaction:
-                result = GangTrial(docket, found, attempt).run()
-                if result.refusal is None:
-                    if any(docket.gives_way(seat.pod) for _, seat in result.seats):
-                        return Undecided.GAVE_WAY
-                    transaction.keep()
-        if result.refusal is None:
-            return self._release(found, result)
-
-        refusal = replace(result.refusal, message=worded(found, result), pod_specific=False)
-        room = self._make_room(found, replace(attempt, may_preempt=True))
-        if room.seats:
-            refusal = replace(
-                refusal,
-                message=_followed_by(refusal.message, "Room is being made."),
-                retry_at_s=now_s + TERMINATION_SLACK_S,
-            )
-        elif refusal.is_error:
-            self.holds.end(own)
-        else:
-            refusal = self._consider_hold(found, patience, refusal, attempt)
-        return self._park(found, head, refusal, room, now_s)
-
-    def muster(self, pod: Pod) -> Muster | Diagnosis | None:
-        return muster(self._docket, pod)
-
-    def rehearse(self, found: Muster, attempt: CycleOptions) -> Result:
-        """The seats that a decision would find, and why they would not do. It changes nothing."""
-        refusal = self._hopeless(found)
-        if attempt.may_preempt and not attempt.ignore_priority:
-            return Result(refusal=refusal) if refusal else self._make_room(found, attempt)
-        refusal = refusal or self._over_quota(found)
-        with self._cluster.transaction():
-            result = GangTrial(self._docket, found, attempt).run()
-        return Result(result.seats, refusal or result.refusal)
-
-    def _ask_ahead(self, found: Muster, attempt: CycleOptions) -> None:
-        """Tries each member alone first, or each answer would have all those before it placed again."""
-        docket, session = self._docket, attempt.session
-        if session is None:
-            return
-        for pod in (entry.pod for entry in found.entries):
-            if pod.uid not in session.tried_alone:
-                with self._cluster.transaction():
-                    docket.cycle.run(pod, docket.profile_for(pod), attempt)
-                session.tried_alone.add(pod.uid)
-
-    def _hopeless(self, found: Muster) -> Diagnosis | None:
-        """An autoscaler would add nodes for the other members, and the gang would still not start."""
-        if refused := self._needed(found, self._refusal_of):
-            why = f"pod {refused[0].name}: {self._refusal_of(refused[0])}"
-        elif unmatched := self._unmatched(found):
-            why = f"no node matches the node selector or affinity of pod {unmatched[0].name}"
-        else:
-            return None
-        return Diagnosis(f"{found.name} cannot start: {why}", reason=WAITING_FOR_GANG, code=_CANNOT_START)
-
-    def _refusal_of(self, pod: Pod) -> str:
-        refusal = self._docket.cycle.plan(pod.shape, self._docket.profile_for(pod)).refusal
-        return refusal.message if refusal else ""
-
-    def _unmatched(self, found: Muster) -> list[Pod]:
-        """The members that the gang needs, and whose selectors match no existing node."""
-        nodes = self._cluster.nodes
-
-        def is_stuck(pod: Pod) -> bool:
-            terms = pod.shape.node_affinity.required
-            is_unmatched = terms is not None and not nodes.matching(terms).take(nodes.rows).any()
-            return is_unmatched or bool(self._refusal_of(pod))
-
-        return [pod for pod in self._needed(found, is_stuck) if not self._refusal_of(pod)]
-
-    @staticmethod
-    def _needed(found: Muster, is_stuck: Callable[[Pod], object]) -> list[Pod]:
-        """One stuck member of each shape, from the gangs that fall short of their minimum without them."""
-        needed: list[Pod] = []
-        for squad in found.squads:
-            by_shape = {entry.pod.shape: entry.pod for entry in squad.entries}
-            stuck = {shape: pod for shape, pod in by_shape.items() if is_stuck(pod)}
-            if sum(entry.pod.shape not in stuck for entry in squad.entries) < squad.need:
-                needed += stuck.values()
-        return needed
-
-    def _over_quota(self, found: Muster) -> Diagnosis | None:
-        accounts = self._docket.accounts
-        demands: dict[object, tuple[Pod, Counter[str]]] = {}
-        for squad in found.squads if accounts.tree else ():
-            pod, running = squad.entries[0].pod, Counter[str]()
-            for member in self._cluster.gangs.placed(squad.key) if squad.settings.min_resources else ():
-                running.update(member.requests)
-            if self._docket.profile_for(pod).quotas:
-                total = demands.setdefault(accounts.leaf_of(pod.shape), (pod, Counter()))[1]
-                total += total_demand(squad) | Counter(squad.settings.min_resources) - running
-        with self._docket.nominations.suspended(entry.pod.uid for entry in found.entries):
-            for pod, total in demands.values():
-                if overdrafts := accounts.overdrafts(pod, total):
-                    return accounts.refusal(pod, overdrafts[0], total)
-        return None
-
-    def _release(self, found: Muster, result: Result) -> Together:
-        """The permit stage of a gang: no member's steps begin until all of them have a node."""
-        batched = {s.key for s in found.squads if s.settings.match_policy is MatchPolicy.ONLY_WAITING}
-        batch = batch_of(entry.pod.uid for entry, _ in result.seats[:_MAX_BATCH]) if batched else ""
-        placements = []
-        for entry, seat in result.seats:
-            assert isinstance(seat, Reserved)
-            if entry.pod.shape.gang and entry.pod.shape.gang.key in batched:
-                seat = seat._replace(
-                    reservations=(BindActions(annotations={BATCH: batch}), *seat.reservations)
-                )
-            placements.append(self._docket.place(entry, seat))
-        for squad in found.squads:
-            self.holds.end(squad.key)
-            self.vacancies.changed(squad.key)
-        return Together(tuple(placements))
-
-    def _make_room(self, found: Muster, attempt: CycleOptions) -> Result:
-        """Seats for the whole gang once victims have gone, or none."""
-        docket = self._docket
-        pod = found.entries[0].pod
-        if docket.profile_for(pod).preemption is None or not docket.cycle.could_preempt(pod):
-            return Result()
-        if (waiting := self._still_waiting(found, attempt)).seats:
-            return waiting
-        # Evicting a whole gang for one member may free enough for those before it, so then start over.
-        gone: list[Pod] = []
-        with docket.nominations.suspended(entry.pod.uid for entry in found.entries):
-            while True:
-                with self._cluster.transaction():
-                    for victim in gone:
-                        self._cluster.remove_pod(victim.uid)
-                    vacated = {victim.node_name for victim in gone}
-                    result = GangTrial(docket, found, replace(attempt, vacated=vacated)).run()
-                    if result.refusal or self._exceeds_quota(found):
-                        return Result()
-                victims = result.victims
-                gangs = Counter(victim.shape.gang.key for victim in victims if victim.shape.gang)
-                broken = [v for v in victims if v.shape.gang and gangs[v.shape.gang.key] > 1]
-                if gone or not broken or len(broken) == len(victims):
-                    break
-                gone = broken
-            entry, first = result.seats[0]
-            leaving = first.leaving if isinstance(first, Nominated) else ()
-            result.seats[0] = entry, Nominated(first.pod, (*gone, *victims_of(first)), leaving)
-            return Reprieve(docket, found, attempt, lambda: self._exceeds_quota(found)).run(result)
-
-    def _exceeds_quota(self, found: Muster) -> bool:
-        """With its members placed, a gang's minResources may still be past a max."""
-        return self._over_quota(Muster([squad._replace(need=0) for squad in found.squads])) is not None
-
-    def _still_waiting(self, found: Muster, attempt: CycleOptions) -> Result:
-        """The nominations that the gang has, if they will do once the terminating pods have gone."""
-        docket, cluster, now_s = self._docket, self._cluster, attempt.now_s
-        seats = [
-            (entry, nominee) for entry in found.entries if (nominee := docket.nominations.get(entry.pod.uid))
+    def subsets(self, pod: Pod, *, is_lone: bool) -> tuple[NodeSubset, ...]:
+        """What keeps the pod off nodes beside its filters: holds for others, and its group's domain."""
+        subsets = [
+            _outside(self.cluster.nodes, hold)
+            for hold in self.cluster.reservations.holds_against(pod)
+            if hold.nodes
         ]
-        if len(seats) < found.need:
-            return Result()
-        with cluster.transaction():
-            for pod in (leaving := docket.nominations.leaving([nominee for _, nominee in seats], now_s)):
-                cluster.remove_pod(pod.uid)
-            is_open = all(nominee.node_name in cluster.nodes.row_of for _, nominee in seats)
-            vacated = {pod.node_name for pod in leaving}
-            afterwards = CycleOptions(now_s, may_preempt=False, session=attempt.session, vacated=vacated)
-            if not (leaving and is_open) or GangTrial(docket, found, afterwards).run().refusal:
-                return Result()
-        return Result([(entry, Nominated(nominee)) for entry, nominee in seats])
-
-    def _consider_hold(
-        self, found: Muster, patience: GangTimeouts, refusal: Diagnosis, attempt: CycleOptions
-    ) -> Diagnosis:
-        at_s = self.holds.available_at_s(found, patience.hold_after_s)
-        if at_s is not None and at_s <= attempt.now_s:
-            with self._cluster.transaction():
-                result = GangTrial(
-                    self._docket, found, replace(attempt, may_preempt=True, ignore_priority=True)
-                ).run()
-            # A gang that only its quota holds back needs no nodes held.
-            lacks_room = any(isinstance(seat, Nominated) for _, seat in result.seats)
-            nodes = (
-                None if result.refusal else frozenset(s.pod.node_name for _, s in result.seats if lacks_room)
+        if is_lone and pod.shape.group:
+            subsets += filter(
+                None, (one.domain_of(pod) for one in self.compiled(pod).profile.having(PlacementsPlugin))
             )
-            timeout_s = max(squad.settings.timeout_s or patience.timeout_s for squad in found.squads)
-            self.holds.begin(found, nodes, timeout_s, attempt.now_s)
-            at_s = self.holds.available_at_s(found, patience.hold_after_s)
-        held = "Room is held for it." if self.holds.is_for(found) else ""
-        times = [time_s for time_s in (at_s, refusal.retry_at_s) if time_s is not None]
-        return replace(
-            refusal, message=_followed_by(refusal.message, held), retry_at_s=min(times, default=None)
-        )
+        return tuple(subsets)
 
-    def _park(
-        self,
-        found: Muster,
-        head: QueuedPodInfo,
-        refusal: Diagnosis,
-        room: Result,
-        now_s: float,
-        unmatched: Sequence[Pod] = (),
-    ) -> Together:
-        """Every member hears, so that an autoscaler adds nodes for all of them.
+    @contextmanager
+    def propose(self, unit: SchedulingUnit, options: CycleOptions) -> Iterator[Proposal]:
+        with self.cluster.transaction() as transaction:
+            try:
+                proposal = self._attempt(unit, options)
+            except ResponseNeededError:
+                raise
+            except Exception as defect:  # Whatever a plugin raises, only this unit is affected.
+                transaction.roll_back()
+                proposal = Proposal(diagnosis=internal_error(defect))
+            proposal.transaction = transaction
+            yield proposal
 
-        Members with the selector of an `unmatched` pod are Unschedulable, whatever the refusal's reason.
-        """
-        docket, seats = self._docket, dict(room.seats)
-        moved: set[str] = set()
-        for entry in found.entries:
-            before = docket.nominations.node_of(entry.pod.uid)
-            seat = seats.get(entry)
-            docket.claim(entry.pod, seat.pod if seat else None, victims_of(seat))
-            if docket.nominations.node_of(entry.pod.uid) != before or victims_of(seat):
-                moved.add(entry.pod.uid)
-        verdict = condition_of(refusal)
-        # The selectors are in the key, so that all members are told again when one of them comes to match.
-        selectors = frozenset(pod.shape.node_affinity.required for pod in unmatched)
-        told = docket.queue.park(
-            head,
-            verdict,
-            now_s,
-            key=(found.key, selectors),
-            retry_at_s=refusal.retry_at_s,
-            along=found.entries,
-        )
-        moved.update(pod.uid for pod in told)
-        profile = docket.profile_for(head.pod).name
-        unseated = tuple(
-            entry.pod for entry in found.entries if entry not in seats and entry.pod.uid in moved
-        )
-        fixes = () if seats else docket.fixes((entry.pod for entry in found.entries), refusal)
-        asking = tuple(pod for pod in unseated if pod.shape.node_affinity.required in selectors)
-        others = tuple(pod for pod in unseated if pod.shape.node_affinity.required not in selectors)
-        decisions = [Rejection(others, profile, verdict, fixes=fixes)] if others else []
-        if asking:
-            decisions.append(Rejection(asking, profile, replace(verdict, reason=UNSCHEDULABLE)))
-        for entry, seat in seats.items():
-            if entry.pod.uid in moved:
-                victims = tuple(v for v in victims_of(seat) if not v.terminating)
-                nominated = condition_of(refusal, seat.pod.node_name)
-                decisions.append(Rejection((entry.pod,), profile, nominated, victims))
-        return Together(tuple(decisions))
+    def place(self, pod: Pod, options: CycleOptions) -> Proposal:
+        return self._cycle.place(pod, self.compiled(pod), options)
+
+    def fits(self, pod: Pod, row: int) -> bool:
+        compiled = self.compiled(pod)
+        try:
+            return not (compiled.diagnosis or filter_node(self.cluster, compiled, pod, row).rejections)
+        except Exception as error:
+            self.cluster.defects.extend([] if isinstance(error, UnschedulableError) else [error])
+            return False
+
+    def allocate(self, pod: Pod) -> Pod | None:
+        row, bare = self.cluster.nodes.row_of.get(pod.node_name), msgspec.structs.replace(pod, allocations=())
+        if row is None or not self.fits(bare, row):
+            return None
+        return cast(Pod | None, self.cluster.guarded(allocate, self.cluster, self.compiled(pod), bare))
+
+    def has_free_allocations(self, pod: Pod) -> bool:
+        row, allocators = self.cluster.nodes.row_of.get(pod.node_name), self.compiled(pod).allocators
+        return row is not None and all(self.cluster.guarded(one.is_free, pod, row) for one in allocators)
+
+    def _catch_up(self) -> None:
+        if self._refreshed_epoch != self.cluster.epoch:
+            self._refreshed_epoch = self.cluster.epoch
+            for plugin in self._refreshers:
+                self.cluster.guarded(plugin.refresh)
+
+    def _attempt(self, unit: SchedulingUnit, options: CycleOptions) -> Proposal:
+        first = unit.pod_sets[0].pods[0]
+        compiled = self.compiled(first)
+        if diagnosis := unit.blocked_by or (not options.is_dry_run and _gated(unit, compiled.profile)):
+            return Proposal(diagnosis=diagnosis)
+        if subsets := self.subsets(first, is_lone=unit.is_lone):
+            options = options.but(subsets=(*subsets, *options.subsets))
+        # One pod is all or nothing by itself, and can preempt as it goes.
+        if unit.is_lone:
+            proposal = self._cycle.run(first, compiled, options)
+        else:
+            proposal = self._place_together(unit, compiled.profile, options)
+        if proposal.victims and not options.ignore_priority:
+            self._check_nominees(proposal)
+        if proposal.nominations:
+            # By then a victim that will not go counts as stuck, and another node can be chosen.
+            retry_at_s = options.now_s + TERMINATION_SLACK_S
+            proposal.diagnosis = proposal.diagnosis and replace(proposal.diagnosis, retry_at_s=retry_at_s)
+        elif proposal.diagnosis and not options.is_dry_run:
+            for plugin in compiled.profile.having(PostFilterPlugin):
+                plugin.post_filter(unit, proposal, options)
+            for holder in compiled.profile.having(HoldPlugin):
+                holder.hold(unit, proposal, options)
+        return proposal
+
+    def _place_together(self, unit: SchedulingUnit, profile: Profile, options: CycleOptions) -> Proposal:
+        """First on free room. Victims are looked for only if that fails, and only for the whole unit."""
+        cluster, plain = self.cluster, options.but(may_preempt=False)
+
+        def place_all(terms: CycleOptions) -> Proposal:
+            return AllOrNothing(cluster, profile, self._run_cycle, unit, terms).run()
+
+        def denial_of(asking: SchedulingUnit) -> Diagnosis | None:
+            with cluster.transaction():
+                for pod in unit.pods if cluster.reservations.pods else ():
+                    cluster.reservations.drop(pod.uid)
+                return next((diagnosis for _, diagnosis in denials_of(asking, profile)), None)
+
+        if options.ignore_priority:
+            return place_all(options)
+        denial = denial_of(unit)
+        stuck = precheck(cluster, unit, self.compiled, denial is not None)
+        proposal = stuck or Proposal(diagnosis=denial)
+        if proposal.diagnosis is None:
+            self._ask_extenders_ahead(unit, plain)
+            proposal = place_all(plain)
+        elif options.is_dry_run:
+            with cluster.transaction():
+                tried = place_all(plain)
+            proposal.partial = tried.partial or tried.assigned
+        if stuck or (diagnosis := proposal.diagnosis) is None:
+            return proposal
+
+        fitted = None if diagnosis.is_denial else min(len(proposal.partial), unit.minimum)
+        figures = UnitFigures(unit.name, unit.minimum, fitted)
+        proposal.diagnosis = replace(diagnosis, unit=figures, pod_specific=False)
+        if options.may_preempt and self._preemption.is_possible(unit.pods[0], profile):
+            search = GroupPreemption(cast(Handle, self), self._preemption.policy, unit, place_all, denial_of)
+            if room := search.run(options):
+                room.diagnosis = replace(proposal.diagnosis, remedy=Remedy.PREEMPTING)
+                return room
+        return proposal
+
+    def _check_nominees(self, proposal: Proposal) -> None:
+        """A tracker that will fail the pods must do so before any victim is evicted for them."""
+        with self.cluster.transaction():
+            self.cluster.remove_pods(
+                {pod.uid: pod for pod in (*proposal.victims, *proposal.leaving)}.values()
+            )
+            for pod in proposal.nominations:
+                assume(self.cluster, pod)
+
+    def _run_cycle(self, pod: Pod, options: CycleOptions) -> Proposal:
+        return self._cycle.run(pod, self.compiled(pod), options)
+
+    def _ask_extenders_ahead(self, unit: SchedulingUnit, options: CycleOptions) -> None:
+        """Tries each member alone first, or each response would have all those before it placed again."""
+        for pod in unit.pods if options.session else ():
+            if pod.uid not in options.session.tried_alone:
+                with self.cluster.transaction():
+                    self._run_cycle(pod, options)
+                options.session.tried_alone.add(pod.uid)
 
 
-def worded(found: Muster, failure: Result) -> str:
-    """What the members are told."""
-    refusal = failure.refusal
-    assert refusal
-    if refusal.code == _CANNOT_START:
-        return refusal.message
-    if refusal.reason == QUOTA_EXCEEDED:
-        return f"{found.name}: {refusal.message}"
-    return f"{found.name}: {min(len(failure.seats), found.need)} of {found.need} pods fit; {refusal.message}"
+def _gated(unit: SchedulingUnit, profile: Profile) -> Diagnosis | None:
+    """The queue has asked already. Asking again lets a gate that raises fail the attempt."""
+    for gate in profile.having(PreEnqueuePlugin):
+        for pod in unit.pods:
+            if not gate.pre_enqueue(pod):
+                return Diagnosis("the pod is gated", is_error=True, pod_specific=True, code="Gated")
+    return None
 
 
-def _followed_by(message: str, sentence: str) -> str:
-    return f"{message.removesuffix('.')}. {sentence}" if sentence else message
+def _outside(nodes: NodeTable, hold: Reservation) -> NodeSubset:
+    allowed = nodes.derived(hold.nodes, lambda: ~nodes.named(hold.nodes))
+    return NodeSubset(allowed, Reason(f"node(s) were held for {hold.owner_name}", code="HeldForGang"))

@@ -1,350 +1,357 @@
-"""The pods that wait for a node.
+"""The pods that wait for a node, in the order in which they are tried.
 
 Retrying every rejected pod after every change would let a backlog that fits nowhere crowd out the pods that
-do. So rejected pods are parked together by shape, and a change costs one try per shape.
+do. So rejected pods are parked in buckets, by shape or by unit, and a change costs one attempt per bucket.
 """
 
+import math
 from collections import Counter, OrderedDict, defaultdict
-from collections.abc import Collection, Hashable, Iterable, Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from collections.abc import Container, Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from enum import Enum, auto
 from itertools import count
+from typing import NamedTuple
 
+from cranesched.api.kind import Kind
 from cranesched.api.pod import Pod
+from cranesched.cache.cluster import Cluster
 from cranesched.cache.heap import Heap
-from cranesched.plugins.gang.api import GroupKey
-from cranesched.scheduler.decisions import PodCondition
+from cranesched.config.scheduler import Config
+from cranesched.framework.diagnosis import Diagnosis
+from cranesched.framework.protocols import QueueSortPlugin
+from cranesched.framework.unit import SchedulingUnit
 
 RETRY_EVERYTHING_S = 300.0
 _HEAD_START = 2**62
 
 
 class _Stage(Enum):
-    ASLEEP = auto()  # Nothing has changed since it was rejected.
+    UNSCHEDULABLE = auto()  # Nothing that could help has changed since it was rejected.
     BACKING_OFF = auto()
-    WOKEN = auto()  # Due, behind fresh pods of its priority.
-    OVERDUE = auto()  # Due, and in line with fresh pods, so that they cannot starve it.
+    RETRYING = auto()  # Active, behind fresh pods of its priority.
+    OVERDUE = auto()  # Active, and in line with fresh pods, so that they cannot starve it.
 
 
 @dataclass(slots=True, eq=False)
 class QueuedPodInfo:
+    """A pod in the queue, with its place and its history."""
+
     pod: Pod
     arrival: int
     queued_at_s: float
+    # From the QueueSort plugin.
+    sort_key: tuple[float, ...] = ()
     attempts: int = 0
     gated: bool = False
-    lot: "_Bucket | None" = None
+    bucket: "_Bucket | None" = None
     was_sent_to_extender: bool = False
+
+
+class QueueStats(NamedTuple):
+    """The queue's figures, for metrics. The names of queues and causes are kube-scheduler's."""
+
+    sizes: Mapping[str, int]
+    # How many pods have entered each queue, by cause.
+    incoming: Mapping[tuple[str, str], int]
+    assumed: int
 
 
 @dataclass(slots=True, eq=False)
 class _Bucket:
-    """Pods that were rejected for the same reason, oldest first."""
+    """Pods that were rejected for the same reason, oldest first. Only the first is tried."""
 
-    # Their shape or their gang. None for a pod that parks alone.
+    # Their shape or their unit. None for a pod that is parked alone.
     key: Hashable
     priority: int
     overdue_at_s: float
-    entries: OrderedDict[str, QueuedPodInfo] = field(default_factory=OrderedDict)
-    stage: _Stage = _Stage.ASLEEP
-    verdict: PodCondition | None = None
+    members: OrderedDict[str, QueuedPodInfo] = field(default_factory=OrderedDict)
+    stage: _Stage = _Stage.UNSCHEDULABLE
+    diagnosis: Diagnosis | None = None
+    # Of the kinds that concern only some pods, those that concern these. None is all.
+    kinds: Container[Kind] | None = None
     failures: int = 0
     backoff_ends_at_s: float = 0.0
 
     @property
     def oldest(self) -> QueuedPodInfo:
-        return next(iter(self.entries.values()))
+        return next(iter(self.members.values()))
 
 
-def _order(item: QueuedPodInfo | _Bucket) -> tuple[int, bool, int]:
-    if isinstance(item, QueuedPodInfo):
-        return -item.pod.shape.priority, False, item.arrival
-    oldest = item.oldest
-    return -oldest.pod.shape.priority, item.stage is _Stage.WOKEN and oldest.arrival >= 0, oldest.arrival
-
-
-def _keeps_backoff(entry: QueuedPodInfo, lot: _Bucket, pod: Pod) -> bool:
-    """Otherwise an extender that labels and refuses the pod in each call is asked without pause."""
-    old, new = entry.pod.shape, pod.shape
-    is_relabelled = (old.spec, old.gang) == (new.spec, new.gang) and not pod.terminating
-    return entry.was_sent_to_extender and is_relabelled and lot.key is not old
+_Item = QueuedPodInfo | _Bucket
 
 
 class SchedulingQueue:
-    def __init__(self, *, initial_backoff_s: float, max_backoff_s: float) -> None:
-        self._initial_backoff_s = initial_backoff_s
-        self._max_backoff_s = max_backoff_s
-        self._entries: dict[str, QueuedPodInfo] = {}
-        self._lots: dict[Hashable, _Bucket] = {}
-        self._members: dict[GroupKey, dict[str, QueuedPodInfo]] = {}
-        self._asleep: dict[_Bucket, None] = {}
-        self._backing_off: dict[int, dict[_Bucket, None]] = {}
-        self._due: Heap[QueuedPodInfo | _Bucket] = Heap()
-        self._timers: Heap[_Bucket] = Heap()
-        # Due pods and lots that wait for something that serves one at a time, and the line that each is in.
-        self._lines: defaultdict[Hashable, Heap[QueuedPodInfo | _Bucket]] = defaultdict(Heap)
-        self._aside: dict[QueuedPodInfo | _Bucket, Hashable] = {}
-        self._arrivals = count()
-        # How often `wake` has been called.
+    """kube-scheduler's active, backoff and unschedulable queues. It also lists groups' pending members."""
+
+    def __init__(self, cluster: Cluster, sorter: QueueSortPlugin, config: Config) -> None:
+        # How often `move_all_to_backoff` has been called.
         self.changes = 0
-        # Moves so far, by kube-scheduler's names for the queue entered and the cause.
         self.incoming: Counter[tuple[str, str]] = Counter()
+        self._cluster, self._sorter, self._config = cluster, sorter, config
+        self._pods: dict[str, QueuedPodInfo] = {}
+        self._buckets: dict[Hashable, _Bucket] = {}
+        self._active: Heap[_Item] = Heap()
+        self._unschedulable: dict[_Bucket, None] = {}
+        # By priority.
+        self._backing_off: dict[int, dict[_Bucket, None]] = {}
+        self._timers: Heap[_Bucket] = Heap()
+        # Active pods and buckets that wait for a busy extender, by extender, and the extender of each.
+        self._extender_lines: defaultdict[int, Heap[_Item]] = defaultdict(Heap)
+        self._extender_of: dict[_Item, int] = {}
+        self._arrivals = count()
+
+    def __getitem__(self, uid: str) -> QueuedPodInfo:
+        return self._pods[uid]
 
     def get(self, uid: str) -> QueuedPodInfo | None:
-        return self._entries.get(uid)
+        return self._pods.get(uid)
 
     def pods(self) -> list[Pod]:
-        return [entry.pod for entry in self._entries.values()]
-
-    def members(self, gang: GroupKey) -> Collection[QueuedPodInfo]:
-        """Those that could be placed: not gated, and not being deleted."""
-        return self._members.get(gang, {}).values()
-
-    @contextmanager
-    def supposing(self, gang: GroupKey, pods: Iterable[Pod], gated: Collection[str]) -> Iterator[None]:
-        """For a while, `members` shows these versions of a gang's waiting pods. Nothing may be decided."""
-        real = self._members
-        self._members = real | {gang: dict(real.get(gang, {}))}
-        try:
-            for pod in pods:
-                self._list(replace(self._entries[pod.uid], pod=pod, gated=pod.uid in gated))
-            yield
-        finally:
-            self._members = real
+        return [queued.pod for queued in self._pods.values()]
 
     def sizes(self) -> dict[str, int]:
-        """Pods by the names of kube-scheduler's queues."""
         sizes = dict.fromkeys(("active", "backoff", "unschedulable", "gated"), 0)
-        names = {_Stage.ASLEEP: "unschedulable", _Stage.BACKING_OFF: "backoff"}
-        for entry in self._entries.values():
-            name = names.get(entry.lot.stage, "active") if entry.lot else "gated" if entry.gated else "active"
-            sizes[name] += 1
+        names = {_Stage.UNSCHEDULABLE: "unschedulable", _Stage.BACKING_OFF: "backoff"}
+        for one in self._pods.values():
+            sizes[
+                names.get(one.bucket.stage, "active") if one.bucket else "gated" if one.gated else "active"
+            ] += 1
         return sizes
 
     def put(self, pod: Pod, now_s: float, *, gated: bool) -> None:
         """Adds or updates a pod. One that changed in a way that scheduling reads starts afresh."""
-        entry = self._entries.get(pod.uid)
-        if entry and entry.pod.occupies_like(pod) and entry.gated == gated:
-            entry.pod = pod
-            return
-        if entry and entry.lot and not gated and _keeps_backoff(entry, entry.lot, pod):
-            entry.pod = pod
-            if entry.lot.stage is _Stage.ASLEEP:
-                self._back_off(entry.lot)
-            return
-        self.incoming[
-            "gated" if gated else "active", "UnschedulablePodUpdate" if entry else "UnschedulablePodAdd"
-        ] += 1
-        if entry:
-            self._unlist(entry)
-        if entry is None or entry.gated:
-            entry = self._entries[pod.uid] = QueuedPodInfo(pod, next(self._arrivals), now_s)
-        self._detach(entry)
-        entry.pod, entry.gated = pod, gated
-        self._list(entry)
-        if not gated:
-            self._enter(entry)
+        queued, groups = self._pods.get(pod.uid), self._cluster.groups
+        if queued and queued.pod.occupies_like(pod) and queued.gated == gated:
+            queued.pod = pod
+        elif queued and queued.bucket and not gated and _keeps_backoff(queued, queued.bucket, pod):
+            queued.pod = pod
+            if queued.bucket.stage is _Stage.UNSCHEDULABLE:
+                self._back_off(queued.bucket)
+        else:
+            cause = "UnschedulablePodUpdate" if queued else "UnschedulablePodAdd"
+            self.incoming["gated" if gated else "active", cause] += 1
+            if queued:
+                groups.remove_queued(queued.pod)
+            if queued is None or queued.gated:
+                queued = self._pods[pod.uid] = QueuedPodInfo(pod, next(self._arrivals), now_s)
+            self._detach(queued)
+            queued.pod, queued.gated = pod, gated
+            # A key that the plugin fails to give sorts last.
+            queued.sort_key = self._cluster.guarded(self._sort_key, pod) or (math.inf,)
+            if not gated:
+                self._enter(queued)
+        groups.put_queued(pod, gated=gated)
 
     def remove(self, uid: str) -> QueuedPodInfo | None:
-        entry = self._entries.pop(uid, None)
-        if entry:
-            self._unlist(entry)
-            self._detach(entry)
-        return entry
+        if queued := self._pods.pop(uid, None):
+            self._cluster.groups.remove_queued(queued.pod)
+            self._detach(queued)
+        return queued
 
-    def put_first(self, gang: GroupKey) -> None:
-        """Its members go before all other pods of their priority."""
-        for entry in self.members(gang):
-            if entry.arrival >= 0:
-                entry.arrival -= _HEAD_START
-                if entry.lot is None:
-                    self._enter(entry)
-
-    def wake(self) -> None:
-        """Something that scheduling reads has changed."""
-        self.changes += 1
-        while self._asleep:
-            self._back_off(self._asleep.popitem()[0])
-
-    def hurry(self, uid: str) -> None:
-        """What the pod was waiting for has happened, so it skips its backoff."""
-        entry = self._entries.get(uid)
-        if entry and entry.lot:
-            self._make_due(entry.lot, overdue=True)
-
-    def extend_backoff(self, uid: str, by_s: float) -> None:
-        """A backoff counts from when the decision began, and a long one would have used it up."""
-        entry = self._entries.get(uid)
-        if entry and entry.lot and entry.lot.stage is _Stage.ASLEEP:
-            entry.lot.backoff_ends_at_s += by_s
-
-    def set_aside(self, entry: QueuedPodInfo, line: Hashable) -> None:
-        """The pod, with its lot, keeps its place, but is not tried until it is called or moved."""
-        item = entry.lot or entry
-        if entry.lot and entry.lot.stage in (_Stage.ASLEEP, _Stage.BACKING_OFF):
-            self._make_due(entry.lot, overdue=False)
-        self._withdraw(item)
-        self._aside[item] = line
-        self._lines[line].put(item, _order(item))
-
-    def call_next(self, line: Hashable) -> None:
-        if self._aside and (first := self._lines[line].first()):
-            self._enter(first[1])
-
-    def backing_off(self, *, above: int, up_to: float) -> list[Pod]:
-        """One pod of each lot that is waiting out a backoff, within these priorities."""
-        return [
-            lot.oldest.pod
-            for priority, lots in self._backing_off.items()
-            if above < priority <= up_to
-            for lot in lots
-        ]
+    def head(self, now_s: float) -> QueuedPodInfo | None:
+        """The pod to try next. It stays in the queue until it is placed, parked or removed."""
+        while (timer := self._timers.first()) and timer[0] <= now_s:
+            self._make_active(timer[1], overdue=timer[1].overdue_at_s <= now_s)
+        if (first := self._active.first()) is None:
+            return None
+        if isinstance(item := first[1], _Bucket):
+            return item.oldest
+        # A new pod's turn goes to the sibling that has waited longest, so that a shape is served in order.
+        bucket = self._buckets.get(item.pod.shape)
+        defers = bucket and bucket.stage is not _Stage.UNSCHEDULABLE and not item.pod.nominated_node_name
+        return bucket.oldest if bucket and defers and bucket not in self._extender_of else item
 
     def next_due_s(self) -> float | None:
         first = self._timers.first()
         return first[0] if first else None
 
-    def head(self, now_s: float) -> QueuedPodInfo | None:
-        """The pod to try next. It stays in the queue until it is placed, parked or removed."""
-        while (timer := self._timers.first()) and timer[0] <= now_s:
-            self._make_due(timer[1], overdue=timer[1].overdue_at_s <= now_s)
-        first = self._due.first()
-        if first is None:
-            return None
-        item = first[1]
-        if isinstance(item, _Bucket):
-            return item.oldest
-        # A newcomer's turn goes to the sibling that has waited longest, so that a shape is served in order.
-        lot = self._lots.get(item.pod.shape)
-        defers = lot and lot.stage is not _Stage.ASLEEP and not item.pod.nominated_node_name
-        return lot.oldest if lot and defers and lot not in self._aside else item
+    def take_placed(self, uid: str) -> QueuedPodInfo:
+        """Removes a pod that has been given a node. Its siblings follow without backoff."""
+        queued = self._pods[uid]
+        bucket = queued.bucket
+        self.remove(uid)
+        self._let_follow(bucket)
+        return queued
 
-    def join_siblings(self, entry: QueuedPodInfo) -> PodCondition | None:
-        """Parks a fresh pod without a try, if its shape was rejected and nothing has changed since."""
-        lot = self._lots.get(entry.pod.shape)
-        if lot is None or entry.lot or lot.stage is not _Stage.ASLEEP or entry.pod.nominated_node_name:
+    def join_siblings(self, queued: QueuedPodInfo) -> Diagnosis | None:
+        """Parks a new pod without an attempt, if its shape was rejected and nothing has changed since."""
+        bucket = self._buckets.get(queued.pod.shape)
+        if (
+            not bucket
+            or queued.bucket
+            or bucket.stage is not _Stage.UNSCHEDULABLE
+            or queued.pod.nominated_node_name
+        ):
             return None
         self.incoming["unschedulable", "ScheduleAttemptFailure"] += 1
-        self._move(entry, lot)
-        return lot.verdict
+        self._move(queued, bucket)
+        return bucket.diagnosis
 
-    def placed(self, entry: QueuedPodInfo) -> None:
-        """Takes the pod out. Its siblings follow without backoff."""
-        lot = entry.lot
-        self.remove(entry.pod.uid)
-        self._let_follow(lot)
-
-    def park(
+    def add_unschedulable(
         self,
-        entry: QueuedPodInfo,
-        verdict: PodCondition,
+        pods: Sequence[QueuedPodInfo],
+        diagnosis: Diagnosis,
         now_s: float,
         *,
-        key: Hashable,
-        retry_at_s: float | None = None,
-        along: Iterable[QueuedPodInfo] = (),
+        key: Hashable = None,
+        kinds: Container[Kind] | None = None,
     ) -> tuple[Pod, ...]:
-        """Parks the pod with the others of that key, or with None alone.
-
-        Returns those to be told the verdict.
-        """
-        lot = entry.lot if key is None and entry.lot and entry.lot.key is None else self._lots.get(key)
-        lot = lot or _Bucket(key, entry.pod.shape.priority, now_s + RETRY_EVERYTHING_S)
-        recent_pods = [one for one in dict.fromkeys((entry, *along)) if one.lot is not lot]
-        former = {one.lot: None for one in recent_pods}
-        for one in recent_pods:
-            self._move(one, lot)
+        """Parks the pods in the bucket of that key, or with None alone. Returns those to be told why."""
+        head = pods[0]
+        bucket = (
+            head.bucket if key is None and head.bucket and head.bucket.key is None else self._buckets.get(key)
+        )
+        bucket = bucket or _Bucket(key, head.pod.shape.priority, now_s + RETRY_EVERYTHING_S)
+        joining = [one for one in dict.fromkeys(pods) if one.bucket is not bucket]
+        former = {one.bucket: None for one in joining}
+        for one in joining:
+            self._move(one, bucket)
         for siblings in former:
             self._let_follow(siblings)
-        self._entries[entry.pod.uid] = entry
-        self._list(entry)
+        self._pods[head.pod.uid] = head  # After a failed binding, it comes back.
+        self._cluster.groups.put_queued(head.pod, gated=False)
         self.incoming["unschedulable", "ScheduleAttemptFailure"] += 1
-        # Events expire, so everyone is told again now and then even if the verdict stands.
-        tell_all = lot.verdict != verdict or lot.overdue_at_s <= now_s
-        if lot.overdue_at_s <= now_s:
-            lot.overdue_at_s = now_s + RETRY_EVERYTHING_S
-        lot.verdict = verdict
-        lot.failures += 1
-        lot.backoff_ends_at_s = now_s + self.backoff_s(entry.attempts if key is None else lot.failures)
-        self._leave_stage(lot)
-        lot.stage = _Stage.ASLEEP
-        self._asleep[lot] = None
-        self._withdraw(lot)
-        self._timers.put(lot, lot.overdue_at_s if retry_at_s is None else min(retry_at_s, lot.overdue_at_s))
+
+        # Events expire, so everyone is told again now and then even if the diagnosis stands.
+        tell_all = bucket.diagnosis != diagnosis or bucket.overdue_at_s <= now_s
+        if bucket.overdue_at_s <= now_s:
+            bucket.overdue_at_s = now_s + RETRY_EVERYTHING_S
+        bucket.diagnosis, bucket.kinds = diagnosis, kinds
+        bucket.failures += 1
+        bucket.backoff_ends_at_s = now_s + self.backoff_s(head.attempts if key is None else bucket.failures)
+        self._leave_stage(bucket)
+        bucket.stage = _Stage.UNSCHEDULABLE
+        self._unschedulable[bucket] = None
+        self._withdraw(bucket)
+        retry_at_s = math.inf if diagnosis.retry_at_s is None else diagnosis.retry_at_s
+        self._timers.put(bucket, min(retry_at_s, bucket.overdue_at_s))
         return tuple(
-            one.pod for one in (lot.entries.values() if tell_all else dict.fromkeys((entry, *recent_pods)))
+            one.pod for one in (bucket.members.values() if tell_all else dict.fromkeys((head, *joining)))
         )
 
-    def backoff_s(self, failures: int) -> float:
-        return min(self._initial_backoff_s * 2.0 ** min(failures - 1, 40), self._max_backoff_s)
+    def move_all_to_backoff(self, kind: Kind | None = None) -> None:
+        """Something has changed. With a kind, only the pods that it concerns are tried again."""
+        self.changes += 1
+        for bucket in list(reversed(self._unschedulable)) if self._unschedulable else ():
+            if kind is None or bucket.kinds is None or kind in bucket.kinds:
+                self._back_off(bucket)
 
-    def _back_off(self, lot: _Bucket) -> None:
-        self._asleep.pop(lot, None)
-        lot.stage = _Stage.BACKING_OFF
-        self._backing_off.setdefault(lot.priority, {})[lot] = None
-        self.incoming["backoff", "ClusterChange"] += len(lot.entries)
-        self._timers.put(lot, min(lot.backoff_ends_at_s, lot.overdue_at_s))
+    def activate(self, uid: str) -> None:
+        """What the pod was waiting for has happened, so it skips its backoff."""
+        if (queued := self._pods.get(uid)) and queued.bucket:
+            self._make_active(queued.bucket, overdue=True)
 
-    def _let_follow(self, lot: _Bucket | None) -> None:
-        if lot and lot.entries:
-            lot.failures = 0
-            self._make_due(lot, overdue=lot.stage is _Stage.OVERDUE)
+    def extend_backoff(self, uid: str, by_s: float) -> None:
+        if (bucket := self._pods[uid].bucket) and bucket.stage is _Stage.UNSCHEDULABLE:
+            bucket.backoff_ends_at_s += by_s
 
-    def _make_due(self, lot: _Bucket, *, overdue: bool) -> None:
-        self._leave_stage(lot)
-        if lot.stage in (_Stage.ASLEEP, _Stage.BACKING_OFF):
-            cause = "UnschedulableTimeout" if lot.stage is _Stage.ASLEEP else "BackoffComplete"
-            self.incoming["active", cause] += len(lot.entries)
-        if overdue:
-            lot.stage = _Stage.OVERDUE
-            self._timers.discard(lot)
-        else:
-            lot.stage = _Stage.WOKEN
-            self._timers.put(lot, lot.overdue_at_s)
-        self._enter(lot)
+    def put_first(self, uids: Iterable[str]) -> None:
+        """These go before all other pods of their priority."""
+        for queued in filter(None, map(self._pods.get, uids)):
+            if queued.arrival >= 0:
+                queued.arrival -= _HEAD_START
+                if queued.bucket is None:
+                    self._enter(queued)
 
-    def _enter(self, item: QueuedPodInfo | _Bucket) -> None:
+    def wait_for_extender(self, queued: QueuedPodInfo, extender: int) -> None:
+        """The pod, with its bucket, keeps its place, but is not tried until it is called or moved."""
+        item = queued.bucket or queued
+        if queued.bucket and queued.bucket.stage in (_Stage.UNSCHEDULABLE, _Stage.BACKING_OFF):
+            self._make_active(queued.bucket, overdue=False)
         self._withdraw(item)
-        self._due.put(item, _order(item))
+        self._extender_of[item] = extender
+        self._extender_lines[extender].put(item, _order(item))
 
-    def _withdraw(self, item: QueuedPodInfo | _Bucket) -> None:
-        self._due.discard(item)
-        if item in self._aside:
-            self._lines[self._aside.pop(item)].discard(item)
+    def call_next(self, extender: int) -> None:
+        if self._extender_of and (first := self._extender_lines[extender].first()):
+            self._enter(first[1])
 
-    def _list(self, entry: QueuedPodInfo) -> None:
-        if entry.pod.shape.gang and not entry.gated and not entry.pod.terminating:
-            self._members.setdefault(entry.pod.shape.gang.key, {})[entry.pod.uid] = entry
+    def backing_off(self, *, above: int, up_to: float) -> list[Pod]:
+        """One pod of each bucket that is waiting out a backoff, within these priorities."""
+        return [
+            bucket.oldest.pod
+            for priority, buckets in self._backing_off.items()
+            if above < priority <= up_to
+            for bucket in buckets
+        ]
 
-    def _unlist(self, entry: QueuedPodInfo) -> None:
-        gang = entry.pod.shape.gang
-        if gang and self._members.get(gang.key, {}).pop(entry.pod.uid, None) and not self._members[gang.key]:
-            del self._members[gang.key]
+    def backoff_s(self, failures: int) -> float:
+        initial_s, max_s = self._config.pod_initial_backoff_seconds, self._config.pod_max_backoff_seconds
+        return min(initial_s * 2.0 ** min(failures - 1, 40), max_s)
 
-    def _leave_stage(self, lot: _Bucket) -> None:
-        self._asleep.pop(lot, None)
-        if lot.stage is _Stage.BACKING_OFF:
-            del self._backing_off[lot.priority][lot]
-            if not self._backing_off[lot.priority]:
-                del self._backing_off[lot.priority]
+    def _sort_key(self, pod: Pod) -> tuple[float, ...]:
+        return tuple(map(float, self._sorter.unit_key(SchedulingUnit.of(pod))))
 
-    def _move(self, entry: QueuedPodInfo, lot: _Bucket) -> None:
-        self._detach(entry)
-        entry.lot = lot
-        lot.entries[entry.pod.uid] = entry
-        if lot.key:
-            self._lots[lot.key] = lot
+    def _back_off(self, bucket: _Bucket) -> None:
+        del self._unschedulable[bucket]
+        bucket.stage = _Stage.BACKING_OFF
+        self._backing_off.setdefault(bucket.priority, {})[bucket] = None
+        self.incoming["backoff", "ClusterChange"] += len(bucket.members)
+        self._timers.put(bucket, min(bucket.backoff_ends_at_s, bucket.overdue_at_s))
 
-    def _detach(self, entry: QueuedPodInfo) -> None:
-        self._withdraw(entry)
-        lot, entry.lot = entry.lot, None
-        if lot is None:
+    def _let_follow(self, bucket: _Bucket | None) -> None:
+        if bucket and bucket.members:
+            bucket.failures = 0
+            self._make_active(bucket, overdue=bucket.stage is _Stage.OVERDUE)
+
+    def _make_active(self, bucket: _Bucket, *, overdue: bool) -> None:
+        self._leave_stage(bucket)
+        if bucket.stage in (_Stage.UNSCHEDULABLE, _Stage.BACKING_OFF):
+            cause = "UnschedulableTimeout" if bucket.stage is _Stage.UNSCHEDULABLE else "BackoffComplete"
+            self.incoming["active", cause] += len(bucket.members)
+        if overdue:
+            bucket.stage = _Stage.OVERDUE
+            self._timers.discard(bucket)
+        else:
+            bucket.stage = _Stage.RETRYING
+            self._timers.put(bucket, bucket.overdue_at_s)
+        self._enter(bucket)
+
+    def _enter(self, item: _Item) -> None:
+        self._withdraw(item)
+        self._active.put(item, _order(item))
+
+    def _withdraw(self, item: _Item) -> None:
+        self._active.discard(item)
+        if item in self._extender_of:
+            self._extender_lines[self._extender_of.pop(item)].discard(item)
+
+    def _leave_stage(self, bucket: _Bucket) -> None:
+        self._unschedulable.pop(bucket, None)
+        if bucket.stage is _Stage.BACKING_OFF:
+            del self._backing_off[bucket.priority][bucket]
+            if not self._backing_off[bucket.priority]:
+                del self._backing_off[bucket.priority]
+
+    def _move(self, queued: QueuedPodInfo, bucket: _Bucket) -> None:
+        self._detach(queued)
+        queued.bucket, bucket.members[queued.pod.uid] = bucket, queued
+        if bucket.key:
+            self._buckets[bucket.key] = bucket
+
+    def _detach(self, queued: QueuedPodInfo) -> None:
+        self._withdraw(queued)
+        bucket, queued.bucket = queued.bucket, None
+        if bucket is None:
             return
-        del lot.entries[entry.pod.uid]
-        if not lot.entries:
-            self._leave_stage(lot)
-            self._withdraw(lot)
-            self._timers.discard(lot)
-            if lot.key:
-                del self._lots[lot.key]
+        del bucket.members[queued.pod.uid]
+        if not bucket.members:
+            self._leave_stage(bucket)
+            self._withdraw(bucket)
+            self._timers.discard(bucket)
+            if bucket.key:
+                del self._buckets[bucket.key]
+
+
+def _order(item: _Item) -> tuple[tuple[float, ...], bool, int]:
+    if isinstance(item, QueuedPodInfo):
+        return item.sort_key, False, item.arrival
+    oldest = item.oldest
+    return oldest.sort_key, item.stage is _Stage.RETRYING and oldest.arrival >= 0, oldest.arrival
+
+
+def _keeps_backoff(queued: QueuedPodInfo, bucket: _Bucket, pod: Pod) -> bool:
+    """Otherwise an extender that labels and rejects the pod in each call is asked without pause."""
+    old, new = queued.pod.shape, pod.shape
+    is_relabelled = (old.spec, old.group) == (new.spec, new.group) and not pod.terminating
+    return queued.was_sent_to_extender and is_relabelled and bucket.key is not old

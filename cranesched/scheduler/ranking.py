@@ -4,14 +4,11 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from cranesched.api.node_set import REAL_NODES
 from cranesched.cache.cluster import Cluster
-from cranesched.framework.plugin import Rank
-from cranesched.framework.resource_scores import padded_terms
-from cranesched.kernels import resources, selection
+from cranesched.framework.rules import Rank
+from cranesched.framework.tiers import Tier
+from cranesched.kernels import selection
 from cranesched.kernels.arrays import Ints, Rows
-from cranesched.plugins.pools.eligibility import Tier
-from cranesched.plugins.pools.policy import Fit
 from cranesched.scheduler.compiled_plugins import CompiledPlugins, summed
 from cranesched.scheduler.scoring import Scoring
 
@@ -22,34 +19,38 @@ _MAX_ROUNDS = 16
 
 
 class Ranker:
+    """Chooses among the nodes that passed the filters."""
+
     def __init__(self, cluster: Cluster) -> None:
         self._cluster = cluster
         self._totals = Scoring(cluster.resources).totals
         self._samples_taken = 0
 
-    def best(self, plan: CompiledPlugins, tier: Tier, feasible: Rows, bonus: Ints | None = None) -> int:
+    def best(self, compiled: CompiledPlugins, tier: Tier, feasible: Rows, bonus: Ints | None = None) -> int:
         """`bonus` is by row, and joins the scores."""
-        rows = self._sample(self._finalists(plan, tier, feasible), plan.profile.percentage_of_nodes_to_score)
-        totals = self._totals(plan, rows)
+        rows = self._sample(
+            self._finalists(compiled, tier, feasible), compiled.profile.percentage_of_nodes_to_score
+        )
+        totals = self._totals(compiled, rows)
         if bonus is not None:
             totals += bonus[rows]
-        return selection.best(totals, self._cluster.resources.pod_counts, plan.profile.packs, rows)
+        return selection.best(totals, self._cluster.resources.pod_counts, compiled.profile.packs, rows)
 
-    def at_most(self, plan: CompiledPlugins, tier: Tier, feasible: Rows, count: int) -> Rows:
+    def at_most(self, compiled: CompiledPlugins, tier: Tier, feasible: Rows, count: int) -> Rows:
         """The best by rank, and then others. Scores play no part, since an extender's may overturn them."""
         if len(feasible) <= count:
             return feasible
-        finalists = self._spaced(self._finalists(plan, tier, feasible), count)
+        finalists = self._spaced(self._finalists(compiled, tier, feasible), count)
         others = feasible[np.isin(feasible, finalists, invert=True)]
         return np.concatenate((finalists, self._spaced(others, count - len(finalists))))
 
-    def batches(self, plan: CompiledPlugins, tier: Tier, feasible: Rows) -> Iterator[Rows]:
+    def batches(self, compiled: CompiledPlugins, tier: Tier, feasible: Rows) -> Iterator[Rows]:
         """All the rows, the best first, in batches that grow."""
         size = 4
         for _ in range(_MAX_ROUNDS):
-            finalists = self._finalists(plan, tier, feasible)
+            finalists = self._finalists(compiled, tier, feasible)
             feasible = feasible[np.isin(feasible, finalists, invert=True)]
-            rows = finalists[np.argsort(-self._totals(plan, finalists), kind="stable")]
+            rows = finalists[np.argsort(-self._totals(compiled, finalists), kind="stable")]
             while len(rows):
                 yield rows[:size]
                 rows, size = rows[size:], min(2 * size, 256)
@@ -57,30 +58,15 @@ class Ranker:
                 return
         yield feasible
 
-    def _finalists(self, plan: CompiledPlugins, tier: Tier, feasible: Rows) -> Rows:
+    def _finalists(self, compiled: CompiledPlugins, tier: Tier, feasible: Rows) -> Rows:
         """Those that tie on all that counts before the scores."""
-        rows = feasible = _lowest((*plan.overriding_ranks, *tier.ranks), feasible)
-        has_fit = any(pool.fit for pool, _ in tier.pools)
-        if has_fit:
-            parts = [
-                self._fittest(
-                    plan, pool.fit, feasible if len(tier.pools) == 1 else feasible[np.isin(feasible, own)]
-                )
-                for pool, own in tier.pools
-            ]
-            rows = np.concatenate(parts)
-        if plan.preferences and (has_fit or plan.ranks):
-            preferences = summed(plan.preferences, rows)
+        rows = _lowest((*compiled.overriding_ranks, *tier.ranks), feasible)
+        if tier.best_fit:
+            rows = tier.best_fit(rows)
+        if compiled.preferences and (tier.best_fit or compiled.ranks):
+            preferences = summed(compiled.preferences, rows)
             rows = rows[preferences == preferences.max()]
-        return _lowest(plan.ranks, rows)
-
-    def _fittest(self, plan: CompiledPlugins, fit: Fit | None, rows: Rows) -> Rows:
-        if fit is None or not len(rows):
-            return rows
-        tracker = self._cluster.resources
-        terms = padded_terms(tracker, plan.shape, fit.weights)
-        is_real = self._cluster.nodes.within(REAL_NODES)
-        return resources.fittest(tracker.allocatable, tracker.requested, terms, fit.packs, is_real, rows)
+        return _lowest(compiled.ranks, rows)
 
     def _sample(self, rows: Rows, percentage: int) -> Rows:
         wanted = max(_MIN_NODES_TO_SCORE, len(self._cluster.nodes) * percentage // 100)

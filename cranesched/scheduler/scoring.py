@@ -14,30 +14,32 @@ _REMEMBERED_PLANS = 32
 
 
 class Scoring:
+    """Sums weighted scores, and remembers those that depend only on a node's requests."""
+
     def __init__(self, tracker: ResourceTracker) -> None:
         self._tracker = tracker
         # By row: the ledger's version that was scored, and the sum. None for a plan that was used only once.
         self._memory: OrderedDict[CompiledPlugins, tuple[Ints, Ints] | None] = OrderedDict()
 
-    def totals(self, plan: CompiledPlugins, rows: Rows) -> Ints:
+    def totals(self, compiled: CompiledPlugins, rows: Rows) -> Ints:
         """The weighted sum for each of the rows, leaving out the scores that are the same everywhere."""
-        totals = self._by_requests(plan, rows)
-        for _, scorer, weight in plan.other_scorers:
+        totals = self._by_requests(compiled, rows)
+        for _, scorer, weight in compiled.other_scorers:
             scorer(rows, weight, totals)
         return totals
 
-    def _by_requests(self, plan: CompiledPlugins, rows: Rows) -> Ints:
+    def _by_requests(self, compiled: CompiledPlugins, rows: Rows) -> Ints:
         memory, versions = self._memory, self._tracker.versions
-        if plan not in memory:
-            memory[plan] = None
+        if compiled not in memory:
+            memory[compiled] = None
             if len(memory) > _REMEMBERED_PLANS:
                 memory.popitem(last=False)
-            return summed(plan.request_scorers, rows)
-        memory.move_to_end(plan)
-        known = memory[plan]
+            return summed(compiled.request_scorers, rows)
+        memory.move_to_end(compiled)
+        known = memory[compiled]
         if known is None or len(known[0]) != len(versions):
-            known = memory[plan] = np.full_like(versions, -1), np.empty_like(versions)
+            known = memory[compiled] = np.full_like(versions, -1), np.empty_like(versions)
         seen, sums = known
         changed = selection.catch_up(seen, versions, rows)
-        sums[changed] = summed(plan.request_scorers, changed)
+        sums[changed] = summed(compiled.request_scorers, changed)
         return selection.gather(sums, rows)

@@ -12,7 +12,7 @@ from cranesched.api.pod import Pod
 from cranesched.framework.steps import Write
 from cranesched.kube.client import Client
 from cranesched.kube.coalescing_queue import CoalescingQueue
-from cranesched.kube.conditions import ConditionWriter
+from cranesched.kube.conditions import ConditionWriter, condition_for
 from cranesched.kube.events import (
     FAILED_SCHEDULING,
     POLICY_CONFLICT,
@@ -25,7 +25,7 @@ from cranesched.kube.evictions import Evictor
 from cranesched.kube.extenders.client import ExtenderClient
 from cranesched.kube.transport import NoAnswerError, StatusError
 from cranesched.kube.write_scheduler import WriteScheduler
-from cranesched.scheduler.decisions import Placement, Rejection, Skip, parts_of
+from cranesched.scheduler.decisions import Action, Placement, Preemption, Rejection, Skip
 from cranesched.scheduler.engine import Engine
 from cranesched.scheduler.extenders.requests import ExtenderRequest
 from cranesched.server.metrics import Metrics
@@ -46,7 +46,7 @@ class Dispatcher:
     def __init__(
         self, engine: Engine, client: Client, writes: WriteScheduler, metrics: Metrics, caller: ExtenderClient
     ) -> None:
-        engine.turns.is_offline = False
+        engine.go_live(metrics.stage_ended)
         self.events = EventRecorder(writes, client.clock)
         self._engine = engine
         self._clock = client.clock
@@ -55,9 +55,9 @@ class Dispatcher:
         self._steps = StepRunner(engine, client, writes, caller)
         self._caller = caller
         # The engine has at most one out for each extender.
-        self._questions: asyncio.Queue[ExtenderRequest] = asyncio.Queue()
+        self._extender_requests: asyncio.Queue[ExtenderRequest] = asyncio.Queue()
         self._evictor = Evictor(writes, self._clock)
-        self._conditions = ConditionWriter(writes, self._clock, engine.waiting_pod)
+        self._conditions = ConditionWriter(writes, self._clock, engine.queued_pod)
         self._write_queues: list[CoalescingQueue[Any]] = [*self._conditions.queues, self.events.queue]
         self._has_news = asyncio.Event()
         self._is_stopping = False
@@ -116,48 +116,62 @@ class Dispatcher:
         while writes < self._writes.lookahead and (now_s := self._clock.now_s()) < ends_at_s:
             self._metrics.decision_began(now_s)
             decision = self._engine.decide(now_s)
+            self._log_defects()
             if decision is None:
                 return False
             self._metrics.decided(taken_s := self._clock.now_s() - now_s)
             if taken_s > _LONG_S:
-                # All the pods of a decision are parked together.
-                rejections = (part for part in parts_of(decision) if isinstance(part, Rejection))
-                if first := next((pod for rejection in rejections for pod in rejection.pods), None):
-                    self._engine.queue.extend_backoff(first.uid, taken_s)
-            for work in (work for part in parts_of(decision) for work in self._act(part, now_s)):
+                self._engine.extend_backoff(decision, taken_s)
+            for work in (work for action in decision for work in self._act(action, now_s)):
                 start(work)
                 writes += 1
         return True
 
-    def _act(
-        self, decision: Placement | Rejection | Skip | ExtenderRequest, began_at_s: float
-    ) -> list[Coroutine[Any, Any, None]]:
-        if isinstance(decision, ExtenderRequest):
-            self._questions.put_nowait(decision)
-            return []
-        if not isinstance(decision, Skip) and decision.conflict:
-            pod = decision.pod if isinstance(decision, Placement) else decision.pods[0]
-            self.events.record(subject_of(pod), decision.profile, POLICY_CONFLICT, decision.conflict)
-        if isinstance(decision, Placement):
-            if policy := decision.policy:  # In TKE's words, which its users search for.
-                named = {f"{policy.kind.name}Name": policy.name}
-                _log.info("preScore", pod=decision.pod.key, **named, group=decision.pool_name)
-            self._conditions.cancel(decision.pod.uid)
-            return [self._place(decision, began_at_s)]
-        if isinstance(decision, Rejection):
-            self._report(decision, began_at_s)
-            return [
-                *(self._evict(victim, decision) for victim in decision.victims),
-                *map(self._remedy, decision.fixes),
-            ]
-        note = f"skip schedule deleting pod: {decision.pod.key}"
-        self.events.record(subject_of(decision.pod), decision.profile, FAILED_SCHEDULING, note)
+    def _act(self, action: Action, began_at_s: float) -> list[Coroutine[Any, Any, None]]:
+        """Returns the writes to start."""
+        match action:
+            case Placement(pod=pod, policy=policy):
+                self._note_conflict(pod, action)
+                if policy:  # In TKE's words, which its users search for.
+                    _log.info(
+                        "preScore",
+                        pod=pod.key,
+                        **{f"{policy.kind.name}Name": policy.name},
+                        group=action.pool_name,
+                    )
+                self._conditions.cancel(pod.uid)
+                return [self._place(action, began_at_s)]
+            case Rejection():
+                self._note_conflict(action.pods[0], action)
+                self._report(action, began_at_s)
+            case Preemption():
+                self._metrics.preempted(action)
+                return [self._evict(victim, action) for victim in action.victims]
+            case Write():
+                return [self._write_for_later(action)]
+            case Skip(pod=pod):
+                self.events.record(
+                    subject_of(pod),
+                    action.profile,
+                    FAILED_SCHEDULING,
+                    f"skip schedule deleting pod: {pod.key}",
+                )
+            case ExtenderRequest():
+                self._extender_requests.put_nowait(action)
         return []
+
+    def _note_conflict(self, pod: Pod, action: Placement | Rejection) -> None:
+        if action.conflict:
+            self.events.record(subject_of(pod), action.profile, POLICY_CONFLICT, action.conflict)
+
+    def _log_defects(self) -> None:
+        while defects := self._engine.cluster.defects:
+            _log.error("a plugin failed", exc_info=defects.popleft())
 
     async def _ask_extenders(self) -> None:
         while True:
-            question = await self._questions.get()
-            self._engine.answer(question, await self._caller.ask(question))
+            request = await self._extender_requests.get()
+            self._engine.respond(request, await self._caller.ask(request))
             self._has_news.set()
 
     async def _place(self, placement: Placement, began_at_s: float) -> None:
@@ -175,42 +189,42 @@ class Dispatcher:
             note = f"Successfully assigned {pod.key} to {pod.node_name}"
             self.events.record(subject_of(pod), placement.profile, SCHEDULED, note)
 
-    async def _evict(self, victim: Pod, nomination: Rejection) -> None:
-        preemptor, node_name = nomination.pods[0], victim.node_name
+    async def _evict(self, victim: Pod, preemption: Preemption) -> None:
+        preemptor, node_name = preemption.preemptor_of(victim), victim.node_name
         about = {"pod": victim.key, "node": node_name, "preemptor": preemptor.key}
         is_called_off = False
 
         def is_needed() -> bool:
             nonlocal is_called_off
-            is_called_off = (
-                self._engine.nominations.node_of(preemptor.uid) != nomination.verdict.nominated_node_name
-            )
+            is_called_off = not self._engine.is_wanted(preemption)
             return not is_called_off
 
         try:
-            if await self._evictor.evict(victim, nomination.profile, is_needed=is_needed):
+            if await self._evictor.evict(victim, preemption.profile, is_needed=is_needed):
                 _log.info("preempted a pod", **about)
                 note = f"Preempted by pod {preemptor.uid} on node {node_name}"
                 self.events.record(
-                    subject_of(victim), nomination.profile, PREEMPTED, note, subject_of(preemptor)
+                    subject_of(victim), preemption.profile, PREEMPTED, note, subject_of(preemptor)
                 )
             if not is_called_off:
                 return
         except (NoAnswerError, StatusError) as error:
             _log.warning("could not preempt a pod", **about, error=str(error))
-        self._engine.spare(victim)
+        self._engine.cancel_eviction(victim)
         self._has_news.set()
 
-    async def _remedy(self, write: Write) -> None:
+    async def _write_for_later(self, write: Write) -> None:
         if problem := await self._steps.write(write):
             _log.warning("could not make way for a pod", error=problem)
 
     def _report(self, rejection: Rejection, began_at_s: float) -> None:
-        verdict = rejection.verdict
-        if rejection.exception:
-            _log.error("a defect stopped a decision", pod=rejection.pods[0].key, exc_info=rejection.exception)
-        _log.debug("not scheduled", pod=rejection.pods[0].key, reason=verdict.reason, message=verdict.message)
+        condition = condition_for(rejection)
+        if defect := rejection.diagnosis.exception:
+            _log.error("a defect stopped a decision", pod=rejection.pods[0].key, exc_info=defect)
+        _log.debug(
+            "not scheduled", pod=rejection.pods[0].key, reason=condition.reason, message=condition.message
+        )
         self._metrics.rejected(rejection, began_at_s)
         for pod in rejection.pods:
-            self._conditions.want(pod, verdict)
-            self.events.record(subject_of(pod), rejection.profile, FAILED_SCHEDULING, verdict.message)
+            self._conditions.want(pod, condition)
+            self.events.record(subject_of(pod), rejection.profile, FAILED_SCHEDULING, condition.message)

@@ -7,11 +7,12 @@ from prometheus_client import CollectorRegistry, ProcessCollector, disable_creat
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
+from cranesched.framework.diagnosis import SCHEDULER_ERROR
 from cranesched.framework.plugin import ExtensionPoint
 from cranesched.kube.client import Client
 from cranesched.kube.informer import Informer
 from cranesched.kube.lease import Elector
-from cranesched.scheduler.decisions import SCHEDULER_ERROR, Placement, Rejection
+from cranesched.scheduler.decisions import Placement, Preemption, Rejection
 from cranesched.scheduler.engine import Engine
 from cranesched.server.metric_types import Buckets, Counts, Histogram, Labels
 
@@ -104,10 +105,11 @@ class Metrics:
         self._algorithm_s.observe(duration_s)
 
     def rejected(self, rejection: Rejection, began_at_s: float) -> None:
-        result = "error" if rejection.verdict.reason == SCHEDULER_ERROR else "unschedulable"
+        result = "error" if rejection.diagnosis.condition_reason == SCHEDULER_ERROR else "unschedulable"
         self._attempted(result, rejection.profile, self._client.clock.now_s() - began_at_s)
-        if rejection.victims:
-            self._victims.observe(len(rejection.victims))
+
+    def preempted(self, preemption: Preemption) -> None:
+        self._victims.observe(len(preemption.victims))
 
     def steps_ended(self, placement: Placement, began_at_s: float, *, went_well: bool) -> None:
         duration_s = self._client.clock.now_s() - began_at_s
@@ -131,12 +133,12 @@ class StateCollector(Collector):
         self._elector = elector
 
     def collect(self) -> Iterable[Metric]:
-        queue, cluster = self._engine.queue, self._engine.cluster
-        yield gauge("scheduler_pending_pods", "Pods that wait for a node.", "queue", queue.sizes())
+        queue, cluster = self._engine.queue_stats(), self._engine.cluster
+        yield gauge("scheduler_pending_pods", "Pods that wait for a node.", "queue", queue.sizes)
         sizes = {
             "nodes": len(cluster.nodes),
             "pods": len(cluster.pods),
-            "assumed_pods": self._engine.assumed_count,
+            "assumed_pods": queue.assumed,
         }
         yield gauge("scheduler_cache_size", "Objects in the scheduler's state.", "type", sizes)
         yield gauge(

@@ -10,7 +10,7 @@ from typing import Any
 
 import structlog
 
-from cranesched.api.kinds import LOAD_REF, NODE, POD, Ref
+from cranesched.api.kinds import NODE, POD, Ref
 from cranesched.api.node import Node
 from cranesched.cache.cluster import Cluster
 from cranesched.config.scheduler import Config
@@ -21,13 +21,14 @@ from cranesched.kube.extenders.endpoint import Endpoint
 from cranesched.kube.informer import WATCH_S
 from cranesched.kube.lease import LEASE, Elector
 from cranesched.kube.write_scheduler import WriteScheduler
-from cranesched.plugins.load.io.metrics import LoadCollector
+from cranesched.plugins.load.api.objects import LOAD_REF
 from cranesched.plugins.load.io.poller import Poller, open_source
 from cranesched.plugins.load.needs import load_needs
 from cranesched.scheduler.engine import Engine
 from cranesched.server.descheduling import Descheduling
 from cranesched.server.dispatch import Dispatcher
 from cranesched.server.lease_thread import LeaseThread
+from cranesched.server.load_metrics import LoadCollector
 from cranesched.server.metrics import Metrics, StateCollector
 from cranesched.server.operators.threads import Operators
 from cranesched.server.status_controller import StatusController
@@ -80,7 +81,6 @@ class Scheduler:
         )
         self._is_stopping = False
         client.on_try = self.metrics.request_tried
-        engine.cycle.on_stage = self.metrics.stage_ended
         self.metrics.registry.register(StateCollector(engine, self._watches.informers, self._elector))
         self._poller = self._descheduling = None
         if needs := load_needs(engine):

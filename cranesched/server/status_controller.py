@@ -1,21 +1,19 @@
 """The leader's background work: custom resources' statuses, pods' deletion costs and nodes' annotations."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import Any
 
 from cranesched.api import kinds
 from cranesched.api.kinds import Ref
+from cranesched.framework.observers import DeletionCostReporter, all_statuses
 from cranesched.kube.clock import Clock
 from cranesched.kube.events import SPEC_WARNING, EventRecorder, ObjectReference
 from cranesched.kube.informer import Informer
 from cranesched.kube.patches import CostWriter, NodeAnnotator, StatusWriter
 from cranesched.kube.write_scheduler import WriteScheduler
-from cranesched.plugins.gang.status import pod_group_statuses
 from cranesched.plugins.load.status import NodePolicyController
-from cranesched.plugins.pools.deletion_costs import DeletionCostController
-from cranesched.plugins.pools.status import PolicySummary, summarise
-from cranesched.plugins.quota.status import tree_statuses
 from cranesched.scheduler.engine import Engine
 from cranesched.server.operators.threads import Operators
 
@@ -43,7 +41,6 @@ class StatusController:
         self._operators = operators
         self.statuses = StatusWriter(writes)
         self._costs = CostWriter(writes, engine.cluster.pods.get)
-        self._cost_upkeep = DeletionCostController(engine)
         self._annotator = NodeAnnotator(writes)
         self._node_policies = NodePolicyController(engine)
         self._warnings: dict[Ref, tuple[str, ...]] = {}
@@ -60,7 +57,7 @@ class StatusController:
             self._warnings.pop(ref, None)
 
     async def run(self, informers: Sequence[Informer]) -> None:
-        custom = [informer for informer in informers if informer.kind in kinds.DEFINITIONS]
+        custom = [informer for informer in informers if informer.kind.definition]
         busy_s = 0.0
         unhurried_until_s = self._clock.now_s() + _OPERATORS_DELAY_S
         async with asyncio.TaskGroup() as tasks:
@@ -100,13 +97,9 @@ class StatusController:
     async def _round(self) -> float:
         """Returns the time that it took."""
         busy_s, began_at_s = 0.0, self._clock.now_s()
-        for ref, summary in summarise(self._engine).items():
-            self._report_summary(ref, summary)
-        for ref, fields in tree_statuses(self._engine).items():
+        for ref, fields in all_statuses(self._engine):
             self._report(ref, fields)
-        for ref, fields in pod_group_statuses(self._engine.cluster).items():
-            self.statuses.put(ref, fields)
-        for uids, costs in self._cost_upkeep.workloads():
+        for uids, costs in self._cost_corrections():
             self._costs.put(uids, costs)
             if (taken_s := self._clock.now_s() - began_at_s) > _SLICE_S:
                 busy_s += taken_s
@@ -114,27 +107,22 @@ class StatusController:
                 began_at_s = self._clock.now_s()
         return min(busy_s + self._clock.now_s() - began_at_s, 0.25)
 
+    def _cost_corrections(self) -> Iterator[tuple[list[str], dict[str, int | None]]]:
+        for reporter in self._engine.plugins(DeletionCostReporter):
+            corrections = reporter.cost_corrections()
+            yield from iter(partial(self._engine.cluster.guarded, next, corrections, None), None)
+
     def _report_readiness(self, ref: Ref, fields: dict[str, Any]) -> None:
         self.statuses.put(ref, fields, even_if_unchanged=True)
         if (ready := fields["conditions"][0])["status"] != "True":
             self._warn(ref, ready["message"])
 
-    def _report_summary(self, ref: Ref, summary: PolicySummary) -> None:
-        fields = {
-            "groups": [group._asdict() for group in summary.groups],
-            "podsOutsideGroups": summary.pods_outside_groups,
-            "podsOfOtherSchedulers": summary.pods_of_other_schedulers,
-            "summary": " ".join(f"{group.name}={group.pods}" for group in summary.groups),
-            "warnings": summary.warnings,
-        }
-        self._report(ref, fields)
-
     def _report(self, ref: Ref, fields: dict[str, Any]) -> None:
         self.statuses.put(ref, fields)
-        for warning in fields["warnings"]:
+        for warning in fields.get("warnings", ()):
             if warning not in self._warnings.get(ref, ()):
                 self._warn(ref, warning)
-        self._warnings[ref] = tuple(fields["warnings"])
+        self._warnings[ref] = tuple(fields.get("warnings", ()))
 
     def _warn(self, ref: Ref, note: str) -> None:
         subject = ObjectReference(ref.kind.api_version, ref.kind.name, ref.namespace, ref.name, ref.uid)

@@ -1,7 +1,7 @@
 """Carries out a placement's steps."""
 
 import asyncio
-from collections.abc import Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from functools import partial
 from weakref import WeakValueDictionary
 
@@ -9,13 +9,14 @@ import msgspec
 import structlog
 
 from cranesched.api.pod import Pod
-from cranesched.framework.steps import Bind, Edit, WaitUntil, Write
+from cranesched.framework.diagnosis import internal_error
+from cranesched.framework.steps import Bind, Edit, Step, WaitUntil, Write
 from cranesched.kube.binder import Binder
 from cranesched.kube.client import Client
 from cranesched.kube.extenders.binder import ExtenderBinder
 from cranesched.kube.extenders.client import ExtenderClient
 from cranesched.kube.optimistic_patcher import FIRST_LOOK_S, LONGEST_LOOK_S, OptimisticPatcher
-from cranesched.kube.transport import MERGE_PATCH, NoAnswerError, Request
+from cranesched.kube.transport import MERGE_PATCH, KubeError, NoAnswerError, Request
 from cranesched.kube.write_scheduler import WritePriority, WriteScheduler
 from cranesched.scheduler.decisions import Placement
 from cranesched.scheduler.engine import Engine
@@ -32,7 +33,7 @@ class StepRunner:
         self._writes = writes
         self._binder = Binder(client, writes)
         self._extender_binder = ExtenderBinder(caller, client, writes)
-        self._editor = OptimisticPatcher(client, writes, on_withdrawal=engine.queue.wake)
+        self._editor = OptimisticPatcher(client, writes, on_withdrawal=engine.retry_all)
         self._node_locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
         self._last_stamp_ns = 0
         self._is_stopping = False
@@ -47,21 +48,24 @@ class StepRunner:
         for step in placement.steps:
             if not self._engine.is_assumed(pod.uid):
                 return None
-            match step:
-                case Write():
-                    problem = await self.write(step, lambda: self._engine.is_assumed(pod.uid))
-                case WaitUntil():
-                    problem = await self._wait(step, pod)
-                case Bind():
-                    problem = await self._bind(step, pod)
+            problem = await self._run_step(step, pod)
             if problem:
                 await self._clean_up(placement)
                 return problem
         return None
 
+    async def _run_step(self, step: Step, pod: Pod) -> str | None:
+        match step:
+            case Write():
+                return await self.write(step, lambda: self._engine.is_assumed(pod.uid))
+            case WaitUntil():
+                return await _failing_safely(self._wait(step, pod))
+            case Bind():
+                return await self._bind(step, pod)
+
     async def write(self, step: Write, is_wanted: Callable[[], bool] = lambda: True) -> str | None:
         if isinstance(step.patch, Edit):
-            return await self._editor.apply(step.path, step.patch, is_wanted)
+            return await _failing_safely(self._editor.apply(step.path, step.patch, is_wanted))
         request = Request("PATCH", step.path, msgspec.json.encode(step.patch), MERGE_PATCH)
         try:
             response = await self._writes.send(WritePriority.BINDINGS, request)
@@ -107,3 +111,14 @@ class StepRunner:
             return await self._extender_binder.bind(extender, pod, annotations, is_open=is_open)
         problem = await self._binder.bind(pod, annotations, is_open=is_open)
         return problem and f'running Bind plugin "DefaultBinder": {problem}'
+
+
+async def _failing_safely(step: Awaitable[str | None]) -> str | None:
+    """For a step that calls a plugin's code. Whatever that raises fails only its own placement."""
+    try:
+        return await step
+    except KubeError:
+        raise
+    except Exception as defect:
+        _log.error("a plugin failed", exc_info=defect)
+        return internal_error(defect).text

@@ -7,7 +7,7 @@ from functools import partial
 import structlog
 
 from cranesched.api.kind import Kind
-from cranesched.api.kinds import DEFINITIONS, Ref, forbidden_ref
+from cranesched.api.kinds import Ref, forbidden_ref
 from cranesched.kube.client import Client
 from cranesched.kube.discovery import Discovery
 from cranesched.kube.informer import Handler, Informer, Tap
@@ -43,7 +43,7 @@ class Watches:
                 tap=taps.get(kind),
                 discovery=discovery,
                 on_access_change=partial(self._access_changed, index),
-                on_version=on_version if kind in DEFINITIONS else None,
+                on_version=on_version if kind.definition else None,
             )
             for index, kind in enumerate(kinds)
         ]

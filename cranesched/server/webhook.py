@@ -12,9 +12,10 @@ from cranesched.api import wire
 from cranesched.api.shape import shape_of
 from cranesched.cache.cluster import Cluster
 from cranesched.config.scheduler import STOCK_NAME
-from cranesched.framework.plugin import Diagnosis, ExtensionPoint
+from cranesched.framework.plugin import ExtensionPoint
+from cranesched.framework.profile import Profile
 from cranesched.plugins.load.io.amplifier import JsonPatch, amplifying_patch
-from cranesched.scheduler.profiles import Profile
+from cranesched.plugins.unsupported import UnsupportedFeatures
 
 # Above the API server's own limit on an object.
 MAX_BODY_BYTES = 8 << 20
@@ -74,9 +75,6 @@ def _is_ours(raw: msgspec.Raw, profile: Profile) -> bool:
         return False
     # What we cannot schedule is better left with a scheduler that may.
     shape = shape_of(pod)
-    verdicts = (
-        plugin.pre_filter(shape)
-        for plugin in profile.at[ExtensionPoint.PRE_FILTER]
-        if plugin.guards_unsupported
+    return not any(
+        guard.pre_filter(shape) for guard in profile.find(UnsupportedFeatures, ExtensionPoint.PRE_FILTER)
     )
-    return not any(isinstance(verdict, Diagnosis) for verdict in verdicts)

@@ -1,0 +1,1 @@
+"""Runs the scheduler on a cluster that exists only in memory."""

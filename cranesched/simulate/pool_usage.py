@@ -10,7 +10,9 @@ from cranesched.api.pod import Pod
 from cranesched.api.quantity import is_allocatable
 from cranesched.api.requests import Amounts
 from cranesched.cache.nodes import NodeTable
-from cranesched.scheduler.engine import Engine
+from cranesched.framework.handle import SchedulerView
+from cranesched.framework.protocols import NodeTiersPlugin
+from cranesched.framework.tiers import NodeGroup
 
 # What managed services call a node pool. The first that any node has is the one that counts.
 _POOL_LABELS = (
@@ -23,21 +25,13 @@ _POOL_LABELS = (
 )
 
 
-class NodeGroup(NamedTuple):
-    # The policy's kind and name, or empty.
-    policy: str
-    name: str
-    nodes: NodeSet
-    but_not: tuple[NodeSet, ...] = ()
-
-
 class PoolUsage(NamedTuple):
     nodes: int
     requested: Counter[str]
     allocatable: Counter[str]
 
 
-def node_groups(engine: Engine, nodes: Sequence[Node], label: str | None) -> list[NodeGroup]:
+def node_groups(engine: SchedulerView, nodes: Sequence[Node], label: str | None) -> list[NodeGroup]:
     """Each policy's pools, the nodes by a label, and all nodes. With no pools, a usual label stands in."""
     groups = list(dict.fromkeys(policy_pools(engine)))
     if not (groups or label):
@@ -52,14 +46,10 @@ def usual_pool_label(nodes: Sequence[Node]) -> str:
     return next((key for key in _POOL_LABELS if any(key in node.labels for node in nodes)), "")
 
 
-def policy_pools(engine: Engine) -> Iterator[NodeGroup]:
+def policy_pools(engine: SchedulerView) -> Iterator[NodeGroup]:
     for profile in engine.profiles.values():
-        for order in (order for plugin in profile.pooling for order in plugin.all_pools()):
-            ref = order.source
-            assert ref
-            policy = f"{ref.kind.name} {f'{ref.namespace}/' * bool(ref.namespace)}{ref.name}"
-            for index, pool in enumerate(order.pools):
-                yield NodeGroup(policy, pool.name, pool.nodes, tuple(order.rivals_of(index, {})))
+        for plugin in profile.having(NodeTiersPlugin):
+            yield from plugin.node_groups()
 
 
 def usage_of(groups: Iterable[NodeGroup], nodes: Iterable[Node], pods: Iterable[Pod]) -> list[PoolUsage]:

@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
-from itertools import count
+from itertools import chain, count
 from typing import NamedTuple
 
 from cranesched.api.kinds import ref_of
 from cranesched.api.pod import Pod
+from cranesched.framework.messages import message_of
 from cranesched.framework.steps import Bind
-from cranesched.scheduler.decisions import Placement, Rejection, parts_of
+from cranesched.scheduler.decisions import Placement, Preemption, Rejection, Skip
 from cranesched.scheduler.engine import Engine
 from cranesched.scheduler.queue import RETRY_EVERYTHING_S
 
@@ -42,7 +43,7 @@ class Simulation:
         self._successor_of = successor_of
         self._engine = engine
         self._serial = count()
-        engine.gangs.holds.is_enabled = False  # No pod ever finishes here, so held nodes would not drain.
+        engine.pods_finish = False
         self._now_s = now_s
         # When the last of the timeouts that pods are waiting out ends.
         self._quiet_at_s = now_s
@@ -59,21 +60,26 @@ class Simulation:
 
     def _round(self) -> bool:
         progressed = False
-        for decision in (
-            part for found in iter(lambda: self._engine.decide(self._now_s), None) for part in parts_of(found)
-        ):
-            if isinstance(decision, Placement):
-                self._place(decision)
+        for action in chain.from_iterable(iter(lambda: self._engine.decide(self._now_s), None)):
+            if isinstance(action, Placement):
+                self._place(action)
                 progressed = True
-            elif isinstance(decision, Rejection):
-                for pod in decision.pods:
-                    self._outcome(pod).reason = decision.verdict.message
-                self._quiet_at_s = max(self._quiet_at_s, decision.retry_at_s or 0.0)
-                if decision.verdict.nominated_node_name:
-                    self._make_room(decision)
-            else:
-                self._outcome(decision.pod).reason = f"skip schedule deleting pod: {decision.pod.key}"
+            elif isinstance(action, Rejection):
+                self._reject(action)
+            elif isinstance(action, Preemption):
+                self._evict(action)
+            elif isinstance(action, Skip):
+                self._outcome(action.pod).reason = f"skip schedule deleting pod: {action.pod.key}"
         return progressed
+
+    def _reject(self, rejection: Rejection) -> None:
+        message = message_of(rejection.diagnosis)
+        for pod in rejection.pods:
+            self._outcome(pod).reason = message
+        if rejection.nominated_node_name:
+            self._let_leave(self._engine.cluster.pods_on(rejection.nominated_node_name))
+        else:
+            self._quiet_at_s = max(self._quiet_at_s, rejection.diagnosis.retry_at_s or 0.0)
 
     def _outcome(self, pod: Pod) -> PodOutcome:
         return self.outcomes.get(pod.uid) or self._successors[pod.uid]
@@ -87,11 +93,10 @@ class Simulation:
             if isinstance(step, Bind):
                 outcome.annotations |= step.stamped(int(self._now_s) * 10**9 + next(self._serial))
 
-    def _make_room(self, nomination: Rejection) -> None:
-        """Victims leave at once, as do the node's terminating pods."""
-        preemptor = nomination.pods[0]
-        self._let_leave(self._engine.cluster.pods_on(nomination.verdict.nominated_node_name))
-        for victim in nomination.victims:
+    def _evict(self, preemption: Preemption) -> None:
+        """Victims leave at once."""
+        for victim in preemption.victims:
+            preemptor = preemption.preemptor_of(victim)
             self._engine.observe(ref_of(victim), None, self._now_s)
             successor = None
             # What was placed here is not made again, so that two pods cannot take turns for ever.

@@ -22,9 +22,9 @@ from cranesched.plugins.load.needs import LoadNeeds, load_needs
 from cranesched.sources import configuration
 from cranesched.sources.configuration import ResolvedConfig
 from cranesched.sources.connection import Connection, naming_the_cluster
-from cranesched.sources.manifests import schema
 from cranesched.sources.manifests.notes import note_on
 from cranesched.sources.manifests.redaction import Redactor
+from cranesched.sources.manifests.schema import known_kinds
 from cranesched.sources.manifests.snapshot import Snapshot
 
 # Told what is being done, in a few words.
@@ -79,8 +79,11 @@ class Capture:
         snapshot, needs = self._snapshot, load_needs(choice.engine())
         snapshot.configuration = configuration.without_secrets(choice.config)
         snapshot.configuration_source = choice.source
-        policies, *rest = (kind for kind in schema.LISTED if kind not in load.REPORTING_KINDS)
-        await self._read(policies)
+        rest = [
+            kind for kind in known_kinds().listed if kind not in load.REPORTING_KINDS and not kind.pod_marks
+        ]
+        for policies in (kind for kind in known_kinds().listed if kind.pod_marks):
+            await self._read(policies)
         try:
             async with asyncio.TaskGroup() as tasks:
                 for kind in rest:
@@ -119,7 +122,7 @@ class Capture:
             raise KubeError(f"cannot list {kind.plural}: {error}")
         if gap:
             self._snapshot.lacks_pods |= kind is kinds.POD
-            self._gaps[gap].append(_resource(kind))
+            self._gaps[gap].append(kind.resource)
 
     async def _try(self, kind: Kind, namespace: str) -> tuple[str, KubeError | None]:
         try:
@@ -147,12 +150,6 @@ class Capture:
                 self._gaps[_UNREADABLE].append(f"{kind.name} {_name_of(item)}")
         self._count += len(page)
         self._progress(f"Reading {kind.plural}: {self._count:,} objects so far")
-
-
-def _resource(kind: Kind) -> str:
-    """As kubectl and RBAC know it."""
-    is_ambiguous = kind in (*kinds.POD_GROUPS, load.NODE_METRICS)
-    return f"{kind.plural}.{kind.api_version.partition('/')[0]}" if is_ambiguous else kind.plural
 
 
 def _name_of(item: msgspec.Raw) -> str:

@@ -8,18 +8,19 @@ import msgspec
 
 from cranesched.api import documents
 from cranesched.api.errors import InputError, error_context
+from cranesched.api.kind import Kind
 from cranesched.api.settings import read_settings
+from cranesched.api.wire import ConfigMap
 from cranesched.config.scheduler import Config, config_from_documents, default_config, load_config
 from cranesched.kube.client import Client
 from cranesched.kube.pages import pages
 from cranesched.kube.transport import StatusError
-from cranesched.plugins.hardware.api.gpu_reports import ConfigMap
-from cranesched.plugins.hardware.api.kinds import CONFIG_MAP
 from cranesched.plugins.load.args import LoadAwareArgs
 from cranesched.plugins.registry import PLUGINS
 from cranesched.scheduler.engine import Engine
 
 _CHART_LABEL, _CHART_KEY = "app.kubernetes.io/name=cranesched", "config.yaml"
+_CONFIG_MAP = Kind("ConfigMap", "v1", "configmaps", ConfigMap, lambda found: found)
 _USUAL_NAMESPACES = ("kube-system", "cranesched")
 _SETTINGS = (
     "apiVersion",
@@ -82,7 +83,7 @@ async def installed(client: Client, namespace: str) -> ResolvedConfig:
 
 async def _chart_maps(client: Client, namespace: str) -> list[ConfigMap] | None:
     try:
-        listed = pages(client, CONFIG_MAP.path(quote(namespace, safe="")), label_selector=_CHART_LABEL)
+        listed = pages(client, _CONFIG_MAP.path(quote(namespace, safe="")), label_selector=_CHART_LABEL)
         found = [
             msgspec.json.decode(item, type=ConfigMap) async for page in listed for item in page.items or ()
         ]

@@ -10,12 +10,12 @@ from typing import Any, NamedTuple
 
 from kubernetes_asyncio.client import models
 
-from cranesched.api import kinds
 from cranesched.api.errors import quote
 from cranesched.api.quantity import CPU, EPHEMERAL_STORAGE, MEMORY, PODS, is_scalar
+from cranesched.api.scheme import SCHEME
 from cranesched.api.selectors import is_label_key
 from cranesched.api.spelling import likely_name
-from cranesched.sources.manifests import schema
+from cranesched.sources.manifests.schema import known_kinds
 
 _BUILT_IN_GROUPS = (
     "",
@@ -27,7 +27,6 @@ _BUILT_IN_GROUPS = (
     "scheduling.k8s.io",
     "storage.k8s.io",
 )
-_OUR_CUSTOM_KINDS = {kind.name for kind in kinds.DEFINITIONS}
 # Stands for the model of a custom resource, whose spec is checked where it is read.
 _CUSTOM = "Custom"
 _ADDED_FIELDS = {
@@ -97,7 +96,7 @@ class _Place(NamedTuple):
 
 def find_mistakes(kind: str, api_version: str, document: dict[str, Any]) -> list[str]:
     """Each as "field: cause". In an export, an unknown field counts only if it has a likely name."""
-    if kind not in schema.KINDS:
+    if kind not in known_kinds().by_name:
         return _misspelt_kind(kind, api_version)
     if not (model := _model_of(kind, api_version)):
         return []
@@ -120,14 +119,14 @@ def _misspelt_kind(kind: str, api_version: str) -> list[str]:
 def _likely_kind(kind: str, group: str) -> str | None:
     if hasattr(models, f"V1{kind}"):
         return None
-    return likely_name(kind, (name for name, (own, _) in schema.KINDS.items() if group in ("", own)))
+    return likely_name(kind, (name for name, (own, _) in known_kinds().by_name.items() if group in ("", own)))
 
 
 def _model_of(kind: str, api_version: str) -> str:
     """Empty if the library has none."""
-    if kind in _OUR_CUSTOM_KINDS:
+    if (known := SCHEME.kind_of(kind, api_version)) and known.definition:
         return _CUSTOM
-    if schema.KINDS[kind][0] not in _BUILT_IN_GROUPS:
+    if known_kinds().by_name[kind][0] not in _BUILT_IN_GROUPS:
         return ""
     name = (api_version.rpartition("/")[2] or "v1").capitalize() + kind
     # The library puts the group first where two groups have a type of one name.

@@ -5,7 +5,8 @@ import shlex
 
 from msgspec.structs import replace
 
-from cranesched.explain.explanation import Edit, Explanation, ObjectName
+from cranesched.explain.explanation import Edit, Explanation
+from cranesched.framework.descriptions import ObjectName
 from cranesched.sources.connection import Connection
 
 

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from cranesched.api import kinds
 from cranesched.api.errors import InputError, quote
-from cranesched.api.kinds import LOAD_REF, Ref
+from cranesched.api.kinds import Ref
 from cranesched.api.node import Node
 from cranesched.api.pod import Pod
 from cranesched.explain.explainer import explain
@@ -21,6 +21,7 @@ from cranesched.kube.discovery import Discovery
 from cranesched.kube.informer import WATCH_S, Informer
 from cranesched.kube.pages import pages
 from cranesched.kube.transport import KubeError
+from cranesched.plugins.load.api.objects import LOAD_REF
 from cranesched.plugins.load.io.poller import Poller, open_source
 from cranesched.plugins.load.io.prometheus_proxy import open_prometheus
 from cranesched.plugins.load.io.source import Source, SourceError
@@ -76,7 +77,7 @@ class LiveView:
         return any(informer.staleness_s() > _MAX_SILENCE_S for informer in self._informers)
 
     def waiting(self) -> Iterable[Pod]:
-        return self.engine.queue.pods()
+        return self.engine.queued_pods()
 
     def explain(self, namespace: str, name: str) -> Explanation:
         pods = chain(self.waiting(), self.engine.cluster.pods.values())

@@ -8,9 +8,9 @@ from typing import NamedTuple
 from cranesched.api import kinds
 from cranesched.api.node import Node
 from cranesched.api.pod import Pod
-from cranesched.plugins.pools.status import summarise
-from cranesched.plugins.quota.status import tree_statuses
-from cranesched.simulate.pool_usage import NodeGroup, PoolUsage, node_groups, usage_of
+from cranesched.framework.observers import all_statuses
+from cranesched.framework.tiers import NodeGroup
+from cranesched.simulate.pool_usage import PoolUsage, node_groups, usage_of
 from cranesched.simulate.simulation import Eviction, PodOutcome, Simulation
 from cranesched.sources.capture import Progress
 from cranesched.sources.changes.removal import Removal
@@ -119,6 +119,7 @@ def _overdrawn_budgets(loaded: LoadedCluster, outcomes: Iterable[PodOutcome]) ->
 
 
 def _warnings(loaded: LoadedCluster) -> list[str]:
-    found = [(ref, policy.warnings) for ref, policy in summarise(loaded.engine).items()]
-    found += [(ref, status["warnings"]) for ref, status in tree_statuses(loaded.engine).items()]
-    return [f"{ref.kind.name} {ref.name}: {warning}" for ref, warnings in found for warning in warnings]
+    statuses = all_statuses(loaded.engine)
+    return [
+        f"{ref.kind.name} {ref.name}: {one}" for ref, status in statuses for one in status.get("warnings", ())
+    ]

@@ -1,6 +1,7 @@
 """What the page may ask for. These routes serve the page alone, and may change with it."""
 
 from collections.abc import Callable, Iterable, Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -10,10 +11,9 @@ from aiohttp.typedefs import Handler
 
 from cranesched.api.errors import InputError
 from cranesched.explain.explanation import Explanation
+from cranesched.framework.observers import DashboardPlugin, DashboardView
 from cranesched.framework.window import Window
-from cranesched.plugins.gang.view import gang_list
-from cranesched.plugins.hardware.view import card_list
-from cranesched.plugins.quota.view import quota_list
+from cranesched.plugins.registry import PLUGINS
 from cranesched.sources.cluster_view import ClusterView
 from cranesched.ui.guard import add_safety_headers, only_from_here
 from cranesched.ui.views.nodes import node_details, node_map
@@ -37,12 +37,16 @@ def dashboard(view: ClusterView, describe: Describe) -> web.Application:
             engine, _window(query), by=query.get("by", ""), colour=query.get("colour", "")
         ),
         "node": lambda query: node_details(engine, query.get("name", "")),
-        "gpus": lambda query: card_list(engine, _window(query)),
-        "quotas": lambda query: quota_list(engine, _window(query)),
-        "gangs": lambda query: gang_list(engine, view.waiting(), _window(query)),
         "waiting": lambda query: waiting.groups(_window(query)),
         "pod": explanation,
     }
+
+    def windowed(render: DashboardView, query: _Query) -> dict[str, Any]:
+        return render(engine, _window(query))
+
+    for plugin in PLUGINS:
+        if issubclass(plugin, DashboardPlugin):
+            views |= {name: partial(windowed, render) for name, render in plugin.dashboard_views().items()}
 
     def answering(render: Callable[[_Query], dict[str, Any]]) -> Handler:
         async def answer(request: web.Request) -> web.Response:

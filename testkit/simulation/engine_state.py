@@ -9,6 +9,7 @@ from cranesched.plugins import relocation
 from cranesched.plugins.hardware.state.cpus import CpuTracker
 from cranesched.plugins.hardware.state.gpus import GpuTracker
 from cranesched.plugins.pools.state import PoolTracker
+from cranesched.plugins.quota.state import QuotaManager
 from cranesched.scheduler.engine import Engine
 
 
@@ -22,15 +23,19 @@ def differences(engine: Engine, fresh: Engine, now_s: float) -> Iterator[str]:
 def _state(engine: Engine, now_s: float) -> Iterator[tuple[tuple[Any, ...], Any]]:
     engine.refresh(now_s)
     cluster = engine.cluster
-    yield ("reservations",), engine.assumed_count
-    yield ("nominees",), sorted(pod.uid for pod in engine.nominations.nominees)
-    yield ("victims",), engine.nominations.doomed
-    yield ("waiting pods",), sum(engine.queue.sizes().values())
+    yield ("reservations",), engine.queue_stats().assumed
+    yield ("nominees",), sorted(pod.uid for pod in engine.cluster.reservations.pods.values())
+    yield ("victims",), engine.cluster.victims
+    yield ("waiting pods",), sum(engine.queue_stats().sizes.values())
     yield ("backlog",), dict(cluster.pending.by_workload)
     yield ("budgets",), {key: account.allowed for key, account in cluster.budgets.accounts.items()}
     yield (
         ("quotas",),
-        {(quota.name, name): used for (quota, name), used in engine.accounts.tracker.used.items() if used},
+        {
+            (quota.name, name): used
+            for (quota, name), used in engine.shared(QuotaManager).used.items()
+            if used
+        },
     )
     pools = cluster.tracker(PoolTracker)
     for name, counts in (
@@ -41,10 +46,10 @@ def _state(engine: Engine, now_s: float) -> Iterator[tuple[tuple[Any, ...], Any]
         yield ("pools", name), {(order.source, *rest): count for (order, *rest), count in counts.items()}
     for pod in cluster.pods.values():
         yield ("pod", pod.key), pod
-        if pod.shape.gang:
+        if pod.shape.group:
             yield (
-                ("gang", pod.shape.gang.key),
-                sorted(member.uid for member in cluster.gangs.placed(pod.shape.gang.key)),
+                ("gang", pod.shape.group),
+                sorted(member.uid for member in cluster.groups.placed(pod.shape.group)),
             )
     for kind in engine.watched_kinds():
         yield ("objects", kind.label), sorted(cluster.store.objects(kind))
@@ -58,20 +63,19 @@ def _state(engine: Engine, now_s: float) -> Iterator[tuple[tuple[Any, ...], Any]
 
 
 def _verdicts(engine: Engine) -> Iterator[tuple[tuple[Any, ...], Any]]:
-    """What each filter says of each kind of pod on each node, which reads every ledger that a plugin keeps.
+    """What each filter says of each kind of pod on each node, which reads every tracker that a plugin keeps.
 
-    Where the descheduler has moved pods from is memory, and no ledger.
+    Where the descheduler has moved pods from is memory, and no tracker.
     """
     cluster = engine.cluster
     rows = np.array([row for _, row in sorted(cluster.nodes.row_of.items())], np.uint32)
-    pods = sorted((*engine.queue.pods(), *cluster.pods.values()), key=lambda pod: pod.key)
-    for shape, name in {pod.shape: pod.key for pod in pods}.items() if len(rows) else ():
-        if profile := engine.profiles.get(shape.spec.scheduler_name):
-            plan = engine.cycle.plan(shape, profile)
-            for rule in plan.filters:
+    pods = sorted((*engine.queued_pods(), *cluster.pods.values()), key=lambda pod: pod.key)
+    for pod in {pod.shape: pod for pod in pods}.values() if len(rows) else ():
+        if engine.profile_of(pod.shape):
+            for rule in engine.compiled(pod).filters:
                 if (
                     (mask := rule.check(rows)) is not None
                     and mask.any()
                     and rule.reasons != relocation.REASONS
                 ):
-                    yield ("the verdict", rule.reasons[0].text, "on", name), mask.tolist()
+                    yield ("the verdict", rule.reasons[0].text, "on", pod.key), mask.tolist()

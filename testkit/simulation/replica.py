@@ -10,14 +10,15 @@ import msgspec
 
 from cranesched.api.kinds import Ref
 from cranesched.api.pod import Pod
-from cranesched.cache.reservations import STAND_IN
 from cranesched.config.scheduler import Config
 from cranesched.kube.client import Client
 from cranesched.kube.transport import Request
+from cranesched.plugins.gang.replacement import PLACEHOLDER
 from cranesched.plugins.hardware.api.cpu_allocation import CpuAllocation
 from cranesched.plugins.hardware.api.gpu_allocation import GpuAllocation
 from cranesched.plugins.load.api.objects import LOAD
-from cranesched.scheduler.decisions import Decision, Placement, Rejection, parts_of
+from cranesched.plugins.quota.state import QuotaManager
+from cranesched.scheduler.decisions import Decision, Placement, Preemption, Rejection
 from cranesched.scheduler.engine import Engine
 from cranesched.server.replica import Scheduler
 from testkit.apiserver.routes import Route
@@ -65,26 +66,21 @@ class Replica(Engine):
 
     def decide(self, now_s: float) -> Decision | None:
         decision = super().decide(now_s)
-        parts = parts_of(decision) if decision else ()
-        rejections = [part for part in parts if isinstance(part, Rejection)]
-        self._run_log.defects += [part.exception for part in rejections if part.exception]
-        for part in parts:
-            if isinstance(part, Placement):
-                self._observations[Act.PLACEMENT, part.pod.key] = self._observed()
-        for part in rejections:
-            for victim in part.victims:
-                self._observations[Act.PREEMPTION, victim.key] = self._observed(part.pods[0])
+        for action in decision or ():
+            if isinstance(action, Rejection) and action.diagnosis.exception:
+                self._run_log.defects.append(action.diagnosis.exception)
+            elif isinstance(action, Placement):
+                self._observations[Act.PLACEMENT, action.pod.key] = self._observed()
+            elif isinstance(action, Preemption):
+                for victim in action.victims:
+                    self._observations[Act.PREEMPTION, victim.key] = self._observed(action.nominations)
+        self._run_log.defects += self.cluster.defects
         return decision
 
-    def _observed(self, preemptor: Pod | None = None) -> ObservedVersions:
+    def _observed(self, claimants: tuple[Pod, ...] = ()) -> ObservedVersions:
         versions = defaultdict(int, self.link.delivered | {METRICS: self._load_version})
         held = [pod for uid, pod in self.cluster.pods.items() if self.is_assumed(uid)]
-        claimants = []
-        if preemptor:
-            held += self.nominations.nominees
-            gang = preemptor.shape.gang
-            uids = [entry.pod.uid for entry in self.queue.members(gang.key)] if gang else [preemptor.uid]
-            claimants = list(filter(None, map(self.nominations.get, uids)))
+        held += self.cluster.reservations.pods.values() if claimants else ()
         return ObservedVersions(
             serial=next(self._run_log.serials),
             at_s=self._store.now_s(),
@@ -92,14 +88,14 @@ class Replica(Engine):
             newest=versions,
             holds=tuple(map(_hold, held)),
             claimants=tuple(map(_hold, claimants)),
-            victims=frozenset(self.nominations.doomed),
-            withheld=self._withheld(preemptor) if preemptor else {},
+            victims=frozenset(self.cluster.victims),
+            withheld=self._withheld(claimants[0]) if claimants else {},
         )
 
     def _withheld(self, pod: Pod) -> dict[tuple[str, str], int]:
         # As before its nomination, which exempts it.
-        held = self.accounts.held_against(msgspec.structs.replace(pod, uid=""))
-        shares = held[0].items() if held else ()
+        holds = self.cluster.reservations.holds_against(msgspec.structs.replace(pod, uid=""))
+        shares = self.shared(QuotaManager).under_max(one for hold in holds for one in hold.demands).items()
         return {
             (quota.name, name): amount * (1 if name == "cpu" else 1000) for (quota, name), amount in shares
         }
@@ -124,4 +120,4 @@ def _hold(pod: Pod) -> Hold:
         if pinning
         else frozenset()
     )
-    return Hold(pod.uid.removeprefix(STAND_IN), pod.node_name, tuple(cards.indexes) if cards else (), cpus)
+    return Hold(pod.uid.removeprefix(PLACEHOLDER), pod.node_name, tuple(cards.indexes) if cards else (), cpus)

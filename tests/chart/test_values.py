@@ -6,6 +6,7 @@ import yaml
 from cranesched import __version__
 from cranesched.api import documents
 from cranesched.config.scheduler import config_from_documents, load_config
+from cranesched.framework.protocols import PreemptionPlugin
 from cranesched.plugins.load.needs import load_needs
 from cranesched.scheduler.engine import Engine
 from testkit.helm import CHART, helm, render
@@ -67,7 +68,7 @@ def test_without_preemption_there_is_no_right_to_delete():
 
     rendered = render(preemption={"enabled": False})
     assert (may_delete(render()), may_delete(rendered)) == (True, False)
-    assert Engine(config_of(rendered)).profiles["cranesched"].preemption is None
+    assert not Engine(config_of(rendered)).profiles["cranesched"].having(PreemptionPlugin)
 
 
 def test_the_pods_restart_when_the_configuration_changes():
@@ -117,10 +118,9 @@ def test_the_load_values_reach_the_plugin_the_source_and_the_descheduler():
     config = config_of(rendered)
     profile = Engine(config).profiles["cranesched"]
     assert profile.weights["LoadAwareScheduling"] == 3
-    assert not profile.load.args.real_time_intercept
-    assert [(metrics[0], weight) for metrics, weight in profile.load.formula.terms] == [
-        ("cpu_usage_p95", 10_000)
-    ]
+    load = profile.named("LoadAwareScheduling")
+    assert not load.args.real_time_intercept
+    assert [(metrics[0], weight) for metrics, weight in load.formula.terms] == [("cpu_usage_p95", 10_000)]
     assert config.extra.load_source.prometheus.bearer_token_file == token
     shipped = load_config(Path("config/descheduler.yaml")).extra.descheduler
     assert (config.extra.descheduler.dry_run, config.extra.descheduler.hot_nodes) == (

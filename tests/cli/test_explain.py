@@ -7,8 +7,7 @@ import pytest
 import yaml
 
 from cranesched.api.patches import patched
-from cranesched.framework.advice.registry import _ADVISORS
-from cranesched.framework.plugin import ExtensionPoint
+from cranesched.framework.plugin import ExtensionPoint, hook_points
 from cranesched.plugins.registry import PLUGINS
 from testkit import builders as b
 from testkit.builders import node, pod
@@ -77,7 +76,9 @@ def test_every_plugin_that_can_hold_a_pod_back_has_a_case():
     refusing = {ExtensionPoint.PRE_ENQUEUE, ExtensionPoint.PRE_FILTER, ExtensionPoint.FILTER}
     # Only the running scheduler knows of relocations. The others never object to a pod that waits.
     unseen = {"Relocation", "NodeName", "DefaultPreemption", "ClusterNodeResourcePolicy"}
-    assert {one.name for one in PLUGINS if one.points & refusing} - unseen == {one.plugin for one in cases()}
+    assert {one.name for one in PLUGINS if (one.points | hook_points(one)) & refusing} - unseen == {
+        one.plugin for one in cases()
+    }
 
 
 def test_every_code_is_documented():
@@ -266,7 +267,3 @@ def test_with_rights_in_the_pods_namespace_alone_it_says_that_it_may_be_wrong(ex
 
 def test_notes_are_given_even_if_there_is_no_such_pod(cranesched, write):
     assert "found no objects" in cranesched("explain", "stuck", "-f", write()).err
-
-
-def test_every_advisor_is_of_a_plugin_that_exists():
-    assert _ADVISORS.keys() <= {plugin.name for plugin in PLUGINS}

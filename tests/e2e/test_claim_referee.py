@@ -7,6 +7,7 @@ from random import Random
 from cranesched.api.dra.claims import PodClaims
 from cranesched.api.dra.kinds import CLAIM, DEVICE_CLASS, SLICE
 from cranesched.sandbox.api import object_path
+from cranesched.scheduler.reserved_pods import allocate
 from testkit import builders as b
 from testkit import devices as d
 from testkit.core import Core, convert
@@ -68,7 +69,7 @@ def test_we_agree_with_kube_scheduler_on_feasible_nodes_and_allocations(plane, a
 def _compare_allocations(core, manifest, node, claims):
     """Its order of pools is random, so the rest is compared where both chose the same devices."""
     _, pod = convert(manifest)
-    seated = core.engine.nominations.allocate(core.plan(manifest), pod.on_node(node))
+    seated = allocate(core.cluster, core.plan(manifest), pod.on_node(node))
     seen = Counter()
     for share in seated.allocation(PodClaims).shares:
         theirs = claims[share.claim.name]["status"]["allocation"]

@@ -10,9 +10,9 @@ import pytest
 import yaml
 from structlog.testing import capture_logs
 
-from cranesched.api.kinds import PLACEMENT_POLICY
 from cranesched.kube.clock import Clock
 from cranesched.kube.credentials import Credentials
+from cranesched.plugins.pools.api.placement_policy import PLACEMENT_POLICY
 from cranesched.server.operators.threads import Operators
 from testkit.policies import group, placement_policy
 from testkit.waiting import eventually

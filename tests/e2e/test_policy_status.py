@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from cranesched.api.kinds import DEFINITIONS
+from cranesched.plugins.registry import DEFINITIONS
 from cranesched.sandbox.api import ApiError, collection_path, object_path
 from testkit import builders as b
 from testkit.cases.invalid_specs import INVALID_SPECS

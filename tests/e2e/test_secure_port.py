@@ -5,7 +5,7 @@ from pathlib import Path
 import yaml
 from prometheus_client.parser import text_string_to_metric_families
 
-from cranesched.api.kinds import DEFINITIONS
+from cranesched.plugins.registry import DEFINITIONS
 from cranesched.sandbox.processes import free_ports
 from testkit import builders as b
 from testkit.builders import node, pod

@@ -2,7 +2,7 @@
 
 import pytest
 
-from cranesched.api.storage.kinds import KINDS
+from cranesched.api.storage import kinds
 from cranesched.sandbox.api import object_path
 from testkit import builders as b
 from testkit import volumes as v
@@ -30,6 +30,15 @@ MESSAGES = (
     "is being deleted",
     'bound to non-existent persistentvolume "gone"',
     "bound to non-existent pv(s)",
+)
+KINDS = (
+    kinds.CLAIM,
+    kinds.VOLUME,
+    kinds.CLASS,
+    kinds.CSI_NODE,
+    kinds.CSI_DRIVER,
+    kinds.CAPACITY,
+    kinds.ATTACHMENT,
 )
 
 

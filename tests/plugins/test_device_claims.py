@@ -3,8 +3,9 @@ import json
 import pytest
 
 from cranesched.api.dra.claims import PodClaims
+from cranesched.framework.steps import Write
 from cranesched.plugins.dra.allocator import DeviceAllocator
-from cranesched.scheduler.decisions import Placement
+from cranesched.scheduler.decisions import Placement, Rejection
 from testkit import builders as b
 from testkit import devices as d
 from testkit.builders import node, pod
@@ -197,7 +198,7 @@ def test_without_the_api_a_pod_with_claims_says_so():
 def test_switching_the_plugin_off_never_places_a_pod_without_its_devices(point):
     profile = {"plugins": {point: {"disabled": [{"name": "DynamicResources"}]}}}
     core = cluster(resource_slice("a", 1), *claimant("p", option(1, "false")), USER, profile=profile)
-    assert not [found for found in core.run() if isinstance(found, Placement) or found.exception]
+    assert not [found for found in core.run() if isinstance(found, Placement) or found.diagnosis.exception]
 
 
 def test_a_burst_gets_each_device_once_and_a_pod_that_goes_passes_its_device_on():
@@ -263,7 +264,7 @@ def test_a_nominees_device_is_not_adopted_once_another_claim_has_it():
 def test_a_claim_that_ties_waiting_pods_to_a_full_node_is_freed_unless_another_uses_it(consumers, is_freed):
     core = cluster(claim("c", status=d.allocated("a", "d0", to=consumers)), pod("big", "4", on="a"))
     core.apply(*gang("job", 2, resourceClaims=using("c")))
-    assert any(rejection.fixes for rejection in core.run()) == is_freed
+    assert any(isinstance(action, Write) for action in core.run()) == is_freed
 
 
 def test_a_search_that_runs_out_of_steps_rejects_only_its_node():
@@ -329,4 +330,4 @@ def test_a_claim_stays_allocated_while_its_pod_waits_for_something_else():
     core.apply(
         claim("c", status=d.allocated("a", "d0")), pod("p", resourceClaims=using("c"), volumes=missing)
     )
-    assert [decision.fixes for decision in core.run()] == [()]
+    assert [type(action) for action in core.run()] == [Rejection]

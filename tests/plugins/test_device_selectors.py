@@ -147,7 +147,7 @@ from testkit import devices as d
 from testkit.core import Core
 
 def loaded():
-    return "cel_expr_python" in sys.modules, ClaimTracker in core.cluster._trackers
+    return "cel_expr_python" in sys.modules, ClaimTracker in core.cluster._by_type
 
 core = Core(b.node("a"), d.device_class(), d.resource_slice("a", 1), b.pod())
 core.run()

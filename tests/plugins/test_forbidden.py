@@ -5,6 +5,10 @@ import pytest
 from cranesched.api import kinds
 from cranesched.api.dra import kinds as dra
 from cranesched.api.storage import kinds as storage
+from cranesched.plugins.gang.api import OLD_POD_GROUP, POD_GROUP, POD_GROUPS
+from cranesched.plugins.pools.api.placement_policy import PLACEMENT_POLICY
+from cranesched.plugins.pools.api.resource_policy import RESOURCE_POLICY
+from cranesched.plugins.quota.api import QUOTA_TREE
 from testkit import devices, gangs, quotas, volumes
 from testkit.builders import node, pod
 from testkit.core import Core, convert
@@ -27,9 +31,9 @@ def forbid(core, kind, right=RIGHT):
 @pytest.mark.parametrize(
     ("kind", "manifests"),
     [
-        (kinds.POD_GROUP, [gangs.pod_group("g", 1), pod(labels=IN_A_GROUP)]),
-        (kinds.OLD_POD_GROUP, [gangs.pod_group("g", 1, group=gangs.OLD_GROUP), pod(labels=IN_A_GROUP)]),
-        (kinds.QUOTA_TREE, [TREE, pod(labels={quotas.LABEL: "default"})]),
+        (POD_GROUP, [gangs.pod_group("g", 1), pod(labels=IN_A_GROUP)]),
+        (OLD_POD_GROUP, [gangs.pod_group("g", 1, group=gangs.OLD_GROUP), pod(labels=IN_A_GROUP)]),
+        (QUOTA_TREE, [TREE, pod(labels={quotas.LABEL: "default"})]),
         (storage.CLAIM, [*volumes.bound(), volumes.user()]),
         (storage.VOLUME, [*volumes.bound(), volumes.user()]),
         (storage.VOLUME, UNBOUND),
@@ -66,9 +70,9 @@ def test_it_waits_and_names_the_right_until_that_is_granted(kind, manifests):
 @pytest.mark.parametrize(
     ("forbidden", "manifests"),
     [
-        ([kinds.RESOURCE_POLICY, kinds.PLACEMENT_POLICY, kinds.QUOTA_TREE], [pod()]),
-        (kinds.POD_GROUPS, gangs.gang("g", 1)),
-        ([kinds.OLD_POD_GROUP], [gangs.pod_group("g", 1), pod(labels=IN_A_GROUP)]),
+        ([RESOURCE_POLICY, PLACEMENT_POLICY, QUOTA_TREE], [pod()]),
+        (POD_GROUPS, gangs.gang("g", 1)),
+        ([OLD_POD_GROUP], [gangs.pod_group("g", 1), pod(labels=IN_A_GROUP)]),
         ([storage.CLASS], [*volumes.bound(), volumes.user()]),
     ],
 )

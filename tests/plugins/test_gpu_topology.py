@@ -123,7 +123,7 @@ def test_a_lost_members_room_moves_to_a_card_that_can_be_used(events):
     for event in events:
         actions[event]()
         core.step()
-    assert [held.allocations[0].indexes for held in core.engine.nominations.nominees] == [[2]]
+    assert [held.allocations[0].indexes for held in core.engine.cluster.reservations.pods.values()] == [[2]]
     core.apply(b.pod("thief", resources={LINKED: "1"}))
     core.step()
     core.apply(*gang("g", 1, 2, first=2, resources={LINKED: "1"}))

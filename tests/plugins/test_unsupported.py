@@ -1,5 +1,6 @@
 import pytest
 
+from cranesched.kube.conditions import condition_for
 from testkit.builders import node, pod
 from testkit.core import Core
 from testkit.gangs import gang
@@ -20,8 +21,8 @@ FOREIGN_GANGS = {
 
 def test_a_need_that_is_not_built_is_never_ignored():
     (rejection,) = Core(node("a"), pod(metadata=NETWORK)).run()
-    assert rejection.verdict.reason == "SchedulerError"
-    assert "network topology" in rejection.verdict.message
+    assert condition_for(rejection).reason == "SchedulerError"
+    assert "network topology" in condition_for(rejection).message
 
 
 @pytest.mark.parametrize("point", ["multiPoint", "preFilter"])
@@ -53,8 +54,8 @@ def test_a_need_that_is_switched_off_is_not_ignored_either(plugin, label):
 @pytest.mark.parametrize("field", FOREIGN_GANGS)
 def test_a_gang_of_a_form_that_is_not_built_waits(field):
     (rejection,) = Core(node("a"), pod(**FOREIGN_GANGS[field])).run()
-    assert rejection.verdict.reason == "SchedulerError"
-    assert f"({field})" in rejection.verdict.message
+    assert condition_for(rejection).reason == "SchedulerError"
+    assert f"({field})" in condition_for(rejection).message
 
 
 @pytest.mark.parametrize("field", FOREIGN_GANGS)

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from cranesched.plugins.gang import units as muster
+from cranesched.plugins.gang import units
 from cranesched.plugins.hardware import gpu_share
 from cranesched.plugins.inter_pod_affinity import InterPodAffinity
 from cranesched.plugins.node_ports import PortTracker
@@ -29,10 +29,10 @@ def one_pod_more(real):
 
 
 def gangs_go_uncharged(real):
-    return lambda self, shape: None if shape.gang else real(self, shape)
+    return lambda self, shape: None if shape.group else real(self, shape)
 
 
-def deaf_to_the_terms_of_placed_pods(_):
+def ignores_the_terms_of_placed_pods(_):
     return lambda *_: []
 
 
@@ -57,15 +57,15 @@ def spares_nobody(real):
 
 
 BUGS = [
-    (gpu_share, "cards_for", first_cards_whatever_is_free, 2, "but card"),
+    (gpu_share, "gpu_allocation_for", first_cards_whatever_is_free, 2, "but card"),
     (resource_policy, "_pool", one_pod_more, 11, "in units is over its max of pods"),
     (QuotaResolver, "leaf_of", gangs_go_uncharged, 2, "but quota"),
-    (InterPodAffinity, "_stances_towards", deaf_to_the_terms_of_placed_pods, 5, "must keep away from"),
+    (InterPodAffinity, "_stances_towards", ignores_the_terms_of_placed_pods, 5, "must keep away from"),
     (limits, "_over_limit", never_over_the_limit, 5, "the node may attach"),
     (PortTracker, "remove", does_nothing, 0, "after a fresh start"),
-    (muster, "_need", one_member_short, 0, "of its gang's"),
+    (units, "_need", one_member_short, 0, "of its gang's"),
     (VictimSelector, "_victims", spares_nobody, 23, "would have fitted with it"),
-    (SchedulingQueue, "wake", does_nothing, 2, "waits, and fits on"),
+    (SchedulingQueue, "move_all_to_backoff", does_nothing, 2, "waits, and fits on"),
 ]
 
 

@@ -85,7 +85,7 @@ def test_a_quota_is_shown_under_its_ancestors(look):
 
 def test_gangs_that_wait_come_first(look):
     seen = look()
-    found = gang_list(seen.engine, seen.waiting(), ALL)["gangs"]
+    found = gang_list(seen.engine, ALL)["gangs"]
     assert [(one["name"], one["minimum"], one["placed"], one["waiting"]) for one in found] == [
         ("late", 3, 0, 3),
         ("early", 2, 2, 0),

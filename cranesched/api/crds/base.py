@@ -9,6 +9,7 @@ from pydantic import Field, PlainValidator, WithJsonSchema, model_validator
 
 from cranesched.api import selectors, wire
 from cranesched.api.errors import InputError, quote
+from cranesched.api.kind import Kind
 from cranesched.api.quantity import parse_nanos, to_amount
 from cranesched.api.selectors import Selector
 from cranesched.api.settings import Settings, read_settings
@@ -131,6 +132,22 @@ class Definition(Generic[_Spec]):
     facts: Callable[[wire.Custom], Any] = lambda found: None
     # Its original CRD keeps the status in the object itself.
     may_lack_subresource: bool = False
+    # The fields of its status that scheduling reads back, and that a snapshot therefore keeps.
+    read_status: tuple[str, ...] = ()
+
+    def as_kind(self, **traits: Any) -> Kind:
+        api_version = f"{self.group}/{self.version}"
+        return Kind(
+            self.kind,
+            api_version,
+            self.plural,
+            wire.Custom,
+            self.convert,
+            self.namespaced,
+            is_optional=True,
+            definition=self,
+            **traits,
+        )
 
     def read_spec(self, spec: Any) -> _Spec:
         return read_settings(self.spec, {} if spec is None else spec, path="spec")

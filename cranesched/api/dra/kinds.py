@@ -42,5 +42,3 @@ CLAIM_TEMPLATE = Kind(
     _claim_spec,
     is_optional=True,
 )
-
-KINDS: tuple[Kind, ...] = (CLAIM, SLICE, DEVICE_CLASS, CLAIM_TEMPLATE)

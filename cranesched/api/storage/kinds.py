@@ -44,18 +44,19 @@ def _kind(
     convert: Callable[[Any], Any],
     *,
     namespaced: bool = False,
+    is_per_node: bool = False,
 ) -> Kind:
     api_version = "v1" if name.startswith("Persistent") else "storage.k8s.io/v1"
     # Optional, so that a scheduler whose role predates them still starts.
-    return Kind(name, api_version, plural, wire_type, convert, namespaced, is_optional=True)
+    return Kind(
+        name, api_version, plural, wire_type, convert, namespaced, is_optional=True, is_per_node=is_per_node
+    )
 
 
 CLAIM = _kind("PersistentVolumeClaim", "persistentvolumeclaims", wire.Claim, claim_from_wire, namespaced=True)
 VOLUME = _kind("PersistentVolume", "persistentvolumes", wire.Volume, volume_from_wire)
 CLASS = _kind("StorageClass", "storageclasses", wire.StorageClass, class_from_wire)
-CSI_NODE = _kind("CSINode", "csinodes", wire.CsiNode, _attach_limits)
+CSI_NODE = _kind("CSINode", "csinodes", wire.CsiNode, _attach_limits, is_per_node=True)
 CSI_DRIVER = _kind("CSIDriver", "csidrivers", wire.CsiDriver, _publishes_capacity)
 CAPACITY = _kind("CSIStorageCapacity", "csistoragecapacities", wire.Capacity, _room, namespaced=True)
 ATTACHMENT = _kind("VolumeAttachment", "volumeattachments", wire.Attachment, _attachment)
-
-KINDS = (CLAIM, VOLUME, CLASS, CSI_NODE, CSI_DRIVER, CAPACITY, ATTACHMENT)

@@ -12,7 +12,6 @@ from cranesched.api.shape import Shape
 from cranesched.cache.cluster import Cluster
 from cranesched.framework.plugin import AnyPlugin
 from cranesched.kernels.arrays import Floats, Rows
-from cranesched.plugins.pools.policy import PoolPolicy
 
 _Plugin = TypeVar("_Plugin", bound=AnyPlugin)
 # Of an obstacle that has no size. See `Advisor.distances`.
@@ -25,13 +24,10 @@ class FailureReason(NamedTuple):
     code: str
     text: str
     plugin: AnyPlugin | None = None
-    # These three are those of its `Reason` or `Refusal`.
+    # These three are those of its `Reason` or `Diagnosis`.
     subject: str = ""
     resolvable: bool = False
-    facts: Any = None
-    # If an order of pools is the cause: that order, and the place in it of the pool that is closed.
-    order: PoolPolicy | None = None
-    pool: int | None = None
+    figures: Any = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -111,3 +107,7 @@ class Advisor(Generic[_Plugin]):
     def fixes(self, case: AdviceContext) -> Iterable[CandidateFix]:
         """The best first. The state will have moved on when a dial is turned, so it must not read it."""
         return ()
+
+
+def advisor_of(plugin: AnyPlugin | None) -> Advisor[Any]:
+    return ((plugin and plugin.advisor) or Advisor)(plugin)

@@ -50,16 +50,16 @@ def unmark_pod(pod: Pod, *keys: str, effect: str) -> Iterator[Change]:
 
 
 def patch_node(node: Node, text: str, patch: Patch, *, cost: float = SHARED_COST) -> Change:
-    """The patch may touch labels, taints, the cordon and the annotations about load."""
+    """The patch may touch labels, taints, the cordon and the annotations that plugins read."""
 
     def revise(old: Node) -> Node:
-        metadata = {"labels": old.labels, "annotations": old.load_annotations}
+        metadata = {"labels": old.labels, "annotations": old.annotations}
         document = as_json({"metadata": metadata, "spec": wire.NodeSpec(old.unschedulable, old.taints)})
         new = msgspec.convert(patched(document, patch), wire.Node)
         return msgspec.structs.replace(
             old,
             labels=new.metadata.labels,
-            load_annotations=new.metadata.annotations,
+            annotations=new.metadata.annotations,
             taints=new.spec.taints,
             unschedulable=new.spec.unschedulable,
         )
@@ -72,11 +72,15 @@ def patch_resource(ref: Ref, text: str, patch: Patch, *, cost: float = SHARED_CO
 
     def revise(old: Resource[Any]) -> Resource[Any]:
         spec = old.spec.model_dump(mode="json", by_alias=True, exclude_unset=True)
+        assert ref.kind.definition
         try:
-            return replace(
-                old, spec=kinds.DEFINITIONS[ref.kind].read_spec(patched({"spec": spec}, patch)["spec"])
-            )
+            return replace(old, spec=ref.kind.definition.read_spec(patched({"spec": spec}, patch)["spec"]))
         except InputError as error:
             raise PatchError(str(error)) from None
 
     return Change(text, (ref,), patch, revise, cost)
+
+
+def each_then_all(indexes: list[int]) -> list[list[int]]:
+    """A filter does not say which entry is at fault, so trials have to."""
+    return [[index] for index in indexes] + [indexes] * (len(indexes) > 1)

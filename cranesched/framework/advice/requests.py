@@ -9,7 +9,6 @@ from cranesched.api.requests import container_total
 from cranesched.api.shape import Shape
 from cranesched.framework.advice.base import AdviceContext, Change, RangeFix
 from cranesched.framework.advice.changes import patch_pod
-from cranesched.plugins.hardware.api.gpu_demand import GPU_CORE, GPU_MEMORY
 
 _Path = tuple[str | int, ...]
 
@@ -20,8 +19,8 @@ def request_less(
     """Lowers the largest requests first, and none to nothing. `missing` is the shortfall, if it is known."""
     pod, step = case.pod, _step(case.pod.shape, resource)
     spec = pod.shape.spec
-    # Pinning in ACK's form goes by limits.
-    by_limits = resource == CPU and pod.shape.cpus is not None
+    # Whole CPUs are pinned, and in ACK's form that goes by limits.
+    by_limits = resource == CPU and CPU in dict(pod.shape.request_steps)
     if resource in spec.resources.requests:
         parts: dict[_Path, wire.Resources] = {("spec",): spec.resources}
         floor = to_amount(resource, container_total(spec).get(resource, 0))
@@ -46,7 +45,7 @@ def request_less(
 
     most = top - max(-(-floor // step), 1)
     # Every member of a gang gives some up, and so may every container.
-    least = 1 if pod.shape.gang else max(missing // step // max(sum(map(bool, amounts)), 1), 1)
+    least = 1 if pod.shape.group else max(missing // step // max(sum(map(bool, amounts)), 1), 1)
     if resource != PODS and least <= most:
         yield RangeFix(change, least, most, clears_plugin)
 
@@ -74,10 +73,8 @@ def _amount(resource: str, quantities: wire.Quantities) -> int:
 
 def _step(shape: Shape, resource: str) -> int:
     """What the request has to be, or reads best as, a multiple of."""
-    if resource == CPU and shape.cpus:
-        return 1000
-    if resource in (GPU_MEMORY, GPU_CORE) and shape.gpus:
-        return shape.gpus.cards * (5 if resource == GPU_CORE else 1)
+    if step := dict(shape.request_steps).get(resource):
+        return step
     if resource.startswith("hugepages-"):
         return 2**30 if resource.endswith("Gi") else 2**21
     return 2**20 if is_bytes(resource) else 1

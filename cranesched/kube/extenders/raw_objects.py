@@ -51,7 +51,7 @@ class RawObjectCache:
             return await self._client.fetch(Request("GET", pod_path(pod), timeout_s=10), Raw)
 
     def _pod_seen(self, ref: Ref, pod: Pod | None, raw: Raw) -> None:
-        is_waiting = pod and not pod.node_name and self._engine.serves(pod.shape)
+        is_waiting = pod and not pod.node_name and self._engine.profile_of(pod.shape)
         if pod and is_waiting and any(one.wants(pod.shape.spec) for one in self._readers):
             self.pods[ref.uid] = raw.copy()  # Or it would keep alive the whole page that it came in.
         else:

@@ -9,7 +9,7 @@ import numpy as np
 
 from cranesched.api.dra.claims import Option
 from cranesched.api.dra.devices import Device
-from cranesched.framework.plugin import Diagnosis, UnschedulableError
+from cranesched.framework.diagnosis import Diagnosis, UnschedulableError
 from cranesched.kernels.arrays import Flags, Rows
 from cranesched.plugins.dra.claim_requests import ClaimRequest
 from cranesched.plugins.dra.search import OutOfStepsError, Pick, Search

@@ -8,7 +8,7 @@ from cranesched.api.dra.devices import DeviceClass
 from cranesched.api.dra.kinds import API_VERSION, CLAIM, DEVICE_CLASS, SLICE
 from cranesched.api.shape import Shape
 from cranesched.cache.object_store import ObjectStore
-from cranesched.framework.plugin import Diagnosis, forbidden
+from cranesched.framework.diagnosis import Diagnosis, forbidden
 from cranesched.plugins.dra.selection import Selection
 
 WAITING_FOR_CLAIM = "WaitingForResourceClaim"

@@ -102,13 +102,15 @@ class Deallocate(_ClaimEdit):
         self._allocation = claim.allocation
 
     def draft(self) -> VersionedPatch | None:
-        cluster, claim, gang = self._cluster, self._tracker.claim(self._id), self._pod.shape.gang
+        cluster, claim, group = self._cluster, self._tracker.claim(self._id), self._pod.shape.group
         if claim is None or claim.allocation != self._allocation or self._tracker.sharers(self._id):
             return None
         # A gang's members would otherwise hold each other to a claim that an earlier leader reserved.
-        comrades = cluster.gangs.members(gang.key).active if gang else ()
-        users = {self._pod.uid, *(consumer.uid for consumer in claim.consumers)}
-        is_unused = all(
-            (uid == self._pod.uid or uid in comrades) and uid not in cluster.pods for uid in users
+        members = (
+            {pod.uid for pod in (*cluster.groups.placed(group), *cluster.groups.pending(group))}
+            if group
+            else ()
         )
+        users = {self._pod.uid, *(consumer.uid for consumer in claim.consumers)}
+        is_unused = all((uid == self._pod.uid or uid in members) and uid not in cluster.pods for uid in users)
         return _FREED if is_unused else None

@@ -4,24 +4,21 @@ from functools import cached_property
 from math import ceil
 
 from cranesched.api.dra.claims import PodClaims
-from cranesched.api.dra.kinds import CLAIM, DEVICE_CLASS, SLICE
+from cranesched.api.dra.kinds import CLAIM, CLAIM_TEMPLATE, DEVICE_CLASS, SLICE
 from cranesched.api.pod import Pod
+from cranesched.api.scheme import Inputs
 from cranesched.api.settings import Duration, Settings
 from cranesched.api.shape import Shape
 from cranesched.config.scheduler import Config
-from cranesched.framework.plugin import (
-    FILTERING,
-    Allocator,
-    BindActions,
-    Diagnosis,
-    ExtensionPoint,
-    Filter,
-    Plugin,
-    Rank,
-    UnschedulableError,
-)
+from cranesched.framework.diagnosis import NO_NODE_FITS, Diagnosis, UnschedulableError
+from cranesched.framework.options import CycleOptions
+from cranesched.framework.plugin import FILTERING, ExtensionPoint, Plugin
+from cranesched.framework.proposal import Proposal
+from cranesched.framework.rules import Allocator, BindActions, Filter, Rank
 from cranesched.framework.shared_claims import shared_claim_rank
 from cranesched.framework.steps import Write
+from cranesched.framework.unit import SchedulingUnit
+from cranesched.plugins.dra.advice import DeviceAdvisor
 from cranesched.plugins.dra.allocator import DeviceAllocator
 from cranesched.plugins.dra.claim_requests import claim_requests_of
 from cranesched.plugins.dra.edits import Deallocate, Reserve, Unreserve
@@ -38,6 +35,7 @@ class DynamicResourcesArgs(Settings):
 
 class DynamicResources(Plugin[DynamicResourcesArgs]):
     name = "DynamicResources"
+    advisor = DeviceAdvisor
     points = FILTERING | {
         ExtensionPoint.PRE_ENQUEUE,
         ExtensionPoint.POST_FILTER,
@@ -46,7 +44,7 @@ class DynamicResources(Plugin[DynamicResourcesArgs]):
         ExtensionPoint.PRE_BIND,
     }
     args_type = DynamicResourcesArgs
-    reads = (CLAIM, SLICE, DEVICE_CLASS)
+    inputs = Inputs(kinds=(CLAIM, SLICE, DEVICE_CLASS), offline_kinds=(CLAIM_TEMPLATE,))
 
     @classmethod
     def need_of(cls, shape: Shape, config: Config) -> str | None:
@@ -71,7 +69,7 @@ class DynamicResources(Plugin[DynamicResourcesArgs]):
         return Filter(REASONS, rules.screen, allocator=Allocator(rules.choose, self._confirm))
 
     def rank(self, shape: Shape) -> Rank | None:
-        if shape.gang is None or not shape.spec.resource_claims:
+        if shape.group is None or not shape.spec.resource_claims:
             return None
         known, tracker = self.cluster.store.objects(CLAIM), self.cluster.tracker(ClaimTracker)
         keys = [(shape.namespace, entry.resource_claim_name) for entry in shape.spec.resource_claims]
@@ -79,12 +77,17 @@ class DynamicResources(Plugin[DynamicResourcesArgs]):
             return None
         return shared_claim_rank(
             self.cluster,
-            shape.gang.key,
+            shape.group,
             lambda: {claim.id.name for claim in claims if tracker.share_in(claim) is None},
             lambda other, names: any(one.resource_claim_name in names for one in other.spec.resource_claims),
         )
 
-    def post_filter(self, pod: Pod) -> tuple[Write, ...]:
+    def post_filter(self, unit: SchedulingUnit, proposal: Proposal, options: CycleOptions) -> None:
+        if proposal.diagnosis and proposal.diagnosis.code == NO_NODE_FITS:
+            proposal.writes += tuple(write for pod in unit.pods for write in self._deallocation(pod))
+
+    def _deallocation(self, pod: Pod) -> tuple[Write, ...]:
+        """Frees a claim that ties the pod to some nodes, if nobody is using it."""
         needs, nodes = claim_requests_of(pod.shape, self.cluster.store), self.cluster.nodes
         for claim, _, _ in () if isinstance(needs, Diagnosis) else needs:
             terms = claim.allocation.terms if claim.allocation else None

@@ -6,7 +6,7 @@ import numpy as np
 
 from cranesched.api.dra.claims import MAX_CONSUMERS, PodClaims, Share
 from cranesched.api.pod import Pod
-from cranesched.framework.plugin import Diagnosis, Reason, UnschedulableError
+from cranesched.framework.diagnosis import Diagnosis, Reason, UnschedulableError
 from cranesched.kernels.arrays import Mask, Rows
 from cranesched.plugins.dra.allocation import new_share
 from cranesched.plugins.dra.allocator import TIMED_OUT, AllocationResult, DeviceAllocator

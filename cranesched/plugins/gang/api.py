@@ -1,39 +1,35 @@
-"""How a pod names its gang, and what labels and annotations say about that gang."""
+"""How gangs are declared: by labels and annotations, and by PodGroup in scheduler-plugins' two API groups."""
 
 import json
 import re
 import zlib
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
+from dataclasses import replace
 from enum import StrEnum
-from typing import Any
+from typing import Any, Literal
 
 import msgspec
+from pydantic import Field
 
-from cranesched.api import selectors, typed, wire
+from cranesched.api import kinds, selectors, typed, wire
+from cranesched.api.crds.base import Definition, Quantity, Spec, Status
 from cranesched.api.errors import InputError, quote
+from cranesched.api.scheme import Inputs
 from cranesched.api.selectors import Selector, Value
 from cranesched.api.settings import parse_duration_s
+from cranesched.api.shape import GroupKey, Shape
 
 ACK, KOORDINATOR = "pod-group.scheduling.sigs.k8s.io/", "gang.scheduling.koordinator.sh/"
 TOPOLOGY = "alibabacloud.com/topology-aware-constraint"
 # The members that were released together, so that a later leader can finish binding an only-waiting gang.
 BATCH = "cranesched.io/gang-batch"
-# Annotations that declare a gang in a form that is not supported, with the name of each form.
-UNSUPPORTED_FORMS = {
-    "scheduling.k8s.io/group-name": "Volcano's PodGroups",
-    "yunikorn.apache.org/task-group-name": "YuniKorn's task groups",
-    "yunikorn.apache.org/task-groups": "YuniKorn's task groups",
-}
 MAX_GROUP_SIZE = 100
 # A job that wants well-linked cards is a gang too. These labels hold its name and its size.
 _GPU_JOB, _GPU_JOB_SIZE = "gpu-topology", "gpu-topology-replica"
 
 _POD_GROUP_LABELS = ("scheduling.x-k8s.io/pod-group", "pod-group.scheduling.sigs.k8s.io")
 _NAME = re.compile(r"(?=.{1,253}$)[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*")
-
-# Namespace and name.
-GroupKey = tuple[str, str]
 
 
 class MatchPolicy(StrEnum):
@@ -67,11 +63,6 @@ class Membership(Value):
     lack: str
 
 
-class FinishedMember(Value):
-    gang: GroupKey | None
-    succeeded: bool
-
-
 class _Key(wire.Wire):
     key: str
 
@@ -89,6 +80,15 @@ class _Constraint(wire.Wire):
 def gang_name(labels: Mapping[str, str], annotations: Mapping[str, str]) -> str:
     names = (*map(labels.get, (*_POD_GROUP_LABELS, f"{ACK}name")), annotations.get(f"{KOORDINATOR}name"))
     return next(filter(None, names), labels.get(_GPU_JOB, "") if _GPU_JOB_SIZE in labels else "")
+
+
+def membership_of(shape: Shape) -> Membership | None:
+    return shape.part(Membership)
+
+
+def _read_shape(shape: Shape) -> None:
+    if found := membership(shape.namespace, shape.labels, shape.annotations):
+        shape.group, shape.parts = found.key, (*shape.parts, found)
 
 
 def membership(
@@ -126,12 +126,6 @@ def declaration(namespace: str, labels: Mapping[str, str], annotations: Mapping[
     )
 
 
-def finished_member(pod: wire.PodOutcome) -> FinishedMember:
-    metadata = pod.metadata
-    name = gang_name(metadata.labels, metadata.annotations)
-    return FinishedMember((metadata.namespace, name) if name else None, pod.status.phase == "Succeeded")
-
-
 def batch_of(uids: Iterable[str]) -> str:
     return ",".join(f"{zlib.crc32(uid.encode()):08x}" for uid in uids)
 
@@ -167,3 +161,81 @@ def _topology(text: str) -> Topology:
     except InputError as error:
         raise InputError(f"{TOPOLOGY}: {error}") from None
     return Topology(tuple(entry.key for entry in required.topologies), allowed)
+
+
+class PodGroupSpec(Spec):
+    min_member: int = Field(
+        1, ge=1, le=2**31 - 1, description="How many pods must be placed together. Default 1."
+    )
+    min_resources: dict[str, Quantity] = Field(
+        {}, description="What the cluster must have free, with the gang's own pods counted as free."
+    )
+    schedule_timeout_seconds: int = Field(
+        0, ge=0, le=2**31 - 1, description="How long room is held for the gang. 0 is the scheduler's setting."
+    )
+
+
+class PodGroupStatus(Status):
+    phase: Literal[
+        "Pending", "PreScheduling", "Scheduling", "Scheduled", "Running", "Failed", "Finished", "Unknown"
+    ] = Field("Pending", description="Pending: too few pods exist. Failed and Finished are final.")
+    scheduled: int = Field(0, description="Pods on a node.")
+    running: int = Field(0, description="Pods that are Running.")
+    succeeded: int = Field(0, description="Pods that have Succeeded.")
+    failed: int = Field(0, description="Pods that have Failed.")
+    occupied_by: str = Field("", description="The namespace and name of a member's controller.")
+    was_satisfied: bool = Field(False, description="Whether the minimum has ever been placed.")
+
+
+class PodGroupFacts(Value):
+    """What a PodGroup's metadata declares, and what its status remembers."""
+
+    declaration: Declaration
+    was_satisfied: bool
+    final_phase: str
+
+
+def _facts(found: wire.Custom) -> PodGroupFacts:
+    metadata = found.metadata
+    status: dict[str, Any] = found.status if isinstance(found.status, dict) else {}
+    phase = str(status.get("phase"))
+    return PodGroupFacts(
+        declaration(metadata.namespace, metadata.labels, metadata.annotations),
+        status.get("wasSatisfied") in (True, "true")
+        or phase in ("Scheduled", "Running", "Failed", "Finished"),
+        phase if phase in ("Failed", "Finished") else "",
+    )
+
+
+_DEFINITION = Definition(
+    group="scheduling.x-k8s.io",
+    version="v1alpha1",
+    kind="PodGroup",
+    plural="podgroups",
+    short_names=("pg", "pgs"),
+    namespaced=True,
+    description="A gang: pods that start together or not at all. They name it in a label.",
+    spec=PodGroupSpec,
+    status=PodGroupStatus,
+    columns=(
+        ("Phase", "string", ".status.phase"),
+        ("MinMember", "integer", ".spec.minMember"),
+        ("Running", "integer", ".status.running"),
+        ("Succeeded", "integer", ".status.succeeded"),
+        ("Failed", "integer", ".status.failed"),
+    ),
+    facts=_facts,
+    read_status=("phase", "wasSatisfied"),
+)
+POD_GROUP = _DEFINITION.as_kind(is_ambiguous=True)
+OLD_POD_GROUP = replace(
+    _DEFINITION, group="scheduling.sigs.k8s.io", short_names=(), may_lack_subresource=True
+).as_kind(is_ambiguous=True)
+POD_GROUPS = (POD_GROUP, OLD_POD_GROUP)
+INPUTS = Inputs(
+    kinds=(*POD_GROUPS, kinds.FINISHED_POD),
+    annotations=(TOPOLOGY, BATCH, ACK, KOORDINATOR),
+    binding_annotations=(BATCH,),
+    shape_readers=(_read_shape,),
+    group_names=(gang_name,),
+)

@@ -1,16 +1,42 @@
-"""The switch and the arguments of gang scheduling, which the engine carries out."""
+"""Gangs: pods that start together or not at all."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import islice
+from typing import Any
 
 from pydantic import Field
 
 from cranesched.api import kinds
+from cranesched.api.kinds import Ref
+from cranesched.api.pod import Pod
 from cranesched.api.settings import Settings
-from cranesched.api.shape import Shape
+from cranesched.api.shape import GroupKey, Shape
 from cranesched.config.scheduler import Config
-from cranesched.framework.plugin import ExtensionPoint
-from cranesched.framework.protocols import GangRole, GangTimeouts
+from cranesched.framework.diagnosis import CANNOT_START
+from cranesched.framework.handle import Handle
+from cranesched.framework.observers import DashboardView, PodEvent
+from cranesched.framework.options import CycleOptions, NodeSubset
+from cranesched.framework.plugin import ExtensionPoint, Plugin
+from cranesched.framework.proposal import Proposal
+from cranesched.framework.rules import BindActions
+from cranesched.framework.unit import PodSet, SchedulingUnit
+from cranesched.plugins.gang import units
+from cranesched.plugins.gang.advice import GangAdvisor
+from cranesched.plugins.gang.api import BATCH, INPUTS, POD_GROUPS, batch_of
+from cranesched.plugins.gang.replacement import ReplacementReservations
+from cranesched.plugins.gang.starvation import StarvationReservations
+from cranesched.plugins.gang.state import PodGroupCache
+from cranesched.plugins.gang.status import pod_group_statuses
+from cranesched.plugins.gang.topology import candidate_domains, domain_for_member, topology_of
+from cranesched.plugins.gang.view import gang_list
+
+# An annotation has room for about this many members' digests.
+_MAX_BATCH = 10_000
 
 
 class CoschedulingArgs(Settings):
+    """The timeouts for gangs that do not give their own."""
+
     permit_waiting_time_seconds: int = Field(default=60, ge=1, le=2**31 - 1)
     hold_after_seconds: int = Field(default=300, ge=0, le=2**31 - 1)
     # scheduler-plugins' other arguments, which mean nothing where a gang is placed in one trial.
@@ -18,27 +44,141 @@ class CoschedulingArgs(Settings):
     pod_group_reject_percentage: int = Field(default=10, ge=0, le=100)
 
 
-class Coscheduling(GangRole):
+class Coscheduling(Plugin[CoschedulingArgs]):
+    """Says which pods make a gang, and reserves room for gangs that starve or lose a member."""
+
     name = "Coscheduling"
-    # Its switch is permit. The rest are here so that scheduler-plugins' configurations load.
+    args_type = CoschedulingArgs
+    inputs = INPUTS
+    # Its switch is permit. These are here so that scheduler-plugins' configurations load.
     points = frozenset(
         {
-            ExtensionPoint.QUEUE_SORT,
             ExtensionPoint.PRE_FILTER,
             ExtensionPoint.POST_FILTER,
             ExtensionPoint.RESERVE,
-            ExtensionPoint.PERMIT,
             ExtensionPoint.POST_BIND,
         }
     )
-    args_type = CoschedulingArgs
-    args: CoschedulingArgs
-    reads = (*kinds.POD_GROUPS, kinds.FINISHED_POD)
-    switch = ExtensionPoint.PERMIT
+    advisor = GangAdvisor
+
+    def __init__(self, handle: Handle, args: CoschedulingArgs) -> None:
+        super().__init__(handle, args)
+        self._gangs = handle.shared(PodGroupCache)
+        self._holds = handle.shared(StarvationReservations)
+        self._replacements = handle.shared(ReplacementReservations)
 
     @classmethod
     def need_of(cls, shape: Shape, config: Config) -> str | None:
-        return "is in a gang" if shape.gang else None
+        return "is in a gang" if shape.group else None
 
-    def patience(self) -> GangTimeouts:
-        return GangTimeouts(self.args.permit_waiting_time_seconds, self.args.hold_after_seconds)
+    @staticmethod
+    def dashboard_views() -> Mapping[str, DashboardView]:
+        return {"gangs": gang_list}
+
+    def unit_key(self, unit: SchedulingUnit) -> tuple[float, ...]:
+        return (-unit.priority,)
+
+    def unit_of(self, pod: Pod) -> SchedulingUnit | None:
+        return units.unit_of(self.handle, pod)
+
+    def minimum(self, group: GroupKey) -> int | None:
+        settings = self._gangs.settings(group)
+        return settings.minimum if settings else None
+
+    def member_changed(self, pod: Pod) -> None:
+        self._gangs.put(pod)
+
+    def bind_actions(self, unit: SchedulingUnit, pods: Sequence[Pod]) -> Mapping[str, BindActions]:
+        batched = {one.group for one in unit.pod_sets if one.is_now_or_never}
+        actions = BindActions(annotations={BATCH: batch_of(pod.uid for pod in pods[:_MAX_BATCH] if batched)})
+        return {pod.uid: actions for pod in pods if pod.shape.group in batched}
+
+    def evicted_whole(self, group: GroupKey) -> None:
+        self._gangs.mark_preempted(group)
+
+    def eviction_cancelled(self, victim: Pod) -> None:
+        self._gangs.cancel_eviction(victim.uid)
+
+    def candidates(self, pod_sets: Sequence[PodSet], *, may_evict: bool) -> Iterator[NodeSubset]:
+        return candidate_domains(self.cluster, pod_sets, may_evict=may_evict)
+
+    def domain_of(self, pod: Pod) -> NodeSubset | None:
+        group, topology = pod.shape.group, topology_of(pod.shape)
+        return (
+            domain_for_member(self.cluster, topology, self.cluster.groups.placed(group))
+            if group and topology
+            else None
+        )
+
+    def hold(self, unit: SchedulingUnit, proposal: Proposal, options: CycleOptions) -> None:
+        if _lacks_room(unit, proposal):
+            timeout_s = max(self._timeout_s(one.group) for one in unit.pod_sets if one.group)
+            self._holds.consider(unit, proposal, options, self.args.hold_after_seconds, timeout_s)
+
+    def committed(self, unit: SchedulingUnit, proposal: Proposal) -> None:
+        for pod_set in unit.pod_sets:
+            if (group := pod_set.pods[0].shape.group) and not _lacks_room(unit, proposal):
+                self._holds.end(group)
+                if proposal.bindings:
+                    self._replacements.gang_changed(group)
+
+    def tick(self, now_s: float) -> None:
+        self._holds.tick(now_s)
+        self._replacements.tick(now_s)
+
+    def pod_changed(self, event: PodEvent, now_s: float) -> bool:
+        was, pod = event.was_placed, event.pod
+        if pod is None:
+            self._gangs.discard(event.uid)
+        else:
+            self._gangs.put(pod)
+        if event.affects_others:
+            self._replacements.cluster_changed()
+        if (group := (was and was.shape.group) or (pod and pod.shape.group)) and (
+            event.affects_others or not was
+        ):
+            has_left = event.is_placed is None or event.is_placed.terminating
+            if was and was.shape.group and has_left and not (was.terminating or event.was_victim):
+                self._reserve_for_replacement(was, group, now_s)
+            self._replacements.gang_changed(group)
+        return False
+
+    def object_changed(self, ref: Ref, value: Any | None) -> bool:
+        group = (ref.namespace, ref.name) if ref.kind in POD_GROUPS else None
+        if ref.kind is kinds.FINISHED_POD and (group := self._gangs.put_finished(ref.uid, value)) is None:
+            return False
+        if group:
+            self._replacements.gang_changed(group)
+            for pod in islice(self.cluster.groups.pending(group), 1):
+                self.handle.activate(pod.uid)
+        self._replacements.cluster_changed()
+        if ref.kind is kinds.NODE:
+            self._replacements.node_changed(ref.name)
+        return group is not None
+
+    def statuses(self) -> Mapping[Ref, dict[str, Any]]:
+        return pod_group_statuses(self.cluster, self._gangs)
+
+    def _reserve_for_replacement(self, lost: Pod, group: GroupKey, now_s: float) -> None:
+        """By the timeout of the pod's own profile, if that has gangs on."""
+        profile = self.handle.profile_of(lost.shape)
+        for plugin in (
+            profile.find(Coscheduling, ExtensionPoint.PERMIT) if profile and self.minimum(group) else ()
+        ):
+            self._replacements.member_lost(lost, now_s + plugin._timeout_s(group), now_s)
+
+    def _timeout_s(self, group: GroupKey) -> float:
+        settings = self._gangs.settings(group)
+        return (settings and settings.timeout_s) or self.args.permit_waiting_time_seconds
+
+
+def _lacks_room(unit: SchedulingUnit, proposal: Proposal) -> bool:
+    """Whether it is a complete gang that only other pods keep from starting."""
+    diagnosis = proposal.diagnosis
+    return not (
+        unit.is_lone
+        or unit.blocked_by
+        or diagnosis is None
+        or diagnosis.is_error
+        or diagnosis.code == CANNOT_START
+    )

@@ -1,181 +1,148 @@
-"""A gang that falls below its minimum keeps each lost member's room for its timeout."""
+"""When a gang drops below its minimum, a placeholder reserves each lost pod's room for its replacement."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import msgspec
 
 from cranesched.api.pod import Pod
-from cranesched.cache.cluster import Cluster
-from cranesched.cache.heap import Heap
-from cranesched.cache.reservations import STAND_IN
+from cranesched.api.shape import GroupKey
+from cranesched.cache.reservations import Reservation
+from cranesched.framework.handle import Handle
 from cranesched.framework.options import CycleOptions
-from cranesched.plugins.gang import topology as domains
-from cranesched.plugins.gang.api import GroupKey
-from cranesched.plugins.hardware.api.cpu_allocation import CpuAllocation
-from cranesched.plugins.hardware.api.gpu_allocation import GpuAllocation
-from cranesched.plugins.hardware.state.cpus import CpuTracker
-from cranesched.plugins.hardware.state.gpus import GpuTracker
-from cranesched.scheduler.commit import SchedulerState
-from cranesched.scheduler.cycle import Reserved
+from cranesched.framework.unit import SchedulingUnit
+from cranesched.plugins.gang.state import PodGroupCache
+
+# Begins the UID of a placeholder. The lost pod's UID follows.
+PLACEHOLDER = "placeholder for "
 
 
-@dataclass(slots=True, eq=False)
-class _Vacancy:
-    key: GroupKey
+@dataclass(frozen=True, eq=False, kw_only=True)
+class ReplacementReservation(Reservation):
+    """Lasts until the gang is whole again or its timeout ends. It has a pod once room has been found."""
+
+    owner: GroupKey
     lost: Pod
 
     @property
-    def stand_in(self) -> Pod:
-        """A nominee that no pod stands behind. The gang's own members do not have to respect it."""
+    def placeholder(self) -> Pod:
         return msgspec.structs.replace(
-            self.lost, uid=STAND_IN + self.lost.uid, terminating=False, allocations=()
+            self.lost, uid=PLACEHOLDER + self.lost.uid, terminating=False, allocations=()
         )
 
 
 class ReplacementReservations:
-    def __init__(self, docket: SchedulerState) -> None:
-        self._docket = docket
-        self._vacancies: dict[GroupKey, dict[str, _Vacancy]] = {}
-        self._expiry: Heap[_Vacancy] = Heap()
-        self._unsettled: dict[GroupKey, None] = {}
-        # Gangs with a vacancy for which no room could be found.
-        self._homeless: dict[GroupKey, None] = {}
-        self._has_room_changed = False
+    """Finds room for the placeholders, and gives up what a gang no longer needs."""
 
-    def room_changed(self) -> None:
-        self._has_room_changed = True
-        self._unsettled |= self._homeless
-        self._homeless.clear()
+    def __init__(self, handle: Handle) -> None:
+        self._handle, self._cluster, self._reservations = handle, handle.cluster, handle.cluster.reservations
+        self._gangs = handle.shared(PodGroupCache)
+        # Gangs to look at before the next decision, and those to look at once the cluster changes.
+        self._unsettled: dict[GroupKey, None] = {}
+        self._unplaced: dict[GroupKey, None] = {}
+        # Gangs with placeholders that hold devices or CPUs, and whether those may have been taken since.
+        self._allocated: dict[GroupKey, None] = {}
+        self._is_stale = False
+
+    def cluster_changed(self) -> None:
+        self._is_stale = True
+        while self._unplaced:
+            if self._of(key := self._unplaced.popitem()[0]):
+                self._unsettled[key] = None
 
     def node_changed(self, name: str) -> None:
-        """Room that is held there may no longer be of use, so it is looked for afresh."""
-        for nominee in list(self._docket.nominations.on(name)):
-            if nominee.shape.gang and nominee.uid.startswith(STAND_IN):
-                self._docket.nominations.drop(nominee.uid)
-                self._unsettled[nominee.shape.gang.key] = None
+        """Room that is reserved there may no longer be of use, so it is looked for afresh."""
+        for pod in list(self._reservations.pods_on(name)):
+            if isinstance(reservation := self._reservations.get(pod.uid), ReplacementReservation):
+                self._unplace(reservation)
 
-    def next_due_s(self) -> float | None:
-        first = self._expiry.first()
-        return first[0] if first else None
-
-    def lost(self, pod: Pod, now_s: float) -> None:
+    def member_lost(self, pod: Pod, expires_at_s: float, now_s: float) -> None:
         """A placed member is being deleted, has gone, or could not be bound."""
-        assert pod.shape.gang
-        key, profile = pod.shape.gang.key, self._docket.profile_of(pod)
-        settings = self._docket.cluster.gangs.settings(key)
-        if settings and profile and profile.gangs and pod.uid not in self._vacancies.get(key, ()):
-            vacancy = self._vacancies.setdefault(key, {})[pod.uid] = _Vacancy(key, pod)
-            self._expiry.put(vacancy, now_s + (settings.timeout_s or profile.gangs.patience().timeout_s))
-        self.changed(key)
+        assert pod.shape.group
+        if not self._reservations.get(key := PLACEHOLDER + pod.uid):
+            self._reservations.put(
+                ReplacementReservation(
+                    key=key, owner=pod.shape.group, starts_at_s=now_s, expires_at_s=expires_at_s, lost=pod
+                )
+            )
 
-    def changed(self, key: GroupKey) -> None:
-        """Gives up what the gang no longer needs."""
-        roster, vacancies = self._docket.cluster.gangs, self._vacancies.get(key, {})
+    def gang_changed(self, key: GroupKey) -> None:
+        groups, own = self._cluster.groups, self._of(key)
         placed, settings = (
-            roster.placed(key),
-            roster.settings(key) if vacancies or self._docket.queue.members(key) else None,
+            groups.placed(key),
+            self._gangs.settings(key) if own or groups.pending(key) else None,
         )
-        shortfall = (
-            settings.minimum - len(placed) - len(roster.members(key).succeeded) if settings and placed else 0
+        missing = (
+            max(settings.minimum - len(placed) - len(self._gangs.members(key).succeeded), 0)
+            if settings and placed
+            else 0
         )
-        if len(vacancies) > shortfall and vacancies:
-            taken = {pod.node_name for pod in placed} if shortfall > 0 else set()
-            ranked = sorted(vacancies.values(), key=lambda vacancy: vacancy.lost.node_name in taken)
-            for vacancy in ranked[max(shortfall, 0) :]:
-                self._give_up(vacancy)
-        if shortfall > 0:
+        taken = {pod.node_name for pod in placed} if 0 < missing < len(own) else ()
+        for surplus in sorted(own, key=lambda one: (one.lost.node_name in taken, one.starts_at_s))[missing:]:
+            if self._reservations.drop(surplus.key):
+                self._handle.retry_all()
+        if missing:
             self._unsettled[key] = None
         else:
             self._unsettled.pop(key, None)
 
-    def settle(self, now_s: float) -> None:
+    def tick(self, now_s: float) -> None:
         """Runs before each decision, so that no other pod gets to the room first."""
-        while (first := self._expiry.first()) and first[0] <= now_s:
-            self._give_up(first[1])
-        if self._has_room_changed:
-            self._has_room_changed = False
-            self._drop_spoilt_stand_ins()
+        if self._is_stale:
+            self._is_stale = False
+            self._check_allocations()
         while self._unsettled:
             key, _ = self._unsettled.popitem()
-            self._docket.queue.put_first(key)
-            homeless = set()
-            for vacancy in self._vacancies.get(key, {}).values():
-                if (
-                    self._docket.nominations.get(STAND_IN + vacancy.lost.uid)
-                    or vacancy.lost.shape in homeless
-                ):
-                    continue
-                if not self._find_room(vacancy, now_s):
-                    homeless.add(vacancy.lost.shape)
-                    self._homeless[key] = None
+            self._handle.prioritize(key)
+            without_room = set()
+            for one in self._of(key):
+                if one.pod is None and one.lost.shape not in without_room and not self._find_room(one, now_s):
+                    without_room.add(one.lost.shape)
+                    self._unplaced[key] = None
 
-    def _drop_spoilt_stand_ins(self) -> None:
-        """Those whose cards or CPUs have since been isolated or taken. Room is looked for afresh."""
-        cluster, nominations = self._docket.cluster, self._docket.nominations
-        for key, vacancies in self._vacancies.items():
-            for uid in vacancies:
-                held = nominations.get(STAND_IN + uid)
-                if (
-                    held
-                    and held.allocations
-                    and uid not in cluster.pods
-                    and not _are_parts_free(cluster, held)
-                ):
-                    nominations.drop(held.uid)
-                    self._unsettled[key] = None
+    def _of(self, key: GroupKey) -> list[ReplacementReservation]:
+        return [one for one in self._reservations.owned_by(key) if isinstance(one, ReplacementReservation)]
 
-    def _find_room(self, vacancy: _Vacancy, now_s: float) -> bool:
-        """Its own, or if that node is being drained, any."""
-        docket, cluster, stand_in = self._docket, self._docket.cluster, vacancy.stand_in
-        profile, row = docket.profile_for(stand_in), cluster.nodes.row_of.get(stand_in.node_name)
-        is_still_there = vacancy.lost.uid in cluster.pods
+    def _unplace(self, reservation: ReplacementReservation) -> None:
+        self._reservations.put(replace(reservation, pod=None))
+        self._unsettled[reservation.owner] = None
+
+    def _check_allocations(self) -> None:
+        """A placeholder whose GPUs or CPUs have since been isolated or taken has to find room again."""
+        self._allocated = {key: None for key in self._allocated if self._of(key)}
+        for one in [one for key in self._allocated for one in self._of(key)]:
+            if (
+                one.pod
+                and one.lost.uid not in self._cluster.pods
+                and not self._handle.has_free_allocations(one.pod)
+            ):
+                self._unplace(one)
+
+    def _find_room(self, reservation: ReplacementReservation, now_s: float) -> bool:
+        """The lost pod's own, or if that node is being drained, any."""
+        cluster, handle, lost = self._cluster, self._handle, reservation.lost
+        is_still_there = lost.uid in cluster.pods
         with cluster.transaction():
-            cluster.remove_pod(vacancy.lost.uid)
-            for other in self._vacancies[vacancy.key].values():
-                if held := docket.nominations.get(STAND_IN + other.lost.uid):
-                    cluster.add_pod(held)
-            if row is not None and docket.cycle.may_fit(stand_in, profile, row):
-                if is_still_there and _are_parts_free(cluster, vacancy.lost):
-                    return True
-                if vacancy.lost.allocations:
-                    stand_in = docket.nominations.allocate(
-                        docket.cycle.plan(stand_in.shape, profile), stand_in
-                    )
-            else:
-                topology = stand_in.shape.gang and stand_in.shape.gang.topology
-                subsets = (
-                    (domains.fence_of(cluster, topology, cluster.gangs.placed(vacancy.key)),)
-                    if topology
-                    else ()
-                )
-                found = docket.cycle.run(
-                    stand_in, profile, CycleOptions(now_s, subsets=subsets, may_preempt=False)
-                )
-                if not isinstance(found, Reserved):
-                    return False
-                stand_in = found.pod
-        docket.nominations.put(stand_in)
-        for entry in docket.queue.members(vacancy.key):
-            # One whose binding failed keeps its backoff.
-            if entry.pod.uid not in self._vacancies[vacancy.key]:
-                docket.queue.hurry(entry.pod.uid)
+            cluster.remove_pod(lost.uid)
+            for other in self._of(reservation.owner):
+                if other.pod:
+                    cluster.add_pod(other.pod)
+            placeholder = handle.allocate(reservation.placeholder)
+            if placeholder and is_still_there and handle.has_free_allocations(lost):
+                return True
+            if placeholder is None:
+                options = CycleOptions(now_s, may_preempt=False, is_dry_run=True)
+                with handle.propose(SchedulingUnit.of(reservation.placeholder), options) as proposal:
+                    placeholder = next(iter(proposal.assigned), None)
+            elif not lost.allocations:
+                placeholder = reservation.placeholder
+        if placeholder is None:
+            return False
+        self._reservations.put(replace(reservation, pod=placeholder))
+        if placeholder.allocations:
+            self._allocated[reservation.owner] = None
+        for pod in cluster.groups.pending(reservation.owner):
+            if not self._reservations.get(
+                PLACEHOLDER + pod.uid
+            ):  # One whose binding failed keeps its backoff.
+                handle.activate(pod.uid)
         return True
-
-    def _give_up(self, vacancy: _Vacancy) -> None:
-        self._expiry.discard(vacancy)
-        del self._vacancies[vacancy.key][vacancy.lost.uid]
-        if not self._vacancies[vacancy.key]:
-            del self._vacancies[vacancy.key]
-            self._homeless.pop(vacancy.key, None)
-        if self._docket.nominations.drop(STAND_IN + vacancy.lost.uid):
-            self._docket.queue.wake()
-
-
-def _are_parts_free(cluster: Cluster, pod: Pod) -> bool:
-    """Whether its cards and CPUs could be given to it. The pod is not accounted for."""
-    if (row := cluster.nodes.row_of.get(pod.node_name)) is None:
-        return False
-    cards, pinning, demand = pod.allocation(GpuAllocation), pod.allocation(CpuAllocation), pod.shape.gpus
-    if cards and demand and not set(cards.indexes) <= set(cluster.tracker(GpuTracker).available(row, demand)):
-        return False
-    return not (pinning and pinning.cpus & ~cluster.tracker(CpuTracker).free(row))

@@ -1,157 +1,171 @@
 """Keeps a stream of small pods from starving a gang, by holding nodes for it while they drain."""
 
-from collections import Counter
-from dataclasses import dataclass
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import cast
 
 import numpy as np
 
 from cranesched.api.pod import Pod
 from cranesched.api.quantity import is_allocatable
-from cranesched.framework.options import NodeSubset
-from cranesched.plugins.gang.api import GroupKey
-from cranesched.plugins.gang.units import Muster
-from cranesched.plugins.quota.tree import Quota
-from cranesched.scheduler.all_or_nothing import total_demand
-from cranesched.scheduler.commit import SchedulerState
+from cranesched.api.requests import Amounts
+from cranesched.api.shape import GroupKey, Shape
+from cranesched.cache.cluster import Cluster
+from cranesched.cache.reservations import Reservation
+from cranesched.framework.diagnosis import Remedy
+from cranesched.framework.handle import Handle
+from cranesched.framework.options import CycleOptions
+from cranesched.framework.proposal import Proposal
+from cranesched.framework.protocols import VictimPolicy
+from cranesched.framework.unit import SchedulingUnit
 
 # Bounds on one hold, since a gang's owner chooses its timeout, and on the wait between two.
 _SHORTEST_S, _LONGEST_S = 1.0, 1800.0
+# There is one hold at a time, so that at most one gang's worth of nodes stands idle.
+_KEY = "starving gang"
 
 
-@dataclass(slots=True)
-class _Hold:
-    key: frozenset[GroupKey]
-    name: str
-    priority: int
-    since_created_s: float
+@dataclass(frozen=True, eq=False, kw_only=True)
+class StarvationReservation(Reservation):
+    """Nodes and quota that newer pods of no higher priority may not take."""
+
+    owner: frozenset[GroupKey]
+    cluster: Cluster
     member: Pod
-    # What it needs of each quota with a max.
-    headroom: Counter[tuple[Quota, str]]
-    node_names: frozenset[str]
-    resources: frozenset[str]
+    priority: int
+    oldest_created_at_s: float
     duration_s: float
-    until_s: float = 0.0
+    # How much was in the gang's way when the hold began, or was last extended.
     load: float = 0.0
+
+    def exempts(self, pod: Pod) -> bool:
+        group, reservations = pod.shape.group, self.cluster.reservations
+        if pod.shape.priority > self.priority or pod.created_at_s < self.oldest_created_at_s:
+            return True
+        # These have a claim of their own: to one node, a running gang's room, victims' or a quota's min.
+        is_member = group is not None and (group in self.owner or bool(self.cluster.groups.placed(group)))
+        is_nominated = pod.uid in reservations.pods
+        return (
+            pod.shape.is_daemon or is_member or is_nominated or reservations.is_guaranteed(pod, self.member)
+        )
 
 
 class StarvationReservations:
-    """One at a time, so that at most one gang's worth of nodes stands idle."""
+    """Begins, extends and ends the hold. A gang of higher priority takes it over from a lower one."""
 
-    def __init__(self, docket: SchedulerState) -> None:
-        self.is_enabled = True
-        self._docket = docket
-        self._hold: _Hold | None = None
-        docket.accounts.held_against = self._headroom_held_against
+    def __init__(self, handle: Handle) -> None:
+        self._handle, self._cluster = handle, handle.cluster
         # For gangs whose holds got nowhere: how many, and when the next may begin.
         self._failures: dict[frozenset[GroupKey], tuple[int, float]] = {}
 
-    def next_due_s(self) -> float | None:
-        return self._hold.until_s if self._hold else None
-
-    def is_for(self, muster: Muster) -> bool:
-        return self._hold is not None and self._hold.key == muster.key
-
-    def subsets(self, pod: Pod) -> tuple[NodeSubset, ...]:
-        if (hold := self._against(pod)) is None or not hold.node_names:
-            return ()
-        nodes = self._docket.cluster.nodes
-        allowed = nodes.derived(
-            hold.node_names, lambda: nodes.flags(lambda node: node.name not in hold.node_names)
-        )
-        return (NodeSubset(allowed, f"node(s) were held for {hold.name}", code="HeldForGang"),)
-
-    def _headroom_held_against(self, pod: Pod) -> tuple[Counter[tuple[Quota, str]], str] | None:
-        hold = self._against(pod)
-        return (hold.headroom, hold.name) if hold else None
-
-    def _against(self, pod: Pod) -> _Hold | None:
-        hold, shape, docket = self._hold, pod.shape, self._docket
-        if hold is None or shape.priority > hold.priority or pod.created_at_s < hold.since_created_s:
-            return None
-        # These have a claim of their own: to one node, a running gang's room, victims' or a quota's min.
-        is_member = shape.gang and (shape.gang.key in hold.key or docket.cluster.gangs.placed(shape.gang.key))
-        if (
-            shape.is_daemon
-            or is_member
-            or docket.nominations.get(pod.uid)
-            or docket.accounts.is_owed(pod, hold.member)
-        ):
-            return None
-        return hold
-
-    def available_at_s(self, muster: Muster, after_s: float) -> float | None:
-        """When this gang may have a hold. None while there is one."""
-        if self._hold or not self.is_enabled:
-            return None
-        complete_s = max(
-            sorted(e.pod.created_at_s for e in squad.entries)[squad.need - 1] for squad in muster.squads
-        )
-        return max(complete_s + after_s, self._failures.get(muster.key, (0, 0.0))[1])
-
-    def begin(
-        self, muster: Muster, node_names: frozenset[str] | None, timeout_s: float, now_s: float
+    def consider(
+        self,
+        unit: SchedulingUnit,
+        proposal: Proposal,
+        options: CycleOptions,
+        after_s: float,
+        timeout_s: float,
     ) -> None:
-        """With None, the gang would not fit on an empty cluster either, and is not asked again soon."""
-        duration_s, headroom = min(max(timeout_s, _SHORTEST_S), _LONGEST_S), Counter[tuple[Quota, str]]()
-        for squad in muster.squads:
-            leaf, demand = self._docket.accounts.leaf_of(squad.entries[0].pod.shape), total_demand(squad)
-            for quota in leaf.path if leaf else ():
-                headroom.update(
-                    {(quota, resource): demand[resource] for resource in quota.max if demand[resource]}
-                )
-        is_too_large = any(amount > quota.max[resource] for (quota, resource), amount in headroom.items())
-        if node_names is None or is_too_large or not (node_names or headroom):
-            return self._back_off(muster.key, duration_s, now_s)
-        pods = [entry.pod for entry in muster.entries]
-        self._hold = _Hold(
-            muster.key,
-            muster.name,
-            min(pod.shape.priority for pod in pods),
-            min(pod.created_at_s for pod in pods),
-            pods[0],
-            headroom,
-            node_names,
-            frozenset(name for pod in pods for name in pod.requests if is_allocatable(name)),
-            duration_s,
+        """Adds a hold to the proposal if one is due, or else the time at which one will be."""
+        diagnosis, at_s = proposal.diagnosis, self._due_at_s(unit, after_s)
+        assert diagnosis
+        if at_s is not None and at_s <= options.now_s:
+            duration_s = min(max(timeout_s, _SHORTEST_S), _LONGEST_S)
+            if new := self._plan(unit, options, duration_s):
+                proposal.reservations, at_s = (*proposal.reservations, new), None
+            else:
+                at_s = self._back_off(_groups_of(unit), duration_s, options.now_s)
+        is_held = any(one and one.owner == unit.key for one in (self._hold, *proposal.reservations))
+        times = [time_s for time_s in (at_s, diagnosis.retry_at_s) if time_s is not None]
+        proposal.diagnosis = replace(
+            diagnosis, remedy=Remedy.HOLDING if is_held else None, retry_at_s=min(times, default=None)
         )
-        self._hold.until_s, self._hold.load = now_s + duration_s, self._load(self._hold)
-        return self._docket.queue.wake()
 
-    def end(self, key: GroupKey) -> None:
-        """The gang has started, or has too few pods to."""
-        if self._hold and key in self._hold.key:
-            self._hold = None
-            self._docket.queue.wake()
+    def end(self, group: GroupKey) -> None:
+        """The gang has started, or nodes are no longer what it lacks."""
+        if (hold := self._hold) and group in hold.owner:
+            self._cluster.reservations.drop(_KEY)
+            self._handle.retry_all()
 
-    def settle(self, now_s: float) -> None:
+    def tick(self, now_s: float) -> None:
+        """A hold whose nodes are draining is extended. Any other is left to expire."""
         if (hold := self._hold) is None:
             return
-        if not all(self._docket.queue.members(key) for key in hold.key):
-            self.end(next(iter(hold.key)))
-        elif now_s >= hold.until_s and (load := self._load(hold)) < hold.load:
-            hold.until_s, hold.load = now_s + hold.duration_s, load
-        elif now_s >= hold.until_s:
-            self._back_off(hold.key, hold.duration_s, now_s)
-            self.end(next(iter(hold.key)))
+        if not all(map(self._cluster.groups.pending, hold.owner)):
+            self.end(next(iter(hold.owner)))
+        elif now_s >= hold.expires_at_s and (load := self._load(hold)) < hold.load:
+            self._cluster.reservations.put(replace(hold, expires_at_s=now_s + hold.duration_s, load=load))
+        elif now_s >= hold.expires_at_s:
+            self._back_off(hold.owner, hold.duration_s, now_s)
 
-    def _back_off(self, key: frozenset[GroupKey], duration_s: float, now_s: float) -> None:
-        members = self._docket.queue.members
-        self._failures = {other: found for other, found in self._failures.items() if all(map(members, other))}
-        failures = self._failures.get(key, (0, 0.0))[0] + 1
-        self._failures[key] = (
-            failures,
-            now_s + min(duration_s * 2.0 ** min(failures, 20), _LONGEST_S),
+    @property
+    def _hold(self) -> StarvationReservation | None:
+        return cast(StarvationReservation | None, self._cluster.reservations.get(_KEY))
+
+    def _due_at_s(self, unit: SchedulingUnit, after_s: float) -> float | None:
+        """None while this gang, or one of no lower priority, has the hold."""
+        hold = self._hold
+        if not self._handle.pods_finish or (
+            hold and hold.priority >= min(pod.shape.priority for pod in unit.pods)
+        ):
+            return None
+        complete_s = max(
+            sorted(pod.created_at_s for pod in one.pods)[one.minimum - 1] for one in unit.pod_sets
+        )
+        return max(complete_s + after_s, self._failures.get(_groups_of(unit), (0, 0.0))[1])
+
+    def _plan(
+        self, unit: SchedulingUnit, options: CycleOptions, duration_s: float
+    ) -> StarvationReservation | None:
+        """None if the gang would not start on an empty cluster either."""
+        anywhere = options.but(subsets=(), may_preempt=True, ignore_priority=True, is_dry_run=True)
+        with self._handle.propose(unit, anywhere) as empty:
+            # A gang that only its quota holds back needs no nodes held.
+            nodes = frozenset(pod.node_name for pod in empty.assigned if empty.victims or empty.leaving)
+        demands = tuple((one.pods[0].shape, one.least_requests()) for one in unit.pod_sets)
+        if empty.diagnosis or (excess := self._excess(demands)) == math.inf or not (nodes or excess):
+            return None
+        hold = StarvationReservation(
+            key=_KEY,
+            owner=_groups_of(unit),
+            owner_name=unit.name,
+            starts_at_s=options.now_s,
+            expires_at_s=options.now_s + duration_s,
+            nodes=nodes,
+            demands=demands,
+            cluster=self._cluster,
+            member=unit.pods[0],
+            priority=min(pod.shape.priority for pod in unit.pods),
+            oldest_created_at_s=min(pod.created_at_s for pod in unit.pods),
+            duration_s=duration_s,
+        )
+        return replace(hold, load=self._load(hold))
+
+    def _back_off(self, groups: frozenset[GroupKey], duration_s: float, now_s: float) -> float:
+        """Returns when the next hold may begin."""
+        waiting = {
+            key: one for key, one in self._failures.items() if all(map(self._cluster.groups.pending, key))
+        }
+        failures = waiting.get(groups, (0, 0.0))[0] + 1
+        at_s = now_s + min(duration_s * 2.0 ** min(failures, 20), _LONGEST_S)
+        self._cluster.journal.assign(self, "_failures", waiting | {groups: (failures, at_s)})
+        return at_s
+
+    def _excess(self, demands: Sequence[tuple[Shape, Amounts]]) -> float:
+        return math.fsum(policy.excess(demands) for policy in self._handle.plugins(VictimPolicy))
+
+    def _load(self, hold: StarvationReservation) -> float:
+        row_of, tracker = self._cluster.nodes.row_of, self._cluster.resources
+        resources = {name for _, amounts in hold.demands for name in amounts if is_allocatable(name)}
+        cells = np.ix_(
+            sorted(map(tracker.column, resources)),
+            [row_of[name] for name in sorted(hold.nodes) if name in row_of],
+        )
+        return float((tracker.requested[cells] / tracker.allocatable[cells].clip(1)).sum()) + self._excess(
+            hold.demands
         )
 
-    def _load(self, hold: _Hold) -> float:
-        cluster, tracker = self._docket.cluster, self._docket.cluster.resources
-        rows = [
-            cluster.nodes.row_of[name] for name in sorted(hold.node_names) if name in cluster.nodes.row_of
-        ]
-        cells = np.ix_(sorted(map(tracker.column, hold.resources)), rows)
-        used = self._docket.accounts.tracker.used
-        # Only what is in the gang's way counts.
-        overdrawn = sum(
-            max((used[key] + amount) / key[0].max[key[1]], 1) for key, amount in hold.headroom.items()
-        )
-        return float((tracker.requested[cells] / tracker.allocatable[cells].clip(1)).sum()) + overdrawn
+
+def _groups_of(unit: SchedulingUnit) -> frozenset[GroupKey]:
+    return cast(frozenset[GroupKey], unit.key)

@@ -2,24 +2,25 @@
 
 from typing import Any
 
-from cranesched.api import kinds
 from cranesched.api.kinds import Ref
 from cranesched.cache.cluster import Cluster
+from cranesched.plugins.gang.api import OLD_POD_GROUP, POD_GROUPS
+from cranesched.plugins.gang.state import PodGroupCache
 
 
-def pod_group_statuses(cluster: Cluster) -> dict[Ref, dict[str, Any]]:
+def pod_group_statuses(cluster: Cluster, gangs: PodGroupCache) -> dict[Ref, dict[str, Any]]:
     statuses = {}
-    for kind in kinds.POD_GROUPS:
+    for kind in POD_GROUPS:
         for key, group in cluster.store.objects(kind).items():
-            members, minimum = cluster.gangs.members(key), group.spec.min_member
+            members, minimum = gangs.members(key), group.spec.min_member
             running = sum(pod.is_running for pod in members.active.values())
             succeeded, failed = len(members.succeeded), len(members.failed)
             phases = {
                 "Finished": succeeded >= minimum,
                 "Failed": failed and failed + running + succeeded >= minimum,
                 "Running": running + succeeded >= minimum,
-                "Scheduled": kind is kinds.OLD_POD_GROUP and len(members.bound) >= minimum,
-                "PreScheduling": kind is kinds.OLD_POD_GROUP
+                "Scheduled": kind is OLD_POD_GROUP and len(members.bound) >= minimum,
+                "PreScheduling": kind is OLD_POD_GROUP
                 and not members.bound
                 and len(members.active) >= minimum,
                 "Scheduling": len(members.active) + succeeded + failed >= minimum,
@@ -31,7 +32,7 @@ def pod_group_statuses(cluster: Cluster) -> dict[Ref, dict[str, Any]]:
                 "running": running,
                 "succeeded": succeeded,
                 "failed": failed,
-                "wasSatisfied": cluster.gangs.was_satisfied(key),
+                "wasSatisfied": gangs.was_satisfied(key),
             }
             if owner := next((pod.shape.controller for pod in members.active.values()), None):
                 status["occupiedBy"] = f"{key[0]}/{owner.name}"

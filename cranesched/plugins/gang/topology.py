@@ -1,43 +1,47 @@
 """The topology domains that a gang may go to."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
+from typing import cast
 
 import numpy as np
 
 from cranesched.api.pod import Pod
 from cranesched.api.quantity import is_allocatable
 from cranesched.api.selectors import NodeTerm
+from cranesched.api.shape import Shape
 from cranesched.cache.cluster import Cluster
 from cranesched.cache.nodes import NodeTable
+from cranesched.framework.diagnosis import Reason
 from cranesched.framework.options import NodeSubset
+from cranesched.framework.unit import PodSet
 from cranesched.kernels.arrays import Flags, Ints
-from cranesched.plugins.gang.api import Topology
+from cranesched.plugins.gang.api import Topology, membership_of
+
+_OUTSIDE = Reason("node(s) were outside the gang's topology domain", code="OutsideGangDomain")
 
 
-def _fence(allowed: Flags) -> NodeSubset:
-    return NodeSubset(allowed, "node(s) were outside the gang's topology domain", code="OutsideGangDomain")
+def topology_of(shape: Shape) -> Topology | None:
+    gang = membership_of(shape)
+    return gang.topology if gang else None
 
 
-def fence_of(cluster: Cluster, topology: Topology, placed: Collection[Pod]) -> NodeSubset:
+def domain_for_member(cluster: Cluster, topology: Topology, placed: Collection[Pod]) -> NodeSubset:
     """For one more member. Those that are placed fix the domain."""
     domains = _domains(cluster.nodes, topology)
     fixed = _fixed(cluster.nodes, domains, placed)
-    return _fence(domains == fixed if fixed else domains > 0)
+    return NodeSubset(domains == fixed if fixed else domains > 0, _OUTSIDE)
 
 
-def subsets(
-    cluster: Cluster,
-    topology: Topology,
-    placed: Collection[Pod],
-    pods: list[Pod],
-    need: int,
-    *,
-    may_evict: bool,
+def candidate_domains(
+    cluster: Cluster, pod_sets: Sequence[PodSet], *, may_evict: bool
 ) -> Iterator[NodeSubset]:
-    """The tightest domain that may do comes first, or when evicting, the roomiest. At least one is given."""
+    """The tightest domain that may do comes first, or when evicting, the one with most room."""
+    topology, need = cast(Topology, pod_sets[0].topology), sum(one.minimum for one in pod_sets)
+    placed = [pod for one in pod_sets if one.group for pod in cluster.groups.placed(one.group)]
+    pods = [pod for one in pod_sets for pod in one.pods]
     domains, tracker = _domains(cluster.nodes, topology), cluster.resources
     if _fixed(cluster.nodes, domains, placed) or not domains.any():
-        yield fence_of(cluster, topology, placed)
+        yield domain_for_member(cluster, topology, placed)
         return
     # What every member requests at the least bounds how many a node can take.
     free_slots = all_slots = np.full(len(domains), need)
@@ -53,7 +57,7 @@ def subsets(
     order = np.argsort(-free if may_evict else free, kind="stable")
     order = order[(whole if may_evict else free)[order] >= need]
     for domain in order.tolist() or [int(free.argmax())]:
-        yield _fence(domains == domain + 1)
+        yield NodeSubset(domains == domain + 1, _OUTSIDE)
 
 
 def _fixed(nodes: NodeTable, domains: Ints, placed: Collection[Pod]) -> int:

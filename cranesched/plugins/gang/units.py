@@ -1,97 +1,86 @@
 """Which pods have to be placed together with a given one."""
 
-from typing import NamedTuple
-
-from cranesched.api.kinds import POD_GROUPS
 from cranesched.api.pod import Pod
-from cranesched.framework.plugin import Diagnosis, forbidden
-from cranesched.plugins.gang.api import BATCH, MAX_GROUP_SIZE, GroupKey, MatchPolicy, batch_of
-from cranesched.plugins.gang.state import GangSettings
-from cranesched.scheduler.commit import SchedulerState
-from cranesched.scheduler.queue import QueuedPodInfo
-
-WAITING_FOR_GANG = "WaitingForGang"
-
-
-class Squad(NamedTuple):
-    """One gang's waiting pods, of which it needs so many."""
-
-    key: GroupKey
-    settings: GangSettings
-    need: int
-    entries: list[QueuedPodInfo]
+from cranesched.api.shape import GroupKey
+from cranesched.framework.diagnosis import WAITING_FOR_GANG, Diagnosis, forbidden
+from cranesched.framework.handle import Handle
+from cranesched.framework.unit import PodSet, SchedulingUnit
+from cranesched.plugins.gang.api import (
+    BATCH,
+    MAX_GROUP_SIZE,
+    POD_GROUPS,
+    MatchPolicy,
+    batch_of,
+    membership_of,
+)
+from cranesched.plugins.gang.state import GangSettings, PodGroupCache
+from cranesched.plugins.gang.topology import topology_of
 
 
-class Muster(NamedTuple):
-    """The gangs of a group that have yet to reach their minimum."""
+def unit_of(handle: Handle, pod: Pod) -> SchedulingUnit | None:
+    """Its gang and the gangs that it is linked to, less those at their minimum. None if its own is."""
+    own, gangs, groups = membership_of(pod.shape), handle.shared(PodGroupCache), handle.cluster.groups
+    assert own
 
-    squads: list[Squad]
+    def blocked(diagnosis: Diagnosis) -> SchedulingUnit:
+        alone = (PodSet((pod,), 1, own.key),)
+        return SchedulingUnit(own.key, alone, pod.shape.priority, pod.created_at_s, blocked_by=diagnosis)
 
-    @property
-    def name(self) -> str:
-        return " and ".join(f"gang {'/'.join(squad.key)}" for squad in self.squads)
-
-    @property
-    def need(self) -> int:
-        return sum(squad.need for squad in self.squads)
-
-    @property
-    def entries(self) -> list[QueuedPodInfo]:
-        return [entry for squad in self.squads for entry in squad.entries]
-
-    @property
-    def key(self) -> frozenset[GroupKey]:
-        return frozenset(squad.key for squad in self.squads)
-
-
-def muster(docket: SchedulerState, pod: Pod) -> Muster | Diagnosis | None:
-    """None if its gang no longer constrains the pod."""
-    assert pod.shape.gang
-    roster, own = docket.cluster.gangs, pod.shape.gang.key
-    keys, needs = [own], []
+    keys, needs = [own.key], []
     for key in keys:
-        name, settings = "/".join(key), roster.settings(key)
-        if settings is None and (refusal := forbidden(docket.cluster.store, *POD_GROUPS)):
-            return refusal
+        name, settings = "/".join(key), gangs.settings(key)
         if settings is None:
-            why = pod.shape.gang.lack if key == own else "it is in this gang's group, and does not exist yet"
-            return Diagnosis(
+            why = own.lack if key == own.key else "it is in this gang's group, and does not exist yet"
+            undeclared = Diagnosis(
                 f"waiting for gang {name}: {why}", reason=WAITING_FOR_GANG, code="GangUndeclared"
             )
-        need = _need(docket, key, settings)
-        if key == own and need <= 0:
+            return blocked(forbidden(handle.cluster.store, *POD_GROUPS) or undeclared)
+        need = _need(handle, key, settings)
+        if key == own.key and need <= 0:
             return None
-        if len(docket.queue.members(key)) < need:
+        if len(groups.pending(key)) < need:
             # With no count of those that exist, or each arrival would rewrite every member.
-            message = f"waiting for gang {name} to have {settings.minimum} pods ({settings.match_policy})"
-            return Diagnosis(message, reason=WAITING_FOR_GANG, code="GangTooFewPods")
-        needs.append((key, settings, need))
+            text = f"waiting for gang {name} to have {settings.minimum} pods ({settings.match_policy})"
+            return blocked(Diagnosis(text, reason=WAITING_FOR_GANG, code="GangTooFewPods"))
+        needs += [(key, settings, need)] * (need > 0)
         keys += [other for other in dict.fromkeys(settings.group) if other not in keys]
         if len(keys) > MAX_GROUP_SIZE:
-            return Diagnosis(
-                f"the gang's group has more than the limit of {MAX_GROUP_SIZE} gangs",
-                is_error=True,
-                code="GangGroupTooLarge",
-            )
-    return Muster(
-        [Squad(key, s, need, list(docket.queue.members(key))) for key, s, need in sorted(needs) if need > 0]
+            text = f"the gang's group has more than the limit of {MAX_GROUP_SIZE} gangs"
+            return blocked(Diagnosis(text, is_error=True, code="GangGroupTooLarge"))
+    needs.sort()
+    return SchedulingUnit(
+        key=frozenset(key for key, _, _ in needs),
+        pod_sets=tuple(
+            _pod_set(tuple(groups.pending(key)), key, settings, need) for key, settings, need in needs
+        ),
+        priority=pod.shape.priority,
+        created_at_s=pod.created_at_s,
+        name=" and ".join(f"gang {'/'.join(key)}" for key, _, _ in needs),
     )
 
 
-def _need(docket: SchedulerState, key: GroupKey, settings: GangSettings) -> int:
-    roster, policy = docket.cluster.gangs, settings.match_policy
-    placed, doomed = roster.placed(key), docket.nominations.doomed
-    if doomed:
-        placed = [pod for pod in placed if pod.uid not in doomed]
-    if policy is MatchPolicy.ONCE_SATISFIED and roster.was_satisfied(key):
+def _pod_set(pods: tuple[Pod, ...], key: GroupKey, settings: GangSettings, need: int) -> PodSet:
+    topology = next(filter(None, (topology_of(pod.shape) for pod in pods)), None)
+    return PodSet(
+        pods, need, key, settings.min_resources, topology, settings.match_policy is MatchPolicy.ONLY_WAITING
+    )
+
+
+def _need(handle: Handle, key: GroupKey, settings: GangSettings) -> int:
+    """How many more of its pods must be placed at once."""
+    cluster, gangs, policy = handle.cluster, handle.shared(PodGroupCache), settings.match_policy
+    if policy is MatchPolicy.ONCE_SATISFIED and gangs.was_satisfied(key):
         return 0
+    placed = cluster.groups.placed(key)
+    if cluster.victims:
+        placed = [pod for pod in placed if pod.uid not in cluster.victims]
     if policy is MatchPolicy.ONLY_WAITING:
         # Pods that were released together stay a batch, however far their binding got.
         batches = {text for text in {pod.shape.annotations.get(BATCH) for pod in placed} if text}
-        waiting = {batch_of([entry.pod.uid]) for entry in docket.queue.members(key)} if batches else set()
+        waiting = {batch_of([pod.uid]) for pod in cluster.groups.pending(key)} if batches else set()
         open_batches = {text for text in batches if not waiting.isdisjoint(text.split(","))}
         return settings.minimum - sum(
-            pod.uid in docket.assumed or pod.shape.annotations.get(BATCH) in open_batches for pod in placed
+            handle.is_assumed(pod.uid) or pod.shape.annotations.get(BATCH) in open_batches for pod in placed
         )
-    succeeded = 0 if policy is MatchPolicy.WAITING_AND_RUNNING else len(roster.members(key).succeeded)
+    succeeded = 0 if policy is MatchPolicy.WAITING_AND_RUNNING else len(gangs.members(key).succeeded)
     return settings.minimum - len(placed) - succeeded

@@ -1,31 +1,30 @@
 """Gangs, those that wait first."""
 
 from collections import defaultdict
-from collections.abc import Iterable
 from typing import Any
 
-from cranesched.api.pod import Pod
+from cranesched.api.shape import GroupKey
+from cranesched.framework.handle import SchedulerView
 from cranesched.framework.window import Window
-from cranesched.plugins.gang.api import GroupKey
-from cranesched.scheduler.engine import Engine
+from cranesched.plugins.gang.state import PodGroupCache
 
 
-def gang_list(engine: Engine, waiting: Iterable[Pod], window: Window) -> dict[str, Any]:
-    roster = engine.cluster.gangs
+def gang_list(engine: SchedulerView, window: Window) -> dict[str, Any]:
+    gangs = engine.shared(PodGroupCache)
     unplaced: dict[GroupKey, list[str]] = defaultdict(list)
-    for pod in waiting:
-        if pod.shape.gang and not pod.terminating:
-            unplaced[pod.shape.gang.key].append(pod.name)
-    keys = sorted(window.matching(roster.known(), "/".join), key=lambda key: (key not in unplaced, key))
+    for pod in engine.cluster.pending.pods.values():
+        if pod.shape.group:
+            unplaced[pod.shape.group].append(pod.name)
+    keys = sorted(window.matching(gangs.known(), "/".join), key=lambda key: (key not in unplaced, key))
 
     def gang(key: GroupKey) -> dict[str, Any]:
-        settings, placed = roster.settings(key), roster.placed(key)
+        settings, placed = gangs.settings(key), engine.cluster.groups.placed(key)
         return {
             "namespace": key[0],
             "name": key[1],
             "minimum": settings.minimum if settings else None,
             "placed": len(placed),
-            "succeeded": len(roster.members(key).succeeded),
+            "succeeded": len(gangs.members(key).succeeded),
             "nodes": len({pod.node_name for pod in placed}),
             "waiting": len(unplaced.get(key, ())),
             "firstWaiting": min(unplaced.get(key, ()), default=None),

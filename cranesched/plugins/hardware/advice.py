@@ -6,11 +6,10 @@ from cranesched.api.quantity import CPU
 from cranesched.framework.advice.base import AdviceContext, Advisor, CandidateFix, Shortage
 from cranesched.framework.advice.changes import unmark_pod
 from cranesched.framework.advice.requests import request_less
+from cranesched.framework.plugin import AnyPlugin
 from cranesched.plugins.hardware.api import cpu_demand
-from cranesched.plugins.hardware.api.gpu_demand import GPU_RESOURCES
-from cranesched.plugins.hardware.cpu_pinning import CpuPinning
-from cranesched.plugins.hardware.gpu_share import GpuShare
-from cranesched.plugins.hardware.gpu_topology import GpuTopology
+from cranesched.plugins.hardware.api.cpu_demand import CpuDemand
+from cranesched.plugins.hardware.api.gpu_demand import GPU_RESOURCES, GpuDemand
 from cranesched.plugins.hardware.kernels import gpus as cards
 from cranesched.plugins.hardware.state.cpus import FREE, CpuTracker
 from cranesched.plugins.hardware.state.gpus import GpuTracker
@@ -18,9 +17,9 @@ from cranesched.plugins.hardware.state.gpus import GpuTracker
 _ABOUT_ROOM = ("GpuCardsTooSmall", "GpuMemoryScattered", "GpuCardsFull")
 
 
-class CardAdvisor(Advisor[GpuShare | GpuTopology]):
+class CardAdvisor(Advisor[AnyPlugin]):
     def shortage(self, case: AdviceContext) -> Shortage | None:
-        demand, tracker = case.shape.gpus, case.cluster.tracker(GpuTracker)
+        demand, tracker = case.shape.part(GpuDemand), case.cluster.tracker(GpuTracker)
         assert demand and case.row is not None
         if case.failure.code not in _ABOUT_ROOM:
             return None
@@ -36,13 +35,14 @@ class CardAdvisor(Advisor[GpuShare | GpuTopology]):
             yield from request_less(case, resource, clears_plugin=True)
 
 
-class PinningAdvisor(Advisor[CpuPinning]):
+class PinningAdvisor(Advisor[AnyPlugin]):
     def shortage(self, case: AdviceContext) -> Shortage | None:
-        assert case.shape.cpus
+        demand = case.shape.part(CpuDemand)
+        assert demand
         if case.failure.code not in ("TooFewCpusToPin", "TooFewFreeCpus"):
             return None
         free = int(case.cluster.tracker(CpuTracker).counts[FREE, case.row])
-        return Shortage("CPUs to pin", case.shape.cpus.count, free)
+        return Shortage("CPUs to pin", demand.count, free)
 
     def fixes(self, case: AdviceContext) -> Iterator[CandidateFix]:
         yield from request_less(case, CPU, clears_plugin=True)

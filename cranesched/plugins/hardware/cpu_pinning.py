@@ -8,18 +8,11 @@ import numpy as np
 from cranesched.api.pod import Pod
 from cranesched.api.shape import Shape
 from cranesched.config.scheduler import Config
-from cranesched.framework.plugin import (
-    FILTERING,
-    SCORING,
-    Allocator,
-    BindActions,
-    Filter,
-    NoArgs,
-    Plugin,
-    Rank,
-    Reason,
-)
+from cranesched.framework.diagnosis import Reason
+from cranesched.framework.plugin import FILTERING, SCORING, NoArgs, Plugin
+from cranesched.framework.rules import Allocator, BindActions, Filter, Rank
 from cranesched.kernels.arrays import Floats, Mask, Rows
+from cranesched.plugins.hardware.advice import PinningAdvisor
 from cranesched.plugins.hardware.api.cpu_allocation import CpuAllocation, pinning_annotations
 from cranesched.plugins.hardware.api.cpu_demand import Cores, CpuDemand, NumaPolicy
 from cranesched.plugins.hardware.api.gpu_allocation import (
@@ -28,6 +21,7 @@ from cranesched.plugins.hardware.api.gpu_allocation import (
     gpu_allocation_for,
 )
 from cranesched.plugins.hardware.api.gpu_demand import GpuDemand, SharingMode
+from cranesched.plugins.hardware.api.kinds import INPUTS
 from cranesched.plugins.hardware.gpu_filter import demand_of
 from cranesched.plugins.hardware.kernels import gpus as kernels
 from cranesched.plugins.hardware.numa_search import NumaAssignment, NumaState, find_seat
@@ -58,12 +52,13 @@ _NODE_POLICIES = {policy.value: policy for policy in NumaPolicy}
 
 class CpuPinning(Plugin[NoArgs]):
     name = "NodeNUMAResource"
+    advisor = PinningAdvisor
     points = FILTERING | SCORING
-    reads = (*CpuTracker.reads, *GpuTracker.reads)
+    inputs = INPUTS._replace(kinds=(*CpuTracker.reads, *GpuTracker.reads))
 
     @classmethod
     def need_of(cls, shape: Shape, config: Config) -> str | None:
-        return "needs CPU pinning" if shape.cpus else None
+        return "needs CPU pinning" if shape.part(CpuDemand) else None
 
     @cached_property
     def _cpus(self) -> CpuTracker:
@@ -74,7 +69,7 @@ class CpuPinning(Plugin[NoArgs]):
         return self.cluster.tracker(GpuTracker)
 
     def filter(self, shape: Shape) -> Filter | None:
-        if (demand := shape.cpus) is None:
+        if (demand := shape.part(CpuDemand)) is None:
             return None
         tracker, gpus = self._cpus, demand_of(shape, self.config)
 
@@ -111,11 +106,15 @@ class CpuPinning(Plugin[NoArgs]):
                 annotations |= device_annotations(cards, self._cards.cards_of(row).reported)
             return BindActions(annotations=annotations)
 
-        return Filter(_REASONS, check, is_search=True, allocator=Allocator(choose, confirm))
+        def is_free(pod: Pod, row: int) -> bool:
+            held = pod.allocation(CpuAllocation)
+            return held is None or not held.cpus & ~self.cluster.tracker(CpuTracker).free(row)
+
+        return Filter(_REASONS, check, is_search=True, allocator=Allocator(choose, confirm, is_free))
 
     def rank(self, shape: Shape) -> Rank | None:
         """A node with room in one NUMA node comes before one where the pod would span several."""
-        demand, gpus = shape.cpus, demand_of(shape, self.config)
+        demand, gpus = shape.part(CpuDemand), demand_of(shape, self.config)
         if demand is None or demand.numa_policy is NumaPolicy.SINGLE:
             return None
 
@@ -175,7 +174,7 @@ class CpuPinning(Plugin[NoArgs]):
         numa_nodes = self._cpus.topology(row).numa_nodes
         shunned, not_alone, not_among = 0, set[int](), set[int]()
         for pod, cpus in self._cpus.pinned(row):
-            theirs, span = pod.shape.cpus, [numa for numa in numa_nodes if numa.cpus & cpus]
+            theirs, span = pod.shape.part(CpuDemand), [numa for numa in numa_nodes if numa.cpus & cpus]
             if demand.keeps_numa_apart or (theirs and theirs.keeps_numa_apart):
                 (not_alone if len(span) > 1 else not_among).update(numa.id for numa in span)
             if demand.apart and theirs and theirs.apart == demand.apart:

@@ -5,10 +5,12 @@ import numpy as np
 from cranesched.api.pod import Pod
 from cranesched.api.quantity import CPU, MEMORY
 from cranesched.api.shape import Shape
-from cranesched.framework.plugin import SCORING, Allocator, NoArgs, Plugin, Rank
+from cranesched.framework.plugin import SCORING, NoArgs, Plugin
+from cranesched.framework.rules import Allocator, Rank
 from cranesched.kernels.arrays import Floats, Rows, Table
 from cranesched.plugins.hardware.api.gpu_allocation import gpu_allocation_for
 from cranesched.plugins.hardware.api.gpu_demand import MAX_CARDS, GpuDemand, SharingMode
+from cranesched.plugins.hardware.api.kinds import INPUTS
 from cranesched.plugins.hardware.gpu_filter import demand_of
 from cranesched.plugins.hardware.gpu_packing import GpuPacking
 from cranesched.plugins.hardware.gpu_share import GpuShare
@@ -25,7 +27,7 @@ class GpuFragmentation(Plugin[NoArgs]):
     points = SCORING
     on_by_default = False
     replaces_scores = (GpuShare.name, GpuPacking.name)
-    reads = GpuTracker.reads
+    inputs = INPUTS
 
     def rank(self, shape: Shape) -> Rank | None:
         if not self.cluster.tracker(GpuTracker).facts[cards.PROFILE].any():
@@ -42,7 +44,7 @@ class GpuFragmentation(Plugin[NoArgs]):
 
     def _growth(self, shape: Shape, rows: Rows) -> tuple[Floats, Table]:
         """With the cards that the pod would get on each node."""
-        cluster, demand = self.cluster, shape.gpus or _NO_GPU
+        cluster, demand = self.cluster, shape.part(GpuDemand) or _NO_GPU
         tracker, mix, resources = cluster.tracker(GpuTracker), cluster.tracker(PodMix), cluster.resources
         mix.learn(cluster.pending, shape)
         count = min(demand.cards, MAX_CARDS)

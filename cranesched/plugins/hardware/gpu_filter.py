@@ -1,9 +1,12 @@
 """The filter by room on each card, which GPU sharing and GPU topology share."""
 
+from cranesched.api.pod import Pod
 from cranesched.api.shape import Shape
 from cranesched.config.scheduler import Config
-from cranesched.framework.plugin import Allocator, Filter, Reason
+from cranesched.framework.diagnosis import Reason
+from cranesched.framework.rules import Allocator, Filter
 from cranesched.kernels.arrays import Mask, Rows
+from cranesched.plugins.hardware.api.gpu_allocation import GpuAllocation
 from cranesched.plugins.hardware.api.gpu_demand import GPU_COUNT, GpuDemand, SharingMode
 from cranesched.plugins.hardware.kernels import gpus as kernels
 from cranesched.plugins.hardware.state.gpus import GpuTracker
@@ -17,7 +20,7 @@ _WRONG_STYLE = {
 
 def demand_of(shape: Shape, config: Config) -> GpuDemand | None:
     """None too where an extender binds such pods, since it then chooses the cards."""
-    demand = shape.gpus
+    demand = shape.part(GpuDemand)
     for extender in config.extenders if demand else ():
         if (
             demand
@@ -45,6 +48,10 @@ def gpu_filter(tracker: GpuTracker, demand: GpuDemand, allocator: Allocator) -> 
             elsewhere = (mask == kernels.WRONG_STYLE) | (quirks & kernels.TIME_SLICED != 0)
             mask[elsewhere] = quirks[elsewhere] & kernels.HAS_HOLDERS
         return mask
+
+    def is_free(pod: Pod, row: int) -> bool:
+        held = pod.allocation(GpuAllocation)
+        return held is None or set(held.indexes) <= set(tracker.available(row, demand))
 
     def scattered(rows: Rows) -> str:
         total, most = (
@@ -82,6 +89,6 @@ def gpu_filter(tracker: GpuTracker, demand: GpuDemand, allocator: Allocator) -> 
     return Filter(
         reasons,
         check,
-        lambda other: other.gpus is not None or bool(other.validation_error),
-        allocator=allocator,
+        lambda other: other.part(GpuDemand) is not None or bool(other.validation_error),
+        allocator=allocator._replace(is_free=is_free),
     )

@@ -3,27 +3,30 @@
 import numpy as np
 
 from cranesched.api.node_set import REAL_NODES
+from cranesched.api.quantity import COUNTED_GPUS
 from cranesched.api.shape import Shape
-from cranesched.framework.plugin import SCORING, NoArgs, Plugin, Rank
+from cranesched.framework.plugin import SCORING, NoArgs, Plugin
+from cranesched.framework.rules import Rank
 from cranesched.kernels.arrays import Floats, Rows
-from cranesched.plugins.hardware.api.gpu_demand import COUNTED_GPUS, SharingMode
+from cranesched.plugins.hardware.api.gpu_demand import GpuDemand, SharingMode
+from cranesched.plugins.hardware.api.kinds import INPUTS
 from cranesched.plugins.hardware.gpu_share import GpuShare
 from cranesched.plugins.hardware.kernels.gpus import TOTAL_FREE
 from cranesched.plugins.hardware.state.gpus import GpuTracker
-from cranesched.plugins.node_resources_fit import NodeResourcesFit
 
 
 class GpuPacking(Plugin[NoArgs]):
     """Ranks nodes by the share of their GPUs that is free. It has no effect on a pod that asks for none."""
 
     name = "GPUPacking"
+    inputs = INPUTS
     points = SCORING
 
     def rank(self, shape: Shape) -> Rank | None:
         resource = next(filter(shape.requests.__contains__, COUNTED_GPUS), None)
         if resource is None or self._is_left_to_scores(shape, resource):
             return None
-        if shape.gpus and shape.gpus.style is SharingMode.KOORDINATOR:
+        if (demand := shape.part(GpuDemand)) and demand.style is SharingMode.KOORDINATOR:
             # Several resources draw on these cards, so no one of them shows what is free.
             cards = self.cluster.tracker(GpuTracker)
             return Rank(
@@ -46,8 +49,9 @@ class GpuPacking(Plugin[NoArgs]):
             (one for one in profiles if one.scheduler_name == shape.spec.scheduler_name), profiles[0]
         )
         args = {entry.name: entry.args for entry in profile.plugin_config}
-        strategy = args.get(NodeResourcesFit.name, {}).get("scoringStrategy") or {}
-        is_slice = shape.gpus is not None and not shape.gpus.is_whole
+        strategy = args.get("NodeResourcesFit", {}).get("scoringStrategy") or {}
+        demand = shape.part(GpuDemand)
+        is_slice = demand is not None and not demand.is_whole
         return (
             any(entry["name"] == resource for entry in strategy.get("resources") or ())
             or (is_slice and args.get(GpuShare.name, {}).get("preferFullestCard") is False)

@@ -1,10 +1,15 @@
 """Slices of cards, as ACK's and Koordinator's pods ask for them."""
 
+from collections.abc import Mapping
+
 from cranesched.api.pod import Pod
 from cranesched.api.settings import Settings
 from cranesched.api.shape import Shape
 from cranesched.config.scheduler import Config
-from cranesched.framework.plugin import FILTERING, SCORING, Allocator, BindActions, Filter, Plugin, Rank
+from cranesched.framework.observers import DashboardView
+from cranesched.framework.plugin import FILTERING, SCORING, Plugin
+from cranesched.framework.rules import Allocator, BindActions, Filter, Rank
+from cranesched.plugins.hardware.advice import CardAdvisor
 from cranesched.plugins.hardware.api.gpu_allocation import (
     GpuAllocation,
     device_annotations,
@@ -12,9 +17,11 @@ from cranesched.plugins.hardware.api.gpu_allocation import (
     sharing_annotations,
 )
 from cranesched.plugins.hardware.api.gpu_demand import GpuDemand, SharingMode
+from cranesched.plugins.hardware.api.kinds import INPUTS
 from cranesched.plugins.hardware.gpu_filter import demand_of, gpu_filter
 from cranesched.plugins.hardware.kernels import gpus as kernels
 from cranesched.plugins.hardware.state.gpus import GpuTracker
+from cranesched.plugins.hardware.view import card_list
 
 
 class GpuShareArgs(Settings):
@@ -23,13 +30,18 @@ class GpuShareArgs(Settings):
 
 class GpuShare(Plugin[GpuShareArgs]):
     name = "GPUShare"
+    advisor = CardAdvisor
     points = FILTERING | SCORING
     args_type = GpuShareArgs
-    reads = GpuTracker.reads
+    inputs = INPUTS
 
     @classmethod
     def need_of(cls, shape: Shape, config: Config) -> str | None:
         return "shares GPU cards" if _slices(shape, config) else None
+
+    @staticmethod
+    def dashboard_views() -> Mapping[str, DashboardView]:
+        return {"gpus": card_list}
 
     def filter(self, shape: Shape) -> Filter | None:
         if (demand := _slices(shape, self.config)) is None:

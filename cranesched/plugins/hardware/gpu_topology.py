@@ -9,17 +9,10 @@ from cranesched.api.pod import Pod
 from cranesched.api.quantity import CPU, MEMORY, PODS
 from cranesched.api.shape import Shape
 from cranesched.config.scheduler import Config
-from cranesched.framework.plugin import (
-    FILTERING,
-    SCORING,
-    Allocator,
-    BindActions,
-    Filter,
-    NoArgs,
-    Plugin,
-    Rank,
-)
+from cranesched.framework.plugin import FILTERING, SCORING, NoArgs, Plugin
+from cranesched.framework.rules import Allocator, BindActions, Filter, Rank
 from cranesched.kernels.arrays import Floats, Ints, Rows
+from cranesched.plugins.hardware.advice import CardAdvisor
 from cranesched.plugins.hardware.api.gpu_allocation import (
     GpuAllocation,
     device_annotations,
@@ -27,7 +20,7 @@ from cranesched.plugins.hardware.api.gpu_allocation import (
     group_annotations,
 )
 from cranesched.plugins.hardware.api.gpu_demand import GPU_MEMORY, LINKED_GPU, GpuDemand, SharingMode
-from cranesched.plugins.hardware.api.kinds import DEVICE
+from cranesched.plugins.hardware.api.kinds import DEVICE, INPUTS
 from cranesched.plugins.hardware.gpu_filter import demand_of, gpu_filter
 from cranesched.plugins.hardware.gpu_links import GpuSet, best_gpus
 from cranesched.plugins.hardware.kernels import gpus as kernels
@@ -36,8 +29,9 @@ from cranesched.plugins.hardware.state.gpus import GpuTracker
 
 class GpuTopology(Plugin[NoArgs]):
     name = "GPUTopology"
+    advisor = CardAdvisor
     points = FILTERING | SCORING
-    reads = GpuTracker.reads
+    inputs = INPUTS
 
     @classmethod
     def need_of(cls, shape: Shape, config: Config) -> str | None:
@@ -81,7 +75,7 @@ class GpuTopology(Plugin[NoArgs]):
 
     def rank(self, shape: Shape) -> Rank | None:
         demand = self._demand(shape)
-        if demand is None or demand.style is not SharingMode.LINKED or not (demand.cards > 1 or shape.gang):
+        if demand is None or demand.style is not SharingMode.LINKED or not (demand.cards > 1 or shape.group):
             return None
         return Rank(self._figures(shape, demand))
 
@@ -148,7 +142,7 @@ class GpuTopology(Plugin[NoArgs]):
         """How many cards each node could give to this pod and to the members that follow it."""
         pods, resources = np.full(len(rows), self._members_to_come(shape, demand)), self.cluster.resources
         pods = np.minimum(pods, self._tracker.facts[kernels.WHOLE_FREE].take(rows) // demand.cards)
-        for resource in (CPU, MEMORY, PODS) if shape.gang else ():
+        for resource in (CPU, MEMORY, PODS) if shape.group else ():
             if amount := shape.requests.get(resource):
                 column = resources.column(resource)
                 room = resources.free(column, rows)
@@ -158,14 +152,15 @@ class GpuTopology(Plugin[NoArgs]):
 
     def _members_to_come(self, shape: Shape, demand: GpuDemand) -> int:
         """Counted in pods of this size, this one among them, and only as far as one node could hold."""
-        if shape.gang is None:
+        if shape.group is None:
             return 1
         cards, placed, most = 0, self.cluster.pods, self._tracker.sizes.shape[1]
         # The first to arrive are the first to be placed.
-        for pod in reversed(self.cluster.gangs.members(shape.gang.key).active.values()):
-            if pod.shape.gpus and pod.uid not in placed and (cards := cards + pod.shape.gpus.cards) >= most:
+        for pod in reversed(self.cluster.groups.pending(shape.group)):
+            asked = pod.shape.part(GpuDemand)
+            if asked and pod.uid not in placed and (cards := cards + asked.cards) >= most:
                 break
         return max(cards // demand.cards, 1)
 
     def _gang_cards(self, shape: Shape) -> Mapping[int, list[int]]:
-        return self._tracker.gang_cards(shape.gang.key) if shape.gang else {}
+        return self._tracker.gang_cards(shape.group) if shape.group else {}

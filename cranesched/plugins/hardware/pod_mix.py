@@ -55,7 +55,7 @@ class PodMix(Tracker):
                 del self._placed[kind]
 
     def learn(self, backlog: PendingPods, incoming: Shape) -> None:
-        if self._changes_left > 0 and (self._learnt or not incoming.gpus):
+        if self._changes_left > 0 and (self._learnt or not incoming.part(GpuDemand)):
             return
         self._learnt = self._placed.copy()
         for shape, count in backlog.by_shape.items():
@@ -71,7 +71,8 @@ class PodMix(Tracker):
 
 
 def _kind_of(shape: Shape) -> _Kind | None:
-    return (shape.gpus, shape.requests.get(CPU, 0), shape.requests.get(MEMORY, 0)) if shape.gpus else None
+    demand = shape.part(GpuDemand)
+    return (demand, shape.requests.get(CPU, 0), shape.requests.get(MEMORY, 0)) if demand else None
 
 
 def _forecast(learnt: Counter[_Kind], style: SharingMode, size: int) -> GpuDemandMix:

@@ -4,14 +4,14 @@ from typing import Any
 
 import numpy as np
 
+from cranesched.framework.handle import SchedulerView
 from cranesched.framework.window import Window
 from cranesched.plugins.hardware.api.gpu_demand import SharingMode
 from cranesched.plugins.hardware.kernels import gpus as kernels
 from cranesched.plugins.hardware.state.gpus import GpuTracker
-from cranesched.scheduler.engine import Engine
 
 
-def card_list(engine: Engine, window: Window) -> dict[str, Any]:
+def card_list(engine: SchedulerView, window: Window) -> dict[str, Any]:
     table, tracker = engine.cluster.nodes, engine.cluster.tracker(GpuTracker)
     owners = sorted(name for name, row in table.row_of.items() if tracker.cards_of(row).sizes)
     names = window.matching(owners, str)

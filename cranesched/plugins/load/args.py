@@ -8,9 +8,9 @@ from pydantic import Field, model_validator
 
 from cranesched.api import documents
 from cranesched.api.errors import InputError, error_context
+from cranesched.api.node_types import NodeTypes
 from cranesched.api.settings import Settings, read_settings
 from cranesched.config.load_policy import DynamicSchedulerPolicy, HotWindow
-from cranesched.plugins.pools.placement_policy import NodeTypes
 
 Aggregation = Literal["avg", "p50", "p90", "p95", "p99"]
 _Percent = Annotated[int, Field(ge=0, le=100)]

@@ -3,12 +3,12 @@
 import numpy as np
 
 from cranesched.cache.cluster import Cluster
+from cranesched.framework.handle import SchedulerView
 from cranesched.kernels.arrays import Grid
 from cranesched.plugins.load.api.annotations import TARGET
 from cranesched.plugins.load.api.report import AVERAGE, HOUR_PEAK, NEWEST, RESOURCES
 from cranesched.plugins.load.needs import load_plugin
 from cranesched.plugins.load.state import LoadTracker
-from cranesched.scheduler.engine import Engine
 
 _STEP = 0.1
 # A few idle pods say little about the next hundred, so a ratio stays within this of what is requested.
@@ -17,7 +17,7 @@ _MAX_LEAD = 0.5
 _USUAL_WATERMARKS = ((65.0,), (80.0,))
 
 
-def next_ratios(engine: Engine, current: Grid, now_s: float) -> Grid:
+def next_ratios(engine: SchedulerView, current: Grid, now_s: float) -> Grid:
     """By resource and row. A node with no fresh reading keeps its ratio."""
     cluster, plugin = engine.cluster, load_plugin(engine)
     load, resources = cluster.tracker(LoadTracker), cluster.resources

@@ -1,28 +1,23 @@
 """Keeps pods off nodes whose measured load is over a watermark, and prefers the idlest."""
 
 import math
+from collections.abc import Sequence
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from cranesched.api.node_set import REAL_NODES
+from cranesched.api.scheme import Inputs
 from cranesched.api.shape import Shape
 from cranesched.config.load_policy import DynamicSpec
-from cranesched.framework.plugin import (
-    FILTERING,
-    SCORING,
-    ExtensionPoint,
-    Filter,
-    Precedence,
-    Rank,
-    Reason,
-    Scorer,
-)
-from cranesched.framework.protocols import EstimatedUsage, LoadNeed, LoadRole
+from cranesched.framework.diagnosis import Reason
+from cranesched.framework.plugin import FILTERING, SCORING, ExtensionPoint, Plugin
 from cranesched.framework.resource_scores import on_real_nodes
+from cranesched.framework.rules import Filter, Precedence, Rank, Scorer
 from cranesched.kernels.arrays import Floats, Grid, Ints, Mask, Rows
 from cranesched.plugins.load import kernels
+from cranesched.plugins.load.advice import LoadAdvisor
 from cranesched.plugins.load.api.annotations import TARGET, watermark_keys
 from cranesched.plugins.load.api.objects import RECOMMENDATION
 from cranesched.plugins.load.api.report import AVERAGE, NEWEST, metrics_of, resource_of
@@ -43,14 +38,31 @@ class _LoadSnapshot(NamedTuple):
     per_unit: Grid
 
 
-class LoadAware(LoadRole):
+class LoadNeed(NamedTuple):
+    """What one profile needs to be told about load."""
+
+    metrics: Sequence[str]
+    # If set, it overrides the source's.
+    expiry_s: float | None
+    policy: DynamicSpec | None
+
+
+class EstimatedUsage(NamedTuple):
+    """Of the pods that were placed too recently to show in the load."""
+
+    # By resource and row: what they are expected to use.
+    unseen: Grid
+    hot_values: Ints
+
+
+class LoadAware(Plugin[LoadAwareArgs]):
     name = "LoadAwareScheduling"
+    advisor = LoadAdvisor
     # Koordinator's configurations list it at reserve too.
     points = FILTERING | SCORING | {ExtensionPoint.RESERVE}
     args_type = LoadAwareArgs
-    args: LoadAwareArgs
     on_by_default = False
-    reads = (RECOMMENDATION,)
+    inputs = Inputs(kinds=(RECOMMENDATION,))
 
     _last: _LoadSnapshot | None = None
 
@@ -67,7 +79,7 @@ class LoadAware(LoadRole):
     def recent_pods(self) -> RecentPods:
         recent_pods = RecentPods(self._load, self.args, self.formula.hot_windows)
         recent_pods.advance(self.cluster.now_s)
-        return self.cluster.follow(recent_pods)
+        return self.cluster.register(recent_pods)
 
     @cached_property
     def _load(self) -> LoadTracker:
@@ -95,7 +107,7 @@ class LoadAware(LoadRole):
             return None if verdicts is None else verdicts.take(rows)
 
         reasons = tuple(
-            Reason(limit.reason, code="LoadTooHigh", subject=limit.metrics[0])
+            Reason(limit.reason, code="LoadTooHigh", subject=limit.metrics[0], figures=limit)
             for limit in self.formula.limits
         )
         return None if shape.is_daemon else Filter(reasons, check)

@@ -3,9 +3,10 @@
 from typing import NamedTuple
 
 from cranesched.config.load_source import LoadSource
-from cranesched.framework.protocols import LoadRole
+from cranesched.framework.handle import SchedulerView
+from cranesched.framework.plugin import ExtensionPoint
 from cranesched.plugins.load.api.report import AVERAGE, NEWEST, metrics_of
-from cranesched.scheduler.engine import Engine
+from cranesched.plugins.load.load_aware import LoadAware
 
 # crane's readings hold for their period and this much more.
 _CRANES_GRACE_S = 300.0
@@ -23,15 +24,22 @@ class LoadNeeds(NamedTuple):
     pods: bool
 
 
-def load_plugin(engine: Engine) -> LoadRole | None:
+def load_plugin(engine: SchedulerView) -> LoadAware | None:
     """The first profile's to have one. Its watermarks are the cluster's."""
-    return next((profile.load for profile in engine.profiles.values() if profile.load), None)
+    return next(iter(_load_plugins(engine)), None)
 
 
-def load_needs(engine: Engine) -> LoadNeeds | None:
+def _load_plugins(engine: SchedulerView) -> list[LoadAware]:
+    found = (
+        one.find(LoadAware, ExtensionPoint.FILTER, ExtensionPoint.SCORE) for one in engine.profiles.values()
+    )
+    return [plugins[0] for plugins in found if plugins]
+
+
+def load_needs(engine: SchedulerView) -> LoadNeeds | None:
     """None if nothing goes by load."""
     source, _, descheduler = engine.config.extra
-    needs = [profile.load.need() for profile in engine.profiles.values() if profile.load]
+    needs = [plugin.need() for plugin in _load_plugins(engine)]
     relieves = descheduler is not None and descheduler.hot_nodes.enabled
     if not (needs or source or relieves):
         return None

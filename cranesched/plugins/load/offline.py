@@ -19,7 +19,7 @@ def load_among(reports: list[Report], nodes: list[Node], source: LoadSource, now
     for report in reports:
         merged.merge(report)
     if not merged.nodes:
-        return annotated_load(((node.name, node.load_annotations) for node in nodes), METRICS, source.zone)
+        return annotated_load(((node.name, node.annotations) for node in nodes), METRICS, source.zone)
     oldest_s = merged.newest_s() - source.expiry
     merged.nodes = {
         metric: {
@@ -47,7 +47,7 @@ def as_amplified(nodes: list[Node], policies: Iterable[NodePolicy]) -> dict[str,
         policy = policy_of(ordered, node.labels)
         if policy and not policy.uid and not policy.spec.is_dynamic:
             ratios = {EXPANSION + resource: str(ratio) for resource, ratio in policy.spec.ratios.items()}
-            allocatable = node.allocatable | intended_amounts(node.shown, node.load_annotations | ratios)
+            allocatable = node.allocatable | intended_amounts(node.shown, node.annotations | ratios)
             if allocatable != node.allocatable:
                 changed[node.name] = msgspec.structs.replace(node, allocatable=allocatable)
     return changed

@@ -6,15 +6,18 @@ from typing import Any
 import numpy as np
 
 from cranesched.api.kind import Kind
-from cranesched.api.kinds import NODE_RESOURCE_POLICY
 from cranesched.api.node import Node
-from cranesched.api.pod import Pod
 from cranesched.cache.nodes import NodeTable
 from cranesched.cache.tracker import Tracker
 from cranesched.kernels.arrays import Floats
 from cranesched.plugins.load.api.amplification import machine_amounts
 from cranesched.plugins.load.api.annotations import watermarks
-from cranesched.plugins.load.api.node_resource_policy import NodePolicy, newest_first, policy_of
+from cranesched.plugins.load.api.node_resource_policy import (
+    NODE_RESOURCE_POLICY,
+    NodePolicy,
+    newest_first,
+    policy_of,
+)
 from cranesched.plugins.load.api.objects import LOAD
 from cranesched.plugins.load.api.report import (
     AVERAGE,
@@ -33,7 +36,6 @@ class LoadTracker(Tracker):
     """What is missing or stale reads as NaN, which is neither above nor below anything."""
 
     reads = (LOAD, NODE_RESOURCE_POLICY)
-    counts_pods = False
 
     def __init__(self, nodes: NodeTable) -> None:
         super().__init__(nodes)
@@ -84,12 +86,6 @@ class LoadTracker(Tracker):
     def policy_of(self, node: Node) -> NodePolicy | None:
         return policy_of(self._policies.values(), node.labels)
 
-    def add(self, pod: Pod, row: int) -> None:
-        pass
-
-    def remove(self, pod: Pod, row: int) -> None:
-        pass
-
     def advance(self, now_s: float) -> bool:
         self._now_s, self.due_s = now_s, math.inf
         for metric, lifetime_s in self.report.lifetimes_s.items():
@@ -100,10 +96,10 @@ class LoadTracker(Tracker):
         return True
 
     def node_changed(self, row: int, old: Node | None, new: Node | None) -> None:
-        amounts = machine_amounts(new.shown, new.load_annotations) if new else {}
+        amounts = machine_amounts(new.shown, new.annotations) if new else {}
         self.machine[:, row] = [amounts.get(resource) or math.nan for resource in RESOURCES]
         policy = self.policy_of(new) if new else None
-        own = watermarks(new.load_annotations | (policy.spec.watermarks if policy else {})) if new else {}
+        own = watermarks(new.annotations | (policy.spec.watermarks if policy else {})) if new else {}
         if own != self._own_marks.get(row, {}):
             self._own_marks[row] = own
             self._marks.clear()

@@ -11,16 +11,16 @@ import numpy as np
 
 from cranesched.api.embedded import compact_json, read_embedded
 from cranesched.api.errors import InputError
-from cranesched.api.kinds import NODE_RESOURCE_POLICY, Ref
+from cranesched.api.kinds import Ref
 from cranesched.api.node import Node
+from cranesched.framework.handle import SchedulerView
 from cranesched.plugins.load.api.amplification import amplified, ratio_of
 from cranesched.plugins.load.api.annotations import AMPLIFIED, EVICT, EXPANSION, REPLACED, TARGET
-from cranesched.plugins.load.api.node_resource_policy import NodePolicy
+from cranesched.plugins.load.api.node_resource_policy import NODE_RESOURCE_POLICY, NodePolicy
 from cranesched.plugins.load.api.report import RESOURCES
 from cranesched.plugins.load.dynamic_ratios import next_ratios
 from cranesched.plugins.load.needs import load_needs, load_plugin
 from cranesched.plugins.load.state import LoadTracker
-from cranesched.scheduler.engine import Engine
 
 # None removes an annotation. An empty patch still takes the node through the webhook.
 Patch = dict[str, str | None]
@@ -36,7 +36,7 @@ class _Sent(NamedTuple):
 
 
 class NodePolicyController:
-    def __init__(self, engine: Engine) -> None:
+    def __init__(self, engine: SchedulerView) -> None:
         self._engine, self._cluster = engine, engine.cluster
         needs = load_needs(engine)
         self._is_measured = needs is not None
@@ -55,9 +55,7 @@ class NodePolicyController:
             return False
         self._settled_epoch = self._cluster.epoch
         ours = (
-            key in nodes[row].load_annotations
-            for row in nodes.row_of.values()
-            for key in (REPLACED, AMPLIFIED)
+            key in nodes[row].annotations for row in nodes.row_of.values() for key in (REPLACED, AMPLIFIED)
         )
         return bool(self._cluster.store.objects(NODE_RESOURCE_POLICY)) or any(ours)
 
@@ -73,14 +71,8 @@ class NodePolicyController:
             if node := nodes.get(name):
                 wanted = self._wanted(node, policy := load.policy_of(node))
                 if policy:
-                    is_asked = any(ratio_of(node.load_annotations, resource) > 1 for resource in RESOURCES)
-                    state = (
-                        "amplified"
-                        if AMPLIFIED in node.load_annotations
-                        else "asked"
-                        if is_asked
-                        else "plain"
-                    )
+                    is_asked = any(ratio_of(node.annotations, resource) > 1 for resource in RESOURCES)
+                    state = "amplified" if AMPLIFIED in node.annotations else "asked" if is_asked else "plain"
                     counts.update([(policy.name, "all"), (policy.name, state)])
                 yield name, self._patch(node, wanted, now_s)
         self._applies_to = counts
@@ -113,7 +105,7 @@ class NodePolicyController:
         if self._is_measured and any(policy.spec.is_dynamic for policy in policies):
             self._passed_at_s, current = now_s, np.ones_like(load.machine)
             for row in nodes.row_of.values():
-                current[:, row] = [ratio_of(nodes[row].load_annotations, resource) for resource in RESOURCES]
+                current[:, row] = [ratio_of(nodes[row].annotations, resource) for resource in RESOURCES]
             ratios = next_ratios(self._engine, current, now_s).T.tolist()
             self._dynamic = {
                 name: dict(zip(RESOURCES, ratios[row], strict=True)) for name, row in nodes.row_of.items()
@@ -126,13 +118,13 @@ class NodePolicyController:
         if policy.spec.is_dynamic:
             found = self._dynamic.get(node.name, {})
             ratios = {
-                name: min(found.get(name) or ratio_of(node.load_annotations, name), top)
+                name: min(found.get(name) or ratio_of(node.annotations, name), top)
                 for name, top in ratios.items()
             }
         return policy.spec.watermarks | {EXPANSION + name: f"{ratio:.4g}" for name, ratio in ratios.items()}
 
     def _patch(self, node: Node, wanted: dict[str, str], now_s: float) -> Patch | None:
-        annotations, resources = node.load_annotations, self._cluster.resources
+        annotations, resources = node.annotations, self._cluster.resources
         if not (wanted or REPLACED in annotations or AMPLIFIED in annotations):
             return None
         patch, row = _changes(annotations, wanted), self._cluster.nodes.row_of[node.name]

@@ -7,28 +7,25 @@ from typing import Any
 from cranesched.api.kinds import Ref
 from cranesched.api.patches import put
 from cranesched.api.quantity import format_amount
-from cranesched.api.shape import BURST
 from cranesched.framework.advice import labels
 from cranesched.framework.advice.base import AdviceContext, Advisor, CandidateFix, Change, RangeFix
 from cranesched.framework.advice.changes import patch_pod, patch_resource, unmark_pod
+from cranesched.framework.plugin import AnyPlugin
 from cranesched.plugins.pools.api.placement_policy import NodeGroup
-from cranesched.plugins.pools.placement_policy import PlacementPolicy
-from cranesched.plugins.pools.policy import Pool
-from cranesched.plugins.pools.resource_policy import ResourcePolicy
-from cranesched.plugins.pools.virtual_nodes import FORCE, VirtualNodes
+from cranesched.plugins.pools.policy import BURST, FORCE, Pool
 
 # Bounds the search for a limit, as a multiple of what one pod takes.
 _MOST_PODS = 10_000
 
 
-class PlacementPolicyAdvisor(Advisor[PlacementPolicy]):
+class PlacementPolicyAdvisor(Advisor[AnyPlugin]):
     def fixes(self, case: AdviceContext) -> Iterator[CandidateFix]:
-        failure = case.failure
-        if not (failure.order and (ref := failure.order.source)):
+        failure, (order, index) = case.failure, case.failure.figures or (None, None)
+        if not (order and (ref := order.source)):
             return
         groups: tuple[NodeGroup, ...] = _spec(case, ref).node_groups
-        if failure.code == "PoolFull" and failure.pool is not None:
-            pool = failure.order.pools[failure.pool]
+        if failure.code == "PoolFull" and index is not None:
+            pool = order.pools[index]
             index = [group.name for group in groups].index(pool.name)
             limit, unit, highest = (
                 (pool.max_pods or 0, "", 1000) if pool.max_percent is None else (pool.max_percent, "%", 100)
@@ -52,17 +49,17 @@ class PlacementPolicyAdvisor(Advisor[PlacementPolicy]):
             yield from _join_a_pool(case)
 
 
-class ResourcePolicyAdvisor(Advisor[ResourcePolicy]):
+class ResourcePolicyAdvisor(Advisor[AnyPlugin]):
     def fixes(self, case: AdviceContext) -> Iterator[CandidateFix]:
-        failure = case.failure
+        failure, (order, index) = case.failure, case.failure.figures or (None, None)
         if failure.code == "PolicyLabelMissing":
             patch = {"metadata": {"labels": {failure.subject: "default"}}}
             text = f"Give the pod the label {failure.subject}, with a value such as default"
             yield patch_pod(case.pod, text, patch, in_place=True)
-        if not (failure.order and (ref := failure.order.source)):
+        if not (order and (ref := order.source)):
             return
-        if failure.code == "PoolFull" and (index := failure.pool) is not None:
-            change = partial(_raise_unit, ref, index, failure.order.pools[index], failure.subject)
+        if failure.code == "PoolFull" and index is not None:
+            change = partial(_raise_unit, ref, index, order.pools[index], failure.subject)
             yield RangeFix(change, 1, _MOST_PODS * case.pod.requests.get(failure.subject, 1))
         elif failure.code == "WaitingForPool":
             text = f"Have {_name(ref)} go on to the next unit at once (LackResourceOrExceedMax)"
@@ -73,7 +70,7 @@ class ResourcePolicyAdvisor(Advisor[ResourcePolicy]):
             yield from _join_a_pool(case)
 
 
-class VirtualNodesAdvisor(Advisor[VirtualNodes]):
+class VirtualNodesAdvisor(Advisor[AnyPlugin]):
     def fixes(self, case: AdviceContext) -> Iterator[CandidateFix]:
         yield from unmark_pod(case.pod, BURST, FORCE, effect="so that it may use other nodes")
 
@@ -90,8 +87,7 @@ def _raise_unit(ref: Ref, index: int, pool: Pool, resource: str, more: int) -> C
 
 
 def _join_a_pool(case: AdviceContext) -> Iterator[Change]:
-    assert case.failure.order
-    for pool in case.failure.order.pools[:4]:
+    for pool in case.failure.figures[0].pools[:4]:
         unmet = [one for terms in pool.nodes.all_of for one in labels.unmet(terms, case.node)]
         yield from labels.relabel(unmet, case.node, f", which puts it in {pool.name}")
 

@@ -1,7 +1,7 @@
 """What the plugins of both kinds of policy share: each policy is compiled once, and found by an index."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Hashable, Iterable
+from collections.abc import Collection, Hashable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Generic, TypeVar
@@ -12,8 +12,9 @@ from cranesched.api.selectors import Selector
 from cranesched.api.settings import Settings
 from cranesched.api.shape import Shape
 from cranesched.cache.selector_index import SelectorIndex
-from cranesched.framework.plugin import Plugin
 from cranesched.plugins.pools.policy import PoolPolicy
+from cranesched.plugins.pools.resolver import PolicySource
+from cranesched.plugins.pools.status import policy_statuses
 
 _Args = TypeVar("_Args", bound=Settings)
 _Spec = TypeVar("_Spec", bound=Spec)
@@ -27,8 +28,8 @@ class Compiled(Generic[_Spec]):
     selectors: tuple[tuple[Selector, str | None], ...]
 
 
-class PolicyPlugin(Plugin[_Args], ABC, Generic[_Args, _Spec]):
-    """The policies are the first of the kinds that it `reads`."""
+class PolicyPlugin(PolicySource[_Args], ABC, Generic[_Args, _Spec]):
+    """The policies are the first of the kinds of its inputs."""
 
     _generation = -1
 
@@ -38,15 +39,18 @@ class PolicyPlugin(Plugin[_Args], ABC, Generic[_Args, _Spec]):
     @abstractmethod
     def selectors(self, policy: Resource[_Spec]) -> Iterable[tuple[Selector, str | None]]: ...
 
-    def pools_version(self) -> Hashable:
-        return self.cluster.store.generation(self.reads[0])
+    def version(self) -> Hashable:
+        return self.cluster.store.generation(self.inputs.kinds[0])
 
-    def all_pools(self) -> list[PoolPolicy]:
+    def all_policies(self) -> list[PoolPolicy]:
         return [compiled.order for compiled in self.compiled()]
+
+    def statuses(self) -> Mapping[Ref, dict[str, Any]]:
+        return policy_statuses(self.handle, self.name)
 
     def compiled(self) -> Collection[Compiled[_Spec]]:
         """A policy that has not changed keeps its order, so its pods need not be counted again."""
-        kind, store = self.reads[0], self.cluster.store
+        kind, store = self.inputs.kinds[0], self.cluster.store
         if self._generation != store.generation(kind):
             self._generation = store.generation(kind)
             policies = store.objects(kind)
@@ -75,7 +79,7 @@ class PolicyPlugin(Plugin[_Args], ABC, Generic[_Args, _Spec]):
         return SelectorIndex()
 
     def _add(self, key: tuple[str, str], policy: Resource[Any]) -> None:
-        order = self.compile(policy, Ref(self.reads[0], *key, policy.uid))
+        order = self.compile(policy, Ref(self.inputs.kinds[0], *key, policy.uid))
         compiled = self._compiled[key] = Compiled(policy, order, tuple(self.selectors(policy)))
         for number, (selector, namespace) in enumerate(compiled.selectors):
             self._index.add((compiled, number), selector, namespace)

@@ -1,33 +1,31 @@
 """The pools that one pod may try just now, in order."""
 
 from collections import Counter
-from collections.abc import Iterator
-from dataclasses import dataclass, field
-from itertools import groupby
+from collections.abc import Iterator, Mapping
+from functools import partial
+from itertools import chain, groupby
 from typing import NamedTuple
 
+import msgspec
 import numpy as np
 
-from cranesched.api.node_set import NodeSet
-from cranesched.api.pod import Pod
+from cranesched.api import kinds
+from cranesched.api.node_set import REAL_NODES, NodeSet
+from cranesched.api.pod import POOL, Pod
 from cranesched.api.quantity import PODS
+from cranesched.api.shape import Shape
 from cranesched.cache.cluster import Cluster
-from cranesched.cache.nodes import NodeTable
-from cranesched.cache.reservations import Nominations
-from cranesched.framework.plugin import Rank
+from cranesched.framework.descriptions import PolicyStatus, PoolStatus, name_of
+from cranesched.framework.diagnosis import Reason
+from cranesched.framework.proposal import Binding
+from cranesched.framework.resource_scores import padded_terms
+from cranesched.framework.rules import BindActions
+from cranesched.framework.steps import Write
+from cranesched.framework.tiers import EligibleNodes, Tier
+from cranesched.kernels import resources
 from cranesched.kernels.arrays import Rows
 from cranesched.plugins.pools.policy import FallbackPolicy, Pool, PoolPolicy
 from cranesched.plugins.pools.state import PoolTracker
-from cranesched.scheduler.compiled_plugins import CompiledPlugins
-
-
-class Tier(NamedTuple):
-    """Nodes that are tried together."""
-
-    rows: Rows
-    pools: tuple[tuple[Pool, Rows], ...] = ()
-    # Those of the attempt.
-    ranks: tuple[Rank, ...] = ()
 
 
 class PoolExclusion(NamedTuple):
@@ -35,117 +33,159 @@ class PoolExclusion(NamedTuple):
 
     why: str
     code: str
-    # The pool's place in the order, and the resource of which it is full.
+    # The pool's index in its policy, and the resource of which it is full.
     pool: int | None = None
     resource: str = ""
 
 
-@dataclass(slots=True)
-class EligiblePools:
-    tiers: list[Tier] = field(default_factory=list)
-    order: PoolPolicy | None = None
-    # The pools that are full or barred, each with why.
-    closed: list[tuple[Rows, PoolExclusion]] = field(default_factory=list)
-    # Why the pod does not go on past the last tier, if there is anywhere to go on to.
-    waiting: str = ""
-    retry_at_s: float | None = None
+class AppliedPolicy:
+    """A pool policy as it applies to one shape. It is the scheduler's `TierPolicy`."""
 
-    def objections(self, nodes: NodeTable, tiers_tried: int) -> Counter[str]:
-        """A reason for each node that was not tried."""
-        reasons: Counter[str] = Counter()
-        for rows, closure in self.untried(nodes, tiers_tried):
-            reasons[closure.why] += len(rows)
-        return +reasons
+    def __init__(
+        self, cluster: Cluster, plugin: str, selecting: list[PoolPolicy], barred: dict[int, str]
+    ) -> None:
+        """The first of `selecting` applies. `barred` has the pools whose labels such a pod may not have."""
+        self.cluster, self.plugin, self.barred = cluster, plugin, barred
+        self.policy = policy = selecting[0]
+        self.source, self.tolerations = policy.source, policy.tolerations
+        self.allowed_nodes = () if policy.allows_outside else tuple(pool.nodes for pool in policy.pools)
+        first, *rest = (
+            f"{one.source.kind.name} {one.source.name}" if one.source else "burst-resource"
+            for one in selecting
+        )
+        verb = "does" if len(rest) == 1 else "do"
+        self.conflict = f"{first} applies to this pod, and {', '.join(rest)} {verb} not" if rest else ""
 
-    def untried(self, nodes: NodeTable, tiers_tried: int) -> Iterator[tuple[Rows, PoolExclusion]]:
-        """Each node comes once, and `why` is worded for the pod's message."""
-        if self.order is None:
-            return
+    def eligible(self, pod: Pod, shape: Shape, now_s: float) -> EligibleNodes:
+        return EligiblePools(self, pod, shape, now_s)
+
+    def rank_of(self, placed: Pod) -> int:
+        index = self.policy.index_of(placed, self.cluster.nodes[self.cluster.nodes.row_of[placed.node_name]])
+        return self.policy.pools[index].rank if index >= 0 else self.policy.outside_rank
+
+
+class EligiblePools(EligibleNodes):
+    """Has a tier for each rank of pools that are open, up to one that the pod has to wait for."""
+
+    def __init__(self, applied: AppliedPolicy, pod: Pod, shape: Shape, now_s: float) -> None:
+        super().__init__([])
+        self._cluster, self._policy, self._pod, self._shape = applied.cluster, applied.policy, pod, shape
+        self._tracker = applied.cluster.tracker(PoolTracker)
+        # By tier, its pools with their rows.
+        self._pools: list[list[tuple[Pool, Rows]]] = []
+        # The pools that are full or barred.
+        self._closed: list[tuple[Rows, PoolExclusion]] = []
+        # Why the pod does not go on past the last tier, if there is anywhere to go on to.
+        self._waiting = ""
+        self._find_tiers(applied.barred, now_s)
+        self.is_waiting = bool(self._waiting)
+
+    def excluded(self, tiers_tried: int) -> Iterator[tuple[Rows, Reason]]:
+        nodes, policy = self._cluster.nodes, self._policy
         is_left = np.zeros(nodes.capacity, np.bool_)
         is_left[nodes.rows] = True
         for tier in self.tiers[:tiers_tried]:
             is_left[tier.rows] = False
-        rest = "preempting in an earlier pool" if tiers_tried < len(self.tiers) else self.waiting
-        beyond = (
-            PoolExclusion(rest, code="WaitingForPool")
-            if rest
+        why = "preempting in an earlier pool" if tiers_tried < len(self.tiers) else self._waiting
+        rest = (
+            PoolExclusion(why, code="WaitingForPool")
+            if why
             else PoolExclusion("outside its pools", code="OutsidePools")
         )
-        for rows, closure in (*self.closed, (nodes.rows, beyond)):
-            yield rows[is_left[rows]], closure._replace(why=f"node(s) {self.order.objection} ({closure.why})")
+        for rows, one in (*self._closed, (nodes.rows, rest)):
+            text = f"node(s) {policy.objection} ({one.why})"
+            yield (
+                rows[is_left[rows]],
+                Reason(text, code=one.code, subject=one.resource, figures=(policy, one.pool)),
+            )
             is_left[rows] = False
 
+    def assign(self, placed: Pod, row: int, tier: int | None = None) -> Binding:
+        pools = list(chain(*self._pools)) if tier is None else self._pools[tier]
+        is_known = tier is not None and len(pools) == 1
+        if (pool := next((pool for pool, rows in pools if is_known or row in rows), None)) is None:
+            return Binding(placed)
+        annotations = dict(pool.annotations)
+        if self._policy.has_marks:
+            placed, annotations[POOL] = msgspec.structs.replace(placed, pool_name=pool.name), pool.name
+        steps: tuple[Write, ...] = ()
+        if not pool.labels.items() <= placed.shape.labels.items():  # A Binding cannot carry labels.
+            patch = {"metadata": {"uid": placed.uid, "labels": pool.labels}}
+            steps = (Write(f"{kinds.POD.path(placed.namespace)}/{placed.name}", patch),)
+        return Binding(placed, (BindActions(steps, annotations),), pool.name)
 
-class Router:
-    def __init__(self, cluster: Cluster) -> None:
-        self._cluster = cluster
-        self._tracker = cluster.tracker(PoolTracker)
+    def status(self) -> PolicyStatus:
+        policy, closed = self._policy, {one.pool: one.why for _, one in self._closed}
+        pools = (
+            PoolStatus(pool.name, self._tracker.running[policy, i], closed.get(i))
+            for i, pool in enumerate(policy.pools)
+        )
+        return PolicyStatus(name_of(policy.source) if policy.source else None, tuple(pools))
 
-    def route(self, pod: Pod, plan: CompiledPlugins, nominations: Nominations, now_s: float) -> EligiblePools:
-        nodes, order = self._cluster.nodes, plan.order
-        if order is None:
-            return EligiblePools([Tier(nodes.rows)])
-        route = EligiblePools(order=order)
-        promised = self._promised(pod, order, nominations)
+    def _find_tiers(self, barred: Mapping[int, str], now_s: float) -> None:
+        nodes, policy, reserved = self._cluster.nodes, self._policy, self._reserved()
         tried: list[NodeSet] = []
         # Once victims have been evicted for it in a later pool, a pod no longer waits for an earlier one.
-        bound_for = nodes.row_of.get(nominations.node_of(pod.uid))
-        for _, group in groupby(enumerate(order.pools), key=lambda entry: entry[1].rank):
+        nominated = nodes.row_of.get(self._cluster.reservations.node_of(self._pod.uid))
+        for _, of_one_rank in groupby(enumerate(policy.pools), key=lambda entry: entry[1].rank):
             open_pools = []
-            for index, pool in group:
-                rivals = order.rivals_of(index, pod.shape.labels)
-                rows = nodes.rows_within(pool.nodes, tuple(dict.fromkeys(rivals + tried)))
-                if barred := plan.barred_pools.get(index):
-                    why: PoolExclusion | None = PoolExclusion(barred, code="PoolBarred", pool=index)
-                else:
-                    why = self._why_full(pod, order, index, promised)
+            for index, pool in of_one_rank:
+                rows = nodes.rows_within(
+                    pool.nodes, tuple(dict.fromkeys(policy.rivals_of(index, self._pod.shape.labels) + tried))
+                )
+                why = (
+                    PoolExclusion(barred[index], code="PoolBarred", pool=index)
+                    if index in barred
+                    else self._why_full(index, reserved)
+                )
                 if why:
-                    route.closed.append((rows, why))
+                    self._closed.append((rows, why))
                 else:
                     open_pools.append((pool, rows))
                     tried.append(pool.nodes)
-                bound_for = None if bound_for is None or bound_for in rows else bound_for
-                if index < len(order.pools) - 1 and bound_for is None:
-                    self._consider_waiting(route, pod, index, is_full=bool(why), now_s=now_s)
+                nominated = None if nominated is None or nominated in rows else nominated
+                if index < len(policy.pools) - 1 and nominated is None:
+                    self._consider_waiting(index, is_full=bool(why), now_s=now_s)
             if open_pools:
-                parts = [rows for _, rows in open_pools]
-                route.tiers.append(
-                    Tier(parts[0] if len(parts) == 1 else np.concatenate(parts), tuple(open_pools))
-                )
-            if route.waiting:
-                return route
-        if order.allows_outside:
-            route.tiers.append(Tier(nodes.rows_within(NodeSet(), tuple(pool.nodes for pool in order.pools))))
-        return route
+                self._add_tier(open_pools)
+            if self._waiting:
+                return
+        if policy.allows_outside:
+            self.tiers.append(Tier(nodes.rows_within(NodeSet(), tuple(pool.nodes for pool in policy.pools))))
+            self._pools.append([])
 
-    def _consider_waiting(
-        self, route: EligiblePools, pod: Pod, index: int, *, is_full: bool, now_s: float
-    ) -> None:
-        assert route.order
-        pool, until_s = route.order.pools[index], pod.created_at_s + route.order.timeout_s
-        if (
-            pool.patience is FallbackPolicy.WHILE_PODS_TERMINATE
-            and self._tracker.terminating[route.order, index]
-        ):
-            route.waiting = f"waiting for the terminating pods of {pool.name}"
-        elif pool.patience is FallbackPolicy.UNTIL_FULL and not is_full:
-            route.waiting = f"waiting for room in {pool.name}"
-        elif pool.patience is FallbackPolicy.UNTIL_FULL_OR_TIMEOUT and not is_full and now_s < until_s:
-            route.waiting = f"waiting up to {route.order.timeout_s:g}s for room in {pool.name}"
-            route.retry_at_s = until_s
+    def _add_tier(self, pools: list[tuple[Pool, Rows]]) -> None:
+        rows = pools[0][1] if len(pools) == 1 else np.concatenate([own for _, own in pools])
+        best_fit = (
+            partial(_best_fit, self._cluster, self._shape, pools)
+            if any(pool.fit for pool, _ in pools)
+            else None
+        )
+        self.tiers.append(Tier(rows, any(pool.preempts_first for pool, _ in pools), best_fit))
+        self._pools.append(pools)
 
-    def _why_full(
-        self, pod: Pod, order: PoolPolicy, index: int, promised: Counter[tuple[int, str]]
-    ) -> PoolExclusion | None:
-        pool, key = order.pools[index], order.limit_key(pod.shape)
+    def _consider_waiting(self, index: int, *, is_full: bool, now_s: float) -> None:
+        policy = self._policy
+        pool, until_s = policy.pools[index], self._pod.created_at_s + policy.timeout_s
+        if pool.fallback is FallbackPolicy.WHILE_PODS_TERMINATE and self._tracker.terminating[policy, index]:
+            self._waiting = f"waiting for the terminating pods of {pool.name}"
+        elif pool.fallback is FallbackPolicy.UNTIL_FULL and not is_full:
+            self._waiting = f"waiting for room in {pool.name}"
+        elif pool.fallback is FallbackPolicy.UNTIL_FULL_OR_TIMEOUT and not is_full and now_s < until_s:
+            self._waiting, self.retry_at_s = (
+                f"waiting up to {policy.timeout_s:g}s for room in {pool.name}",
+                until_s,
+            )
+
+    def _why_full(self, index: int, reserved: Counter[tuple[int, str]]) -> PoolExclusion | None:
+        policy, requests = self._policy, self._pod.requests
+        pool, key = policy.pools[index], policy.limit_key(self._pod.shape)
 
         def exceeds(resource: str, limit: int) -> bool:
-            used = self._tracker.used[order, index, key, resource] + promised[index, resource]
-            return resource in pod.requests and used + pod.requests[resource] > limit
+            used = self._tracker.used[policy, index, key, resource] + reserved[index, resource]
+            return resource in requests and used + requests[resource] > limit
 
-        limit = pool.max_pods
-        if pool.max_percent is not None:
-            limit = -(-pool.max_percent * self._replicas(pod) // 100)
+        limit = pool.max_pods if pool.max_percent is None else -(-pool.max_percent * self._replicas() // 100)
         if limit is not None and exceeds(PODS, limit):
             return PoolExclusion(f"{pool.name} is at its max of {limit}", code="PoolFull", pool=index)
         for resource, amount in pool.max_resources.items():
@@ -155,28 +195,33 @@ class Router:
                 )
         return None
 
-    def _replicas(self, pod: Pod) -> int:
+    def _replicas(self) -> int:
         """Pods can be seen before the update of their controller, and some controllers are not watched."""
-        workload = pod.shape.workload
-        controller = self._cluster.store.controller_of(pod.shape)
-        return max(
-            self._tracker.by_workload[workload] + max(self._cluster.pending.unseated(workload), 1),
-            controller.replicas if controller else 0,
-        )
+        workload, controller = self._pod.shape.workload, self._cluster.store.controller_of(self._pod.shape)
+        seen = self._tracker.by_workload[workload] + max(self._cluster.pending.count_unplaced(workload), 1)
+        return max(seen, controller.replicas if controller else 0)
 
-    def _promised(self, pod: Pod, order: PoolPolicy, nominations: Nominations) -> Counter[tuple[int, str]]:
-        """What nominees will take of each pool's limits, or a pod could evict and then find no place."""
-        promised: Counter[tuple[int, str]] = Counter()
-        key = order.limit_key(pod.shape)
-        for nominee in nominations.nominees:
-            if not nominations.must_respect(pod, nominee):
-                continue
-            node = self._cluster.nodes.get(nominee.node_name)
-            if (
-                node
-                and order.limit_key(nominee.shape) == key
-                and self._tracker.order_for(nominee.shape) is order
-            ):
-                index = order.index_of(nominee, node)
-                promised.update({(index, resource): amount for resource, amount in nominee.requests.items()})
-        return promised
+    def _reserved(self) -> Counter[tuple[int, str]]:
+        """What reserved pods will take of each pool's limits, or a pod could evict and then find no place."""
+        policy, reserved = self._policy, Counter[tuple[int, str]]()
+        for other in self._cluster.reservations.pods_against(self._pod):
+            node = self._cluster.nodes.get(other.node_name)
+            shares_limit = policy.limit_key(other.shape) == policy.limit_key(self._pod.shape)
+            if node and shares_limit and self._tracker.order_for(other.shape) is policy:
+                index = policy.index_of(other, node)
+                reserved.update({(index, resource): amount for resource, amount in other.requests.items()})
+        return reserved
+
+
+def _best_fit(cluster: Cluster, shape: Shape, pools: list[tuple[Pool, Rows]], feasible: Rows) -> Rows:
+    """Of each pool, the rows that its own strategy prefers."""
+    tracker, is_real, parts = cluster.resources, cluster.nodes.within(REAL_NODES), []
+    for pool, own in pools:
+        rows = feasible if len(pools) == 1 else feasible[np.isin(feasible, own)]
+        if pool.fit and len(rows):
+            terms = padded_terms(tracker, shape, pool.fit.weights)
+            rows = resources.fittest(
+                tracker.allocatable, tracker.requested, terms, pool.fit.packs, is_real, rows
+            )
+        parts.append(rows)
+    return np.concatenate(parts)

@@ -1,19 +1,20 @@
 """A pool's labels are written on its pods, which must not turn a pod into a different one."""
 
+from collections.abc import Callable
+
 from cranesched.api.shape import Shape
 from cranesched.cache.object_store import ObjectStore
 from cranesched.plugins.pools.policy import Pool, PoolPolicy
-from cranesched.scheduler.profiles import Profile
 
 
-def barred_pools(
-    profile: Profile, shape: Shape, order: PoolPolicy | None, store: ObjectStore
+def label_conflicts(
+    selecting: Callable[[Shape], list[PoolPolicy]], shape: Shape, order: PoolPolicy, store: ObjectStore
 ) -> dict[int, str]:
     """By index, why such a pod may not have the pool's labels."""
-    if order is None or not order.has_marks:
+    if not order.has_marks:
         return {}
     reasons = {
-        index: _harm(profile, shape, order, pool, store)
+        index: _harm(selecting, shape, order, pool, store)
         for index, pool in enumerate(order.pools)
         if pool.labels
     }
@@ -24,7 +25,13 @@ def barred_pools(
     }
 
 
-def _harm(profile: Profile, shape: Shape, order: PoolPolicy, pool: Pool, store: ObjectStore) -> str:
+def _harm(
+    selecting: Callable[[Shape], list[PoolPolicy]],
+    shape: Shape,
+    order: PoolPolicy,
+    pool: Pool,
+    store: ObjectStore,
+) -> str:
     relabelled, controller = shape.copy(labels=pool.labels), store.controller_of(shape)
     # The controller would disown it and make another, without end.
     if (
@@ -41,8 +48,6 @@ def _harm(profile: Profile, shape: Shape, order: PoolPolicy, pool: Pool, store: 
             and any(other.labels.get(key) == own for other in order.pools)
         ):
             return f"change the pod's own label {key}"
-    if profile.pool_orders(relabelled)[:1] != [order] or order.limit_key(relabelled) != order.limit_key(
-        shape
-    ):
+    if selecting(relabelled)[:1] != [order] or order.limit_key(relabelled) != order.limit_key(shape):
         return "take the pod out of this policy's count"
     return ""

@@ -1,46 +1,37 @@
 """TKE's PlacementPolicy: which pods it targets, and its node groups as pools."""
 
 from collections.abc import Hashable, Iterator
-from functools import cached_property
 
 from pydantic import Field
 
 from cranesched.api import kinds
-from cranesched.api.crds.base import LabelValue, Resource, selector_of
+from cranesched.api.crds.base import Resource, selector_of
 from cranesched.api.kinds import Ref
-from cranesched.api.node_set import NodeSet, Terms, labelled
+from cranesched.api.node_set import NodeSet
+from cranesched.api.node_types import NodeTypes
 from cranesched.api.pod import Pod
+from cranesched.api.scheme import Inputs
 from cranesched.api.selectors import EVERYTHING, NodeTerm, Selector
 from cranesched.api.settings import Settings
 from cranesched.api.shape import Shape
-from cranesched.framework.plugin import Diagnosis, ExtensionPoint
+from cranesched.framework.diagnosis import Diagnosis
+from cranesched.framework.observers import PodEvent
+from cranesched.framework.plugin import ExtensionPoint
 from cranesched.framework.resource_scores import weights_of
-from cranesched.plugins.pools.api.placement_policy import NodeGroup, PlacementPolicySpec, Targets, WorkloadRef
+from cranesched.plugins.pools.advice import PlacementPolicyAdvisor
+from cranesched.plugins.pools.api.placement_policy import (
+    PLACEMENT_POLICY,
+    NodeGroup,
+    PlacementPolicySpec,
+    Targets,
+    WorkloadRef,
+)
 from cranesched.plugins.pools.base import Compiled, PolicyPlugin
 from cranesched.plugins.pools.policy import Fit, Pool, PoolPolicy
+from cranesched.plugins.pools.resolver import PoolPolicyResolver
 
 # How long a pod waits for its Deployment to be seen, when a policy has to read that Deployment's labels.
 _DEPLOYMENT_WAIT_S = 10.0
-_INSTANCE_TYPE = "node.kubernetes.io/instance-type"
-_LabelSets = tuple[dict[str, LabelValue], ...]
-
-
-class NodeTypes(Settings):
-    """A node is of the first type for which it has one of the sets of labels, and otherwise `general`."""
-
-    super: _LabelSets = ({_INSTANCE_TYPE: "eklet"},)
-    registered: _LabelSets = ({_INSTANCE_TYPE: "external"},)
-    native: _LabelSets = ({"cloud.tencent.com/provider": "tencentcloud"},)
-
-    @cached_property
-    def nodes(self) -> dict[str | None, NodeSet]:
-        sets: dict[str | None, NodeSet] = {None: NodeSet()}
-        earlier: Terms = ()
-        for name in ("super", "registered", "native"):
-            terms = tuple(term for labels in getattr(self, name) for term in labelled(labels))
-            sets[name] = NodeSet((terms,), earlier)
-            earlier += terms
-        return sets | {"general": NodeSet(none_of=earlier), "external": sets["registered"]}
 
 
 class PlacementPolicyArgs(Settings):
@@ -49,9 +40,10 @@ class PlacementPolicyArgs(Settings):
 
 class PlacementPolicy(PolicyPlugin[PlacementPolicyArgs, PlacementPolicySpec]):
     name = "PlacementPolicy"
+    advisor = PlacementPolicyAdvisor
     points = frozenset({ExtensionPoint.PRE_FILTER, ExtensionPoint.PERMIT})
     args_type = PlacementPolicyArgs
-    reads = (kinds.PLACEMENT_POLICY, kinds.DEPLOYMENT)
+    inputs = Inputs(kinds=(PLACEMENT_POLICY, kinds.DEPLOYMENT))
 
     def compile(self, policy: Resource[PlacementPolicySpec], source: Ref) -> PoolPolicy:
         groups = sorted(policy.spec.node_groups, key=lambda group: -group.priority)
@@ -69,14 +61,23 @@ class PlacementPolicy(PolicyPlugin[PlacementPolicyArgs, PlacementPolicySpec]):
         for selector in listed or [EVERYTHING]:
             yield selector, included[0] if len(included) == 1 else None
 
-    def pools_version(self) -> Hashable:
+    def version(self) -> Hashable:
         reads_labels = any(map(_reads_deployment, self.compiled()))
-        return super().pools_version(), reads_labels and self.cluster.store.generation(kinds.DEPLOYMENT)
+        return super().version(), reads_labels and self.cluster.store.generation(kinds.DEPLOYMENT)
 
-    def pools(self, shape: Shape) -> list[PoolPolicy]:
+    def policies(self, shape: Shape) -> list[PoolPolicy]:
         matching = [found for found in self._in_scope(shape) if self._targets_workload(found, shape)]
         matching.sort(key=lambda found: (-found.policy.created_at_s, found.policy.name))
         return [found.order for found in matching[:1]]
+
+    def pod_changed(self, event: PodEvent, now_s: float) -> bool:
+        """A pool's share of a workload grows with the workload."""
+        if not (event.is_new and event.pod and not event.pod.node_name and self.compiled()):
+            return False
+        resolver = self.handle.shared(PoolPolicyResolver)
+        resolver.refresh()
+        policy = resolver.of(event.pod.shape)
+        return policy is not None and any(pool.max_percent is not None for pool in policy.pools)
 
     def permit(self, pod: Pod, now_s: float) -> Diagnosis | None:
         """A pod can be seen before its Deployment, and would then be placed under the wrong policy."""

@@ -14,6 +14,9 @@ from cranesched.api.requests import Amounts
 from cranesched.api.selectors import Value
 from cranesched.api.shape import Shape
 
+BURST = "alibabacloud.com/burst-resource"
+FORCE = "alibabacloud.com/eci"
+
 
 class FallbackPolicy(Enum):
     """What a pod does when a pool cannot take it, before it goes on to the next."""
@@ -42,7 +45,7 @@ class Pool:
     # Written on its pods. Only pods that have them count in it.
     labels: Mapping[str, str] = field(default_factory=dict)
     annotations: Mapping[str, str] = field(default_factory=dict)
-    patience: FallbackPolicy = FallbackPolicy.NONE
+    fallback: FallbackPolicy = FallbackPolicy.NONE
     preempts_first: bool = False
 
     @property

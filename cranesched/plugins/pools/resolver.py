@@ -1,51 +1,105 @@
-"""Which order of pools applies to a shape."""
+"""Which policy applies to a shape, of all that the three kinds of pool plugin have for it."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Iterator, Sequence
+from functools import cached_property, partial
+from typing import Any, TypeVar
 from weakref import WeakKeyDictionary
 
-from cranesched.api import kinds
+from cranesched.api.settings import Settings
 from cranesched.api.shape import Shape
-from cranesched.cache.cluster import Cluster
+from cranesched.framework.handle import Handle
+from cranesched.framework.plugin import ExtensionPoint, Plugin
+from cranesched.framework.profile import Profile
+from cranesched.framework.tiers import NodeGroup, TierPolicy
+from cranesched.plugins.pools.eligibility import AppliedPolicy
+from cranesched.plugins.pools.label_conflicts import label_conflicts
 from cranesched.plugins.pools.policy import PoolPolicy
 from cranesched.plugins.pools.state import PoolTracker
-from cranesched.scheduler.profiles import Profile
+
+_Args = TypeVar("_Args", bound=Settings)
+
+
+class PolicySource(Plugin[_Args]):
+    """A plugin that has pool policies. The first of a profile answers the scheduler for all of them."""
+
+    def policies(self, shape: Shape) -> list[PoolPolicy]:
+        """Those that select the shape, the strongest first."""
+        return []
+
+    def all_policies(self) -> list[PoolPolicy]:
+        """Those that come from an object, whose status reports on them."""
+        return []
+
+    def version(self) -> Hashable:
+        """Changes whenever `policies` or `overrides_policies` may answer differently."""
+        return None
+
+    def overrides_policies(self, shape: Shape) -> bool:
+        return False
+
+    def tier_policy(self, shape: Shape) -> TierPolicy | None:
+        sources = self._profile_sources
+        if self is not sources[0] or not (found := selecting(sources, shape)):
+            return None
+        owner = next(source for source in sources if found[0] in source.policies(shape))
+        barred = label_conflicts(partial(selecting, sources), shape, found[0], self.cluster.store)
+        return AppliedPolicy(self.cluster, owner.name, found, barred)
+
+    def node_groups(self) -> Iterator[NodeGroup]:
+        for policy in self.all_policies():
+            ref = policy.source
+            assert ref
+            name = f"{ref.kind.name} {f'{ref.namespace}/' * bool(ref.namespace)}{ref.name}"
+            for index, pool in enumerate(policy.pools):
+                yield NodeGroup(name, pool.name, pool.nodes, tuple(policy.rivals_of(index, {})))
+
+    def refresh(self) -> None:
+        self.handle.shared(PoolPolicyResolver).refresh()
+
+    @cached_property
+    def _profile_sources(self) -> list["PolicySource[Any]"]:
+        return next((own for own in map(sources_of, self.handle.profiles.values()) if self in own), [self])
 
 
 class PoolPolicyResolver:
-    """Other schedulers' pods are judged by the first profile: they take up a pool's limit all the same."""
+    """Keeps the pool tracker told of each shape's policy.
 
-    def __init__(self, cluster: Cluster, profiles: Mapping[str, Profile]) -> None:
-        self._cluster = cluster
-        self._profiles = profiles
-        self._first = next(iter(profiles.values()))
+    Other schedulers' pods are judged by the first profile: they take up a pool's limit all the same.
+    """
+
+    def __init__(self, handle: Handle) -> None:
+        self._cluster = handle.cluster
+        self._sources = {name: sources_of(profile) for name, profile in handle.profiles.items()}
         self._known: WeakKeyDictionary[Shape, PoolPolicy | None] = WeakKeyDictionary()
-        self._epoch = cluster.epoch
+        self._epoch = -1
         self._version: list[Hashable] = []
-        self._tracker = cluster.tracker(PoolTracker)
+        self._tracker = self._cluster.tracker(PoolTracker)
         self._tracker.order_for = self.of
 
     def of(self, shape: Shape) -> PoolPolicy | None:
         if shape not in self._known:
-            claims = self._profiles.get(shape.spec.scheduler_name, self._first).pool_orders(shape)
-            self._known[shape] = claims[0] if claims else None
+            sources = self._sources.get(shape.spec.scheduler_name, next(iter(self._sources.values())))
+            self._known[shape] = next(iter(selecting(sources, shape)), None)
         return self._known[shape]
 
-    def has_shares(self, shape: Shape) -> bool:
-        if not self._cluster.store.objects(kinds.PLACEMENT_POLICY):
-            return False
-        self.refresh()
-        order = self.of(shape)
-        return order is not None and any(pool.max_percent is not None for pool in order.pools)
-
     def refresh(self) -> None:
-        """Call it before reading the ledger. A burst of changes then costs one recount."""
+        """Call it before reading the tracker."""
         if self._epoch == self._cluster.epoch:
             return
         self._epoch = self._cluster.epoch
-        version = [
-            plugin.pools_version() for profile in self._profiles.values() for plugin in profile.pooling
-        ]
+        version = [source.version() for sources in self._sources.values() for source in sources]
         if version != self._version:
             self._version = version
             self._known.clear()
             self._tracker.reorder()
+
+
+def sources_of(profile: Profile) -> list[PolicySource[Any]]:
+    return profile.find(PolicySource, ExtensionPoint.PRE_FILTER)
+
+
+def selecting(sources: Sequence[PolicySource[Any]], shape: Shape) -> list[PoolPolicy]:
+    """All policies that select the shape. The first applies."""
+    if any(source.overrides_policies(shape) for source in sources):
+        return []
+    return [policy for source in sources for policy in source.policies(shape)]

@@ -2,14 +2,22 @@
 
 from collections.abc import Iterator
 
-from cranesched.api import kinds, selectors
+from cranesched.api import selectors
 from cranesched.api.crds.base import Resource, amounts_of, selector_of
 from cranesched.api.kinds import Ref
 from cranesched.api.node_set import REAL_NODES, VIRTUAL_NODE_TOLERATION, VIRTUAL_NODES, NodeSet, labelled
+from cranesched.api.scheme import Inputs
 from cranesched.api.selectors import Selector
 from cranesched.api.shape import Shape
-from cranesched.framework.plugin import Diagnosis, ExtensionPoint, NoArgs
-from cranesched.plugins.pools.api.resource_policy import ResourcePolicySpec, Unit, WhenTryNextUnits
+from cranesched.framework.diagnosis import Diagnosis
+from cranesched.framework.plugin import ExtensionPoint, NoArgs
+from cranesched.plugins.pools.advice import ResourcePolicyAdvisor
+from cranesched.plugins.pools.api.resource_policy import (
+    RESOURCE_POLICY,
+    ResourcePolicySpec,
+    Unit,
+    WhenTryNextUnits,
+)
 from cranesched.plugins.pools.base import PolicyPlugin
 from cranesched.plugins.pools.policy import FallbackPolicy, Pool, PoolPolicy
 
@@ -21,8 +29,9 @@ _VIRTUAL = ("eci", "acs")
 
 class ResourcePolicy(PolicyPlugin[NoArgs, ResourcePolicySpec]):
     name = "ResourcePolicy"
+    advisor = ResourcePolicyAdvisor
     points = frozenset({ExtensionPoint.PRE_FILTER})
-    reads = (kinds.RESOURCE_POLICY,)
+    inputs = Inputs(kinds=(RESOURCE_POLICY,))
 
     def compile(self, policy: Resource[ResourcePolicySpec], source: Ref) -> PoolPolicy:
         spec = policy.spec
@@ -42,7 +51,7 @@ class ResourcePolicy(PolicyPlugin[NoArgs, ResourcePolicySpec]):
         spec = policy.spec
         yield selectors.from_labels(spec.selector) & selector_of(spec.match_expressions), policy.namespace
 
-    def pools(self, shape: Shape) -> list[PoolPolicy]:
+    def policies(self, shape: Shape) -> list[PoolPolicy]:
         # Such a pod has one node, and would wait for ever if that is in no unit.
         if shape.is_daemon:
             return []
@@ -50,7 +59,7 @@ class ResourcePolicy(PolicyPlugin[NoArgs, ResourcePolicySpec]):
         return [one.order for one in found]
 
     def pre_filter(self, shape: Shape) -> Diagnosis | None:
-        for order in self.pools(shape)[:1]:
+        for order in self.policies(shape)[:1]:
             for key in order.limit_keys or ():
                 if key not in shape.labels:
                     return Diagnosis(
@@ -76,12 +85,12 @@ def _pool(spec: ResourcePolicySpec, index: int, unit: Unit) -> Pool:
         max_resources=amounts_of(unit.max_resources),
         labels=labels,
         annotations=unit.pod_annotations,
-        patience=_patience((spec.when_try_next_units or WhenTryNextUnits()).policy, unit),
+        fallback=_fallback((spec.when_try_next_units or WhenTryNextUnits()).policy, unit),
         preempts_first=spec.preempt_policy == "BeforeNextUnit" and unit.resource != "acs",
     )
 
 
-def _patience(policy: str, unit: Unit) -> FallbackPolicy:
+def _fallback(policy: str, unit: Unit) -> FallbackPolicy:
     has_limit = unit.max is not None or bool(unit.max_resources)
     is_autoscaled = unit.resource == "elastic" or unit.pod_labels.get(_WAIT_LABEL) == "true"
     if policy == "ExceedMax" and has_limit:

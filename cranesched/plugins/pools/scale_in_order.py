@@ -8,12 +8,12 @@ from typing import Literal
 
 from cranesched.api.node import ZONE_LABEL
 from cranesched.api.pod import DELETION_COST, DELETION_COST_MARK, Pod
-from cranesched.api.quantity import CPU, MEMORY, PODS
+from cranesched.api.quantity import COUNTED_GPUS, CPU, MEMORY, PODS
 from cranesched.api.settings import Settings
-from cranesched.framework.plugin import BindActions, ExtensionPoint
-from cranesched.framework.protocols import CostRole
-from cranesched.plugins.hardware.api.gpu_demand import COUNTED_GPUS
+from cranesched.framework.plugin import ExtensionPoint, Plugin
+from cranesched.framework.rules import BindActions
 from cranesched.plugins.pools.policy import PoolPolicy
+from cranesched.plugins.pools.resolver import PoolPolicyResolver
 from cranesched.plugins.pools.state import PoolTracker
 
 # A rank is worth this much, and what orders pods within a pool is worth less.
@@ -27,11 +27,9 @@ class ScaleInOrderArgs(Settings):
     within_pool: Literal["None", "LightlyPackedFirst", "ZoneBalance"] = "None"
 
 
-class ScaleInOrder(CostRole):
+class ScaleInOrder(Plugin[ScaleInOrderArgs]):
     name = "ScaleInOrder"
-    points = frozenset({ExtensionPoint.RESERVE})
     args_type = ScaleInOrderArgs
-    args: ScaleInOrderArgs
 
     @cached_property
     def _last_packing(self) -> dict[int, int]:
@@ -54,7 +52,39 @@ class ScaleInOrder(CostRole):
         cost = str(_cost(pod, order, index, term, place + self._ahead(pod, order, index)))
         return BindActions(annotations={DELETION_COST: cost, DELETION_COST_MARK: cost})
 
+    def cost_corrections(self) -> Iterator[tuple[list[str], dict[str, int | None]]]:
+        handle, cluster, tracker = self.handle, self.cluster, self._tracker
+        plugins = {
+            name: one
+            for name, profile in handle.profiles.items()
+            for one in profile.find(ScaleInOrder, ExtensionPoint.RESERVE)
+        }
+        handle.shared(PoolPolicyResolver).refresh()
+        for plugin in plugins.values() if tracker.changed_rows else ():
+            for row in plugin.repacked(
+                row for row in cluster.nodes.row_of.values() if row in tracker.changed_rows
+            ):
+                tracker.changed_workloads |= {
+                    pod.shape.workload: None for pod in cluster.pods_on(cluster.nodes[row].name)
+                }
+        tracker.changed_rows.clear()
+        for workload in list(tracker.changed_workloads):
+            handle.shared(PoolPolicyResolver).refresh()
+            uids = list(tracker.uids_of(workload))
+            # Bindings in flight carry costs that have yet to be seen.
+            if any(map(handle.is_assumed, uids)) or tracker.changed_workloads.pop(workload, True):
+                continue
+            by_plugin: dict[ScaleInOrder, list[Pod]] = defaultdict(list)
+            for pod in map(cluster.pods.__getitem__, uids):
+                if (own := plugins.get(pod.shape.spec.scheduler_name)) and not pod.terminating:
+                    by_plugin[own].append(pod)
+            yield (
+                uids,
+                {pod.uid: cost for own, pods in by_plugin.items() for pod, cost in own.corrections(pods)},
+            )
+
     def corrections(self, pods: Iterable[Pod]) -> Iterator[tuple[Pod, int | None]]:
+        """Each of one workload's running pods whose cost is to change, or with None, to go."""
         pools: dict[tuple[PoolPolicy | None, int], list[tuple[Pod, str]]] = defaultdict(list)
         for pod in pods:
             order = self._tracker.order_of(pod)
@@ -103,6 +133,7 @@ class ScaleInOrder(CostRole):
         return [(pod, next(left[peers[pod.uid]])) for pod in movers]
 
     def repacked(self, rows: Iterable[int]) -> Iterator[int]:
+        """Those of these changed nodes whose pods' costs may be out of date for it."""
         for row in rows if self.args.within_pool == "LightlyPackedFirst" else ():
             packing = self._packing(row)
             if abs(packing - self._last_packing.get(row, -_PACKING_SLACK)) >= _PACKING_SLACK / 2:

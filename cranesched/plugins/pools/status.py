@@ -1,62 +1,57 @@
 """What goes into each policy's status."""
 
 from collections import Counter, defaultdict
-from typing import NamedTuple
+from typing import Any
 
 from cranesched.api.kinds import Ref
+from cranesched.framework.handle import Handle
 from cranesched.plugins.pools.policy import PoolPolicy
+from cranesched.plugins.pools.resolver import PoolPolicyResolver, sources_of
 from cranesched.plugins.pools.state import PoolTracker
-from cranesched.scheduler.engine import Engine
 
 
-class GroupSummary(NamedTuple):
-    name: str
-    nodes: int
-    pods: int
-
-
-class PolicySummary(NamedTuple):
-    groups: tuple[GroupSummary, ...]
-    pods_outside_groups: int
-    pods_of_other_schedulers: int
-    warnings: tuple[str, ...]
-
-
-def summarise(engine: Engine) -> dict[Ref, PolicySummary]:
+def policy_statuses(handle: Handle, plugin_name: str) -> dict[Ref, dict[str, Any]]:
+    """For the policies of one plugin."""
     # Each profile compiles a policy for itself.
-    orders: dict[Ref, list[PoolPolicy]] = defaultdict(list)
-    for profile in engine.profiles.values():
-        for order in (order for plugin in profile.pooling for order in plugin.all_pools()):
-            assert order.source
-            orders[order.source].append(order)
-    if not orders:
+    by_source: dict[Ref, list[PoolPolicy]] = defaultdict(list)
+    for source in (one for profile in handle.profiles.values() for one in sources_of(profile)):
+        for policy in source.all_policies() if source.name == plugin_name else ():
+            assert policy.source
+            by_source[policy.source].append(policy)
+    if not by_source:
         return {}
-    engine.orders.refresh()
-    cluster, tracker = engine.cluster, engine.cluster.tracker(PoolTracker)
-    missed: Counter[PoolPolicy | None] = Counter()
+    cluster, tracker, resolver = (
+        handle.cluster,
+        handle.cluster.tracker(PoolTracker),
+        handle.shared(PoolPolicyResolver),
+    )
+    foreign: Counter[PoolPolicy | None] = Counter()
     waiting = ((shape, None, count) for shape, count in cluster.pending.by_shape.items())
     for shape, known, count in (*tracker.shapes(), *waiting):
-        if not engine.serves(shape):
-            missed[known or engine.orders.of(shape)] += count
+        if not handle.profile_of(shape):
+            foreign[known or resolver.of(shape)] += count
 
-    def summary(ref: Ref, compiled: list[PoolPolicy]) -> PolicySummary:
-        first = compiled[0]
-        groups = tuple(
-            GroupSummary(
-                pool.name,
-                len(cluster.nodes.rows_within(pool.nodes, tuple(first.rivals_of(index, {})))),
-                sum(tracker.running[order, index] for order in compiled),
-            )
-            for index, pool in enumerate(first.pools)
-        )
+    def status(ref: Ref, compiled: list[PoolPolicy]) -> dict[str, Any]:
         warnings = cluster.store.objects(ref.kind)[ref.namespace, ref.name].spec.warnings()
-        for group, pool in zip(groups, first.pools, strict=True):
-            if not group.nodes:
-                is_shadowed = len(cluster.nodes.rows_within(pool.nodes, ()))
-                warnings.append(
-                    f"{group.name} matches no node{' that an earlier group leaves' * bool(is_shadowed)}"
-                )
-        outside = sum(tracker.running[order, -1] for order in compiled)
-        return PolicySummary(groups, outside, sum(missed[order] for order in compiled), tuple(warnings))
+        groups = []
+        for index, pool in enumerate(compiled[0].pools):
+            nodes = len(cluster.nodes.rows_within(pool.nodes, tuple(compiled[0].rivals_of(index, {}))))
+            groups.append(
+                {
+                    "name": pool.name,
+                    "nodes": nodes,
+                    "pods": sum(tracker.running[one, index] for one in compiled),
+                }
+            )
+            if not nodes:
+                is_shadowed = bool(len(cluster.nodes.rows_within(pool.nodes, ())))
+                warnings.append(f"{pool.name} matches no node{' that an earlier group leaves' * is_shadowed}")
+        return {
+            "groups": groups,
+            "podsOutsideGroups": sum(tracker.running[one, -1] for one in compiled),
+            "podsOfOtherSchedulers": sum(foreign[one] for one in compiled),
+            "summary": " ".join(f"{group['name']}={group['pods']}" for group in groups),
+            "warnings": warnings,
+        }
 
-    return {ref: summary(ref, compiled) for ref, compiled in orders.items()}
+    return {ref: status(ref, compiled) for ref, compiled in by_source.items()}

@@ -4,11 +4,15 @@ from collections.abc import Hashable
 
 from cranesched.api import kinds, wire
 from cranesched.api.node_set import REAL_NODES, VIRTUAL_NODE_TOLERATION, VIRTUAL_NODES
-from cranesched.api.shape import BURST, Shape
-from cranesched.framework.plugin import FILTERING, Filter, NoArgs, Plugin, Reason
-from cranesched.plugins.pools.policy import Pool, PoolPolicy
+from cranesched.api.scheme import Inputs
+from cranesched.api.shape import Shape
+from cranesched.framework.diagnosis import Reason
+from cranesched.framework.plugin import NoArgs
+from cranesched.framework.rules import Filter
+from cranesched.plugins.pools.advice import VirtualNodesAdvisor
+from cranesched.plugins.pools.policy import BURST, FORCE, Pool, PoolPolicy
+from cranesched.plugins.pools.resolver import PolicySource
 
-FORCE = "alibabacloud.com/eci"
 _ARCH = "kubernetes.io/arch"
 _ARM_TOLERATION = wire.Toleration(_ARCH, "Equal", "arm64", "NoSchedule")
 _NOT_VIRTUAL = Reason("node(s) were not virtual nodes", code="NotVirtualNode")
@@ -22,17 +26,18 @@ _REAL_FIRST = PoolPolicy(
 )
 
 
-class VirtualNodes(Plugin[NoArgs]):
+class VirtualNodes(PolicySource[NoArgs]):
     name = "VirtualNodes"
-    points = FILTERING
+    advisor = VirtualNodesAdvisor
+    inputs = Inputs(kinds=(kinds.NAMESPACE,), annotations=(BURST,))
 
-    def pools_version(self) -> Hashable:
+    def version(self) -> Hashable:
         return self.cluster.store.generation(kinds.NAMESPACE)
 
-    def pools(self, shape: Shape) -> list[PoolPolicy]:
+    def policies(self, shape: Shape) -> list[PoolPolicy]:
         return [_REAL_FIRST] if self._wish(shape) == "eci" else []
 
-    def overrides_pools(self, shape: Shape) -> bool:
+    def overrides_policies(self, shape: Shape) -> bool:
         return "true" in (
             shape.labels.get(FORCE),
             self.cluster.store.namespace_labels(shape.namespace).get(FORCE),
@@ -61,6 +66,6 @@ class VirtualNodes(Plugin[NoArgs]):
         # A DaemonSet's pod has one node, whatever its namespace asks for.
         if shape.is_daemon:
             return ""
-        if self.overrides_pools(shape):
+        if self.overrides_policies(shape):
             return "eci_only"
         return shape.annotations.get(BURST) or shape.labels.get(BURST, "")

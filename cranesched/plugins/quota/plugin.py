@@ -1,58 +1,139 @@
-"""Finds the ElasticQuotaTree that is in force. The engine enforces the limits and reclaims."""
+"""Holds pods to their quotas' max, and lets a quota take back what it is guaranteed."""
 
-from collections.abc import Hashable
-from functools import cached_property
+import math
+from collections import Counter
+from collections.abc import Hashable, Iterable, Mapping
+from typing import Any
 
-from cranesched.api import kinds
-from cranesched.api.crds.base import Resource
-from cranesched.api.kind import Kind
-from cranesched.api.shape import Shape
+from cranesched.api.kinds import Ref
+from cranesched.api.pod import Pod
+from cranesched.api.requests import Amounts
+from cranesched.api.scheme import Inputs
+from cranesched.api.shape import SYSTEM_PRIORITY, Shape
 from cranesched.config.scheduler import Config
-from cranesched.framework.plugin import Diagnosis, ExtensionPoint, forbidden
-from cranesched.framework.protocols import QuotaRole
-from cranesched.plugins.quota.api import QuotaTreeSpec
-from cranesched.plugins.quota.resolver import TREE_NAMESPACE, ElasticQuotaArgs, QuotaResolver, label_of
-from cranesched.plugins.quota.tree import QuotaTree
+from cranesched.framework.diagnosis import Diagnosis, forbidden
+from cranesched.framework.handle import Handle
+from cranesched.framework.observers import DashboardView, PodEvent
+from cranesched.framework.options import CycleOptions
+from cranesched.framework.plugin import Plugin
+from cranesched.framework.proposal import Proposal
+from cranesched.framework.unit import SchedulingUnit, total_requests
+from cranesched.framework.victim_rules import VictimRules
+from cranesched.kernels.arrays import Rows
+from cranesched.plugins.quota.advice import QuotaAdvisor
+from cranesched.plugins.quota.api import QUEUE_UNIT, QUEUE_UNIT_ANNOTATION, QUOTA_TREE, TREE_NAMESPACE, Quota
+from cranesched.plugins.quota.reclaim import Reclaim
+from cranesched.plugins.quota.resolver import ElasticQuotaArgs, label_of
+from cranesched.plugins.quota.state import QuotaManager
+from cranesched.plugins.quota.status import quota_statuses, tree_statuses
+from cranesched.plugins.quota.victim_rules import QuotaVictimRules
+from cranesched.plugins.quota.view import quota_list
 
 
-class ElasticQuota(QuotaRole):
+class ElasticQuota(Plugin[ElasticQuotaArgs]):
+    """Enforces the ElasticQuotaTree. The first profile that enables it says how pods are charged."""
+
     name = "ElasticQuotaTree"
-    points = frozenset({ExtensionPoint.PRE_FILTER})
     args_type = ElasticQuotaArgs
-    args: ElasticQuotaArgs
-    switch = ExtensionPoint.PRE_FILTER
+    inputs = Inputs(kinds=(QUOTA_TREE, QUEUE_UNIT), annotations=(QUEUE_UNIT_ANNOTATION,))
+    advisor = QuotaAdvisor
 
-    _version: Hashable = None
-    _in_force: Resource[QuotaTreeSpec] | None = None
+    def __init__(self, handle: Handle, args: ElasticQuotaArgs) -> None:
+        super().__init__(handle, args)
+        if not args.only_kube_queue_pods:
+            self.inputs = self.inputs._replace(kinds=(QUOTA_TREE,))
+        self.manager = handle.shared(QuotaManager)
+        self._version: Hashable = None
 
     @classmethod
     def need_of(cls, shape: Shape, config: Config) -> str | None:
         return "names a quota" if label_of(shape) else None
 
-    def watches(self) -> tuple[Kind, ...]:
-        return (kinds.QUOTA_TREE, kinds.QUEUE_UNIT) if self.args.only_kube_queue_pods else (kinds.QUOTA_TREE,)
+    @staticmethod
+    def dashboard_views() -> Mapping[str, DashboardView]:
+        return {"quotas": quota_list}
+
+    def refresh(self) -> None:
+        store = self.cluster.store
+        if (version := tuple(map(store.generation, self.inputs.kinds))) != self._version:
+            trees = (one for one in store.objects(QUOTA_TREE).values() if one.namespace == TREE_NAMESPACE)
+            oldest = min(trees, key=lambda tree: (tree.created_at_s, tree.name), default=None)
+            queued = store.objects(QUEUE_UNIT).values() if self.args.only_kube_queue_pods else ()
+            self.manager.use(oldest, self.args, frozenset(queued))
+            self._version = version
 
     def pre_filter(self, shape: Shape) -> Diagnosis | None:
-        if not (fault := self.charging().fault(shape)):
+        if not (fault := self.manager.resolver.fault(shape)):
             return None
-        invalid = Diagnosis(fault, is_error=True, code="QuotaInvalid")
-        return forbidden(self.cluster.store, kinds.QUOTA_TREE) or invalid
+        return forbidden(self.cluster.store, QUOTA_TREE) or Diagnosis(
+            fault, is_error=True, code="QuotaInvalid"
+        )
 
-    def in_force(self) -> Resource[QuotaTreeSpec] | None:
-        trees = self.cluster.store.objects(kinds.QUOTA_TREE).values()
-        eligible = (tree for tree in trees if tree.namespace == TREE_NAMESPACE)
-        return min(eligible, key=lambda tree: (tree.created_at_s, tree.name), default=None)
+    def admit(self, unit: SchedulingUnit) -> Diagnosis | None:
+        manager = self.manager
+        if manager.tree is None:
+            return None
+        demands: dict[Quota | None, tuple[Pod, Counter[str]]] = {}
+        for pod_set in unit.pod_sets:
+            pod, demand = pod_set.pods[0], pod_set.least_requests()
+            if pod_set.group and pod_set.min_resources:
+                demand |= Counter(pod_set.min_resources) - total_requests(
+                    self.cluster.groups.placed(pod_set.group)
+                )
+            demands.setdefault(manager.leaf_of(pod.shape), (pod, Counter()))[1].update(demand)
+        for pod, demand in demands.values():
+            if violations := manager.violations(pod, demand):
+                return manager.diagnosis(pod, violations[0])
+        return None
 
-    def charging(self) -> QuotaResolver:
-        store = self.cluster.store
-        version = tuple(map(store.generation, self.watches()))
-        if version != self._version:
-            self._version, found = version, self.in_force()
-            tree = self._charging.tree if found is self._in_force else found and QuotaTree(found.spec.root)
-            units = store.objects(kinds.QUEUE_UNIT).values() if self.args.only_kube_queue_pods else ()
-            self._in_force, self._charging = found, QuotaResolver(tree or None, self.args, frozenset(units))
-        return self._charging
+    def reclaim(self, pod: Pod, options: CycleOptions) -> Proposal | None:
+        return Reclaim(self.handle, self.manager, pod, options).run()
 
-    @cached_property
-    def _charging(self) -> QuotaResolver:
-        return QuotaResolver(None, self.args, frozenset())
+    def is_in_force(self) -> bool:
+        return self.manager.tree is not None
+
+    def victim_rules(self, pod: Pod, demand: Amounts, rows: Rows) -> VictimRules:
+        if pod.shape.priority >= SYSTEM_PRIORITY:
+            return VictimRules(pod.shape.priority)
+        return QuotaVictimRules(self.manager, pod, demand, rows)
+
+    def is_guaranteed(self, reserved: Pod, other: Pod) -> bool:
+        """A borrower of any priority keeps off reclaimed room, or it would only be evicted again."""
+        leaf = self.manager.leaf_of(reserved.shape)
+        if (
+            leaf is None
+            or self.manager.leaf_of(other.shape) is leaf
+            or other.shape.priority >= SYSTEM_PRIORITY
+        ):
+            return False
+        return bool(self.manager.within_min(reserved, leaf))
+
+    def queue_of(self, shape: Shape) -> Quota | None:
+        return self.manager.leaf_of(shape)
+
+    def entitlements(self, pod: Pod, queues: Iterable[Any]) -> set[tuple[str, str]]:
+        return QuotaVictimRules(self.manager, pod, pod.requests).entitlements(queues)
+
+    def excess(self, demands: Iterable[tuple[Shape, Amounts]]) -> float:
+        charges = self.manager.under_max(demands)
+        if any(amount > quota.max[name] for (quota, name), amount in charges.items()):
+            return math.inf
+        # Only what is in the way counts.
+        return sum(
+            max((self.manager.used[key] + amount) / key[0].max[key[1]], 1) for key, amount in charges.items()
+        )
+
+    def committed(self, unit: SchedulingUnit, proposal: Proposal) -> None:
+        if proposal.victims:
+            self.manager.note_reclaim(proposal.nominations, proposal.victims)
+
+    def pod_changed(self, event: PodEvent, now_s: float) -> bool:
+        if event.pod is None:
+            self.manager.reclaimers.pop(event.uid, None)
+        return False
+
+    def statuses(self) -> Mapping[Ref, dict[str, Any]]:
+        return tree_statuses(self.manager)
+
+    def describe(self, pod: Pod) -> Mapping[str, Any]:
+        return {"quotas": quota_statuses(self.manager, pod)}

@@ -2,11 +2,15 @@
 
 from cranesched.api.errors import quote
 from cranesched.api.settings import Settings
-from cranesched.api.shape import QUEUE_UNIT_ANNOTATION, Shape, WorkloadKey
-from cranesched.plugins.quota.api import FLAVORS
-from cranesched.plugins.quota.tree import QUOTA_LABELS, Quota, QuotaTree
-
-TREE_NAMESPACE = "kube-system"
+from cranesched.api.shape import Shape, WorkloadKey
+from cranesched.plugins.quota.api import (
+    FLAVORS,
+    QUEUE_UNIT_ANNOTATION,
+    QUOTA_LABELS,
+    TREE_NAMESPACE,
+    Quota,
+    QuotaTree,
+)
 
 
 class ElasticQuotaArgs(Settings):

@@ -9,90 +9,85 @@ from cranesched.api.pod import Pod
 from cranesched.api.quantity import MAX_AMOUNT
 from cranesched.api.requests import Amounts
 from cranesched.api.shape import Shape
-from cranesched.cache.cluster import Cluster
-from cranesched.cache.reservations import Nominations
 from cranesched.framework.victim_rules import VictimRules
 from cranesched.kernels.arrays import Ints, Rows
 from cranesched.kernels.victims import EVICTABLE, IF_TERMINATING, PROTECTED
-from cranesched.plugins.quota.manager import QuotaManager
-from cranesched.plugins.quota.tree import Quota
+from cranesched.plugins.quota.api import Quota
+from cranesched.plugins.quota.state import QuotaManager
 
 
 class QuotaVictimRules(VictimRules):
     """Priority rules within a quota and over pods with none. Between quotas only the two min rules do.
 
-    Those apply to the resources that the tree names and the preemptor is short of. It takes the accounts as
-    they stand when it is made, with earlier victims counted as gone and other nominees as present.
+    Those apply to the resources that the tree names and the preemptor lacks. It takes the quotas' use as
+    it stands when it is made, with earlier victims counted as gone and other nominees as present.
     """
 
     go_by_priority = False
 
-    def __init__(
-        self, cluster: Cluster, accounts: QuotaManager, nominations: Nominations, pod: Pod, demand: Amounts
-    ) -> None:
+    def __init__(self, manager: QuotaManager, pod: Pod, demand: Amounts, rows: Rows | None = None) -> None:
+        """With rows, only the resources that some of those nodes lack are worth reclaiming."""
         super().__init__(pod.shape.priority)
-        assert accounts.tree
-        self.leaf = accounts.leaf_of(pod.shape)
+        cluster, reservations = manager.cluster, manager.cluster.reservations
+        assert manager.tree
+        self.leaf = manager.leaf_of(pod.shape)
         self._cluster = cluster
-        self._accounts = accounts
-        self._nominations = nominations
+        self._manager = manager
         self._pod = pod
         self._demand = demand
-        self._named = [resource for resource in accounts.tree.resources if resource in pod.requests]
-        self._wanted: Collection[str] = self._named
-        doomed = (cluster.pods.get(uid) for uid in nominations.doomed)
-        self._staying = Counter(accounts.tracker.used)
-        self._staying.subtract(accounts.tracker.leaving)
-        self._staying.subtract(self._charges(one for one in doomed if one and not one.terminating))
-        self._promised = self._charges(nominations.awaiting(pod))
-        self._owed: dict[Quota, list[str]] = {}
+        self._named = [resource for resource in manager.tree.resources if resource in pod.requests]
+        self._wanted = self._named if rows is None else self._short_on(rows)
+        marked = (cluster.pods.get(uid) for uid in cluster.victims)
+        self._staying = Counter(manager.used)
+        self._staying.subtract(manager.leaving)
+        self._staying.subtract(self._charges(one for one in marked if one and not one.terminating))
+        self._reserved = self._charges(
+            one for one in reservations.pods.values() if reservations.is_for_another(one, pod)
+        )
+        self._entitled: dict[Quota, list[str]] = {}
 
-    def narrow_to(self, rows: Rows) -> None:
-        """From here on, only the resources that some of these nodes lack are worth reclaiming."""
-        self._wanted, self._owed = self._short_on(rows), {}
-
-    def owed_by(self, other: Quota) -> list[str]:
+    def reclaimable_from(self, other: Quota) -> list[str]:
         """Where the preemptor would stay within min, at every level below their common parent."""
-        if other not in self._owed:
+        if other not in self._entitled:
             path = self.leaf.apart_from(other) if self.leaf else []
-            self._owed[other] = [
+            self._entitled[other] = [
                 resource
                 for resource in self._wanted
                 if all(
                     self._staying[quota, resource]
-                    + self._promised[quota, resource]
+                    + self._reserved[quota, resource]
                     + self._demand.get(resource, 0)
                     <= quota.min.get(resource, 0)
                     for quota in path
                 )
             ]
-        return self._owed[other]
+        return self._entitled[other]
 
-    def owed_by_each(self, leaves: Iterable[Quota | None]) -> set[tuple[str, str]]:
-        return {(leaf.name, resource) for leaf in leaves if leaf for resource in self.owed_by(leaf)}
+    def entitlements(self, leaves: Iterable[Quota | None]) -> set[tuple[str, str]]:
+        return {(leaf.name, resource) for leaf in leaves if leaf for resource in self.reclaimable_from(leaf)}
 
-    def standing(self, shape: Shape) -> int:
+    def evictability(self, shape: Shape) -> int:
         other = self._other(shape)
         if other is None:
-            return super().standing(shape)
+            return super().evictability(shape)
         if self.leaf is None and shape.priority >= self.priority:
             return PROTECTED
-        if not (owed := self.owed_by(other)):
+        if not (reclaimable := self.reclaimable_from(other)):
             return IF_TERMINATING if shape.priority < self.priority else PROTECTED
         can_spare = any(
-            0 < shape.requests.get(resource, 0) <= self._spare(other, resource) for resource in owed
+            0 < shape.requests.get(resource, 0) <= self._spare(other, resource) for resource in reclaimable
         )
         return EVICTABLE if can_spare else IF_TERMINATING
 
-    def standings(self, shapes: Iterable[Shape], priorities: Ints) -> tuple[Ints, Ints]:
-        both = np.array([(self.standing(shape), self.excess(shape)) for shape in shapes], np.int64).reshape(
-            -1, 2
-        )
+    def evictabilities(self, shapes: Iterable[Shape], priorities: Ints) -> tuple[Ints, Ints]:
+        both = np.array(
+            [(self.evictability(shape), self.excess(shape)) for shape in shapes], np.int64
+        ).reshape(-1, 2)
         return both[:, 0].copy(), both[:, 1].copy()
 
     def excess(self, shape: Shape) -> int:
         other = self._other(shape)
-        return 0 if other is None else max(self._excess(other, self.owed_by(other), Counter()), 0)
+        return 0 if other is None else max(self._excess(other, self.reclaimable_from(other), Counter()), 0)
 
     def selections(self, pods: list[Pod], row: int) -> Iterator[list[Pod]]:
         short = self._short_on(np.array([row], np.uint32))
@@ -114,14 +109,14 @@ class QuotaVictimRules(VictimRules):
                 return False
             if other is None:
                 continue
-            if not short or any(resource not in self.owed_by(other) for resource in short):
+            if not short or any(resource not in self.reclaimable_from(other) for resource in short):
                 return False
-            path = self._losers(other)
+            path = self._giving_up(other)
             for quota, resource in ((quota, resource) for quota in path for resource in short):
                 if taken[quota, resource] and taken[quota, resource] > self.above_min(quota, resource):
                     return False
             # A pod that reclaimed one resource is not evicted by the same quota for another.
-            leaves, resources = self._accounts.reclaimers.get(victim.uid, ((), frozenset()))
+            leaves, resources = self._manager.reclaimers.get(victim.uid, ((), frozenset()))
             if self.leaf and self.leaf.name in leaves and not resources.issuperset(short):
                 return False
         return True
@@ -141,12 +136,9 @@ class QuotaVictimRules(VictimRules):
     def _short_on(self, rows: Rows) -> list[str]:
         """Room that is held for a nominee is not there to be had."""
         tracker, short = self._cluster.resources, []
-        nominees = (
-            self._nominations.on(self._cluster.nodes[rows[0]].name)
-            if len(rows) == 1
-            else self._nominations.nominees
+        held = self._cluster.reservations.pods_against(
+            self._pod, self._cluster.nodes[rows[0]].name if len(rows) == 1 else None
         )
-        held = [nominee for nominee in nominees if self._nominations.must_respect(self._pod, nominee)]
         for resource in self._named:
             needed = sum(pod.requests.get(resource, 0) for pod in (self._pod, *held))
             if (tracker.free(tracker.column(resource), rows) < min(needed, MAX_AMOUNT + 1)).any():
@@ -154,10 +146,10 @@ class QuotaVictimRules(VictimRules):
         return short
 
     def _other(self, shape: Shape) -> Quota | None:
-        leaf = self._accounts.leaf_of(shape)
+        leaf = self._manager.leaf_of(shape)
         return None if leaf is self.leaf else leaf
 
-    def _losers(self, other: Quota) -> Sequence[Quota]:
+    def _giving_up(self, other: Quota) -> Sequence[Quota]:
         """The quotas that end up with less when a pod of this leaf makes way. The root lends to nobody."""
         return other.apart_from(self.leaf) if self.leaf else other.path[:-1] or other.path
 
@@ -165,7 +157,7 @@ class QuotaVictimRules(VictimRules):
         return self._staying[quota, resource] - quota.min.get(resource, 0)
 
     def _spare(self, other: Quota, resource: str) -> int:
-        path = self._losers(other)
+        path = self._giving_up(other)
         return min(self.above_min(quota, resource) for quota in path)
 
     def _excess(
@@ -179,7 +171,7 @@ class QuotaVictimRules(VictimRules):
     def _charges(self, pods: Iterable[Pod]) -> Counter[tuple[Quota, str]]:
         charges: Counter[tuple[Quota, str]] = Counter()
         for pod in pods:
-            leaf = self._accounts.leaf_of(pod.shape)
+            leaf = self._manager.leaf_of(pod.shape)
             for quota in leaf.path if leaf else ():
                 for resource in self._named:
                     charges[quota, resource] += pod.requests.get(resource, 0)

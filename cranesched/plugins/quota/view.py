@@ -3,14 +3,16 @@
 from typing import Any
 
 from cranesched.api.quantity import CPU, format_amount
+from cranesched.framework.handle import SchedulerView
 from cranesched.framework.window import Window
-from cranesched.plugins.quota.tree import Quota
-from cranesched.scheduler.engine import Engine
+from cranesched.plugins.quota.api import Quota
+from cranesched.plugins.quota.state import QuotaManager
 
 
-def quota_list(engine: Engine, window: Window) -> dict[str, Any]:
+def quota_list(engine: SchedulerView, window: Window) -> dict[str, Any]:
     """A quota that matches is shown with its ancestors."""
-    tree, used = engine.accounts.tree, engine.accounts.tracker.used
+    manager = engine.shared(QuotaManager)
+    tree, used = manager.tree, manager.used
     if tree is None:
         return {"total": 0, "quotas": []}
     matches = window.matching(tree.root.walk(), lambda quota: " ".join((quota.name, *quota.namespaces)))

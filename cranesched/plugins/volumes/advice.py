@@ -1,12 +1,10 @@
-"""Advice on claims for storage and for devices."""
+"""Advice on claims for storage."""
 
 from collections.abc import Iterator
 from functools import partial
 
 import msgspec
 
-from cranesched.api.dra import claims as device_claims
-from cranesched.api.dra.kinds import CLAIM as DEVICE_CLAIM
 from cranesched.api.kinds import Ref
 from cranesched.api.patches import put
 from cranesched.api.quantity import MEMORY, format_amount
@@ -15,10 +13,8 @@ from cranesched.api.storage.claim import Claim, claims_of
 from cranesched.api.storage.kinds import CLAIM
 from cranesched.framework.advice import labels
 from cranesched.framework.advice.base import AdviceContext, Advisor, CandidateFix, Change, RangeFix
-from cranesched.framework.plugin import AnyPlugin, Diagnosis
-from cranesched.plugins.dra.claim_requests import claim_requests_of
-from cranesched.plugins.volumes.lookup import find_claim, find_volume
-from cranesched.plugins.volumes.zone import PLACE_LABELS
+from cranesched.framework.plugin import AnyPlugin
+from cranesched.plugins.volumes.lookup import PLACE_LABELS, find_claim, find_volume
 
 _MIB = 2**20
 
@@ -52,30 +48,6 @@ class VolumeAdvisor(Advisor[AnyPlugin]):
         return [claim for key in claims_of(case.shape) if (claim := find_claim(case.cluster, key))]
 
 
-class DeviceAdvisor(Advisor[AnyPlugin]):
-    def detail(self, case: AdviceContext) -> str:
-        return "; ".join(
-            f"claim {claim.id.name} needs {option.count or 'all'} of class {option.class_name}"
-            for claim, _, option in self._requests(case)
-        )
-
-    def fixes(self, case: AdviceContext) -> Iterator[CandidateFix]:
-        for claim, index, option in self._requests(case):
-            if option.count and option.count > 1:
-                yield RangeFix(partial(_fewer_devices, claim, index), 1, option.count - 1, clears_plugin=True)
-
-    def _requests(
-        self, case: AdviceContext
-    ) -> Iterator[tuple[device_claims.Claim, int, device_claims.Option]]:
-        """Those that are yet to be met, and have no alternatives."""
-        needs = claim_requests_of(case.shape, case.cluster.store)
-        if case.failure.code == "DevicesUnavailable" and not isinstance(needs, Diagnosis):
-            for claim in (need.claim for need in needs if need.claim.allocation is None):
-                for index, options in enumerate(claim.requests):
-                    if len(options) == 1 and "/" not in options[0].name:
-                        yield claim, index, options[0]
-
-
 def _size(size_bytes: int) -> str:
     return format_amount(MEMORY, size_bytes)
 
@@ -88,24 +60,5 @@ def _smaller_volume(claim: Claim, most: int, steps: int) -> Change:
         [put(_size(size_bytes), "spec", "resources", "requests", STORAGE)],
         lambda old: msgspec.structs.replace(old, size_bytes=size_bytes),
         cost=3 - size_bytes / claim.size_bytes,
-        needs_recreating=True,
-    )
-
-
-def _fewer_devices(claim: device_claims.Claim, index: int, fewer: int) -> Change:
-    (option,) = claim.requests[index]
-    assert option.count
-    count = option.count - fewer
-
-    def revise(old: device_claims.Claim) -> device_claims.Claim:
-        options = (msgspec.structs.replace(option, count=count),)
-        return old._replace(requests=(*old.requests[:index], options, *old.requests[index + 1 :]))
-
-    return Change(
-        f"Have request {option.name} of claim {claim.id.name} ask for {count} in place of {option.count}",
-        (Ref(DEVICE_CLAIM, *claim.id),),
-        [put(count, "spec", "devices", "requests", index, "exactly", "count")],
-        revise,
-        cost=3 - count / option.count,
         needs_recreating=True,
     )

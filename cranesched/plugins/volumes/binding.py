@@ -7,26 +7,19 @@ from typing import Any, NamedTuple
 import numpy as np
 from pydantic import Field
 
+from cranesched.api.scheme import Inputs
 from cranesched.api.settings import Settings
 from cranesched.api.shape import Shape
 from cranesched.api.storage import kinds
 from cranesched.api.storage.claim import Claim, ClaimKey, claims_of
 from cranesched.api.storage.volume import Volume
-from cranesched.framework.plugin import (
-    FILTERING,
-    SCORING,
-    Allocator,
-    Diagnosis,
-    ExtensionPoint,
-    Filter,
-    Plugin,
-    Rank,
-    Reason,
-    forbidden,
-)
+from cranesched.framework.diagnosis import Diagnosis, Reason, forbidden
+from cranesched.framework.plugin import FILTERING, SCORING, ExtensionPoint, Plugin
+from cranesched.framework.rules import Allocator, Filter, Rank
 from cranesched.framework.shared_claims import shared_claim_rank
 from cranesched.kernels import selection
 from cranesched.kernels.arrays import Flags, Mask, Rows
+from cranesched.plugins.volumes.advice import VolumeAdvisor
 from cranesched.plugins.volumes.lookup import find_claim, find_class, find_volume, no_such_claim
 from cranesched.plugins.volumes.matching import Matcher, Unbound
 from cranesched.plugins.volumes.pre_bind import VolumePreBind
@@ -49,9 +42,10 @@ class _Needs(NamedTuple):
 
 class VolumeBinding(Plugin[VolumeBindingArgs]):
     name = "VolumeBinding"
+    advisor = VolumeAdvisor
     points = FILTERING | SCORING | {ExtensionPoint.RESERVE, ExtensionPoint.PRE_BIND}
     args_type = VolumeBindingArgs
-    reads = (kinds.CLAIM, kinds.VOLUME, kinds.CLASS, kinds.CSI_DRIVER, kinds.CAPACITY)
+    inputs = Inputs(kinds=(kinds.CLAIM, kinds.VOLUME, kinds.CLASS, kinds.CSI_DRIVER, kinds.CAPACITY))
 
     def pre_filter(self, shape: Shape) -> Diagnosis | None:
         needs = self._needs(shape) if shape.spec.volumes else None
@@ -62,9 +56,7 @@ class VolumeBinding(Plugin[VolumeBindingArgs]):
             return None
         needs = self._needs(shape)
         if isinstance(needs, Diagnosis):  # The profile has switched preFilter off.
-            return Filter(
-                (Reason(needs.message, code=needs.code),), lambda rows: np.ones(len(rows), np.uint32)
-            )
+            return Filter((Reason(needs.text, code=needs.code),), lambda rows: np.ones(len(rows), np.uint32))
         reasons = Reasons()
         within_reach = self._within_reach(needs.bound, reasons)
         if not needs.unbound:
@@ -83,7 +75,7 @@ class VolumeBinding(Plugin[VolumeBindingArgs]):
         return (self._away_from_setbacks(shape) or self._room_for_gang(shape)) if shape.spec.volumes else None
 
     def _room_for_gang(self, shape: Shape) -> Rank | None:
-        if shape.gang is None or isinstance(needs := self._needs(shape), Diagnosis):
+        if shape.group is None or isinstance(needs := self._needs(shape), Diagnosis):
             return None
         if not (claims := [claim for claim, _ in needs.unbound if not claim.spans_nodes]):
             return None
@@ -94,7 +86,7 @@ class VolumeBinding(Plugin[VolumeBindingArgs]):
             return any(source and source.claim_name in names for source in sources)
 
         return shared_claim_rank(
-            self.cluster, shape.gang.key, lambda: {one.name for one in claims if not promises[one.key]}, uses
+            self.cluster, shape.group, lambda: {one.name for one in claims if not promises[one.key]}, uses
         )
 
     def _away_from_setbacks(self, shape: Shape) -> Rank | None:

@@ -4,9 +4,12 @@ from functools import reduce
 
 import numpy as np
 
+from cranesched.api.scheme import Inputs
 from cranesched.api.shape import Shape
 from cranesched.api.storage.disks import Disk
-from cranesched.framework.plugin import FILTERING, Filter, NoArgs, Plugin, Reason
+from cranesched.framework.diagnosis import Reason
+from cranesched.framework.plugin import FILTERING, NoArgs, Plugin
+from cranesched.framework.rules import Filter
 from cranesched.kernels.arrays import Mask, Rows
 from cranesched.plugins.volumes import kernels as volumes
 from cranesched.plugins.volumes.state.attachments import Attachments
@@ -17,7 +20,7 @@ _TOO_MANY = Reason("node(s) exceed max volume count", resolvable=True, code="Vol
 class NodeVolumeLimits(Plugin[NoArgs]):
     name = "NodeVolumeLimits"
     points = FILTERING
-    reads = Attachments.reads
+    inputs = Inputs(kinds=Attachments.reads)
 
     def filter(self, shape: Shape) -> Filter | None:
         if not shape.spec.volumes:

@@ -1,11 +1,22 @@
 """Storage objects by name, and the words for one that is missing."""
 
+from cranesched.api.node import ZONE_LABEL
 from cranesched.api.storage import kinds
 from cranesched.api.storage.claim import Claim, ClaimKey
 from cranesched.api.storage.storage_class import StorageClass
 from cranesched.api.storage.volume import Volume
 from cranesched.cache.cluster import Cluster
-from cranesched.framework.plugin import Diagnosis, forbidden
+from cranesched.framework.diagnosis import Diagnosis, forbidden
+
+_REGION_LABEL = "topology.kubernetes.io/region"
+
+RENAMED_LABELS = {
+    "failure-domain.beta.kubernetes.io/zone": ZONE_LABEL,
+    "failure-domain.beta.kubernetes.io/region": _REGION_LABEL,
+}
+
+
+PLACE_LABELS = (*RENAMED_LABELS, ZONE_LABEL, _REGION_LABEL)
 
 
 def find_claim(cluster: Cluster, key: ClaimKey) -> Claim | None:

@@ -12,7 +12,7 @@ from cranesched.api.storage.candidate import reaches
 from cranesched.api.storage.claim import SELECTED_NODE, Claim
 from cranesched.api.storage.volume import Volume
 from cranesched.cache.cluster import Cluster
-from cranesched.framework.plugin import BindActions
+from cranesched.framework.rules import BindActions
 from cranesched.framework.steps import WaitUntil, Write
 from cranesched.plugins.volumes.api import VolumeAllocation
 from cranesched.plugins.volumes.lookup import find_claim, find_volume

@@ -1,7 +1,7 @@
 """Why VolumeBinding rejects a node. None of it is cured by evicting pods."""
 
 from cranesched.api.storage.disk_types import DiskTypes
-from cranesched.framework.plugin import Reason
+from cranesched.framework.diagnosis import Reason
 
 OUT_OF_REACH, NO_VOLUME, NO_ROOM, VOLUME_GONE = 1, 2, 4, 8
 _FIXED = (

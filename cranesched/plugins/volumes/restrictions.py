@@ -5,13 +5,16 @@ from collections.abc import Iterator
 import numpy as np
 
 from cranesched.api.pod import Pod
+from cranesched.api.scheme import Inputs
 from cranesched.api.shape import Shape
 from cranesched.api.storage import kinds
 from cranesched.api.storage.claim import ClaimKey, named_claims
 from cranesched.cache.nodes import NodeTable
 from cranesched.cache.sparse_counts import SparseCounts
 from cranesched.cache.tracker import Tracker
-from cranesched.framework.plugin import FILTERING, Diagnosis, Filter, NoArgs, Plugin, Reason
+from cranesched.framework.diagnosis import Diagnosis, Reason
+from cranesched.framework.plugin import FILTERING, NoArgs, Plugin
+from cranesched.framework.rules import Filter
 from cranesched.kernels.arrays import Mask, Rows
 from cranesched.plugins.volumes.lookup import find_claim, no_such_claim
 
@@ -57,7 +60,7 @@ class VolumeUseTracker(Tracker):
 class VolumeRestrictions(Plugin[NoArgs]):
     name = "VolumeRestrictions"
     points = FILTERING
-    reads = (kinds.CLAIM,)
+    inputs = Inputs(kinds=(kinds.CLAIM,))
 
     def pre_filter(self, shape: Shape) -> Diagnosis | None:
         for key in named_claims(shape) if shape.spec.volumes else ():

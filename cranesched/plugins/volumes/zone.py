@@ -2,29 +2,33 @@
 
 from functools import lru_cache
 
-from cranesched.api.node import ZONE_LABEL
+from cranesched.api.scheme import Inputs
 from cranesched.api.selectors import NodeTerm, Requirement, Selector
 from cranesched.api.shape import Shape
 from cranesched.api.storage import kinds
 from cranesched.api.storage.candidate import Reach
 from cranesched.api.storage.claim import named_claims
-from cranesched.framework.plugin import FILTERING, Diagnosis, Filter, NoArgs, Plugin, Reason
-from cranesched.plugins.volumes.lookup import find_claim, find_volume, no_such_claim
+from cranesched.framework.diagnosis import Diagnosis, Reason
+from cranesched.framework.plugin import FILTERING, NoArgs, Plugin
+from cranesched.framework.rules import Filter
+from cranesched.plugins.volumes.advice import VolumeAdvisor
+from cranesched.plugins.volumes.lookup import (
+    PLACE_LABELS,
+    RENAMED_LABELS,
+    find_claim,
+    find_volume,
+    no_such_claim,
+)
 
 _ELSEWHERE = Reason("node(s) had no available volume zone", code="VolumeZoneMismatch")
-_REGION_LABEL = "topology.kubernetes.io/region"
-_SUCCESSORS = {
-    "failure-domain.beta.kubernetes.io/zone": ZONE_LABEL,
-    "failure-domain.beta.kubernetes.io/region": _REGION_LABEL,
-}
-PLACE_LABELS = (*_SUCCESSORS, ZONE_LABEL, _REGION_LABEL)
 _UNLABELLED = NodeTerm(Selector(tuple(Requirement(key, "DoesNotExist") for key in PLACE_LABELS)))
 
 
 class VolumeZone(Plugin[NoArgs]):
     name = "VolumeZone"
+    advisor = VolumeAdvisor
     points = FILTERING
-    reads = (kinds.CLAIM, kinds.VOLUME)
+    inputs = Inputs(kinds=(kinds.CLAIM, kinds.VOLUME))
 
     def pre_filter(self, shape: Shape) -> Diagnosis | None:
         for key in named_claims(shape) if shape.spec.volumes else ():
@@ -53,7 +57,7 @@ def _reach(label: str, text: str) -> Reach | None:
     if "" in values:
         return None
     terms = [_UNLABELLED, NodeTerm(Selector((Requirement(label, "In", values),)))]
-    if successor := _SUCCESSORS.get(label):
+    if successor := RENAMED_LABELS.get(label):
         terms.append(
             NodeTerm(Selector((Requirement(label, "DoesNotExist"), Requirement(successor, "In", values))))
         )

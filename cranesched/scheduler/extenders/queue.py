@@ -6,12 +6,11 @@ that it is asking, so one that hangs blocks no other.
 """
 
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 from cranesched.cache.cluster import Cluster
 from cranesched.config.extender import Extender
-from cranesched.scheduler.compiled_plugins import CompiledPlugins
 from cranesched.scheduler.extenders.requests import ExtenderRequest, ExtenderResponse
 from cranesched.scheduler.extenders.session import ExtenderSession
 from cranesched.scheduler.queue import QueuedPodInfo, SchedulingQueue
@@ -36,7 +35,7 @@ class ExtenderQueue:
         self._queue = queue
         self._extenders = extenders
         self._holders: dict[int, _Attempt] = {}
-        self._answered: deque[_Attempt] = deque()
+        self._responded: deque[_Attempt] = deque()
         # By extender, attempts that have begun and need it next.
         self._half_done: list[deque[_Attempt]] = [deque() for _ in extenders]
         # That of the attempt under way.
@@ -47,25 +46,25 @@ class ExtenderQueue:
         if self._current:
             self._release(self._current)
             self._current = None
-        while turn := self._next_turn():
-            if (entry := self._queue.get(turn.uid)) and not entry.gated:
-                turn.session.is_outdated = turn.changes_seen != self._queue.changes
-                self._current = turn
-                return entry
-            self._release(turn)
+        while attempt := self._next_attempt():
+            if (queued := self._queue.get(attempt.uid)) and not queued.gated:
+                attempt.session.is_outdated = attempt.changes_seen != self._queue.changes
+                self._current = attempt
+                return queued
+            self._release(attempt)
         for index in range(len(self._extenders)):
             if index not in self._holders:
                 self._queue.call_next(index)
         return None
 
-    def defers(self, head: QueuedPodInfo, plans: Iterable[CompiledPlugins]) -> bool:
+    def defers(self, head: QueuedPodInfo, consulted: Iterable[Mapping[int, Extender]]) -> bool:
         """Puts a pod that has yet to begin in line, unless its first question could be asked at once."""
         if self._current:
             return False
-        judges = [index for plan in plans for index, one in plan.extenders.items() if one.judges_nodes]
+        judges = [index for extenders in consulted for index, one in extenders.items() if one.judges_nodes]
         for index in judges:
             if index in self._holders and (index == judges[0] or self._half_done[index]):
-                self._queue.set_aside(head, index)
+                self._queue.wait_for_extender(head, index)
                 return True
         return False
 
@@ -78,29 +77,29 @@ class ExtenderQueue:
         session.pod_count, session.backoff_s = pod_count, self._queue.backoff_s(head.attempts)
         return session
 
-    def take(self, head: QueuedPodInfo, question: ExtenderRequest) -> bool:
+    def take(self, head: QueuedPodInfo, request: ExtenderRequest) -> bool:
         """Whether the question may be asked now. Either way the pod waits."""
-        turn, index = self._current, question.extender
-        assert turn
-        self._release(turn)
+        attempt, index = self._current, request.extender
+        assert attempt
+        self._release(attempt)
         self._current = None
-        self._queue.set_aside(head, index)
-        if asked := self._queue.get(question.pod.uid):
+        self._queue.wait_for_extender(head, index)
+        if asked := self._queue.get(request.pod.uid):
             asked.was_sent_to_extender = True
-        if self._holders.setdefault(index, turn) is turn:
+        if self._holders.setdefault(index, attempt) is attempt:
             return True
         if len(self._half_done[index]) < _MAX_HALF_DONE:
-            self._half_done[index].append(turn)
+            self._half_done[index].append(attempt)
         return False
 
-    def answer(self, question: ExtenderRequest, answer: ExtenderResponse) -> None:
-        turn = self._holders[question.extender]
-        turn.session.note(question, answer)
-        self._answered.append(turn)
+    def respond(self, request: ExtenderRequest, response: ExtenderResponse) -> None:
+        attempt = self._holders[request.extender]
+        attempt.session.note(request, response)
+        self._responded.append(attempt)
 
-    def _next_turn(self) -> _Attempt | None:
+    def _next_attempt(self) -> _Attempt | None:
         free = (line for index, line in enumerate(self._half_done) if index not in self._holders)
-        return next((line.popleft() for line in (self._answered, *free) if line), None)
+        return next((line.popleft() for line in (self._responded, *free) if line), None)
 
-    def _release(self, turn: _Attempt) -> None:
-        self._holders = {index: holder for index, holder in self._holders.items() if holder is not turn}
+    def _release(self, attempt: _Attempt) -> None:
+        self._holders = {index: holder for index, holder in self._holders.items() if holder is not attempt}

@@ -32,7 +32,7 @@ class NodeVictims(NamedTuple):
 
 @dataclass(frozen=True, slots=True, eq=False)
 class ExtenderRequest:
-    """Each one must get an answer through `Engine.answer`. Until then the extender's other pods wait."""
+    """Each one must get an answer through `Engine.response`. Until then the extender's other pods wait."""
 
     pod: Pod
     # Its place in the configuration.
@@ -72,5 +72,5 @@ ExtenderResponse = FilterResponse | PrioritizeResponse | PreemptResponse | Faile
 class ResponseNeededError(Exception):
     """The attempt cannot go on without an answer. On its way out it undoes every trial that it passes."""
 
-    def __init__(self, question: ExtenderRequest) -> None:
-        self.question = question
+    def __init__(self, request: ExtenderRequest) -> None:
+        self.request = request

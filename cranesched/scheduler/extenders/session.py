@@ -14,7 +14,7 @@ from cranesched.api.pod import Pod
 from cranesched.api.shape import Shape
 from cranesched.cache.cluster import Cluster
 from cranesched.config.extender import Extender, extender_name
-from cranesched.framework.plugin import Diagnosis, Reason, UnschedulableError
+from cranesched.framework.diagnosis import Diagnosis, Reason, UnschedulableError
 from cranesched.kernels.arrays import Ints, Rows
 from cranesched.scheduler.extenders.requests import (
     ExtenderRequest,
@@ -48,7 +48,7 @@ Sampler = Callable[[Rows, int], Rows]
 def consulted_for(extenders: tuple[Extender, ...], shape: Shape) -> dict[int, Extender]:
     """Those that want such pods, in the order in which they are asked: the ignorable ones last."""
     wanting = [(i, one) for i, one in enumerate(extenders) if one.has_verbs and one.wants(shape.spec)]
-    return dict(sorted(wanting, key=lambda entry: entry[1].ignorable))
+    return dict(sorted(wanting, key=lambda item: item[1].ignorable))
 
 
 @dataclass(slots=True)
@@ -86,24 +86,24 @@ class ExtenderSession:
         self._records: dict[str, _Record] = {}
         self._was_asked = False
 
-    def note(self, question: ExtenderRequest, answer: ExtenderResponse) -> None:
-        record, index = self._record(question.pod), question.extender
+    def note(self, request: ExtenderRequest, response: ExtenderResponse) -> None:
+        record, index = self._record(request.pod), request.extender
         record.was_asked = self._was_asked = True
-        if isinstance(answer, FailedCall):
-            record.failures[index, question.verb] = answer
-        elif isinstance(answer, FilterResponse):
-            record.verdicts[index] |= _verdicts(question, answer)
-        elif isinstance(answer, PrioritizeResponse):
+        if isinstance(response, FailedCall):
+            record.failures[index, request.verb] = response
+        elif isinstance(response, FilterResponse):
+            record.verdicts[index] |= _verdicts(request, response)
+        elif isinstance(response, PrioritizeResponse):
             record.scores[index] |= {
-                name: max(-_MAX_SCORE, min(answer.scores.get(name, 0), _MAX_SCORE))
-                for name in question.node_names
+                name: max(-_MAX_SCORE, min(response.scores.get(name, 0), _MAX_SCORE))
+                for name in request.node_names
             }
         else:
             record.yet_to_see.remove(index)
             record.proposal = {
                 name: offer._replace(victims=victims)
-                for name, offer in question.offers.items()
-                if (victims := self._among(name, answer.victims.get(name, ())))
+                for name, offer in request.offers.items()
+                if (victims := self._among(name, response.victims.get(name, ())))
             }
 
     def run_filters(
@@ -227,16 +227,16 @@ def _stands(reason: Reason, node_name: str, vacated: Collection[str]) -> bool:
     return not (reason.resolvable and node_name in vacated)
 
 
-def _verdicts(question: ExtenderRequest, answer: FilterResponse) -> dict[str, Reason | None]:
+def _verdicts(request: ExtenderRequest, response: FilterResponse) -> dict[str, Reason | None]:
     texts = {
-        name: answer.unresolvable.get(name) or answer.failed.get(name, "")
-        for name in question.node_names
-        if name not in answer.passed
+        name: response.unresolvable.get(name) or response.failed.get(name, "")
+        for name in request.node_names
+        if name not in response.passed
     }
     # Some extenders word each node's message differently.
     kept = {text for text, _ in Counter(filter(None, texts.values())).most_common(_MAX_DISTINCT_REASONS)}
-    unexplained = f"node(s) were rejected by {extender_name(question.extender)}"
-    return dict.fromkeys(question.node_names) | {
-        name: Reason(text if text in kept else unexplained, resolvable=name not in answer.unresolvable)
+    unexplained = f"node(s) were rejected by {extender_name(request.extender)}"
+    return dict.fromkeys(request.node_names) | {
+        name: Reason(text if text in kept else unexplained, resolvable=name not in response.unresolvable)
         for name, text in texts.items()
     }

@@ -1,42 +1,44 @@
 """Rules out the nodes that no eviction can clear, and ranks the rest by what they would cost."""
 
 from collections import Counter, defaultdict
+from functools import partial
 from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
 
-from cranesched.api.shape import Shape
+from cranesched.api.shape import GroupKey, Shape
 from cranesched.cache.budgets import BudgetState
 from cranesched.cache.cluster import Cluster
 from cranesched.cache.pods_by_priority import PodsByPriority
-from cranesched.cache.reservations import Nominations
-from cranesched.framework.plugin import Filter
+from cranesched.framework.diagnosis import Reason
+from cranesched.framework.rules import Filter
 from cranesched.framework.victim_rules import VictimRules
 from cranesched.kernels import victims
 from cranesched.kernels.arrays import Flags, Ints, Mask, Rows, Table
-from cranesched.plugins.gang.api import GroupKey
-from cranesched.scheduler.compiled_plugins import CompiledPlugins, count_reasons
-from cranesched.scheduler.preemption.victims import Cost
+from cranesched.scheduler.compiled_plugins import CompiledPlugins
+from cranesched.scheduler.filter_result import count_reasons
+from cranesched.scheduler.preemption.victims import Cost, ranked_pods
 
-NO_VICTIMS = "No preemption victims found for incoming pod"
+NO_VICTIMS = Reason("No preemption victims found for incoming pod")
 
 
 class Ranking(NamedTuple):
-    """The cheapest estimate first."""
+    """Candidate nodes with their estimated costs, the cheapest first."""
 
     rows: Rows
     costs: Table
-    # Where something other than resources has a say, so that a trial may find a lower cost.
-    is_rough: Flags
+    # Where something other than resources has a say, so that selecting victims may find a lower cost.
+    is_inexact: Flags
 
 
 class CandidateRanker:
-    def __init__(self, cluster: Cluster, nominations: Nominations) -> None:
+    """Estimates with a kernel what preemption would cost on each node."""
+
+    def __init__(self, cluster: Cluster) -> None:
         self._cluster = cluster
-        self._nominations = nominations
         # For each shape in the table: its priority, its first budget's number,
-        # whether it has several budgets, and whether it is in a gang.
+        # whether it has several budgets, and whether it is in a group.
         self._facts: Table = np.zeros((0, 4), np.int64)
         self._shapes_of: dict[GroupKey, list[int]] = {}
         self._numbers: dict[BudgetState, int] = {}
@@ -44,53 +46,53 @@ class CandidateRanker:
         self._numbered_generation = -1
 
     def rank(
-        self, plan: CompiledPlugins, rights: VictimRules, rows: Rows, now_s: int, reasons: Counter[str]
+        self, compiled: CompiledPlugins, rules: VictimRules, rows: Rows, now_s: int, reasons: Counter[Reason]
     ) -> Ranking | None:
         """Adds to `reasons` for each node that it rules out."""
-        residents, tracker = self._cluster.tracker(PodsByPriority), self._cluster.resources
-        if not len(rows) or (rights.go_by_priority and not residents.any_below(rights.priority)):
+        by_priority, tracker = self._cluster.tracker(PodsByPriority), self._cluster.resources
+        if not len(rows) or (rules.go_by_priority and not by_priority.any_below(rules.priority)):
             reasons[NO_VICTIMS] += len(rows)
             return None
-        residents.refresh(tracker, self._nominations.residents_of)
-        self._learn(residents.shape_ids)
-        table = (residents.slots, residents.starts, residents.ends)
-        priorities, budgets, has_several, is_in_gang = self._facts.T
-        standings, excesses = rights.standings(residents.shape_ids, priorities)
-        if plan.shape.gang:
-            standings[self._shapes_of.get(plan.shape.gang.key, [])] = victims.PROTECTED
+        by_priority.refresh(tracker, partial(ranked_pods, self._cluster))
+        self._learn(by_priority.shape_ids)
+        table = (by_priority.slots, by_priority.starts, by_priority.ends)
+        priorities, budgets, has_several, is_in_group = self._facts.T
+        evictabilities, excesses = rules.evictabilities(by_priority.shape_ids, priorities)
+        if compiled.shape.group:
+            evictabilities[self._shapes_of.get(compiled.shape.group, [])] = victims.PROTECTED
 
         def hosts(among: Ints | Flags | int, with_victims: bool = True) -> Flags:
-            return victims.hosts_movable(*table, standings * among, now_s, int(with_victims), rows)
+            return victims.hosts_movable(*table, evictabilities * among, now_s, int(with_victims), rows)
 
-        has_movable = hosts(1)
-        reasons[NO_VICTIMS] += len(rows) - int(has_movable.sum())
-        rows = rows[has_movable]
+        has_evictable = hosts(1)
+        reasons[NO_VICTIMS] += len(rows) - int(has_evictable.sum())
+        rows = rows[has_evictable]
         costs = np.zeros((len(rows), len(Cost._fields)), np.int64)
-        is_rough = hosts(has_several | is_in_gang, with_victims=False)
-        is_rough |= all(rule.demand is None for rule in plan.filters)
-        for rule in plan.filters:
+        is_inexact = hosts(has_several | is_in_group, with_victims=False)
+        is_inexact |= all(rule.demand is None for rule in compiled.filters)
+        for rule in compiled.filters:
             if not len(rows):
                 return None
             mask: Mask | None
             if rule.demand is not None:
-                traits = np.column_stack((standings, budgets, is_in_gang, excesses))
+                traits = np.column_stack((evictabilities, budgets, is_in_group, excesses))
                 allowed = np.array([0, *(account.allowed for account in self._numbers)], np.int64)
                 amounts = (tracker.allocatable, rule.demand)
                 mask = victims.estimate(
-                    *table, *amounts, traits, allowed, plan.shape.priority, now_s, rows, costs
+                    *table, *amounts, traits, allowed, compiled.shape.priority, now_s, rows, costs
                 )
             elif (mask := rule.check(rows)) is not None and (is_open := _resolvable(rule, mask)).any():
-                pairs = zip(residents.shape_ids, standings.tolist(), strict=True)
+                pairs = zip(by_priority.shape_ids, evictabilities.tolist(), strict=True)
                 is_open &= hosts(
-                    np.array([bool(standing) and rule.concerns(shape) for shape, standing in pairs])
+                    np.array([bool(evictability) and rule.concerns(shape) for shape, evictability in pairs])
                 )
-                is_rough |= is_open
+                is_inexact |= is_open
                 mask = mask * ~is_open
             if mask is not None and mask.any():
                 reasons += count_reasons(rule, mask)
-                rows, costs, is_rough = rows[mask == 0], costs[mask == 0], is_rough[mask == 0]
+                rows, costs, is_inexact = rows[mask == 0], costs[mask == 0], is_inexact[mask == 0]
         order = np.lexsort(costs.T[::-1])
-        return Ranking(rows[order], costs[order], is_rough[order])
+        return Ranking(rows[order], costs[order], is_inexact[order])
 
     def _learn(self, shapes: dict[Shape, int]) -> None:
         budgets = self._cluster.budgets
@@ -104,10 +106,15 @@ class CandidateRanker:
         ):
             covers = budgets.covering(shape)
             lines.append(
-                (shape.priority, self._numbers[covers[0]] if covers else 0, len(covers) > 1, bool(shape.gang))
+                (
+                    shape.priority,
+                    self._numbers[covers[0]] if covers else 0,
+                    len(covers) > 1,
+                    bool(shape.group),
+                )
             )
-            if shape.gang:
-                self._shapes_of[shape.gang.key].append(number)
+            if shape.group:
+                self._shapes_of[shape.group].append(number)
         if lines:
             self._facts = np.vstack((self._facts, lines))
 

@@ -1,105 +1,121 @@
 """Finds the node where preemption costs least.
 
-kube-scheduler runs a trial on a random tenth of the nodes. Here a kernel ranks them all, and one trial
-usually confirms the winner.
+kube-scheduler selects victims on a random tenth of the nodes. Here a kernel estimates the cost on all,
+and selecting victims on the best one usually confirms it.
 """
 
 from collections import Counter
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from cranesched.api.pod import Pod
-from cranesched.api.shape import SYSTEM_PRIORITY
 from cranesched.cache.cluster import Cluster
-from cranesched.cache.reservations import Nominations
+from cranesched.cache.pods_by_priority import PodsByPriority
+from cranesched.framework.diagnosis import Diagnosis, Reason
 from cranesched.framework.options import CycleOptions
+from cranesched.framework.profile import Profile
+from cranesched.framework.protocols import PreemptionPlugin, VictimPolicy
 from cranesched.framework.victim_rules import VictimRules
 from cranesched.kernels.arrays import Rows
 from cranesched.kernels.victims import NEVER
-from cranesched.plugins.quota.manager import QuotaManager
-from cranesched.plugins.quota.victim_rules import QuotaVictimRules
-from cranesched.scheduler.compiled_plugins import CompiledPlugins, FilterResult, tally, unavailable
+from cranesched.scheduler.compiled_plugins import CompiledPlugins
 from cranesched.scheduler.extenders.preemption import process_preemption
+from cranesched.scheduler.filter_result import FilterResult, no_node_fits
 from cranesched.scheduler.preemption.candidates import NO_VICTIMS, CandidateRanker, Ranking
 from cranesched.scheduler.preemption.victims import Candidate, VictimSelector
 
-_NOT_HELPFUL = "Preemption is not helpful for scheduling"
-MAX_TRIALS = 500
-# A gang runs a search for each member, so each one settles sooner.
+_NOT_HELPFUL = Reason("Preemption is not helpful for scheduling")
+_NEVER_PREEMPTS = Diagnosis("not eligible due to preemptionPolicy=Never.")
+_STILL_TERMINATING = Diagnosis("not eligible due to a terminating pod on the nominated node.")
+MAX_CANDIDATES = 500
+# A group runs a search for each member, so each one settles sooner.
 _ENOUGH_FOR_A_MEMBER = 8
 
 
-class NoPreemption(NamedTuple):
-    why: str
-    # The terminating pods on its nominated node, if it only has to wait for them.
-    awaited: tuple[Pod, ...] = ()
+class SearchResult(NamedTuple):
+    """The node on which room is made, if any."""
+
+    node_name: str = ""
+    victims: tuple[Pod, ...] = ()
+    leaving: tuple[Pod, ...] = ()
+    # Why no victims were chosen. With a node, the pod only has to wait for its terminating pods.
+    why_not: Diagnosis | None = None
 
 
 class PreemptionSearch:
-    def __init__(self, cluster: Cluster, nominations: Nominations, accounts: QuotaManager) -> None:
-        self._cluster = cluster
-        self._nominations = nominations
-        self._accounts = accounts
-        self._shortlist = CandidateRanker(cluster, nominations)
+    """Looks for victims for one pod. It changes nothing."""
+
+    def __init__(self, cluster: Cluster, policies: Sequence[VictimPolicy]) -> None:
+        self._cluster, self._policies = cluster, policies
+        self._candidates = CandidateRanker(cluster)
+
+    @property
+    def policy(self) -> VictimPolicy | None:
+        return next((policy for policy in self._policies if policy.is_in_force()), None)
+
+    def is_possible(self, pod: Pod, profile: Profile) -> bool:
+        """False where that is plain without a search."""
+        if not profile.having(PreemptionPlugin) or pod.shape.spec.preemption_policy == "Never":
+            return False
+        return self.policy is not None or self._cluster.tracker(PodsByPriority).any_below(pod.shape.priority)
 
     def run(
-        self, pod: Pod, plan: CompiledPlugins, screening: FilterResult, attempt: CycleOptions
-    ) -> Candidate | NoPreemption:
-        """Changes nothing. `screening` is how the nodes in question rejected the pod."""
-        if pod.shape.spec.preemption_policy == "Never" and not attempt.ignore_priority:
-            return NoPreemption("not eligible due to preemptionPolicy=Never.")
-        nodes, nominations, rows = self._cluster.nodes, self._nominations, screening.resolvable()
-        rights = self._rights(pod, rows, attempt)
-        trials = VictimSelector(self._cluster, nominations, plan, pod, rights, attempt.now_s)
-        row = nodes.row_of.get(nominations.node_of(pod.uid))
-        if row is not None and row in rows and (awaited := trials.awaited(row)):
-            return NoPreemption("not eligible due to a terminating pod on the nominated node.", awaited)
+        self, pod: Pod, compiled: CompiledPlugins, failed: FilterResult, options: CycleOptions
+    ) -> SearchResult:
+        """`failed` is how the nodes in question rejected the pod."""
+        if pod.shape.spec.preemption_policy == "Never" and not options.ignore_priority:
+            return SearchResult(why_not=_NEVER_PREEMPTS)
+        cluster, nodes, rows = self._cluster, self._cluster.nodes, failed.resolvable()
+        rules = self._rules(pod, rows, options)
+        selector = VictimSelector(cluster, compiled, pod, rules, options.now_s)
+        row = nodes.row_of.get(nominated := cluster.reservations.node_of(pod.uid))
+        if row is not None and row in rows and (awaited := selector.awaited(row)):
+            return SearchResult(nominated, (), awaited, _STILL_TERMINATING)
 
         reasons = Counter({_NOT_HELPFUL: len(nodes) - len(rows)})
-        session = attempt.session if plan.extenders else None
+        session = options.session if compiled.extenders else None
         if session:  # Our filters already pass there, so they would find no victim to name.
-            is_refused = nodes.named(session.refused_nodes(pod, attempt.vacated))[rows]
+            is_refused = nodes.named(session.refused_nodes(pod, options.vacated))[rows]
             reasons[NO_VICTIMS] += int(is_refused.sum())
             rows = rows[~is_refused]
-        with nominations.suspended([pod.uid]):  # The estimates must not hold the pod's own room against it.
-            ranking = self._shortlist.rank(plan, rights, rows, int(attempt.now_s), reasons)
-        settings = plan.profile.preemption
-        enough = (
-            settings.candidates(len(rows)) if settings and attempt.demand is None else _ENOUGH_FOR_A_MEMBER
-        )
-        if ranking and session and not attempt.ignore_priority and session.vets_victims(pod):
-            in_order = {nodes[row].name: row for row in _within_limit(ranking.rows.tolist(), attempt.number)}
-            best = process_preemption(pod, session, in_order, trials, reasons)
+        with cluster.transaction():  # The estimates must not hold the pod's own room against it.
+            cluster.reservations.drop(pod.uid)
+            ranking = self._candidates.rank(compiled, rules, rows, int(options.now_s), reasons)
+        enough = _ENOUGH_FOR_A_MEMBER
+        for plugin in compiled.profile.having(PreemptionPlugin) if options.demand is None else ():
+            enough = plugin.enough_candidates(len(rows))
+        if ranking and session and not options.ignore_priority and session.vets_victims(pod):
+            in_order = {nodes[row].name: row for row in _within_limit(ranking.rows.tolist(), options.number)}
+            best = process_preemption(pod, session, in_order, selector, reasons)
         else:
-            best = ranking and _cheapest(ranking, trials, enough, attempt.number, reasons)
-        return best or NoPreemption(unavailable(len(nodes), tally(+reasons)))
+            best = ranking and _cheapest(ranking, selector, enough, options.number, reasons)
+        if best:
+            return SearchResult(best.node_name, best.victims, best.leaving)
+        return SearchResult(why_not=no_node_fits(len(nodes), reasons))
 
-    def _rights(self, pod: Pod, rows: Rows, attempt: CycleOptions) -> VictimRules:
-        if attempt.ignore_priority:
+    def _rules(self, pod: Pod, rows: Rows, options: CycleOptions) -> VictimRules:
+        if options.ignore_priority:
             return VictimRules(NEVER)
-        if self._accounts.tree is None or pod.shape.priority >= SYSTEM_PRIORITY or not len(rows):
-            return VictimRules(pod.shape.priority)
-        rights = QuotaVictimRules(
-            self._cluster, self._accounts, self._nominations, pod, attempt.demand or pod.requests
-        )
-        rights.narrow_to(rows)
-        return rights
+        if len(rows) and (policy := self.policy):
+            return policy.victim_rules(pod, options.demand or pod.requests, rows)
+        return VictimRules(pod.shape.priority)
 
 
 def _cheapest(
-    ranking: Ranking, trials: VictimSelector, enough: int, attempt: int, reasons: Counter[str]
+    ranking: Ranking, selector: VictimSelector, enough: int, attempt: int, reasons: Counter[Reason]
 ) -> Candidate | None:
-    exact, rough = np.flatnonzero(~ranking.is_rough), np.flatnonzero(ranking.is_rough)
+    exact, inexact = np.flatnonzero(~ranking.is_inexact), np.flatnonzero(ranking.is_inexact)
     best: Candidate | None = None
-    for places, is_exact in ((exact, True), (rough, False)):
+    for places, is_exact in ((exact, True), (inexact, False)):
         found = 0
         for place in _within_limit(places.tolist(), attempt):
             if best and (tuple(ranking.costs[place]) >= best.cost if is_exact else not best.victims):
                 break
             if best and found >= enough and not best.cost.violations:
                 break
-            outcome = trials.run(int(ranking.rows[place]))
+            outcome = selector.run(int(ranking.rows[place]))
             if isinstance(outcome, FilterResult):
                 reasons += outcome.reason_counts()
             else:
@@ -110,8 +126,8 @@ def _cheapest(
 
 def _within_limit(places: list[int], attempt: int) -> list[int]:
     """The most promising, and a share of the rest that moves on with each attempt."""
-    if len(places) <= MAX_TRIALS:
+    if len(places) <= MAX_CANDIDATES:
         return places
-    half = MAX_TRIALS // 2
+    half = MAX_CANDIDATES // 2
     start = half + (attempt - 1) % -(-(len(places) - half) // half) * half
     return places[:half] + places[start : start + half]

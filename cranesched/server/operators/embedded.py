@@ -13,7 +13,7 @@ from typing import Any, cast
 import kopf
 
 from cranesched.api.kind import Kind
-from cranesched.api.kinds import DEFINITIONS, Ref
+from cranesched.api.kinds import Ref
 from cranesched.kube.clock import Clock
 from cranesched.kube.credentials import Credentials
 from cranesched.kube.http import session_for
@@ -38,7 +38,8 @@ def operate(
     stop: threading.Event,
 ) -> None:
     """Blocks until `stop` is set or kopf fails. Errors that kopf would only log go to `on_error`."""
-    definition, registry = DEFINITIONS[kind], kopf.OperatorRegistry()
+    definition, registry = kind.definition, kopf.OperatorRegistry()
+    assert definition
 
     @kopf.on.login(registry=registry)
     async def log_in(**_: Any) -> kopf.AiohttpSession:

@@ -13,7 +13,8 @@ from typing import Any
 import structlog
 
 from cranesched.api.kind import Kind
-from cranesched.api.kinds import DEFINITIONS, Ref
+from cranesched.api.kinds import Ref
+from cranesched.api.scheme import SCHEME
 from cranesched.kube.clock import Clock
 from cranesched.kube.credentials import Credentials
 from cranesched.server.metric_types import Counts
@@ -36,7 +37,7 @@ class Operators:
         self._threads: list[threading.Thread] = []
         self._repeats: Counter[tuple[Kind, type[Exception]]] = Counter()
         self.failures = Counts("cranesched_operator_failures", "Errors in a kind's operator.", ["resource"])
-        self.failures.of.update({(kind.label,): 0 for kind in DEFINITIONS})
+        self.failures.of.update({(kind.label,): 0 for kind in SCHEME.custom_kinds()})
 
     def close(self) -> None:
         """The interpreter would otherwise wait for kopf's own threads for ever."""

@@ -12,15 +12,10 @@ from cranesched.api.dra.kinds import SLICE
 from cranesched.api.errors import InputError
 from cranesched.api.node import HOSTNAME_LABEL, is_passing
 from cranesched.api.pod import is_finished
-from cranesched.api.storage.kinds import CSI_NODE
-from cranesched.plugins.hardware.api.cpu_topology import KUBELET_PODS
-from cranesched.plugins.hardware.api.kinds import CPU_TOPOLOGY, DEVICE
-from cranesched.plugins.load.api.annotations import MEASUREMENTS
+from cranesched.api.scheme import SCHEME
 from cranesched.sources.changes.replacement_pods import is_static
 from cranesched.sources.changes.request import MAX_NODES, AddNodes
 from cranesched.sources.manifests.manifest_set import Manifest, ManifestSet
-
-_PASSING_ANNOTATIONS = (*MEASUREMENTS, KUBELET_PODS)
 
 
 def add_nodes(manifests: ManifestSet, growths: Sequence[AddNodes]) -> None:
@@ -37,7 +32,7 @@ def add_nodes(manifests: ManifestSet, growths: Sequence[AddNodes]) -> None:
 
 def _belongings(manifests: ManifestSet, node: str) -> Iterator[Manifest]:
     yield from (
-        one for kind in (CSI_NODE, DEVICE, CPU_TOPOLOGY) if (one := manifests.get(kind.name, "", node))
+        one for kind in SCHEME.kinds if kind.is_per_node and (one := manifests.get(kind.name, "", node))
     )
     yield from (one for one in manifests.of_kind(SLICE.name) if one.body.spec.node_name == node)
     for pod in manifests.of_kind("Pod"):
@@ -51,7 +46,11 @@ def _copy(part: Manifest, model: str, node: str) -> Any:
         metadata,
         name=node if part.name == model else f"{part.name}-{node}",
         deletion_timestamp=None,
-        annotations={k: v for k, v in metadata.annotations.items() if not k.startswith(_PASSING_ANNOTATIONS)},
+        annotations={
+            k: v
+            for k, v in metadata.annotations.items()
+            if not k.startswith(SCHEME.inputs.transient_annotations)
+        },
     )
     body = replace(body, metadata=metadata)
     if part.kind == "Node":

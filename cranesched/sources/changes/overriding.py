@@ -33,7 +33,7 @@ def overridden(old: Manifest, new: Manifest) -> Manifest:
             annotations=was.metadata.annotations | metadata.annotations,
         )
     body = replace(body, metadata=metadata)
-    if new.kind in ("Node", "Job", kinds.BUDGET.name, kinds.POD_GROUP.name) and _lacks_status(body):
+    if new.kind in ("Node", "Job", kinds.BUDGET.name, "PodGroup") and _lacks_status(body):
         body = replace(body, status=was.status)
     if new.kind == "Node" and not new.is_from_cluster:  # An edited export says all that there is to say.
         kept = {key: getattr(was.spec, key) for key in {"taints", "unschedulable"} - new.mentions}

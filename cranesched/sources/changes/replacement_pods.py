@@ -5,8 +5,9 @@ from contextlib import suppress
 
 from msgspec.structs import replace
 
-from cranesched.api import kinds, wire
+from cranesched.api import wire
 from cranesched.api.errors import InputError
+from cranesched.api.scheme import SCHEME
 from cranesched.api.shape import controller_of
 from cranesched.sources.controllers.workloads import WORKLOAD_KINDS
 from cranesched.sources.manifests import annotations
@@ -25,10 +26,13 @@ class ReplacementPods:
         self._manifests = manifests
         # By namespace: the labels and annotations that the scheduler writes on a pool's pods.
         self._marks: dict[str, set[tuple[str, str]]] = defaultdict(set)
-        for policy in manifests.of_kind(kinds.RESOURCE_POLICY.name):
-            with suppress(InputError):  # Reported when the scenario is built.
-                for unit in kinds.RESOURCE_POLICY.convert(policy.body).spec.units:
-                    self._marks[policy.namespace] |= unit.pod_labels.items() | unit.pod_annotations.items()
+        self._written_at_binding = annotations.written_at_binding()
+        for kind in SCHEME.kinds:
+            for policy in manifests.of_kind(kind.name) if kind.pod_marks else ():
+                with suppress(InputError):  # Reported when the objects are converted.
+                    self._marks[policy.namespace].update(
+                        kind.pod_marks(kind.convert(policy.body)) if kind.pod_marks else ()
+                    )
 
     def named(self, namespace: str, name: str) -> wire.Pod | None:
         found = self._manifests.get("Pod", namespace, name)
@@ -53,7 +57,7 @@ class ReplacementPods:
                 annotations={
                     key: text
                     for key, text in metadata.annotations.items()
-                    if key not in annotations.WRITTEN_AT_BINDING and (key, text) not in marks
+                    if key not in self._written_at_binding and (key, text) not in marks
                 },
             ),
             replace(pod.spec, node_name=node_name),

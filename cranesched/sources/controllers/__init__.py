@@ -1,0 +1,1 @@
+"""Makes the pods that Kubernetes' controllers would make from workloads in files."""

@@ -10,12 +10,14 @@ from msgspec.structs import replace
 from cranesched.api import constraints, kinds, wire
 from cranesched.api.errors import InputError, error_context
 from cranesched.api.kind import Kind
-from cranesched.api.kinds import LOAD_REF, Ref
+from cranesched.api.kinds import Ref
 from cranesched.api.pod import Pod, is_finished
 from cranesched.api.quantity import PODS
+from cranesched.api.scheme import SCHEME
 from cranesched.api.storage import kinds as storage
 from cranesched.config.load_source import LoadSource
-from cranesched.plugins.load.api.objects import REPORTING_KINDS
+from cranesched.plugins.load.api.node_resource_policy import NODE_RESOURCE_POLICY
+from cranesched.plugins.load.api.objects import LOAD_REF, REPORTING_KINDS
 from cranesched.plugins.load.api.report import Report
 from cranesched.plugins.load.offline import as_amplified, as_report, load_among
 from cranesched.sources.controllers.admission import Admission
@@ -101,7 +103,7 @@ class _Builder:
         return [value for ref, value in self._initial.objects if ref.kind in wanted]
 
     def _amplify(self) -> None:
-        changed = as_amplified(self._values(kinds.NODE), self._values(kinds.NODE_RESOURCE_POLICY))
+        changed = as_amplified(self._values(kinds.NODE), self._values(NODE_RESOURCE_POLICY))
         self._initial.objects = [
             (ref, changed.get(ref.name, value) if ref.kind is kinds.NODE else value)
             for ref, value in self._initial.objects
@@ -124,7 +126,7 @@ class _Builder:
         metadata = manifest.body.metadata
         if kind in (storage.CLAIM, storage.VOLUME):
             self._volume_claims.add_stored(value)
-        elif kind in kinds.KINDS:
+        elif kind in SCHEME.kinds:
             self._initial.objects.append((Ref(kind, metadata.namespace, metadata.name, metadata.uid), value))
 
     def _add_manifest(self, manifest: Manifest) -> None:
@@ -149,7 +151,7 @@ class _Builder:
             self._volume_claims.add_claim(manifest.body)
         elif manifest.kind == "PersistentVolume":
             self._volume_claims.add_volume(manifest.body)
-        elif (kind := kinds.kind_of(manifest.kind, manifest.api_version)) and kind.only_namespace in (
+        elif (kind := SCHEME.kind_of(manifest.kind, manifest.api_version)) and kind.only_namespace in (
             "",
             manifest.namespace,
         ):

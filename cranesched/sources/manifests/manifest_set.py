@@ -15,11 +15,12 @@ from cranesched.api import documents, kinds, typed, wire
 from cranesched.api.errors import InputError, error_context, quote
 from cranesched.api.kind import Kind
 from cranesched.api.pod import is_finished
-from cranesched.sources.manifests import helm, schema, snapshot
+from cranesched.api.scheme import SCHEME
+from cranesched.sources.manifests import helm, snapshot
+from cranesched.sources.manifests.schema import known_kinds
 from cranesched.sources.manifests.snapshot import Snapshot
 
 _SUFFIXES = (".yaml", ".yml", ".json")
-_SPELLINGS = {kind.lower(): kind for kind in ("List", *schema.KINDS)}
 _KEPT_IF_OMITTED = ("replicas", "taints", "unschedulable")
 _TABLE = re.compile(rb"(NAMESPACE +)?NAME  +[A-Z]")
 
@@ -54,8 +55,13 @@ class Manifest:
 
     @property
     def key(self) -> Key:
-        is_old = (self.kind, self.api_version) == (kinds.OLD_POD_GROUP.name, kinds.OLD_POD_GROUP.api_version)
-        return kinds.OLD_POD_GROUP.label if is_old else self.kind, self.namespace, self.name
+        """Where two API groups have a kind of one name, the second goes by its resource."""
+        name = self.kind
+        if name in known_kinds().shared_names and (
+            kind := SCHEME.kind_of(name, self.api_version)
+        ) is not SCHEME.kind_of(name, ""):
+            name = kind.resource if kind else name
+        return name, self.namespace, self.name
 
     @property
     def is_from_cluster(self) -> bool:
@@ -131,7 +137,7 @@ class ManifestSet:
             raise InputError(f"one cluster can be read at a time, not {self.snapshot_source} and {source}")
         self.snapshot, self.snapshot_source = found, source
         given, self._manifests = self._manifests, {}
-        for kind in schema.LISTED:
+        for kind in known_kinds().listed:
             bodies = found.objects.pop(kind, [])
             if kind is kinds.POD:  # Those that wait have their turns in the order that they came.
                 bodies.sort(key=lambda pod: 0 if pod.spec.node_name else pod.metadata.created_at_s)
@@ -216,20 +222,22 @@ class ManifestSet:
                 raise InputError("kind is required")
             if not (kind.isascii() and kind.isalnum()):
                 raise InputError(f"kind: must hold only ASCII letters and digits, not {quote(kind)}")
-            if _SPELLINGS.get(kind.lower(), kind) != kind:
-                raise InputError(f"kind: {quote(kind)} is unknown; did you mean {_SPELLINGS[kind.lower()]}?")
+            if (meant := known_kinds().by_lower_case.get(kind.lower(), kind)) != kind:
+                raise InputError(f"kind: {quote(kind)} is unknown; did you mean {meant}?")
         group = api_version.rpartition("/")[0]
         if (kind, group) == (snapshot.KIND, snapshot.GROUP):
             self.add_snapshot(snapshot.from_document(document), source=source)
         elif kind.endswith("List") and "items" in document:
             self._add(document["items"] or [], source, place, _Header(kind.removesuffix("List"), api_version))
         # Another project's Job or Service is not Kubernetes' own. Built-in groups in use have no dot.
-        elif kind in schema.KINDS and (
-            group == schema.KINDS[kind][0] or "." not in group or (kind, group) in schema.CUSTOM
+        elif kind in known_kinds().by_name and (
+            group == known_kinds().by_name[kind][0]
+            or "." not in group
+            or (kind, group) in known_kinds().grouped
         ):
             self._add_object(document, _Header(kind, api_version), source, place)
         else:
-            self.ignored[f"{kind}.{group}" if kind in schema.KINDS else kind] += 1
+            self.ignored[f"{kind}.{group}" if kind in known_kinds().by_name else kind] += 1
             self._check(document, _Header(kind, api_version), f"{source}: {place}")
 
     def _check(self, document: dict[str, Any], header: _Header, culprit: str) -> None:
@@ -246,9 +254,11 @@ class ManifestSet:
         culprit = f"{source}: {kind} {name}"
         self._check(document, header, culprit)
         with error_context(f"{kind} {name}"), self.hinting(culprit):
-            body = typed.read(schema.KINDS[kind][1], document)
+            body = typed.read(known_kinds().by_name[kind][1], document)
             namespace = (
-                "" if kind in schema.CLUSTER_SCOPED else body.metadata.namespace or self._file_namespace
+                ""
+                if kind in known_kinds().cluster_scoped
+                else body.metadata.namespace or self._file_namespace
             )
             body = replace(body, metadata=replace(body.metadata, name=name, namespace=namespace))
             spec = given if isinstance(given := document.get("spec"), dict) else {}

@@ -13,14 +13,13 @@ import msgspec
 from msgspec.structs import replace
 
 from cranesched.api import kinds, typed, wire
+from cranesched.api.crds.base import Definition
 from cranesched.api.dra import schema as dra
 from cranesched.api.errors import InputError
 from cranesched.api.kind import Kind
 from cranesched.api.pod import is_finished
 from cranesched.api.storage import disk_types
 from cranesched.api.storage import wire as storage
-from cranesched.plugins.gang import api as gang
-from cranesched.plugins.hardware.api import gpu_reports as card_reports
 from cranesched.sources.manifests import annotations, schema
 
 _Part = TypeVar("_Part")
@@ -28,18 +27,18 @@ _Metadata = TypeVar("_Metadata", bound=wire.Metadata)
 
 _POD_CONDITIONS = ("PodScheduled", "Ready", "PodResizePending")
 _NODE_CONDITIONS = ("Ready", "SufficientIP")
-_GANG_STATUS = ("phase", "wasSatisfied")
 _encode = msgspec.msgpack.Encoder().encode
 
 
 class Redactor:
-    """Give it ResourcePolicies before pods. Parts that are equal come back as one object, to save memory."""
+    """Give it policies before pods. Parts that are equal come back as one object, to save memory."""
 
     def __init__(self, *, keeps_verdicts: bool = False) -> None:
         """A scheduler's message can quote an extender or a webhook, so it is not for a file."""
         self._keeps_verdicts = keeps_verdicts
         # The annotations by which policies tell their pools' pods.
         self._marks: set[str] = set()
+        self._read = annotations.read()
         self._shared: dict[tuple[str, bytes], Any] = {}
 
     def redact(self, kind: Kind, found: Any) -> Any | None:
@@ -47,11 +46,11 @@ class Redactor:
         found = replace(found, metadata=self._metadata(found.metadata))
         if kind is kinds.POD:
             return self._pod(found)
-        if kind in kinds.DEFINITIONS:
-            return self._custom(kind, found)
+        if kind.definition:
+            return self._custom(kind, kind.definition, found)
         if isinstance(found, schema.Workload | schema.ReplicationController):
             return self._workload(kind, found)
-        narrow = _NARROWINGS.get(kind.name)
+        narrow = kind.redact or _NARROWINGS.get(kind.name)
         return narrow(found) if narrow else found
 
     def template(self, template: schema.Template) -> schema.Template:
@@ -67,7 +66,7 @@ class Redactor:
         kept = {
             intern(key): text
             for key, text in metadata.annotations.items()
-            if key in annotations.READ or key in self._marks
+            if key in self._read or key in self._marks
         }
         return replace(
             metadata,
@@ -98,7 +97,7 @@ class Redactor:
     def _pod(self, pod: wire.Pod) -> wire.Pod | None:
         metadata, status = pod.metadata, pod.status
         if is_finished(pod):
-            is_member = gang.gang_name(metadata.labels, metadata.annotations)
+            is_member = kinds.FINISHED_POD.convert(pod).group
             return wire.Pod(metadata, status=wire.PodStatus(status.phase)) if is_member else None
         conditions = [
             wire.Condition(
@@ -134,17 +133,18 @@ class Redactor:
         status = replace(workload.status, conditions=tuple(wire.Condition(c.type, c.status) for c in ends))
         return replace(workload, spec=spec, status=status)
 
-    def _custom(self, kind: Kind, found: wire.Custom) -> wire.Custom:
+    def _custom(self, kind: Kind, definition: Definition[Any], found: wire.Custom) -> wire.Custom:
         """Its model refuses unknown fields, so a spec that it accepts holds nothing else."""
-        in_force, spec = kind.convert(found).spec, found.spec
+        in_force, spec = kind.convert(found), found.spec
         try:
-            kinds.DEFINITIONS[kind].read_spec(spec)
+            definition.read_spec(spec)
         except InputError:
             spec = json.loads(found.status["lastGoodSpec"])
-        if kind is kinds.RESOURCE_POLICY:
-            self._marks.update(key for unit in in_force.units for key in unit.pod_annotations)
-        status = found.status if kind in kinds.POD_GROUPS and isinstance(found.status, dict) else {}
-        return wire.Custom(found.metadata, spec, {k: status[k] for k in _GANG_STATUS if k in status} or None)
+        self._marks.update(dict(kind.pod_marks(in_force)) if kind.pod_marks else ())
+        status = found.status if isinstance(found.status, dict) else {}
+        return wire.Custom(
+            found.metadata, spec, {k: status[k] for k in definition.read_status if k in status} or None
+        )
 
 
 def _node(node: wire.Node) -> wire.Node:
@@ -154,12 +154,6 @@ def _node(node: wire.Node) -> wire.Node:
         replace(image, names=image.names and tuple(map(intern, image.names))) for image in status.images
     )
     return replace(node, status=replace(status, addresses=(), conditions=conditions, images=images))
-
-
-def _config_map(found: card_reports.ConfigMap) -> card_reports.ConfigMap | None:
-    if not card_reports.gpu_config_map(found).node:
-        return None
-    return replace(found, data={key: found.data[key] for key in card_reports.DATA_KEYS if key in found.data})
 
 
 def _storage_class(found: storage.StorageClass) -> storage.StorageClass:
@@ -199,13 +193,8 @@ def _claim_spec(spec: dra.ClaimSpec) -> dra.ClaimSpec:
     return dra.ClaimSpec(dra.DeviceClaim(requests, spec.devices.constraints))
 
 
-def _recommendation(found: Any) -> Any | None:
-    return found if found.spec.type == "Resource" else None
-
-
 _NARROWINGS: dict[str, Callable[[Any], Any]] = {
     "Node": _node,
-    "ConfigMap": _config_map,
     "StorageClass": _storage_class,
     "DeviceClass": _device_class,
     "ResourceSlice": _slice,
@@ -213,5 +202,4 @@ _NARROWINGS: dict[str, Callable[[Any], Any]] = {
     "ResourceClaimTemplate": lambda found: replace(
         found, spec=dra.TemplateSpec(_claim_spec(found.spec.spec))
     ),
-    "Recommendation": _recommendation,
 }

@@ -1,12 +1,14 @@
 """The kinds that `simulate` reads beyond those that the scheduler watches."""
 
-from collections.abc import Iterator
-from typing import Literal
+from functools import lru_cache
+from typing import Literal, NamedTuple
 
 from cranesched.api import kinds, wire
 from cranesched.api.kind import Kind
+from cranesched.api.scheme import SCHEME
 from cranesched.api.storage.wire import Claim
 from cranesched.api.wire import Wire
+from cranesched.plugins import registry  # noqa: F401 - it adds the plugins' kinds to the scheme
 
 
 class Template(Wire):
@@ -89,10 +91,7 @@ def _group(kind: Kind) -> str:
     return kind.api_version.rpartition("/")[0]
 
 
-_WATCHED = [kind for kind in kinds.KINDS if kind is not kinds.FINISHED_POD]
-# Each kind's API group and struct.
-KINDS: dict[str, tuple[str, type[wire.Object]]] = {
-    **{kind.name: (_group(kind), kind.wire_type) for kind in _WATCHED},
+_OWN: dict[str, tuple[str, type[wire.Object]]] = {
     "LimitRange": ("", LimitRange),
     "ReplicationController": ("", ReplicationController),
     "Deployment": ("apps", Workload),
@@ -103,26 +102,49 @@ KINDS: dict[str, tuple[str, type[wire.Object]]] = {
     "PriorityClass": ("scheduling.k8s.io", PriorityClass),
     "RuntimeClass": ("node.k8s.io", RuntimeClass),
 }
-# Kinds and groups beyond those above: a PodGroup has two.
-CUSTOM = {(kind.name, _group(kind)) for kind in _WATCHED}
-CLUSTER_SCOPED = {"PriorityClass", "RuntimeClass"} | {kind.name for kind in _WATCHED if not kind.namespaced}
+_UNWATCHED = tuple(
+    Kind(name, api_version, plural, _OWN[name][1], lambda found: found, namespaced=not name.endswith("Class"))
+    for name, api_version, plural in (
+        ("DaemonSet", "apps/v1", "daemonsets"),
+        ("Job", "batch/v1", "jobs"),
+        ("LimitRange", "v1", "limitranges"),
+        ("PriorityClass", "scheduling.k8s.io/v1", "priorityclasses"),
+        ("RuntimeClass", "node.k8s.io/v1", "runtimeclasses"),
+    )
+)
 
 
-def _unwatched(name: str, api_version: str, plural: str) -> Kind:
-    return Kind(name, api_version, plural, KINDS[name][1], lambda found: found, name not in CLUSTER_SCOPED)
+class KnownKinds(NamedTuple):
+    """The kinds that files and snapshots may hold."""
+
+    # What is read of a cluster, in order.
+    listed: tuple[Kind, ...]
+    # By name: its API group and its struct.
+    by_name: dict[str, tuple[str, type[wire.Object]]]
+    # Each name with each of its groups. A PodGroup has two.
+    grouped: set[tuple[str, str]]
+    shared_names: set[str]
+    cluster_scoped: set[str]
+    by_lower_case: dict[str, str]
 
 
-def _listed() -> Iterator[Kind]:
+def known_kinds() -> KnownKinds:
+    return _known(SCHEME.inputs.kinds, SCHEME.inputs.offline_kinds)
+
+
+@lru_cache(maxsize=1)
+def _known(watched: tuple[Kind, ...], offline: tuple[Kind, ...]) -> KnownKinds:
     # Policies say which of a pod's annotations count, and a new node gets its DaemonSets' pods first.
-    first = (kinds.RESOURCE_POLICY, kinds.NODE)
-    yield from first
-    yield _unwatched("DaemonSet", "apps/v1", "daemonsets")
-    yield _unwatched("Job", "batch/v1", "jobs")
-    yield _unwatched("LimitRange", "v1", "limitranges")
-    yield _unwatched("PriorityClass", "scheduling.k8s.io/v1", "priorityclasses")
-    yield _unwatched("RuntimeClass", "node.k8s.io/v1", "runtimeclasses")
-    yield from (kind for kind in _WATCHED if kind not in first)
-
-
-# What is read of a cluster, in order.
-LISTED = tuple(_listed())
+    first = (*(kind for kind in watched if kind.pod_marks), kinds.NODE, *_UNWATCHED)
+    listed = tuple(
+        kind for kind in dict.fromkeys((*first, *watched, *offline)) if kind is not kinds.FINISHED_POD
+    )
+    by_name = {kind.name: (_group(kind), kind.wire_type) for kind in listed} | _OWN
+    return KnownKinds(
+        listed,
+        by_name,
+        {(kind.name, _group(kind)) for kind in listed},
+        {kind.name for kind in listed if kind.is_ambiguous},
+        {kind.name for kind in listed if not kind.namespaced},
+        {name.lower(): name for name in ("List", *by_name)},
+    )

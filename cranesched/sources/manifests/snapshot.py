@@ -1,6 +1,7 @@
 """What scheduling reads of a cluster at one moment, and the file that holds it."""
 
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cache
@@ -12,8 +13,10 @@ from cranesched import __version__
 from cranesched.api import documents, typed, wire
 from cranesched.api.errors import InputError, error_context, quote
 from cranesched.api.kind import Kind
-from cranesched.sources.manifests import schema
+from cranesched.config.scheduler import config_from_documents
+from cranesched.plugins.registry import outside_plugins
 from cranesched.sources.manifests.redaction import Redactor
+from cranesched.sources.manifests.schema import known_kinds
 
 GROUP, KIND = "cranesched.io", "Snapshot"
 # Fields and kinds may be added within a version, since readers skip those that they do not know.
@@ -39,7 +42,7 @@ class Snapshot:
 
     def add(self, kind: Kind, item: Any) -> Any:
         """Takes `msgspec.Raw` or a parsed document, and returns it unredacted. Add ResourcePolicies first."""
-        found = _decode(schema.KINDS[kind.name][1], item)
+        found = _decode(known_kinds().by_name[kind.name][1], item)
         if not found.metadata.name:
             raise InputError("metadata.name is required")
         try:
@@ -92,7 +95,7 @@ def encode(snapshot: Snapshot) -> Iterator[bytes]:
         snapshot.lacks_pods,
     )
     yield msgspec.json.encode(head).removesuffix(b"]}")
-    for number, kind in enumerate(kind for kind in schema.LISTED if kind in snapshot.objects):
+    for number, kind in enumerate(kind for kind in known_kinds().listed if kind in snapshot.objects):
         opening = msgspec.json.encode(
             {"apiVersion": kind.api_version, "kind": f"{kind.name}List", "items": []}
         )
@@ -135,8 +138,10 @@ def _load(file: _File) -> Snapshot:
         file.load,
         file.lacks_pods,
     )
+    with suppress(InputError):  # Reported if the configuration is used.
+        outside_plugins(config_from_documents(snapshot.configuration))  # They add to what is read.
     unread = list(file.lists)
-    for kind in schema.LISTED:
+    for kind in known_kinds().listed:
         for found in file.lists:
             if (found.api_version, found.kind) == (kind.api_version, f"{kind.name}List"):
                 unread.remove(found)

@@ -11,12 +11,13 @@ from cranesched.api.errors import InputError, quote
 from cranesched.api.node import HOSTNAME_LABEL, ZONE_LABEL
 from cranesched.api.quantity import CPU, MEMORY, PODS, format_amount
 from cranesched.cache.nodes import NodeTable
+from cranesched.framework.handle import SchedulerView
+from cranesched.framework.tiers import NodeGroup
 from cranesched.framework.window import Window
 from cranesched.kernels.arrays import Floats
 from cranesched.plugins.load.api.report import AVERAGE, NEWEST, RESOURCES
 from cranesched.plugins.load.state import LoadTracker
-from cranesched.scheduler.engine import Engine
-from cranesched.simulate.pool_usage import NodeGroup, policy_pools, usual_pool_label
+from cranesched.simulate.pool_usage import policy_pools, usual_pool_label
 
 _NOTHING = "nothing"
 _FULLEST = "requested: the fullest resource"
@@ -24,7 +25,7 @@ _FULLEST = "requested: the fullest resource"
 _MOST_VALUES = 200
 
 
-def node_map(engine: Engine, window: Window, *, by: str, colour: str) -> dict[str, Any]:
+def node_map(engine: SchedulerView, window: Window, *, by: str, colour: str) -> dict[str, Any]:
     """`by` and `colour` fall back to the usual choice if they are not on offer."""
     table = engine.cluster.nodes
     policies: dict[str, list[NodeGroup]] = defaultdict(list)
@@ -57,7 +58,7 @@ def node_map(engine: Engine, window: Window, *, by: str, colour: str) -> dict[st
     }
 
 
-def node_details(engine: Engine, name: str) -> dict[str, Any]:
+def node_details(engine: SchedulerView, name: str) -> dict[str, Any]:
     cluster = engine.cluster
     if (row := cluster.nodes.row_of.get(name)) is None:
         raise InputError(f"there is no node {quote(name)}")
@@ -112,7 +113,7 @@ def _pools(table: NodeTable, by: str, pools: list[NodeGroup] | None) -> Iterator
         yield "All nodes" if by == _NOTHING else "Other nodes", list(left)
 
 
-def _measures(engine: Engine) -> dict[str, Floats]:
+def _measures(engine: SchedulerView) -> dict[str, Floats]:
     """Percentages by row, or NaN for a node that has no such figure."""
     table, tracker = engine.cluster.nodes, engine.cluster.resources
     others = {name for node in table.all() for name, amount in node.allocatable.items() if amount}
@@ -125,5 +126,5 @@ def _measures(engine: Engine) -> dict[str, Floats]:
     return {_FULLEST: np.fmax.reduce(list(requested.values())), **requested, **load}
 
 
-def _load(engine: Engine) -> Floats:
+def _load(engine: SchedulerView) -> Floats:
     return engine.cluster.tracker(LoadTracker).percents(NEWEST, AVERAGE)

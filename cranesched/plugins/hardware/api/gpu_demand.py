@@ -49,8 +49,6 @@ _STYLES = {
     ),
 }
 GPU_RESOURCES = frozenset(_STYLES)
-# A node's GPUs are as full as the fullest of these. AMD's are only counted, and no card is chosen.
-COUNTED_GPUS = (*_STYLES, "amd.com/gpu")
 
 
 class GpuDemand(Value):

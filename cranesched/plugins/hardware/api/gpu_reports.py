@@ -8,6 +8,7 @@ from cranesched.api.embedded import read_embedded
 from cranesched.api.errors import InputError, error_context
 from cranesched.api.quantity import parse_nanos, to_amount
 from cranesched.api.selectors import Value
+from cranesched.api.wire import ConfigMap
 from cranesched.plugins.hardware.api.gpu_demand import KOORDINATOR_MEMORY, MAX_CARDS
 from cranesched.plugins.hardware.api.index_lists import MAX_INDEX, parse_indexes
 
@@ -57,10 +58,6 @@ class _DeviceSpec(wire.Wire):
 
 class Device(wire.Object):
     spec: _DeviceSpec = _DeviceSpec()
-
-
-class ConfigMap(wire.Object):
-    data: dict[str, str] = {}  # noqa: RUF012
 
 
 class _DeviceStatus(wire.Wire):

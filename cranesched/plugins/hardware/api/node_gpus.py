@@ -50,7 +50,7 @@ def node_gpus(node: Node, reported: tuple[DeviceGpu, ...], notes: Collection[Gpu
     if allocatable.get(GPU_MEMORY) and mode not in ("default", "topology"):
         style, sizes = SharingMode.SHARED, _shared_sizes(node, reported)
     elif allocatable.get(LINKED_GPU):
-        count = len(matrix) or node.gpu_capacity.get(LINKED_GPU) or allocatable[LINKED_GPU]
+        count = len(matrix) or node.device_capacity.get(LINKED_GPU) or allocatable[LINKED_GPU]
         style, sizes = SharingMode.LINKED, by_bytes or _alike(count, _NOMINAL_SIZE)
     elif reported:
         style, sizes = SharingMode.KOORDINATOR, by_bytes
@@ -93,7 +93,7 @@ def _shared_sizes(node: Node, reported: Sequence[DeviceGpu]) -> dict[int, int]:
     But `gpu-count` may drop the card while `capacity` still has its memory. The Device then lists more cards
     than are counted, or what `allocatable` lacks is no whole number of cards.
     """
-    capacity = node.allocatable | node.gpu_capacity
+    capacity = node.allocatable | node.device_capacity
     count = node.allocatable.get(GPU_COUNT, capacity.get(GPU_COUNT, len(reported)))
     installed = max(capacity.get(GPU_COUNT, 0), count)
     sizes = _shared_out(capacity[GPU_MEMORY], installed, reported)

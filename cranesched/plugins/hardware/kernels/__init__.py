@@ -1,0 +1,1 @@
+"""numba functions that choose GPUs and CPUs."""

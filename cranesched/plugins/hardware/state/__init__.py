@@ -1,0 +1,1 @@
+"""Tracks which GPUs and CPUs of each node are allocated."""

@@ -10,10 +10,10 @@ from cranesched.api.kind import Kind
 from cranesched.api.node import Node
 from cranesched.api.pod import Pod
 from cranesched.api.quantity import MAX_AMOUNT
+from cranesched.api.shape import GroupKey
 from cranesched.cache.nodes import NodeTable
 from cranesched.cache.tracker import Tracker
 from cranesched.kernels.arrays import Table
-from cranesched.plugins.gang.api import GroupKey
 from cranesched.plugins.hardware.api.gpu_allocation import GpuAllocation
 from cranesched.plugins.hardware.api.gpu_demand import GPU_CORE, GPU_MEMORY, GpuDemand, SharingMode
 from cranesched.plugins.hardware.api.gpu_reports import DeviceGpu, GpuConfigMap
@@ -65,7 +65,7 @@ class GpuTracker(Tracker):
         ]
 
     def add(self, pod: Pod, row: int) -> None:
-        if pod.shape.gpus or (pod.allocations and pod.allocation(GpuAllocation)):
+        if pod.shape.part(GpuDemand) or (pod.allocations and pod.allocation(GpuAllocation)):
             self._holders.setdefault(row, {})[pod.uid] = pod
             self._recount(row)
             self._recount_gang(pod, row)
@@ -125,16 +125,13 @@ class GpuTracker(Tracker):
         self.homes = np.pad(self.homes, added, constant_values=-1)
 
     def _recount_gang(self, member: Pod, row: int) -> None:
-        if member.shape.gang is None:
+        if member.shape.group is None:
             return
-        key = member.shape.gang.key
+        key = member.shape.group
         cards = {
             card
             for pod in self._holders.get(row, {}).values()
-            if pod.shape.gang
-            and pod.shape.gang.key == key
-            and not pod.terminating
-            and (held := pod.allocation(GpuAllocation))
+            if pod.shape.group == key and not pod.terminating and (held := pod.allocation(GpuAllocation))
             for card in held.indexes
         }
         by_row = self._gang_cards.setdefault(key, {})
@@ -151,7 +148,7 @@ class GpuTracker(Tracker):
         memory, percent, core = [0] * count, [0] * count, [0] * count
         quirks, strays = _fixed_quirks(cards), 0
         for pod in self._holders.get(row, {}).values():
-            held, requests, demand = pod.allocation(GpuAllocation), pod.requests, pod.shape.gpus
+            held, requests, demand = pod.allocation(GpuAllocation), pod.requests, pod.shape.part(GpuDemand)
             if GPU_MEMORY in requests:
                 quirks |= kernels.HAS_COMPUTE_PODS if GPU_CORE in requests else kernels.HAS_MEMORY_PODS
             if held is None or (demand and cards.kubelet_chooses(demand)):

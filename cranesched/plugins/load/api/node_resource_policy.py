@@ -192,4 +192,4 @@ NODE_RESOURCE_POLICY = Definition(
     spec=NodeResourcePolicySpec,
     status=NodeResourcePolicyStatus,
     columns=(("Nodes", "integer", ".status.nodes"), ("Amplified", "integer", ".status.amplifiedNodes")),
-)
+).as_kind()

@@ -9,6 +9,7 @@ from cranesched.api import wire
 from cranesched.api.embedded import read_embedded
 from cranesched.api.errors import InputError
 from cranesched.api.kind import Kind
+from cranesched.api.kinds import Ref
 from cranesched.api.quantity import parse_nanos, to_amount
 from cranesched.api.settings import parse_duration_s
 from cranesched.plugins.load.api.report import AVERAGE, NEWEST, PERCENTILES, RESOURCES, Report
@@ -155,7 +156,9 @@ def _advice(found: _Recommendation) -> Recommendation:
 
 
 _METRICS_API = "metrics.k8s.io/v1beta1"
-NODE_METRICS = Kind("NodeMetrics", _METRICS_API, "nodes", _Metrics, _node_metrics, namespaced=False)
+NODE_METRICS = Kind(
+    "NodeMetrics", _METRICS_API, "nodes", _Metrics, _node_metrics, namespaced=False, is_ambiguous=True
+)
 POD_METRICS = Kind("PodMetrics", _METRICS_API, "pods", _Metrics, _pod_metrics)
 NODE_METRIC = Kind(
     "NodeMetric", "slo.koordinator.sh/v1alpha1", "nodemetrics", _NodeMetric, _node_metric, namespaced=False
@@ -166,8 +169,10 @@ RECOMMENDATION = Kind(
     "recommendations",
     _Recommendation,
     _advice,
+    redact=lambda found: found if found.spec.type == "Resource" else None,
     is_optional=True,
 )
 REPORTING_KINDS = (NODE_METRICS, POD_METRICS, NODE_METRIC)
 # No API server has this kind. It is how the newest report enters the core, as one object with no name.
 LOAD = Kind("Load", "", "", wire.Object, lambda _: Report(), namespaced=False)
+LOAD_REF = Ref(LOAD, "", "", "")

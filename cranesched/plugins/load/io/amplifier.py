@@ -38,7 +38,7 @@ def _patch(node: wire.Node, before: wire.Node, cluster: Cluster | None) -> JsonP
     )
     # Until the scheduler has seen a lower ratio, it may still be binding pods by the old one.
     if cluster and row is not None:
-        views = (annotations, before.metadata.annotations, cluster.nodes[row].load_annotations)
+        views = (annotations, before.metadata.annotations, cluster.nodes[row].annotations)
         settled = [name for name in RESOURCES if len({ratio_of(view, name) for view in views}) == 1]
         needed |= cluster.resources.amounts_requested(settled, row)
     allocatable, record = amplified(shown, annotations, needed)

@@ -112,5 +112,5 @@ class CraneAnnotations(_Listing):
         self._known = known
 
     async def nodes(self, metrics: Sequence[str]) -> Report:
-        annotations = ((node.name, node.load_annotations) for node in await self._known())
+        annotations = ((node.name, node.annotations) for node in await self._known())
         return annotated_load(annotations, metrics, self._source.zone)

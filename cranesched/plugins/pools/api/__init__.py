@@ -1,0 +1,1 @@
+"""PlacementPolicy, ResourcePolicy and the annotations that order pools."""

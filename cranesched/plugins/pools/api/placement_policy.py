@@ -5,7 +5,15 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import Field, PlainValidator, WithJsonSchema, field_validator, model_validator
 
-from cranesched.api.crds.base import MAX_ITEMS, Block, Definition, LabelExpression, NodeExpression, Spec
+from cranesched.api.crds.base import (
+    MAX_ITEMS,
+    Block,
+    Definition,
+    LabelExpression,
+    NodeExpression,
+    Resource,
+    Spec,
+)
 from cranesched.api.errors import quote
 from cranesched.plugins.pools.api import pool_status
 
@@ -153,6 +161,14 @@ class PlacementPolicySpec(Spec):
         ]
 
 
+def _selected_labels(policy: Resource[PlacementPolicySpec]) -> list[str]:
+    return [
+        one.key
+        for entry in (policy.spec.targets or Targets()).pod_selectors
+        for one in entry.match_expressions
+    ]
+
+
 PLACEMENT_POLICY = Definition(
     group="scheduling.crane.io",
     version="v1alpha1",
@@ -164,4 +180,4 @@ PLACEMENT_POLICY = Definition(
     spec=PlacementPolicySpec,
     status=pool_status.PoolStatus,
     columns=pool_status.COLUMNS,
-)
+).as_kind(selected_labels=_selected_labels)

@@ -11,6 +11,7 @@ from cranesched.api.crds.base import (
     LabelExpression,
     LabelValue,
     Quantity,
+    Resource,
     Spec,
     check_keys,
 )
@@ -123,6 +124,24 @@ class ResourcePolicySpec(Spec):
         return [f"spec.{field} has no effect" for field, value in unused.items() if value is not None]
 
 
+def _selected_labels(policy: Resource[ResourcePolicySpec]) -> list[str]:
+    spec = policy.spec
+    return [
+        *spec.selector,
+        *(one.key for one in spec.match_expressions),
+        *spec.match_label_keys,
+        *dict(_pod_marks(policy)),
+    ]
+
+
+def _pod_marks(policy: Resource[ResourcePolicySpec]) -> list[tuple[str, str]]:
+    return [
+        mark
+        for unit in policy.spec.units
+        for mark in (*unit.pod_labels.items(), *unit.pod_annotations.items())
+    ]
+
+
 RESOURCE_POLICY = Definition(
     group="scheduling.alibabacloud.com",
     version="v1alpha1",
@@ -133,4 +152,4 @@ RESOURCE_POLICY = Definition(
     spec=ResourcePolicySpec,
     status=pool_status.PoolStatus,
     columns=pool_status.COLUMNS,
-)
+).as_kind(selected_labels=_selected_labels, pod_marks=_pod_marks)

@@ -3,7 +3,6 @@
 from typing import Any
 
 from cranesched.api.kind import Kind
-from cranesched.api.pod import Pod
 from cranesched.api.storage import kinds
 from cranesched.api.storage.claim import ClaimKey
 from cranesched.cache.nodes import NodeTable
@@ -16,19 +15,12 @@ class ProvisioningFailures(Tracker):
     """No object records this, so a restart forgets it. It only ever reorders nodes that fit."""
 
     reads = (kinds.CLAIM,)
-    counts_pods = False
 
     def __init__(self, nodes: NodeTable) -> None:
         super().__init__(nodes)
         # The latest last.
         self.node_names: dict[ClaimKey, list[str]] = {}
         self._selected: dict[ClaimKey, str] = {}
-
-    def add(self, pod: Pod, row: int) -> None:
-        pass
-
-    def remove(self, pod: Pod, row: int) -> None:
-        pass
 
     def object_changed(self, kind: Kind, key: tuple[str, str], value: Any | None) -> None:
         before = self._selected.pop(key, None)

@@ -1,0 +1,29 @@
+"""TKE's types of node, which its policies and its load-aware scheduling both go by."""
+
+from functools import cached_property
+
+from cranesched.api.crds.base import LabelValue
+from cranesched.api.node_set import NodeSet, Terms, labelled
+from cranesched.api.settings import Settings
+
+_INSTANCE_TYPE = "node.kubernetes.io/instance-type"
+
+_LabelSets = tuple[dict[str, LabelValue], ...]
+
+
+class NodeTypes(Settings):
+    """A node is of the first type for which it has one of the sets of labels, and otherwise `general`."""
+
+    super: _LabelSets = ({_INSTANCE_TYPE: "eklet"},)
+    registered: _LabelSets = ({_INSTANCE_TYPE: "external"},)
+    native: _LabelSets = ({"cloud.tencent.com/provider": "tencentcloud"},)
+
+    @cached_property
+    def nodes(self) -> dict[str | None, NodeSet]:
+        sets: dict[str | None, NodeSet] = {None: NodeSet()}
+        earlier: Terms = ()
+        for name in ("super", "registered", "native"):
+            terms = tuple(term for labels in getattr(self, name) for term in labelled(labels))
+            sets[name] = NodeSet((terms,), earlier)
+            earlier += terms
+        return sets | {"general": NodeSet(none_of=earlier), "external": sets["registered"]}

@@ -1,0 +1,105 @@
+"""The filters, ranks and scores that plugins compile for a shape."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from enum import IntEnum, auto
+from typing import NamedTuple
+
+from cranesched.api.pod import Pod
+from cranesched.api.shape import Shape
+from cranesched.framework.diagnosis import Reason
+from cranesched.framework.steps import WaitUntil, Write
+from cranesched.kernels.arrays import Floats, Ints, Mask, Rows, Table
+
+
+@dataclass(frozen=True, slots=True)
+class BindActions:
+    """What a plugin needs done for a pod that has been given a node."""
+
+    steps: tuple[Write | WaitUntil, ...] = ()
+    annotations: Mapping[str, str] = field(default_factory=dict)
+    # See `Bind`.
+    timestamp_annotations: tuple[str, ...] = ()
+
+
+class Allocator(NamedTuple):
+    """Gives a pod particular parts of its node."""
+
+    # Returns the pod with its grant. The pod is not yet accounted for, and the row has passed every filter.
+    # It runs in trials too, so it changes nothing.
+    choose: Callable[[Pod, int], Pod]
+    # Called once, when the placement is final and all of the pod's gang is accounted for.
+    confirm: Callable[[Pod], BindActions | None] = lambda pod: None
+    # Whether what the pod was allocated is still free on this row. The pod is not accounted for.
+    is_free: Callable[[Pod, int], bool] = lambda pod, row: True
+
+
+class Filter(NamedTuple):
+    """Judges many nodes at once for the pods of one shape."""
+
+    # Bit i of a mask stands for reasons[i].
+    reasons: tuple[Reason, ...]
+    # Returns a mask with an entry for each of the rows, or None if they all pass.
+    check: Callable[[Rows], Mask | None]
+    # For preemption, which skips nodes where nothing that it may evict could change this filter's mind.
+    concerns: Callable[[Shape], bool] = lambda other: True
+    # Set by the filter that compares requests with allocatable: its terms, for preemption's estimates.
+    demand: Table | None = None
+    # It searches each node in turn, so it runs last, and on the best nodes first until one passes.
+    is_search: bool = False
+    allocator: Allocator | None = None
+
+    def unresolvable_bits(self) -> int:
+        return sum(1 << bit for bit, reason in enumerate(self.reasons) if not reason.resolvable)
+
+
+class Precedence(IntEnum):
+    """Ranks that keep nodes out of trouble count before all else in a tier, in this order."""
+
+    TARGET = auto()
+    LOAD = auto()
+    EMPTIED = auto()
+
+
+class Rank(NamedTuple):
+    """Without a precedence, it counts after the pod's own preferences and before all other scores."""
+
+    # A figure for each of the rows, or None if they all tie. The lowest wins.
+    figures: Callable[[Rows], Floats | None]
+    # It chooses before those of the filters.
+    allocator: Allocator | None = None
+    precedence: Precedence | None = None
+
+
+# Adds weight x score (0..100) for each of the rows to the totals.
+Scorer = Callable[[Rows, int, Ints], None]
+
+
+@dataclass(frozen=True, slots=True)
+class Uniform:
+    """The same score on every node. Decisions skip it, and explanations still show it."""
+
+    score: int
+
+    def __call__(self, rows: Rows, weight: int, totals: Ints) -> None:
+        totals += weight * self.score
+
+
+@dataclass(frozen=True, slots=True)
+class ByRequests:
+    """A score that reads only the node itself and what is requested on it, so decisions can remember it."""
+
+    scorer: Scorer
+
+    def __call__(self, rows: Rows, weight: int, totals: Ints) -> None:
+        self.scorer(rows, weight, totals)
+
+
+@dataclass(frozen=True, slots=True)
+class Preference:
+    """A score that the pod itself asked for. Where ranks apply, it counts before them."""
+
+    scorer: Scorer
+
+    def __call__(self, rows: Rows, weight: int, totals: Ints) -> None:
+        self.scorer(rows, weight, totals)

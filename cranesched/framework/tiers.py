@@ -1,0 +1,80 @@
+"""Node pools as the scheduler sees them: sets of nodes that a pod tries one after another."""
+
+from collections.abc import Callable, Iterable
+from typing import NamedTuple, Protocol
+
+from cranesched.api import wire
+from cranesched.api.kinds import Ref
+from cranesched.api.node_set import NodeSet
+from cranesched.api.pod import Pod
+from cranesched.api.shape import Shape
+from cranesched.framework.descriptions import PolicyStatus
+from cranesched.framework.diagnosis import Reason
+from cranesched.framework.proposal import Binding
+from cranesched.framework.rules import Rank
+from cranesched.kernels.arrays import Rows
+
+
+class Tier(NamedTuple):
+    """Nodes that are tried together."""
+
+    rows: Rows
+    # The pod preempts here before it goes on to the next tier.
+    preempts_first: bool = False
+    # Narrows feasible rows to those that the tier's pools prefer.
+    best_fit: Callable[[Rows], Rows] | None = None
+    # Those of the attempt.
+    ranks: tuple[Rank, ...] = ()
+
+
+class EligibleNodes:
+    """The tiers that one pod may try just now. This base class is for a pod under no policy."""
+
+    # The pod waits for room in its last tier, and does not preempt.
+    is_waiting = False
+    # When that wait ends.
+    retry_at_s: float | None = None
+
+    def __init__(self, tiers: list[Tier]) -> None:
+        self.tiers = tiers
+
+    def excluded(self, tiers_tried: int) -> Iterable[tuple[Rows, Reason]]:
+        """Why each of the other nodes was not tried."""
+        return ()
+
+    def assign(self, placed: Pod, row: int, tier: int | None = None) -> Binding:
+        """Puts the pod in the pool that has its node. `tier` is where that node was found, if known."""
+        return Binding(placed)
+
+    def status(self) -> PolicyStatus | None:
+        return None
+
+
+class TierPolicy(Protocol):
+    """The policy that applies to one shape."""
+
+    # The name of the plugin that owns it, and the object that it comes from.
+    plugin: str
+    source: Ref | None
+    # Added to the pod's own, inside the scheduler only.
+    tolerations: tuple[wire.Toleration, ...]
+    # The only nodes that it lets such a pod use, or empty for all.
+    allowed_nodes: tuple[NodeSet, ...]
+    # For an Event, if other policies select the pod too.
+    conflict: str
+
+    def eligible(self, pod: Pod, shape: Shape, now_s: float) -> EligibleNodes:
+        """`shape` is the pod's, as the filters see it."""
+
+    def rank_of(self, placed: Pod) -> int:
+        """Of the pool that the pod is in. A higher rank fills first."""
+
+
+class NodeGroup(NamedTuple):
+    """A named set of nodes, for reports."""
+
+    # The kind and name of the policy that defines it, or empty.
+    policy: str
+    name: str
+    nodes: NodeSet
+    but_not: tuple[NodeSet, ...] = ()

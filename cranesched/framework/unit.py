@@ -1,0 +1,79 @@
+"""The unit of scheduling: a job. A lone pod is a job of one."""
+
+from collections import Counter
+from collections.abc import Hashable, Iterable, Sequence
+
+import msgspec
+
+from cranesched.api.pod import Pod
+from cranesched.api.quantity import CPU, MEMORY, is_scalar
+from cranesched.api.requests import Amounts
+from cranesched.api.shape import GroupKey, Shape
+from cranesched.framework.diagnosis import Diagnosis
+
+
+class PodSet(msgspec.Struct, frozen=True):
+    """Pending pods, of which so many must be placed together."""
+
+    pods: tuple[Pod, ...]
+    minimum: int
+    # None for a lone pod.
+    group: GroupKey | None = None
+    # What the cluster must have free, with the group's placed pods counted as free.
+    min_resources: Amounts | None = None
+    # Pod sets with an equal one share a topology domain. A `PlacementsPlugin` says what it means.
+    topology: Hashable = None
+    # The pods above the minimum cannot follow later, so those that fit are placed with the rest.
+    is_now_or_never: bool = False
+
+    def least_requests(self) -> Counter[str]:
+        """What the smallest pods that make up the minimum request together."""
+        pods: Sequence[Pod] = self.pods
+        if len(pods) != self.minimum:
+            pods = sorted(pods, key=lambda pod: size_of(pod.shape))[: self.minimum]
+        return total_requests(pods)
+
+
+class SchedulingUnit(msgspec.Struct, frozen=True):
+    """The pods that are placed in one decision: all of each set's minimum, or none."""
+
+    # A lone pod's UID, or the keys of its groups.
+    key: Hashable
+    pod_sets: tuple[PodSet, ...]
+    # Those of the pod whose turn it is.
+    priority: int
+    created_at_s: float
+    # For messages, such as "gang default/train". Empty for a lone pod.
+    name: str = ""
+    # Set if it cannot be tried yet, such as while too few of its pods exist.
+    blocked_by: Diagnosis | None = None
+
+    @staticmethod
+    def of(pod: Pod) -> "SchedulingUnit":
+        return SchedulingUnit(pod.uid, (PodSet((pod,), 1),), pod.shape.priority, pod.created_at_s)
+
+    @property
+    def is_lone(self) -> bool:
+        return self.pod_sets[0].group is None
+
+    @property
+    def pods(self) -> Sequence[Pod]:
+        sets = self.pod_sets
+        return sets[0].pods if len(sets) == 1 else [pod for pod_set in sets for pod in pod_set.pods]
+
+    @property
+    def minimum(self) -> int:
+        return sum(pod_set.minimum for pod_set in self.pod_sets)
+
+
+def size_of(shape: Shape) -> tuple[int, int, int]:
+    """Orders shapes by devices, then CPU, then memory."""
+    devices = sum(amount for resource, amount in shape.requests.items() if is_scalar(resource))
+    return devices, shape.requests.get(CPU, 0), shape.requests.get(MEMORY, 0)
+
+
+def total_requests(pods: Iterable[Pod]) -> Counter[str]:
+    total: Counter[str] = Counter()
+    for shape, count in Counter(pod.shape for pod in pods).items():
+        total.update({resource: count * amount for resource, amount in shape.requests.items()})
+    return total

@@ -1,0 +1,38 @@
+"""Metrics on load and its source."""
+
+from collections.abc import Iterable
+
+import numpy as np
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
+from prometheus_client.registry import Collector
+
+from cranesched.framework.handle import SchedulerView
+from cranesched.kube.clock import Clock
+from cranesched.plugins.load.io.poller import Poller
+from cranesched.plugins.load.needs import load_plugin
+from cranesched.plugins.load.state import LoadTracker
+from cranesched.server.metrics import gauge
+
+
+class LoadCollector(Collector):
+    def __init__(self, engine: SchedulerView, poller: Poller, clock: Clock) -> None:
+        self._engine, self._poller, self._clock = engine, poller, clock
+
+    def collect(self) -> Iterable[Metric]:
+        cluster, plugin, now_s = self._engine.cluster, load_plugin(self._engine), self._clock.now_s()
+        self._engine.refresh(now_s)  # A standby makes no decisions, so nothing else would.
+        stale = int(np.isnan(cluster.tracker(LoadTracker).sampled_at_s().take(cluster.nodes.rows)).sum())
+        counts = {"fresh": len(cluster.nodes) - stale, "stale": stale}
+        yield gauge("cranesched_load_nodes", "Nodes with and without a fresh reading.", "state", counts)
+        yield GaugeMetricFamily(
+            "cranesched_load_staleness_seconds", "Age of the newest reading.", self._poller.staleness_s()
+        )
+        yield CounterMetricFamily(
+            "cranesched_load_errors", "Reads of the load source that failed.", self._poller.errors
+        )
+        if plugin:
+            values = plugin.arrivals(now_s).hot_values
+            hot = {cluster.nodes[row].name: int(values[row]) for row in np.flatnonzero(values).tolist()}
+            yield gauge(
+                "cranesched_node_hot_value", "The hot value of each node where it is not 0.", "node", hot
+            )
