@@ -1,1 +1,1 @@
-"""Pods, nodes, quantities, selectors and configuration, as plain values."""
+"""Pods, nodes, quantities, selectors and other API objects, as plain values."""

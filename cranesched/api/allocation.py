@@ -1,10 +1,10 @@
-"""A particular part of a node that a pod holds."""
+"""The specific devices or volumes that a pod was given."""
 
 from cranesched.api.selectors import Value
 
 
 class Allocation(Value):
-    """Cards, CPUs, volumes or devices.
+    """The GPUs, CPUs, volumes or devices that a pod holds.
 
-    It travels with the pod, so trials and undoing need no special case.
+    It is stored on the pod, so a rollback needs no special case.
     """

@@ -5,11 +5,13 @@ from cranesched.api.selectors import EVERYTHING, NOTHING, Selector, Value
 
 
 class Budget(Value):
+    """What scheduling reads from a PodDisruptionBudget."""
+
     selector: Selector
     allowed: int
     # Pods, by name, that the Eviction API has already charged to it.
     disrupted: frozenset[str]
-    # Then the Eviction API holds every pod of its namespace to it.
+    # If so, the Eviction API applies it to every pod of its namespace.
     selects_all: bool
 
 

@@ -12,14 +12,14 @@ _Compiled = TypeVar("_Compiled")
 
 
 class NodeAffinity(Value):
-    """A node must match one of the `required` terms. None allows every node."""
+    """A pod's node affinity. A node must match one of the `required` terms. None allows every node."""
 
     required: tuple[NodeTerm, ...] | None = None
     preferred: tuple[tuple[int, NodeTerm], ...] = ()
 
 
 class PodTerm(Value):
-    """A set of pods, and the node label that says what counts as near them."""
+    """A pod affinity term: the pods that it selects, and its topology key."""
 
     topology_key: str
     selector: Selector
@@ -28,6 +28,8 @@ class PodTerm(Value):
 
 
 class PodAffinity(Value):
+    """A pod's affinity and anti-affinity terms."""
+
     required: tuple[PodTerm, ...] = ()
     forbidden: tuple[PodTerm, ...] = ()
     # Anti-affinity has a negative weight.
@@ -35,6 +37,8 @@ class PodAffinity(Value):
 
 
 class Spread(Value):
+    """A topology spread constraint."""
+
     topology_key: str
     max_skew: int
     hard: bool

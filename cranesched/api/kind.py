@@ -33,7 +33,7 @@ class Kind:
     is_ambiguous: bool = False
     # Each object describes the node of the same name.
     is_per_node: bool = False
-    # From a value: the label keys that it selects pods by, and the labels and annotations that it gives pods.
+    # Given a value, returns the label keys it selects pods by, and the labels and annotations it gives pods.
     selected_labels: Callable[[Any], Iterable[str]] | None = None
     pod_marks: Callable[[Any], Iterable[tuple[str, str]]] | None = None
     # For a snapshot: narrows an object to what is read of it, or gives None to leave it out.
@@ -46,7 +46,7 @@ class Kind:
 
     @property
     def label(self) -> str:
-        """Tells its watch from every other."""
+        """A name that is unique to its watch."""
         return self.resource if self.is_stored else f"{self.name.lower()}s"
 
     def path(self, namespace: str = "") -> str:

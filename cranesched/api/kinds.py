@@ -37,11 +37,13 @@ class Controller(NamedTuple):
     selector: Selector
     replicas: int
     is_evictable: bool
-    # Its pods name their node themselves.
+    # Its pod template sets `nodeName`.
     is_pinned: bool = False
 
 
 class Deployment(NamedTuple):
+    """What the descheduler reads from a Deployment."""
+
     labels: wire.Labels
     is_evictable: bool
 

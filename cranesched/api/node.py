@@ -47,14 +47,14 @@ class Node(msgspec.Struct, frozen=True, gc=False):
     # Of extended resources. Unlike allocatable, it counts devices that have failed.
     device_capacity: Amounts
     addresses: tuple[str, ...]
-    # Those that some plugin has declared.
+    # Only those that a plugin has declared.
     annotations: wire.Labels
     # CPU and memory as its status has them. While a ratio steps down, that is above `allocatable`.
     shown: Amounts
 
 
 def is_passing(taint: wire.Taint) -> bool:
-    """It tells of a node that is starting, unwell or being removed, and not of what the node is for."""
+    """Whether the taint is temporary: the node is starting, unhealthy or being removed."""
     return taint.key.startswith(_PASSING_TAINTS) or taint.key.endswith("/agent-not-ready")
 
 

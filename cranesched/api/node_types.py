@@ -1,4 +1,4 @@
-"""TKE's types of node, which its policies and its load-aware scheduling both go by."""
+"""TKE's node types, which its policies and its load-aware scheduling both use."""
 
 from functools import cached_property
 
@@ -12,7 +12,7 @@ _LabelSets = tuple[dict[str, LabelValue], ...]
 
 
 class NodeTypes(Settings):
-    """A node is of the first type for which it has one of the sets of labels, and otherwise `general`."""
+    """Labels by node type. A node has the first type that it matches, or else `general`."""
 
     super: _LabelSets = ({_INSTANCE_TYPE: "eklet"},)
     registered: _LabelSets = ({_INSTANCE_TYPE: "external"},)

@@ -1,4 +1,4 @@
-"""One pod: its identity, its shape and where it stands."""
+"""One pod: its identity, its shape and its state."""
 
 import math
 import re
@@ -17,19 +17,21 @@ from cranesched.api.shape import Shape, per_pod_labels, shape_of
 DELETION_COST = "controller.kubernetes.io/pod-deletion-cost"
 # Repeats a cost that we wrote. Any other cost is its owner's, and is left alone.
 DELETION_COST_MARK = "cranesched.io/deletion-cost"
-# Where units can share nodes, the one that the pod was placed through.
+# The ResourcePolicy unit that the pod was placed in, where units can share nodes.
 POOL = "cranesched.io/pool"
 # A terminating pod is worth waiting for from this long before its grace period ends until this long after.
 TERMINATION_SLACK_S = 60
 _INTEGER = re.compile(r"-?[0-9]{1,10}")
-_Grant = TypeVar("_Grant", bound=Allocation)
+_Allocation = TypeVar("_Grant", bound=Allocation)
 
 
 class Pod(msgspec.Struct, frozen=True, gc=False):
+    """What scheduling reads from a pod. What it shares with similar pods is in its `shape`."""
+
     uid: str
     name: str
     shape: Shape
-    # The shape's footprint, except in mid-resize.
+    # The shape's requests, except during a resize.
     requests: Amounts
     node_name: str = ""
     terminating: bool = False
@@ -48,7 +50,7 @@ class Pod(msgspec.Struct, frozen=True, gc=False):
     # The PodScheduled condition and the nomination in its status, kept only while the pod has no node.
     condition: wire.Condition | None = None
     nominated_node_name: str = ""
-    # The pool that it was given to, if its order has pools with labels or annotations.
+    # The pool that it was assigned to, if its policy has pools with labels or annotations.
     pool_name: str = ""
     # Kept for pods on a node. They tell whether it has a pool's annotations, at a fraction of the memory.
     annotation_digests: tuple[int, ...] = ()
@@ -71,7 +73,7 @@ class Pod(msgspec.Struct, frozen=True, gc=False):
         """It should have finished terminating well before now."""
         return now_s >= self.gone_by_s + TERMINATION_SLACK_S
 
-    def allocation(self, kind: type[_Grant]) -> _Grant | None:
+    def allocation(self, kind: type[_Allocation]) -> _Allocation | None:
         for allocation in self.allocations:
             if isinstance(allocation, kind):
                 return allocation

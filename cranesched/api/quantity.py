@@ -51,7 +51,7 @@ def parse_nanos(text: str) -> int:
 
 
 def nanos_or_zero(text: str) -> int:
-    """For a pod's quantities, which ledgers read even if its shape has a fault."""
+    """For a pod's quantities, which trackers read even if the pod is invalid."""
     try:
         return parse_nanos(text)
     except InputError:
@@ -103,7 +103,7 @@ def is_accounted(resource: str) -> bool:
 
 
 def is_allocatable(resource: str) -> bool:
-    """What a node can run out of. A footprint also has entries of our own, for scoring."""
+    """Whether a node can run out of it. A pod's requests also have entries for scoring only."""
     return resource == PODS or is_accounted(resource)
 
 

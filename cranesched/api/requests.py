@@ -37,14 +37,14 @@ def pod_requests(spec: wire.PodSpec) -> Amounts:
 
 
 def scoring_requests(spec: wire.PodSpec) -> Amounts:
-    """The footprint as the resource-fit score sees an incoming pod: without its pod-level requests."""
+    """An incoming pod's requests as the resource-fit score sees them: without pod-level requests."""
     return pod_requests(
         wire.PodSpec(containers=spec.containers, init_containers=spec.init_containers, overhead=spec.overhead)
     )
 
 
 def resized_requests(spec: wire.PodSpec, status: wire.PodStatus) -> Amounts | None:
-    """The footprint of a pod in mid-resize, or None if the kubelet holds just what the spec asks for."""
+    """A pod's requests during a resize, or None if the kubelet holds just what the spec asks for."""
     held = {
         entry.name: (entry.resources.requests, entry.allocated_resources)
         for entry in status.container_statuses + status.init_container_statuses

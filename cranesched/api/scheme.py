@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 class Inputs(NamedTuple):
     """A plugin's declaration of what it reads. Pods' specs and most labels are always kept."""
 
-    # They are watched, and a change to one has the plugin asked again.
+    # They are watched, and a change to one makes the plugin run again.
     kinds: tuple[Kind, ...] = ()
     # Prefixes of the annotations that are kept in `shape.annotations` and in `node.annotations`.
     annotations: tuple[str, ...] = ()
@@ -27,7 +27,7 @@ class Inputs(NamedTuple):
     # Further annotations that a snapshot keeps: other objects', and those written on a pod as it is bound.
     object_annotations: tuple[str, ...] = ()
     binding_annotations: tuple[str, ...] = ()
-    # Prefixes of annotations that tell of one node's past, and that a copy of the node would not have.
+    # Prefixes of annotations about one node's history, which a copy of the node would not have.
     transient_annotations: tuple[str, ...] = ()
     # Each parses a new shape once, and stores what it finds on it. It raises InputError for an invalid pod.
     shape_readers: tuple[Callable[["Shape"], None], ...] = ()

@@ -22,6 +22,8 @@ class Value(msgspec.Struct, frozen=True, cache_hash=True):
 
 
 class Requirement(Value):
+    """One condition on a label: a key, an operator and values."""
+
     key: str
     operator: str
     values: frozenset[str] = frozenset()
@@ -45,7 +47,7 @@ class Requirement(Value):
 
 
 class Selector(Value):
-    """Requirements that must all hold. With none, it matches everything."""
+    """A label selector. All its requirements must hold, so with none it matches everything."""
 
     requirements: tuple[Requirement, ...] = ()
 

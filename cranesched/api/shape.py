@@ -21,7 +21,7 @@ WorkloadKey = tuple[str, str, str]
 # The namespace and name of a group of pods that are placed together.
 GroupKey = tuple[str, str]
 
-# The lower of the two system priority classes, whose pods answer to no quota's min.
+# The lower of the two system priority classes, whose pods no quota's min applies to.
 SYSTEM_PRIORITY = 2_000_000_000
 HASH_LABEL = "pod-template-hash"
 # Controllers give each pod its own value of these. A shape has one only while some rule reads it.
@@ -40,7 +40,7 @@ SCHEME.add(Inputs(annotations=eviction.ANNOTATIONS))
 
 
 class ClaimOwner(wire.Wire):
-    """A pod that owns or reserves claims has a shape of its own, which knows whose it is."""
+    """Identifies a pod that owns or reserves claims. Such a pod has a shape of its own."""
 
     name: str
     uid: str
@@ -76,7 +76,7 @@ class Shape:
         # Set on a copy: the only nodes that a policy lets such a pod use.
         self.allowed_nodes: tuple[NodeSet, ...] = ()
         self.priority = spec.priority or 0
-        # Why such a pod cannot be scheduled at all. Its sound parts still count once it is on a node.
+        # Why such a pod cannot be scheduled at all. Its valid parts still count once it is on a node.
         self.validation_error: str | None = None
         self._read(lambda: requests.check_quantities(spec), None)
         self.requests = requests.pod_requests(spec)
@@ -117,7 +117,7 @@ class Shape:
 
     @property
     def owners(self) -> list[wire.OwnerReference]:
-        """Its controller, and that one's own, which its name gives away before either has been seen."""
+        """Its controller, and that controller's owner, which is inferred from the name."""
         owner = self.controller
         if owner is None:
             return []
@@ -138,7 +138,7 @@ class Shape:
     def copy(
         self, *, tolerations: tuple[wire.Toleration, ...] = (), labels: Mapping[str, str] | None = None
     ) -> "Shape":
-        """With these added. No pod has the copy, and it is not shared."""
+        """A private copy with these added, which no pod has."""
         spec = msgspec.structs.replace(self.spec, tolerations=self.spec.tolerations + tolerations)
         return Shape(
             self.namespace,

@@ -1,4 +1,4 @@
-"""API objects as they travel, narrowed to the fields that scheduling reads.
+"""Structs that mirror Kubernetes' API types, with only the fields that scheduling reads.
 
 Decoding into these skips everything else, which is what makes a watch event cost microseconds.
 """
@@ -15,7 +15,7 @@ Labels = dict[str, str]
 
 @dataclass_transform(frozen_default=True, field_specifiers=(msgspec.field,))
 class Wire(msgspec.Struct, rename="camel", frozen=True, omit_defaults=True, gc=False):
-    pass
+    """The base of every struct that mirrors an API type."""
 
 
 class OwnerReference(Wire):
@@ -43,6 +43,8 @@ class Metadata(Wire):
 
 
 class Object(Wire):
+    """The base of every top-level API object."""
+
     metadata: Metadata = Metadata()
 
 
@@ -209,6 +211,8 @@ class PodClaim(Wire):
 
 
 class Named(Wire):
+    """Any entry of which only the name is read."""
+
     name: str
 
 
@@ -281,10 +285,14 @@ class Pod(Object):
 
 
 class Phase(Wire):
+    """A status of which only the phase is read."""
+
     phase: str = ""
 
 
 class PodOutcome(Object):
+    """A pod of which only the metadata and the phase are read."""
+
     status: Phase = Phase()
 
 
@@ -321,6 +329,8 @@ class Node(Object):
 
 
 class Pinning(Wire):
+    """A pod template's spec, of which only `nodeName` is read."""
+
     node_name: str = ""
 
 

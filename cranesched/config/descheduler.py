@@ -11,13 +11,15 @@ _Percent = Annotated[float, Field(ge=0, le=100)]
 
 
 class Percents(Settings):
-    """0 is off."""
+    """A percentage for CPU and one for memory. 0 turns it off."""
 
     cpu: _Percent = 0
     memory: _Percent = 0
 
 
 class HotNodes(Settings):
+    """The settings for moving pods off overloaded nodes."""
+
     enabled: bool = True
     eviction_watermark: Percents = Field(default_factory=Percents)
     # Where it is 0, the node's scheduling watermark.
@@ -36,16 +38,22 @@ class HotNodes(Settings):
 
 
 class PackingThresholds(Percents):
+    """The requested percentages below which a node is worth emptying."""
+
     gpu: _Percent = 0
 
 
 class Consolidation(Settings):
+    """The settings for emptying lightly packed nodes."""
+
     enabled: bool = True
     thresholds: PackingThresholds = Field(default_factory=lambda: PackingThresholds(cpu=50, memory=50))
     node_selector: dict[str, str] = Field(default_factory=dict)
 
 
 class DeschedulerConfig(Settings):
+    """The `Descheduler` document."""
+
     api_version: Literal["cranesched.io/v1alpha1"] = "cranesched.io/v1alpha1"
     kind: Literal["Descheduler"] = "Descheduler"
     dry_run: bool = False
@@ -89,6 +97,8 @@ class _Strategies(Settings):
 
 
 class DeschedulerPolicy(Settings):
+    """TKE's `DeschedulerPolicy` document, which is converted to ours."""
+
     api_version: Literal["descheduler/v1alpha1"]
     kind: Literal["DeschedulerPolicy"]
     strategies: _Strategies

@@ -36,7 +36,7 @@ def extender_name(index: int) -> str:
 
 
 class TlsConfig(Settings):
-    """Data wins over the file of the same name."""
+    """An extender's `tlsConfig`. Inline data wins over the file of the same name."""
 
     insecure: bool = False
     server_name: str = ""
@@ -67,6 +67,8 @@ class TlsConfig(Settings):
 
 
 class ManagedResource(Settings):
+    """An entry of an extender's `managedResources`."""
+
     name: str
     ignored_by_scheduler: bool = False
 
@@ -79,6 +81,8 @@ class ManagedResource(Settings):
 
 
 class Extender(Settings):
+    """An entry of `extenders`."""
+
     url_prefix: str = Field(default="", exclude=True, repr=False)
     filter_verb: str = ""
     prioritize_verb: str = ""

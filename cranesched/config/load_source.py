@@ -21,6 +21,8 @@ Period = Annotated[Duration, AfterValidator(_at_least_a_second)]
 
 
 class Tls(Settings):
+    """The TLS settings for connecting to Prometheus."""
+
     ca_file: str = ""
     cert_file: str = ""
     key_file: str = ""
@@ -29,6 +31,8 @@ class Tls(Settings):
 
 
 class Prometheus(Settings):
+    """Where Prometheus is, and which series to query."""
+
     url: str
     series: Literal["NodeExporter", "CraneRules"] = "NodeExporter"
     # It should span four scrapes, since cAdvisor's samples come late.
@@ -58,6 +62,8 @@ class Prometheus(Settings):
 
 
 class LoadSource(Settings):
+    """The `LoadSource` document."""
+
     api_version: Literal["cranesched.io/v1alpha1"] = "cranesched.io/v1alpha1"
     kind: Literal["LoadSource"] = "LoadSource"
     type: Literal["MetricsAPI", "Prometheus", "NodeMetric", "CraneAnnotations"] = "MetricsAPI"

@@ -21,16 +21,22 @@ STOCK_NAME = "default-scheduler"
 
 
 class PluginEntry(Settings):
+    """A plugin's name and weight, in an `enabled` or `disabled` list."""
+
     name: str
     weight: int = Field(default=0, ge=0, le=2**31 - 1)
 
 
 class PluginSet(Settings):
+    """The plugins that are enabled and disabled at one extension point."""
+
     enabled: tuple[PluginEntry, ...] = ()
     disabled: tuple[PluginEntry, ...] = ()
 
 
 class Plugins(Settings):
+    """A profile's `plugins`, by extension point."""
+
     multi_point: PluginSet = Field(default_factory=PluginSet)
     pre_enqueue: PluginSet = Field(default_factory=PluginSet)
     queue_sort: PluginSet = Field(default_factory=PluginSet)
@@ -47,11 +53,15 @@ class Plugins(Settings):
 
 
 class PluginConfig(Settings):
+    """The raw arguments of one plugin."""
+
     name: str
     args: dict[str, Any] = Field(default_factory=dict)
 
 
 class ProfileConfig(Settings):
+    """An entry of `profiles`."""
+
     scheduler_name: str = ""
     percentage_of_nodes_to_score: int | None = Field(default=None, ge=0, le=100)
     plugins: Plugins = Field(default_factory=Plugins)
@@ -59,6 +69,8 @@ class ProfileConfig(Settings):
 
 
 class ClientConnection(Settings):
+    """How to reach the API server, and the rate limit."""
+
     kubeconfig: str = ""
     # Zero or less is no limit.
     qps: float = 0
@@ -68,6 +80,8 @@ class ClientConnection(Settings):
 
 
 class LeaderElection(Settings):
+    """The Lease and its timings."""
+
     leader_elect: bool = True
     lease_duration: Duration = 15.0
     renew_deadline: Duration = 10.0
@@ -91,7 +105,7 @@ class ExtraConfig(NamedTuple):
     descheduler: DeschedulerConfig | None = None
 
 
-# By kind: which companion it is, and its model.
+# By kind: its field in `ExtraConfig`, and its model.
 _EXTRA_KINDS: dict[str, tuple[str, type[Settings]]] = {
     "LoadSource": ("load_source", LoadSource),
     "DynamicSchedulerPolicy": ("load_policy", DynamicSchedulerPolicy),
@@ -101,6 +115,8 @@ _EXTRA_KINDS: dict[str, tuple[str, type[Settings]]] = {
 
 
 class Config(Settings):
+    """The KubeSchedulerConfiguration, with the file's other documents in `extra`."""
+
     api_version: Literal["kubescheduler.config.k8s.io/v1"]
     kind: Literal["KubeSchedulerConfiguration"]
     parallelism: int = Field(default=16, ge=1)
@@ -114,11 +130,11 @@ class Config(Settings):
     leader_election: LeaderElection = Field(default_factory=LeaderElection)
     profiles: tuple[ProfileConfig, ...] = ()
     extenders: tuple[Extender, ...] = ()
-    _companions: ExtraConfig = ExtraConfig()
+    _extra: ExtraConfig = ExtraConfig()
 
     @property
     def extra(self) -> ExtraConfig:
-        return self._companions
+        return self._extra
 
     @field_validator("extenders", mode="before")
     @classmethod
@@ -207,7 +223,7 @@ def config_from_documents(found: Sequence[Any]) -> Config:
     if len(own) != 1:
         raise InputError(f"must hold one {KIND}, not {len(own)}")
     config = config_from(own[0])
-    config._companions = ExtraConfig(**extra)  # type: ignore[arg-type]
+    config._extra = ExtraConfig(**extra)  # type: ignore[arg-type]
     return config
 
 

@@ -47,12 +47,16 @@ class Block(Settings):
 
 
 class Spec(Block):
+    """The base of every custom resource's spec."""
+
     def warnings(self) -> list[str]:
         """What is accepted but may not do what its author meant."""
         return []
 
 
 class LabelExpression(Block):
+    """An entry of a label selector's `matchExpressions`."""
+
     key: str = Field(min_length=1, max_length=317, description="The label's key.")
     operator: Literal["In", "NotIn", "Exists", "DoesNotExist"] = Field(description="How to test the label.")
     values: tuple[LabelValue, ...] = Field((), description="For In and NotIn.")
@@ -74,6 +78,8 @@ class LabelExpression(Block):
 
 
 class NodeExpression(LabelExpression):
+    """An entry of a node selector's `matchExpressions`, which may also compare numbers."""
+
     operator: Literal["In", "NotIn", "Exists", "DoesNotExist", "Gt", "Lt"] = Field(  # type: ignore[assignment]
         description="How to test the label."
     )
@@ -85,6 +91,8 @@ def selector_of(expressions: tuple[LabelExpression, ...]) -> Selector:
 
 
 class Condition(Block):
+    """An entry of `status.conditions`."""
+
     type: str = Field(description="Ready.")
     status: Literal["True", "False", "Unknown"] = Field(description="True if the current spec is in force.")
     reason: str = Field("", description="Accepted or Invalid.")
@@ -94,6 +102,8 @@ class Condition(Block):
 
 
 class Status(Block):
+    """The status fields that every custom resource has."""
+
     conditions: tuple[Condition, ...] = Field((), description="Whether the spec is in force.")
     observed_generation: int = Field(0, description="The newest generation that the scheduler has seen.")
     last_good_spec: str = Field("", description="As JSON. It stays in force while the spec is invalid.")
@@ -118,6 +128,8 @@ class Resource(Generic[_Spec]):
 
 @dataclass(frozen=True)
 class Definition(Generic[_Spec]):
+    """Describes a custom resource: its names, its models and its kubectl columns."""
+
     group: str
     version: str
     kind: str
@@ -135,7 +147,7 @@ class Definition(Generic[_Spec]):
     # The fields of its status that scheduling reads back, and that a snapshot therefore keeps.
     read_status: tuple[str, ...] = ()
 
-    def as_kind(self, **traits: Any) -> Kind:
+    def as_kind(self, **options: Any) -> Kind:
         api_version = f"{self.group}/{self.version}"
         return Kind(
             self.kind,
@@ -146,7 +158,7 @@ class Definition(Generic[_Spec]):
             self.namespaced,
             is_optional=True,
             definition=self,
-            **traits,
+            **options,
         )
 
     def read_spec(self, spec: Any) -> _Spec:

@@ -1,4 +1,4 @@
-"""What pods ask for: claims, their allocations, and a pod's share in them."""
+"""ResourceClaims, their allocations, and each pod's use of them."""
 
 from typing import NamedTuple
 
@@ -14,6 +14,8 @@ MAX_CONSUMERS = 256
 
 
 class ClaimId(NamedTuple):
+    """Identifies one ResourceClaim."""
+
     namespace: str
     name: str
     uid: str
@@ -27,7 +29,7 @@ class ClaimId(NamedTuple):
 
 
 class Option(Value):
-    """One way to meet a request."""
+    """One way to meet a device request: an `exactly`, or an entry of `firstAvailable`."""
 
     # The request's, or `request/subrequest`.
     name: str
@@ -44,6 +46,8 @@ class Option(Value):
 
 
 class ClaimAllocation(Value):
+    """The devices allocated to a claim, and the nodes that can use them."""
+
     results: tuple[schema.Result, ...]
     # None allows every node.
     terms: tuple[NodeTerm, ...] | None
@@ -55,6 +59,8 @@ class ClaimAllocation(Value):
 
 
 class Claim(NamedTuple):
+    """What scheduling reads from a ResourceClaim."""
+
     id: ClaimId
     version: str
     # For each request, its options in order of preference.
@@ -79,6 +85,8 @@ class Share(Value):
 
 
 class PodClaims(Allocation):
+    """The ResourceClaims that a pod uses on its node."""
+
     shares: tuple[Share, ...]
 
 

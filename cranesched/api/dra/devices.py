@@ -1,4 +1,4 @@
-"""What drivers offer: devices in slices, and the classes that select them."""
+"""ResourceSlices, their devices, and the DeviceClasses that select them."""
 
 from typing import NamedTuple
 
@@ -14,6 +14,8 @@ Trait = tuple[str, int | bool | str]
 
 
 class DeviceId(NamedTuple):
+    """Identifies one device in the cluster."""
+
     driver: str
     pool: str
     name: str
@@ -27,6 +29,8 @@ class NodeTopology(Value):
 
 
 class Device(NamedTuple):
+    """One device of a ResourceSlice."""
+
     id: DeviceId
     reach: NodeTopology
     # Both by `domain/name`.
@@ -36,6 +40,8 @@ class Device(NamedTuple):
 
 
 class Slice(NamedTuple):
+    """What scheduling reads from a ResourceSlice."""
+
     pool: PoolId
     generation: int
     # How many slices make up this generation of the pool.
@@ -45,6 +51,8 @@ class Slice(NamedTuple):
 
 
 class DeviceClass(NamedTuple):
+    """What scheduling reads from a DeviceClass."""
+
     selectors: tuple[str, ...]
     config: tuple[schema.Configuration, ...]
 

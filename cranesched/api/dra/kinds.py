@@ -1,4 +1,4 @@
-"""The kinds that are read."""
+"""The kinds of API object that dynamic resource allocation reads."""
 
 from cranesched.api.dra import schema
 from cranesched.api.dra.claims import claim_from_wire

@@ -1,4 +1,4 @@
-"""The objects of resource.k8s.io/v1 as they travel, narrowed to the fields that scheduling reads."""
+"""Structs that mirror the types of resource.k8s.io/v1, with only the fields that scheduling reads."""
 
 from typing import Any
 
@@ -46,6 +46,8 @@ class DeviceTaint(Wire):
 
 
 class Located(Wire):
+    """The fields that say which nodes can use a slice or a device."""
+
     node_name: str = ""
     node_selector: wire.NodeSelector | None = None
     all_nodes: bool = False

@@ -1,4 +1,4 @@
-"""What a volume offers, what a claim wants of one, and where storage can be reached from."""
+"""Volumes and claims in the form in which they are matched, and the nodes that can use a volume."""
 
 from collections.abc import Mapping
 from typing import NamedTuple
@@ -18,13 +18,15 @@ EVERYWHERE: Reach = (NodeTerm(EVERYTHING),)
 
 
 class VolumeModes(NamedTuple):
+    """The access modes, volume mode and attributes class of a volume or a claim."""
+
     access_modes: frozenset[str] = frozenset()
     volume_mode: str = "Filesystem"
     attributes_class: str = ""
 
 
 class VolumeCandidate(msgspec.Struct, frozen=True, gc=False):
-    """A volume, or the room to make one."""
+    """A volume, or the storage capacity to provision one."""
 
     class_name: str
     size_bytes: int
@@ -34,7 +36,7 @@ class VolumeCandidate(msgspec.Struct, frozen=True, gc=False):
 
 
 class ClaimRequirements(Value):
-    """Apart from a class and a size."""
+    """What a claim requires of a volume, apart from a class and a size."""
 
     traits: VolumeModes
     selector: Selector

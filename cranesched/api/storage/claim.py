@@ -22,6 +22,8 @@ ClaimKey = tuple[str, str]
 
 
 class Claim(msgspec.Struct, frozen=True, gc=False):
+    """What scheduling reads from a PersistentVolumeClaim."""
+
     key: ClaimKey
     uid: str
     # Empty once it is bound. We no longer write to it then, so most of its updates change nothing here.
@@ -76,7 +78,7 @@ def ephemeral_claim_name(pod_name: str, volume_name: str) -> str:
     return f"{pod_name}-{volume_name}"
 
 
-@lru_cache(maxsize=16)  # Four plugins and their ledgers ask about one shape in a row.
+@lru_cache(maxsize=16)  # Four plugins and their trackers ask about one shape in a row.
 def claims_of(shape: Shape) -> Mapping[ClaimKey, bool]:
     """In the pod's order, each with whether it stands for an ephemeral volume."""
     claims: dict[ClaimKey, bool] = {}

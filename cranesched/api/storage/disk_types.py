@@ -18,7 +18,7 @@ _AVAILABLE = "available"
 
 
 class DiskTypes(NamedTuple):
-    """Any one of the types will do."""
+    """The disk types that a volume may have. A node must support one of them."""
 
     names: tuple[str, ...]
     reach: Reach

@@ -1,4 +1,4 @@
-"""What counts against a node's attach limit. In-tree disks count under the CSI driver that took them over."""
+"""What counts against a node's attach limit. In-tree disks count under the CSI driver that replaced them."""
 
 from typing import NamedTuple
 
@@ -7,7 +7,7 @@ from cranesched.api.storage.wire import VolumeSpec
 
 _EBS, _GCE, _AZURE = "ebs.csi.aws.com", "pd.csi.storage.gke.io", "disk.csi.azure.com"
 _CINDER, _PORTWORX = "cinder.csi.openstack.org", "pxd.portworx.com"
-_SUCCESSORS = {
+_CSI_DRIVERS = {
     "kubernetes.io/aws-ebs": _EBS,
     "kubernetes.io/gce-pd": _GCE,
     "kubernetes.io/azure-disk": _AZURE,
@@ -17,12 +17,14 @@ _SUCCESSORS = {
 
 
 class Disk(NamedTuple):
+    """An attached disk, identified by its CSI driver and handle."""
+
     driver: str
     handle: str
 
 
 def driver_of(provisioner: str) -> str:
-    return _SUCCESSORS.get(provisioner, provisioner)
+    return _CSI_DRIVERS.get(provisioner, provisioner)
 
 
 def in_tree_disk(source: wire.Volume | VolumeSpec) -> Disk | None:

@@ -1,4 +1,4 @@
-"""The kinds that are read."""
+"""The kinds of API object that volume scheduling reads."""
 
 from collections.abc import Callable
 from typing import Any
@@ -24,7 +24,7 @@ def _publishes_capacity(driver: wire.CsiDriver) -> bool:
     return driver.spec.storage_capacity
 
 
-def _room(found: wire.Capacity) -> VolumeCandidate:
+def _capacity(found: wire.Capacity) -> VolumeCandidate:
     try:
         nodes = selectors.from_label_selector(found.node_topology)
     except InputError as error:
@@ -58,5 +58,5 @@ VOLUME = _kind("PersistentVolume", "persistentvolumes", wire.Volume, volume_from
 CLASS = _kind("StorageClass", "storageclasses", wire.StorageClass, class_from_wire)
 CSI_NODE = _kind("CSINode", "csinodes", wire.CsiNode, _attach_limits, is_per_node=True)
 CSI_DRIVER = _kind("CSIDriver", "csidrivers", wire.CsiDriver, _publishes_capacity)
-CAPACITY = _kind("CSIStorageCapacity", "csistoragecapacities", wire.Capacity, _room, namespaced=True)
+CAPACITY = _kind("CSIStorageCapacity", "csistoragecapacities", wire.Capacity, _capacity, namespaced=True)
 ATTACHMENT = _kind("VolumeAttachment", "volumeattachments", wire.Attachment, _attachment)

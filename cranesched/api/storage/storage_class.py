@@ -9,6 +9,8 @@ from cranesched.api.storage.disk_types import DiskTypes
 
 
 class StorageClass(NamedTuple):
+    """What scheduling reads from a StorageClass."""
+
     provisioner: str
     waits_for_pod: bool
     # Where its volumes may be made.

@@ -25,6 +25,8 @@ _shared_reach = lru_cache(maxsize=256)(reach_of)
 
 
 class Volume(msgspec.Struct, frozen=True, gc=False):
+    """What scheduling reads from a PersistentVolume."""
+
     name: str
     # Empty once a claim has it for certain. We no longer write to it then.
     resource_version: str
@@ -48,7 +50,7 @@ class Volume(msgspec.Struct, frozen=True, gc=False):
         return ref is not None and (ref.namespace, ref.name) == claim.key and ref.uid in ("", claim.uid)
 
     def is_set_aside_for(self, claim: Claim) -> bool:
-        """The claim's selector and access modes have no say in that."""
+        """Whether it is pre-bound to the claim. The claim's selector and access modes are ignored."""
         return (
             self.names(claim)
             and not self.terminating

@@ -1,4 +1,4 @@
-"""Storage objects as they travel, narrowed to the fields that scheduling reads."""
+"""Structs that mirror Kubernetes' storage types, with only the fields that scheduling reads."""
 
 from typing import Literal
 
