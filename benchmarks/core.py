@@ -10,7 +10,7 @@ from benchmarks.workloads import Workload
 from testkit.core import Core
 
 NODE_COUNTS = (500, 5_000, 50_000)
-WORKLOAD_NAMES = ("plain", "unique", "spread", "affinity", "volumes")
+WORKLOAD_NAMES = ("plain", "indexed", "unique", "spread", "affinity", "volumes")
 
 
 def loaded_core(workload: Workload, node_count: int, running: Iterable[tuple[Any, Any]] = ()) -> Core:

@@ -49,6 +49,15 @@ def _plain(index: int) -> Json:
     return pod(f"pod-{index:05}", "plain")
 
 
+def _indexed(index: int) -> Json:
+    """With the labels and the annotation that the Job controller gives it."""
+    manifest, own = _plain(index), {"batch.kubernetes.io/job-completion-index": str(index)}
+    manifest["metadata"]["labels"] |= {"batch.kubernetes.io/job-name": "job", "job-name": "job"} | own
+    manifest["metadata"]["annotations"] = own
+    manifest["spec"]["hostname"] = f"job-{index}"
+    return manifest
+
+
 def _unique(index: int) -> Json:
     return pod(f"pod-{index:05}", f"app-{index}", f"{100 + index % 900}m", f"{128 + index}Mi")
 
@@ -233,6 +242,7 @@ WORKLOADS = {
         is_ours_only=True,
     ),
     "load-aware": Workload("Plain pods by measured load", _plain, is_ours_only=True, is_load_aware=True),
+    "indexed": Workload("The pods of an Indexed Job", _indexed),
     "unique": Workload("No two pods alike", _unique),
     "spread": Workload("Apps of 50, spread over zones and hosts", _spread),
     "affinity": Workload("Apps of 50, host anti-affinity and zone affinity", _affinity),
