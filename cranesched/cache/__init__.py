@@ -1,1 +1,1 @@
-"""The cluster as arrays and indexes, and trials on it."""
+"""The scheduler's cache: the cluster as arrays and indexes, with changes that can be rolled back."""

@@ -16,6 +16,8 @@ _UPDATE_WITHIN_S = 20.0
 
 @dataclass(slots=True, eq=False)
 class BudgetState:
+    """One PodDisruptionBudget, with our evictions that its status may not show yet."""
+
     budget: Budget
     is_running: Callable[[str], bool]
     now_s: Callable[[], float]
@@ -35,6 +37,8 @@ class BudgetState:
 
 
 class Budgets:
+    """All PodDisruptionBudgets, indexed by the pods that they select."""
+
     def __init__(self, is_running: Callable[[str], bool], now_s: Callable[[], float]) -> None:
         self.accounts: dict[tuple[str, str], BudgetState] = {}
         # Rises when the pods that a budget covers may have changed.
@@ -68,7 +72,7 @@ class Budgets:
         return list(self._index.matching(shape.namespace, shape.labels)) if shape.labels else []
 
     def enforced_on(self, shape: Shape) -> list[BudgetState]:
-        """By the Eviction API, which goes by more budgets than preemption does."""
+        """The budgets that the Eviction API applies: unlike `covering`, also those that select all pods."""
         blankets = [
             account for (namespace, _), account in self._blankets.items() if namespace == shape.namespace
         ]
@@ -86,7 +90,7 @@ class Budgets:
         return uids
 
     def charge(self, victim: Pod) -> None:
-        """Until the controller catches up, so that a burst of preemptors cannot spend an allowance twice."""
+        """Counts the victim against its budgets until their status shows the eviction."""
         for account in self._charged_by(victim):
             account.charges[victim.uid] = self._now_s() + _UPDATE_WITHIN_S
 

@@ -9,6 +9,8 @@ _Item = TypeVar("_Item", bound=Hashable)
 
 
 class Heap(Generic[_Item]):
+    """A min-heap. Putting an item again moves it."""
+
     def __init__(self) -> None:
         self._entries: list[tuple[Any, int, _Item]] = []
         # Entries with any other ticket are stale, and are skipped when they reach the top.

@@ -36,6 +36,8 @@ class Column(Generic[_Value]):
 
 
 class NodeTable:
+    """Gives each node a row: its index in every per-node array. Freed rows are reused."""
+
     def __init__(self) -> None:
         self.capacity = 16
         self.row_of: dict[str, int] = {}

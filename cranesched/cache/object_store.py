@@ -1,4 +1,4 @@
-"""The objects beside pods and nodes: namespaces, Services, controllers and policies."""
+"""Objects other than pods, nodes and PodDisruptionBudgets, by kind, namespace and name."""
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping
@@ -15,6 +15,8 @@ _CONTROLLERS = {(kind.api_version, kind.name): kind for kind in kinds.CONTROLLER
 
 
 class ObjectStore:
+    """The latest version of each object, with lookups for Services and namespaces."""
+
     def __init__(self) -> None:
         self._objects: defaultdict[Kind, dict[tuple[str, str], Any]] = defaultdict(dict)
         self._generations: Counter[Kind] = Counter()

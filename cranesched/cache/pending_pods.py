@@ -1,4 +1,4 @@
-"""The pods that have no node, whichever scheduler they name."""
+"""All pods without a node, other schedulers' too, counted by shape and workload. It is not the queue."""
 
 from collections import Counter
 from typing import TypeVar
@@ -22,7 +22,7 @@ class PendingPods:
         self._placed_by_workload: Counter[WorkloadKey] = Counter()
 
     def count_unplaced(self, workload: WorkloadKey) -> int:
-        """Leaves out those that the trackers count just now."""
+        """The workload's pending pods, less those that the open transaction has placed."""
         return self.by_workload[workload] - self._placed_by_workload[workload]
 
     def placed(self, uid: str) -> None:

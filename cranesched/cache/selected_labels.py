@@ -1,4 +1,4 @@
-"""Which of the labels that differ from pod to pod are read by some rule."""
+"""Tracks which per-pod labels, such as a pod's index in its Job, some selector or plugin reads."""
 
 from collections import Counter
 from collections.abc import Hashable, Iterable

@@ -15,6 +15,8 @@ from cranesched.kernels.arrays import Counts
 
 
 class PodQuery(Value):
+    """Which pods to count: a selector, namespaces, and whether terminating ones count."""
+
     selector: Selector
     # None is every namespace.
     namespaces: frozenset[str] | None
@@ -28,7 +30,7 @@ class PodQuery(Value):
 
 
 class SelectorCounts(Tracker):
-    """Scanning all pods for each decision is what makes spreading and affinity slow in kube-scheduler.
+    """Per-node counts of the pods that match each query, so that spreading and affinity scan no pods.
 
     Here a query's first answer comes from an index of shapes by label, and from then on it is kept
     current as pods come and go, for as long as the query is in recent use.

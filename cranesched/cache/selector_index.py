@@ -11,6 +11,8 @@ _Anchor = tuple[str | None, tuple[str, str] | None]
 
 
 class SelectorIndex(Generic[_Item]):
+    """Items with label selectors, looked up by a pod's namespace and labels."""
+
     def __init__(self) -> None:
         self._buckets: dict[_Anchor, dict[_Item, Selector]] = {}
         self._anchors: dict[_Item, list[_Anchor]] = {}

@@ -1,14 +1,18 @@
-"""The parts of an explanation that plugins fill in. Their field names are JSON keys."""
+"""The pool, policy and quota sections of an explanation. Field names become JSON keys."""
 
 from cranesched.api.kinds import Ref
 from cranesched.api.wire import Wire
 
 
 class JsonData(Wire, omit_defaults=False):
+    """The base of JSON output."""
+
     pass
 
 
 class ObjectName(JsonData):
+    """Identifies an API object."""
+
     api_version: str
     kind: str
     namespace: str
@@ -16,6 +20,8 @@ class ObjectName(JsonData):
 
 
 class PoolStatus(JsonData):
+    """A pool's count of pods, and why it is closed to this pod, if it is."""
+
     name: str
     pods: int
     # Why it takes no such pod just now.
@@ -23,12 +29,16 @@ class PoolStatus(JsonData):
 
 
 class PolicyStatus(JsonData):
+    """The policy that applies to a pod, with its pools."""
+
     # None for an order that the pod asks for itself.
     source: ObjectName | None
     pools: tuple[PoolStatus, ...]
 
 
 class QuotaStatus(JsonData):
+    """A quota's min, max and use, by resource."""
+
     name: str
     min: dict[str, str]
     max: dict[str, str]

@@ -1,4 +1,4 @@
-"""The terms of one attempt at placing a unit."""
+"""The options of one scheduling attempt: which nodes, whether to preempt, whether it is a dry run."""
 
 from collections.abc import Collection
 from typing import Any, NamedTuple, Self

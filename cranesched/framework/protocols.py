@@ -51,7 +51,7 @@ class GroupSource(Protocol):
     def minimum(self, group: GroupKey) -> int | None: ...
 
     def member_changed(self, pod: Pod) -> None:
-        """A dry run supposes this version of a pending member."""
+        """Called when a dry run substitutes this version of a pending member."""
 
     def bind_actions(self, unit: SchedulingUnit, pods: Sequence[Pod]) -> Mapping[str, BindActions]:
         """By UID, once all these pods have a node."""

@@ -18,6 +18,8 @@ from cranesched.kernels.arrays import Ints, Rows, Table
 
 
 class ResourceWeight(Settings):
+    """A resource and its weight, in a score plugin's arguments."""
+
     name: str
     # As in kube-scheduler, 0 means 1.
     weight: int = Field(default=1, ge=0, le=100)

@@ -1,4 +1,4 @@
-"""The filters, ranks and scores that plugins compile for a shape."""
+"""What plugins' hooks return: filters, ranks, scorers, device allocators and bind actions."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -25,8 +25,8 @@ class BindActions:
 class Allocator(NamedTuple):
     """Gives a pod particular parts of its node."""
 
-    # Returns the pod with its grant. The pod is not yet accounted for, and the row has passed every filter.
-    # It runs in trials too, so it changes nothing.
+    # Returns the pod with its allocation. It is not yet accounted for, and the row has passed every filter.
+    # It also runs in attempts that are rolled back, so it must change nothing.
     choose: Callable[[Pod, int], Pod]
     # Called once, when the placement is final and all of the pod's gang is accounted for.
     confirm: Callable[[Pod], BindActions | None] = lambda pod: None
@@ -54,11 +54,11 @@ class Filter(NamedTuple):
 
 
 class Precedence(IntEnum):
-    """Ranks that keep nodes out of trouble count before all else in a tier, in this order."""
+    """The order of the ranks that override a pool's fit, the pod's preferences and scores."""
 
-    TARGET = auto()
-    LOAD = auto()
-    EMPTIED = auto()
+    TARGET = auto()  # The node that the descheduler chose for a moved pod's replacement.
+    LOAD = auto()  # Nodes that the pod's estimated load would take least far over their watermarks.
+    EMPTIED = auto()  # Nodes other than those that are being emptied.
 
 
 class Rank(NamedTuple):

@@ -1,4 +1,4 @@
-"""The member that settles a gang's shared claim may tie the rest to its node, so it looks for room."""
+"""Prefers nodes with room for all members of a group that share an unbound volume or device claim."""
 
 from collections import Counter
 from collections.abc import Callable

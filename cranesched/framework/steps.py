@@ -1,4 +1,4 @@
-"""What has to happen, in order, for a decision to take effect. Any failure undoes the reservation."""
+"""The API writes and waits that end in binding a pod. If one fails, the placement is undone."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping

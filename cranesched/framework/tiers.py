@@ -23,7 +23,7 @@ class Tier(NamedTuple):
     preempts_first: bool = False
     # Narrows feasible rows to those that the tier's pools prefer.
     best_fit: Callable[[Rows], Rows] | None = None
-    # Those of the attempt.
+    # Copied from `CycleOptions.ranks`.
     ranks: tuple[Rank, ...] = ()
 
 

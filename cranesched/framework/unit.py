@@ -1,4 +1,4 @@
-"""The unit of scheduling: a job. A lone pod is a job of one."""
+"""What one decision places: a single pod, or all the pods of a job that must start together."""
 
 from collections import Counter
 from collections.abc import Hashable, Iterable, Sequence

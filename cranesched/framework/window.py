@@ -1,4 +1,4 @@
-"""The part of a long list that the page asks for."""
+"""The search text and the row limit of a list in the dashboard."""
 
 from collections.abc import Callable, Iterable
 from typing import NamedTuple, TypeVar
@@ -7,6 +7,8 @@ _Item = TypeVar("_Item")
 
 
 class Window(NamedTuple):
+    """A search by name, and the most rows to return."""
+
     text: str = ""
     limit: int = 100
 

@@ -1,4 +1,4 @@
-"""Makes a proposal real: assumes its pods, or nominates them, marks its victims and parks the rest."""
+"""Records a proposal in the cache and the queue, and returns the bindings, evictions and rejections."""
 
 from collections.abc import Hashable, Iterable
 from dataclasses import replace
@@ -25,7 +25,7 @@ class Committer:
         self._group_sources = proposer.plugins(GroupSource)
 
     def commit(self, head: QueuedPodInfo, unit: SchedulingUnit, proposal: Proposal, now_s: float) -> Decision:
-        """Keeps the proposal's open transaction, so that nothing is placed twice. `head` had its turn."""
+        """Commits the open transaction and returns the actions. `head` is the pod whose turn it was."""
         placements: Decision = ()
         try:
             placements = self._placements(unit, proposal.bindings)
@@ -42,7 +42,7 @@ class Committer:
         return decision
 
     def conflict_of(self, queued: QueuedPodInfo) -> str:
-        """Said once, at the pod's first attempt."""
+        """The warning that several policies select the pod. It is empty after the first attempt."""
         policy = self._proposer.compiled(queued.pod).policy
         return policy.conflict if policy and queued.attempts == 1 else ""
 

@@ -78,7 +78,7 @@ class Engine(Proposer):
         return has_changed
 
     def extend_backoff(self, decision: Decision, taken_s: float) -> None:
-        """A backoff counts from when the decision began, and a long one would have used it up."""
+        """Adds the time that the decision took to the backoff of the pods that it rejected."""
         # All the pods of a decision are parked together.
         if rejection := next((action for action in decision if isinstance(action, Rejection)), None):
             self._queue.extend_backoff(rejection.pods[0].uid, taken_s)
@@ -180,7 +180,7 @@ class Engine(Proposer):
         return bool(higher)
 
     def _allocate_to_nominees(self, now_s: float) -> None:
-        """Or another pod could take the GPUs or the CPUs that their victims are freeing."""
+        """Picks GPUs and CPUs for nominations read from pods' status, so that no other pod takes them."""
         cluster = self.cluster
         for nominee in filter(None, map(cluster.reservations.pods.get, self._events.unallocated)):
             if (

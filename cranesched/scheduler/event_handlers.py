@@ -125,7 +125,7 @@ class EventHandlers:
         return self._on_nomination(pod, now_s) | (self.forget_placement(pod.uid) is not None) | is_awaited
 
     def _on_nomination(self, pod: Pod, now_s: float) -> bool:
-        """The status has an earlier leader's nominations and another scheduler's. Ours run ahead of it."""
+        """Takes the nomination from the pod's status, unless we have tried the pod: then ours is newer."""
         queued, reservations = self._queue.get(pod.uid), self._cluster.reservations
         if queued and queued.attempts:
             ours = reservations.pods.get(pod.uid)

@@ -71,7 +71,7 @@ def count_reasons(rule: Filter, mask: Mask) -> Counter[Reason]:
 
 
 def no_node_fits(node_count: int, counts: Counter[Reason]) -> Diagnosis:
-    """Reasons lose what ties them to one compilation, so that equal diagnoses compare equal."""
+    """The diagnosis that no node fits. Its reasons keep only text, code and subject, so that they compare."""
     plain: Counter[Reason] = Counter()
     for reason, count in (+counts).items():
         plain[Reason(reason.text, code=reason.code, subject=reason.subject)] += count

@@ -1,4 +1,4 @@
-"""Finds, before any node is tried, the members that keep a whole group from starting.
+"""Fails a group early if a needed member is rejected outright, or its node affinity matches no node.
 
 If the others were reported as Unschedulable, an autoscaler would add nodes for them in vain.
 """

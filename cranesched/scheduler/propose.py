@@ -1,4 +1,4 @@
-"""Works out what would be done for a unit. Decisions, explanations and moves all come from here."""
+"""Works out what would be done for a unit. Scheduling, `explain` and the descheduler all use it."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager

@@ -351,7 +351,7 @@ def _order(item: _Item) -> tuple[tuple[float, ...], bool, int]:
 
 
 def _keeps_backoff(queued: QueuedPodInfo, bucket: _Bucket, pod: Pod) -> bool:
-    """Otherwise an extender that labels and rejects the pod in each call is asked without pause."""
+    """Whether the update may be only an extender's relabelling, which must not reset the backoff."""
     old, new = queued.pod.shape, pod.shape
     is_relabelled = (old.spec, old.group) == (new.spec, new.group) and not pod.terminating
     return queued.was_sent_to_extender and is_relabelled and bucket.key is not old

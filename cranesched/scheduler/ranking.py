@@ -1,4 +1,4 @@
-"""Picks the best of the feasible nodes: by the pool's fit, the pod's preferences, ranks and then scores."""
+"""Picks the best node: by overriding ranks, pool fit, the pod's preferences, other ranks, then scores."""
 
 from collections.abc import Iterable, Iterator
 

@@ -1,4 +1,4 @@
-"""Filters nodes and chooses devices with the pods that have room reserved counted as present."""
+"""Runs filters and picks devices as if nominated and other reserved pods were already on the node."""
 
 from collections.abc import Iterable
 from contextlib import suppress
@@ -60,7 +60,7 @@ def reserved_against(cluster: Cluster, pod: Pod, row: int) -> list[Pod]:
 
 
 def _add_lower_nominees(cluster: Cluster, compiled: CompiledPlugins, pod: Pod, row: int) -> None:
-    """Each that leaves the pod devices to choose from. One that lost its own would have to evict again.
+    """Adds each other nominee whose devices this pod can do without.
 
     Only the filters that allocate are asked: the others count a nominee and its victims both.
     """

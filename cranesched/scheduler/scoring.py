@@ -1,4 +1,4 @@
-"""Adds up a plan's scores. Few nodes change between two pods of a shape, and only those are rescored."""
+"""Sums the plugins' scores. Those that depend only on requests are redone only for changed nodes."""
 
 from collections import OrderedDict
 
@@ -10,7 +10,7 @@ from cranesched.kernels.arrays import Ints, Rows
 from cranesched.scheduler.compiled_plugins import CompiledPlugins, summed
 
 # Each takes 16 bytes a node.
-_REMEMBERED_PLANS = 32
+_REMEMBERED_SHAPES = 32
 
 
 class Scoring:
@@ -18,7 +18,7 @@ class Scoring:
 
     def __init__(self, tracker: ResourceTracker) -> None:
         self._tracker = tracker
-        # By row: the ledger's version that was scored, and the sum. None for a plan that was used only once.
+        # By row: the entry of `ResourceTracker.versions` last scored, and the sum. None until the second use.
         self._memory: OrderedDict[CompiledPlugins, tuple[Ints, Ints] | None] = OrderedDict()
 
     def totals(self, compiled: CompiledPlugins, rows: Rows) -> Ints:
@@ -32,7 +32,7 @@ class Scoring:
         memory, versions = self._memory, self._tracker.versions
         if compiled not in memory:
             memory[compiled] = None
-            if len(memory) > _REMEMBERED_PLANS:
+            if len(memory) > _REMEMBERED_SHAPES:
                 memory.popitem(last=False)
             return summed(compiled.request_scorers, rows)
         memory.move_to_end(compiled)

@@ -1,4 +1,4 @@
-"""What an advisor is, and the values that it is given and hands back."""
+"""The base class that explains a plugin's rejections and suggests fixes, with its data types."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -32,6 +32,8 @@ class FailureReason(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class AdviceContext:
+    """The rejection to advise on, with its pod and node."""
+
     failure: FailureReason
     # With the changes that have been supposed so far, and without them.
     pod: Pod
@@ -49,6 +51,8 @@ class AdviceContext:
 
 
 class Shortage(NamedTuple):
+    """How much of a resource the pod wants, and how much is available."""
+
     resource: str
     wanted: int
     available: int
@@ -72,7 +76,7 @@ class Change:
 
 
 class RangeFix(NamedTuple):
-    """A change by any amount in a range. Trials find the least that clears the obstacle."""
+    """A change by any amount in a range. `explain` finds the least with which the pod passes."""
 
     change: Callable[[int], Change]
     least: int
@@ -105,7 +109,7 @@ class Advisor(Generic[_Plugin]):
         return USUAL_DISTANCE
 
     def fixes(self, case: AdviceContext) -> Iterable[CandidateFix]:
-        """The best first. The state will have moved on when a dial is turned, so it must not read it."""
+        """Suggested fixes, the best first. `RangeFix.change` runs later, so it must not read the cluster."""
         return ()
 
 

@@ -82,5 +82,5 @@ def patch_resource(ref: Ref, text: str, patch: Patch, *, cost: float = SHARED_CO
 
 
 def each_then_all(indexes: list[int]) -> list[list[int]]:
-    """A filter does not say which entry is at fault, so trials have to."""
+    """Each index alone, and then all together, since a filter does not say which is at fault."""
     return [[index] for index in indexes] + [indexes] * (len(indexes) > 1)

@@ -20,7 +20,7 @@ _FACTUAL = re.compile(
 
 
 def unmet(terms: Iterable[NodeTerm], node: Node) -> list[Requirement]:
-    """Of the term that the node comes closest to."""
+    """The requirements that the node fails, in the term that it comes closest to matching."""
     lists = (
         [one for one in term.labels.requirements if not one.accepts(node.labels.get(one.key))]
         + [one for one in term.name if not one.accepts(node.name)]

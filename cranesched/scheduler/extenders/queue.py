@@ -1,6 +1,6 @@
-"""Gives each extender one question at a time, and keeps an attempt's answers until its decision.
+"""Gives each extender one request at a time, and keeps an attempt's responses until its decision.
 
-kube-scheduler has one cycle, so extenders that keep books count on never judging two pods at once. Pods whose
+kube-scheduler has one cycle, so extenders with state expect one pod at a time. Pods whose
 extender is taken wait in a line of their own, and all others go past them. An attempt holds only the extender
 that it is asking, so one that hangs blocks no other.
 """
@@ -28,8 +28,10 @@ class _Attempt:
 
 
 class ExtenderQueue:
+    """Tracks which attempt is calling each extender, and which wait for it."""
+
     def __init__(self, cluster: Cluster, queue: SchedulingQueue, extenders: tuple[Extender, ...]) -> None:
-        # Whoever clears this has to answer every Question. Offline, every extender counts as unreachable.
+        # Whoever clears this must answer every ExtenderRequest. Offline, all extenders count as unreachable.
         self.is_offline = True
         self._cluster = cluster
         self._queue = queue

@@ -10,6 +10,8 @@ from cranesched.config.extender import Extender, extender_name
 
 
 class Verb(StrEnum):
+    """The calls that an extender can serve."""
+
     FILTER = "filter"
     PRIORITIZE = "prioritize"
     PREEMPT = "preempt"
@@ -32,7 +34,7 @@ class NodeVictims(NamedTuple):
 
 @dataclass(frozen=True, slots=True, eq=False)
 class ExtenderRequest:
-    """Each one must get an answer through `Engine.response`. Until then the extender's other pods wait."""
+    """One call to an extender. It must be answered with `Engine.respond`."""
 
     pod: Pod
     # Its place in the configuration.
@@ -44,6 +46,8 @@ class ExtenderRequest:
 
 
 class FilterResponse(NamedTuple):
+    """The nodes that an extender passed, and why it rejected the others."""
+
     passed: frozenset[str]
     # Messages by node. Evictions might cure the first kind.
     failed: Mapping[str, str]
@@ -51,6 +55,8 @@ class FilterResponse(NamedTuple):
 
 
 class PrioritizeResponse(NamedTuple):
+    """An extender's scores, by node name."""
+
     scores: Mapping[str, int]
 
 
@@ -61,6 +67,8 @@ class PreemptResponse(NamedTuple):
 
 
 class FailedCall(NamedTuple):
+    """A call that gave no usable response."""
+
     message: str
     # The question could not be put, or its answer read. That is no reason to ignore the extender.
     is_ours: bool = False
@@ -70,7 +78,7 @@ ExtenderResponse = FilterResponse | PrioritizeResponse | PreemptResponse | Faile
 
 
 class ResponseNeededError(Exception):
-    """The attempt cannot go on without an answer. On its way out it undoes every trial that it passes."""
+    """The attempt cannot go on without an answer. Raising it rolls back the open transactions."""
 
     def __init__(self, request: ExtenderRequest) -> None:
         self.request = request

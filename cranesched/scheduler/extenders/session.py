@@ -71,7 +71,7 @@ class _Record:
 
 
 class ExtenderSession:
-    """Its methods raise UnansweredError for a missing answer, and RefusedError for one that failed."""
+    """One attempt's responses. A missing one raises ResponseNeededError, a failed one UnschedulableError."""
 
     def __init__(self, cluster: Cluster, extenders: tuple[Extender, ...], *, is_offline: bool) -> None:
         self.pod_count = 1
@@ -179,7 +179,7 @@ class ExtenderSession:
         return record.agreed
 
     def qualified(self, pod: Pod, refusal: Diagnosis, now_s: float) -> Diagnosis:
-        """An extender sees the whole pod, so what it said holds for no sibling, and not for long."""
+        """If an extender was asked, limits the diagnosis to this pod and sets a time to retry."""
         if not self._was_asked:
             return refusal
         at_s = now_s + (self.backoff_s if refusal.is_error or self.is_outdated else ASK_AGAIN_S)
@@ -223,7 +223,7 @@ class ExtenderSession:
 
 
 def _stands(reason: Reason, node_name: str, vacated: Collection[str]) -> bool:
-    """An extender cannot know that a trial has taken pods off the node."""
+    """Whether a rejection holds. An extender cannot see the evictions that this attempt plans."""
     return not (reason.resolvable and node_name in vacated)
 
 

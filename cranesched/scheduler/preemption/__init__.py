@@ -1,1 +1,1 @@
-"""Makes room for a pod by evicting pods of lower priority from one node."""
+"""Chooses pods to evict, by priority or by quota, to make room for a pod or a group."""

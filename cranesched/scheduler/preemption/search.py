@@ -56,7 +56,7 @@ class PreemptionSearch:
         return next((policy for policy in self._policies if policy.is_in_force()), None)
 
     def is_possible(self, pod: Pod, profile: Profile) -> bool:
-        """False where that is plain without a search."""
+        """False if the pod may not preempt, or clearly has no pod that it could evict."""
         if not profile.having(PreemptionPlugin) or pod.shape.spec.preemption_policy == "Never":
             return False
         return self.policy is not None or self._cluster.tracker(PodsByPriority).any_below(pod.shape.priority)
