@@ -1,1 +1,1 @@
-"""One module per rule, holding its filter, score and bookkeeping."""
+"""The built-in plugins: one module or package for each feature."""

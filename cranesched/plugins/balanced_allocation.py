@@ -11,6 +11,8 @@ from cranesched.kernels import resources
 
 
 class BalancedAllocationArgs(Settings):
+    """The resources whose use is compared."""
+
     resources: tuple[ResourceWeight, ...] = ()
 
     @field_validator("resources")
@@ -24,6 +26,8 @@ class BalancedAllocationArgs(Settings):
 
 
 class BalancedAllocation(Plugin[BalancedAllocationArgs]):
+    """Scores a node by how evenly its resources would be used with the pod on it."""
+
     name = "NodeResourcesBalancedAllocation"
     points = SCORING
     args_type = BalancedAllocationArgs

@@ -13,6 +13,8 @@ from cranesched.framework.rules import Scorer
 
 
 class BinpackResource(Settings):
+    """A resource and its weight in the score."""
+
     resource_name: str
     resource_weight: int = Field(default=1, ge=1, le=10_000)
 
@@ -25,11 +27,15 @@ class BinpackResource(Settings):
 
 
 class BinpackArgs(Settings):
+    """The weights of the plugin and of each resource."""
+
     binpack_plugin_weight: int = Field(default=100, ge=1, le=100_000)
     binpack_resource_weight: tuple[BinpackResource, ...] = ()
 
 
 class Binpack(Plugin[BinpackArgs]):
+    """Scores fuller nodes higher, in place of the default resource scores."""
+
     name = "Binpack"
     points = SCORING
     args_type = BinpackArgs

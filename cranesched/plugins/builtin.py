@@ -1,10 +1,12 @@
-"""The queue's order, and two names that kube-scheduler's configurations list."""
+"""The queue's order, and two plugins that exist only because configurations list them."""
 
 from cranesched.framework.plugin import ExtensionPoint, NoArgs, Plugin
 from cranesched.framework.unit import SchedulingUnit
 
 
 class PrioritySort(Plugin[NoArgs]):
+    """Orders the queue by priority, highest first."""
+
     name = "PrioritySort"
 
     def unit_key(self, unit: SchedulingUnit) -> tuple[float, ...]:
@@ -12,12 +14,14 @@ class PrioritySort(Plugin[NoArgs]):
 
 
 class DefaultBinder(Plugin[NoArgs]):
+    """A name for configurations to list. The scheduler itself binds pods."""
+
     name = "DefaultBinder"
     points = frozenset({ExtensionPoint.BIND})
 
 
 class NodeName(Plugin[NoArgs]):
-    """A pod that names its node is already on it, so it never comes up for a decision."""
+    """A name for configurations to list. A pod with `nodeName` is never scheduled."""
 
     name = "NodeName"
     points = frozenset({ExtensionPoint.FILTER})

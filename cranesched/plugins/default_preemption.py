@@ -1,4 +1,4 @@
-"""The switch and the arguments of preemption, which the engine carries out."""
+"""Enables and configures preemption, which the scheduler itself carries out."""
 
 from typing import Self
 
@@ -11,6 +11,8 @@ from cranesched.framework.plugin import ExtensionPoint, Plugin
 
 
 class DefaultPreemptionArgs(Settings):
+    """How many candidate nodes preemption looks for."""
+
     min_candidate_nodes_percentage: int = Field(default=10, ge=0, le=100)
     min_candidate_nodes_absolute: int = Field(default=100, ge=0)
 
@@ -22,6 +24,8 @@ class DefaultPreemptionArgs(Settings):
 
 
 class DefaultPreemption(Plugin[DefaultPreemptionArgs]):
+    """Lets a pod that fits nowhere evict pods of lower priority."""
+
     name = "DefaultPreemption"
     points = frozenset({ExtensionPoint.PRE_ENQUEUE})
     args_type = DefaultPreemptionArgs

@@ -7,7 +7,7 @@ from cranesched.api.shape import Shape
 from cranesched.cache.lru import NodeSizedCache
 from cranesched.cache.nodes import NodeTable
 from cranesched.cache.tracker import Tracker
-from cranesched.framework.plugin import ExtensionPoint, NoArgs, Plugin
+from cranesched.framework.plugin import NoArgs, Plugin
 from cranesched.framework.rules import Scorer, Uniform
 from cranesched.kernels import selection
 
@@ -16,7 +16,7 @@ _LARGE_BYTES_PER_CONTAINER = 1000 << 20
 
 
 class ImageTracker(Tracker):
-    """Which nodes hold each image. Pods play no part in it."""
+    """Tracks which nodes hold each image."""
 
     def __init__(self, nodes: NodeTable) -> None:
         super().__init__(nodes)
@@ -53,8 +53,9 @@ class ImageTracker(Tracker):
 
 
 class ImageLocality(Plugin[NoArgs]):
+    """Scores a node by the size of the pod's images that it already holds."""
+
     name = "ImageLocality"
-    points = frozenset({ExtensionPoint.SCORE})
 
     def score(self, shape: Shape) -> Scorer:
         containers = shape.spec.init_containers + shape.spec.containers

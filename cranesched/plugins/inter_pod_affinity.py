@@ -36,10 +36,12 @@ _REASONS = (
         code="ExistingPodAntiAffinity",
     ),
 )
-_NOT_NEAR, _TOO_NEAR, _UNWELCOME = 1, 2, 4
+_AFFINITY, _ANTI_AFFINITY, _EXISTING_ANTI_AFFINITY = 1, 2, 4
 
 
 class InterPodAffinityArgs(Settings):
+    """How the terms of pods that are already placed count in the score."""
+
     hard_pod_affinity_weight: int = Field(default=1, ge=0, le=100)
     ignore_preferred_terms_of_existing_pods: bool = False
 
@@ -49,7 +51,7 @@ class _ExistingPodTerm(Value):
 
     term: PodTerm
     forbids: bool = False
-    # None for a required term, whose weight is the profile's to say.
+    # None for a required term, which gets `hardPodAffinityWeight`.
     weight: int | None = None
 
 
@@ -63,27 +65,29 @@ class ExistingTermTracker(Tracker):
         self.scoring: SelectorIndex[_ExistingPodTerm] = SelectorIndex()
 
     def add(self, pod: Pod, row: int) -> None:
-        for stance in _stances(pod.shape):
-            if stance not in self.holders:
-                term = stance.term
+        for existing in _terms_of(pod.shape):
+            if existing not in self.holders:
+                term = existing.term
                 namespace = sole(term.namespaces) if term.namespace_selector == NOTHING else None
-                self._index(stance).add(stance, term.selector, namespace)
-            self.holders.change(stance, row, 1)
+                self._index(existing).add(existing, term.selector, namespace)
+            self.holders.change(existing, row, 1)
 
     def remove(self, pod: Pod, row: int) -> None:
-        for stance in _stances(pod.shape):
-            self.holders.change(stance, row, -1)
-            if stance not in self.holders:
-                self._index(stance).discard(stance)
+        for existing in _terms_of(pod.shape):
+            self.holders.change(existing, row, -1)
+            if existing not in self.holders:
+                self._index(existing).discard(existing)
 
     def grow(self) -> None:
         self.holders.grow()
 
-    def _index(self, stance: _ExistingPodTerm) -> SelectorIndex[_ExistingPodTerm]:
-        return self.forbidding if stance.forbids else self.scoring
+    def _index(self, existing: _ExistingPodTerm) -> SelectorIndex[_ExistingPodTerm]:
+        return self.forbidding if existing.forbids else self.scoring
 
 
 class PodAffinityAdvisor(Advisor["InterPodAffinity"]):
+    """Suggests removing required affinity or anti-affinity terms."""
+
     def fixes(self, case: AdviceContext) -> Iterator[CandidateFix]:
         affinity = case.pod.shape.spec.affinity
         field, terms = {
@@ -97,6 +101,8 @@ class PodAffinityAdvisor(Advisor["InterPodAffinity"]):
 
 
 class InterPodAffinity(Plugin[InterPodAffinityArgs]):
+    """Filters and scores nodes by the pods in their topology domains."""
+
     name = "InterPodAffinity"
     advisor = PodAffinityAdvisor
     points = FILTERING | SCORING
@@ -108,7 +114,7 @@ class InterPodAffinity(Plugin[InterPodAffinityArgs]):
         return self.cluster.tracker(SelectorCounts)
 
     @cached_property
-    def _stances(self) -> ExistingTermTracker:
+    def _existing_terms(self) -> ExistingTermTracker:
         return self.cluster.tracker(ExistingTermTracker)
 
     def filter(self, shape: Shape) -> Filter:
@@ -118,18 +124,18 @@ class InterPodAffinity(Plugin[InterPodAffinityArgs]):
         unwanted = [(self._query(term), term) for term in affinity.forbidden]
 
         def check(rows: Rows) -> Mask | None:
-            objections = self._stances_towards(shape, self._stances.forbidding)
-            if not (wanted or unwanted or objections):
+            forbidding = self._terms_matching(shape, self._existing_terms.forbidding)
+            if not (wanted or unwanted or forbidding):
                 return None
             mask = np.zeros(len(rows), np.uint32)
             if wanted:
-                self._reject_far(shape, wanted, rows, mask)
+                self._reject_by_affinity(shape, wanted, rows, mask)
             for query, term in unwanted:
                 sums, domains = self._by_domain(self._selector_counts.counts(query), term)
-                topology.reject_by_presence(sums, domains, True, _TOO_NEAR, rows, mask)
-            for stance in objections:
-                sums, domains = self._by_domain(self._stances.holders.array(stance), stance.term)
-                topology.reject_by_presence(sums, domains, True, _UNWELCOME, rows, mask)
+                topology.reject_by_presence(sums, domains, True, _ANTI_AFFINITY, rows, mask)
+            for existing in forbidding:
+                sums, domains = self._by_domain(self._existing_terms.holders.array(existing), existing.term)
+                topology.reject_by_presence(sums, domains, True, _EXISTING_ANTI_AFFINITY, rows, mask)
             return mask
 
         def concerns(other: Shape) -> bool:
@@ -145,7 +151,7 @@ class InterPodAffinity(Plugin[InterPodAffinityArgs]):
             return None
 
         def add(rows: Rows, weight: int, totals: Ints) -> None:
-            others = self._stances_towards(shape, self._stances.scoring)
+            others = self._terms_matching(shape, self._existing_terms.scoring)
             if not (own or others):
                 return
             raw = np.zeros(len(rows), np.int64)
@@ -153,40 +159,38 @@ class InterPodAffinity(Plugin[InterPodAffinityArgs]):
                 topology.add_credit(
                     *self._by_domain(self._selector_counts.counts(query), term), credit, rows, raw
                 )
-            for stance in others:
-                sums, domains = self._by_domain(self._stances.holders.array(stance), stance.term)
+            for existing in others:
+                sums, domains = self._by_domain(self._existing_terms.holders.array(existing), existing.term)
                 topology.add_credit(
-                    sums, domains, stance.weight or self.args.hard_pod_affinity_weight, rows, raw
+                    sums, domains, existing.weight or self.args.hard_pod_affinity_weight, rows, raw
                 )
             topology.add_share_of_range(raw, weight, totals)
 
         return Preference(add) if own else add
 
-    def _reject_far(self, shape: Shape, wanted: PodQuery, rows: Rows, mask: Mask) -> None:
+    def _reject_by_affinity(self, shape: Shape, wanted: PodQuery, rows: Rows, mask: Mask) -> None:
         counts = self._selector_counts.counts(wanted)
         parts = [self._by_domain(counts, term) for term in shape.pod_affinity.required]
-        # The first pod of a group that only wants its own kind has to be able to start somewhere.
+        # The first pod of a group with affinity to itself may go to any domain.
         is_first = not any(sums.any() for sums, _ in parts) and wanted.matches(shape)
         for sums, domains in parts:
             if is_first:
                 sums[1:] = 1
-            topology.reject_by_presence(sums, domains, False, _NOT_NEAR, rows, mask)
+            topology.reject_by_presence(sums, domains, False, _AFFINITY, rows, mask)
 
     def _by_domain(self, counts: Counts, term: PodTerm) -> tuple[Ints, Domains]:
         column = self.cluster.nodes.label(term.topology_key)
         return topology.sum_by_domain(counts, column.ids, column.size), column.ids
 
-    def _stances_towards(
-        self, shape: Shape, index: SelectorIndex[_ExistingPodTerm]
-    ) -> list[_ExistingPodTerm]:
+    def _terms_matching(self, shape: Shape, index: SelectorIndex[_ExistingPodTerm]) -> list[_ExistingPodTerm]:
         if not index:
             return []
         namespace = shape.namespace
         labels = self.cluster.store.namespace_labels(namespace)
         return [
-            stance
-            for stance in index.matching(namespace, shape.labels)
-            if namespace in stance.term.namespaces or stance.term.namespace_selector.matches(labels)
+            existing
+            for existing in index.matching(namespace, shape.labels)
+            if namespace in existing.term.namespaces or existing.term.namespace_selector.matches(labels)
         ]
 
     def _query(self, *terms: PodTerm) -> PodQuery:
@@ -201,7 +205,7 @@ class InterPodAffinity(Plugin[InterPodAffinityArgs]):
         return PodQuery(selector, reduce(and_, scopes) if scopes else None, counts_terminating=True)
 
 
-def _stances(shape: Shape) -> Iterator[_ExistingPodTerm]:
+def _terms_of(shape: Shape) -> Iterator[_ExistingPodTerm]:
     affinity = shape.pod_affinity
     if affinity is not NO_POD_AFFINITY:
         yield from (_ExistingPodTerm(term, forbids=True) for term in affinity.forbidden)

@@ -28,6 +28,8 @@ _MISMATCH = Reason("node(s) didn't match Pod's node affinity/selector", code="No
 
 
 class NodeAffinityArgs(Settings):
+    """The node affinity that the profile adds to every pod."""
+
     added_affinity: dict[str, Any] = Field(default_factory=dict)
 
     @cached_property
@@ -45,6 +47,8 @@ class NodeAffinityArgs(Settings):
 
 
 class NodeAffinityAdvisor(Advisor["NodeAffinity"]):
+    """Suggests labelling the node, or removing the pod's selector or affinity."""
+
     def detail(self, case: AdviceContext) -> str:
         return "" if case.row is None else labels.describe(self._unmet(case), case.node)
 
@@ -74,6 +78,8 @@ class NodeAffinityAdvisor(Advisor["NodeAffinity"]):
 
 
 class NodeAffinity(Plugin[NodeAffinityArgs]):
+    """Filters and scores nodes by the pod's node selector and node affinity."""
+
     name = "NodeAffinity"
     advisor = NodeAffinityAdvisor
     points = FILTERING | SCORING
@@ -94,13 +100,13 @@ class NodeAffinity(Plugin[NodeAffinityArgs]):
         enforced, own = self.args.added.required, shape.node_affinity.required
         if enforced is None:
             return None if own is None else self.only(nodes.matching(own), _MISMATCH)
-        verdicts = np.zeros(nodes.capacity, np.uint32)
+        mask = np.zeros(nodes.capacity, np.uint32)
         if own is not None:
-            verdicts[~nodes.matching(own)] = 2
-        verdicts[~nodes.matching(enforced)] = 1
+            mask[~nodes.matching(own)] = 2
+        mask[~nodes.matching(enforced)] = 1
 
         def check(rows: Rows) -> Mask:
-            return verdicts.take(rows)
+            return mask.take(rows)
 
         return Filter((_ENFORCED, _MISMATCH), check)
 

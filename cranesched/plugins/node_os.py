@@ -7,13 +7,15 @@ from cranesched.api.shape import Shape
 from cranesched.framework.advice.base import AdviceContext, Advisor, CandidateFix
 from cranesched.framework.advice.changes import patch_pod
 from cranesched.framework.diagnosis import Reason
-from cranesched.framework.plugin import ExtensionPoint, NoArgs, Plugin
+from cranesched.framework.plugin import NoArgs, Plugin
 from cranesched.framework.rules import Filter
 
 _OTHER_OS = Reason("node(s) didn't match the pod's operating system", code="OperatingSystemMismatch")
 
 
 class NodeOSAdvisor(Advisor["NodeOS"]):
+    """Suggests removing the pod's `spec.os`."""
+
     def detail(self, case: AdviceContext) -> str:
         assert case.shape.spec.os
         return f"the pod is for {case.shape.spec.os.name}"
@@ -24,9 +26,10 @@ class NodeOSAdvisor(Advisor["NodeOS"]):
 
 
 class NodeOS(Plugin[NoArgs]):
+    """Rejects nodes whose operating system is not the one in `spec.os`."""
+
     name = "NodeOS"
     advisor = NodeOSAdvisor
-    points = frozenset({ExtensionPoint.FILTER})
 
     def filter(self, shape: Shape) -> Filter | None:
         if shape.spec.os is None:

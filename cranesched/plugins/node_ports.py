@@ -33,6 +33,8 @@ _Port = tuple[str, int, str | None]
 
 
 class PortTracker(Tracker):
+    """Counts the pods that use each host port on each node."""
+
     def __init__(self, nodes: NodeTable) -> None:
         super().__init__(nodes)
         self.users: SparseCounts[_Port] = SparseCounts(nodes)
@@ -53,6 +55,8 @@ class PortTracker(Tracker):
 
 
 class PortAdvisor(Advisor["NodePorts"]):
+    """Names the pod that holds a host port, and suggests a free one."""
+
     def detail(self, case: AdviceContext) -> str:
         return ", ".join(f"port {number} is held by {name}" for number, name in self._taken(case).items())
 
@@ -96,28 +100,30 @@ class PortAdvisor(Advisor["NodePorts"]):
 
 
 class NodePorts(Plugin[NoArgs]):
+    """Rejects nodes on which one of the pod's host ports is in use."""
+
     name = "NodePorts"
     advisor = PortAdvisor
     points = FILTERING
 
     def filter(self, shape: Shape) -> Filter | None:
-        rivals = {
-            (protocol, number, rival)
+        conflicts = {
+            (protocol, number, conflicting)
             for protocol, number, address in host_ports(shape.spec)
-            for rival in ((None,) if address == _WILDCARD else (address, _WILDCARD))
+            for conflicting in ((None,) if address == _WILDCARD else (address, _WILDCARD))
         }
-        if not rivals:
+        if not conflicts:
             return None
         users = self.cluster.tracker(PortTracker).users
 
         def check(rows: Rows) -> Mask:
             mask = np.zeros(len(rows), np.uint32)
-            for port in rivals:
+            for port in conflicts:
                 if port in users:
                     mask |= users.array(port).take(rows) > 0
             return mask
 
-        numbers = {port[:2] for port in rivals}
+        numbers = {port[:2] for port in conflicts}
         return Filter((_TAKEN,), check, lambda other: any(p[:2] in numbers for p in host_ports(other.spec)))
 
 

@@ -41,11 +41,15 @@ _OWN_BITS = 30
 
 
 class ShapePoint(Settings):
+    """The score at one level of utilization."""
+
     utilization: int = Field(default=0, ge=0, le=100)
     score: int = Field(default=0, ge=0, le=10)
 
 
 class CapacityRatio(Settings):
+    """The curve from utilization to score, for RequestedToCapacityRatio."""
+
     shape: tuple[ShapePoint, ...]
 
     @field_validator("shape")
@@ -67,6 +71,8 @@ class CapacityRatio(Settings):
 
 
 class ScoringStrategy(Settings):
+    """How nodes are scored, and by which resources."""
+
     type: Literal["LeastAllocated", "MostAllocated", "RequestedToCapacityRatio"]
     resources: tuple[ResourceWeight, ...] = ()
     requested_to_capacity_ratio: CapacityRatio | None = None
@@ -79,6 +85,8 @@ class ScoringStrategy(Settings):
 
 
 class NodeResourcesFitArgs(Settings):
+    """The resources that the filter ignores, and the scoring strategy."""
+
     ignored_resources: tuple[str, ...] = ()
     ignored_resource_groups: tuple[str, ...] = ()
     scoring_strategy: ScoringStrategy = Field(default_factory=lambda: ScoringStrategy(type="LeastAllocated"))
@@ -92,6 +100,8 @@ class NodeResourcesFitArgs(Settings):
 
 
 class FitAdvisor(Advisor["NodeResourcesFit"]):
+    """Says how much of a resource a node lacks, and suggests a smaller request."""
+
     def shortage(self, case: AdviceContext) -> Shortage | None:
         if not (resource := case.failure.subject):
             return None
@@ -113,6 +123,8 @@ class FitAdvisor(Advisor["NodeResourcesFit"]):
 
 
 class NodeResourcesFit(Plugin[NodeResourcesFitArgs]):
+    """Rejects nodes that lack a requested resource, and scores the rest by allocation."""
+
     name = "NodeResourcesFit"
     advisor = FitAdvisor
     points = FILTERING | SCORING

@@ -9,13 +9,15 @@ from cranesched.api.shape import Shape
 from cranesched.framework.advice.base import AdviceContext, Advisor, CandidateFix
 from cranesched.framework.advice.changes import patch_node
 from cranesched.framework.diagnosis import Reason
-from cranesched.framework.plugin import ExtensionPoint, NoArgs, Plugin
+from cranesched.framework.plugin import NoArgs, Plugin
 from cranesched.framework.rules import Filter
 
 _CORDONED = Reason("node(s) were unschedulable", code="NodeCordoned")
 
 
 class CordonAdvisor(Advisor["NodeUnschedulable"]):
+    """Suggests uncordoning the node."""
+
     def detail(self, case: AdviceContext) -> str:
         return "the node is cordoned"
 
@@ -28,9 +30,10 @@ class CordonAdvisor(Advisor["NodeUnschedulable"]):
 
 
 class NodeUnschedulable(Plugin[NoArgs]):
+    """Rejects cordoned nodes, unless the pod tolerates the cordon's taint."""
+
     name = "NodeUnschedulable"
     advisor = CordonAdvisor
-    points = frozenset({ExtensionPoint.FILTER})
 
     def filter(self, shape: Shape) -> Filter | None:
         if tolerates(shape.spec.tolerations, CORDON):

@@ -42,6 +42,8 @@ _REASONS = (
 
 
 class PodTopologySpreadArgs(Settings):
+    """The constraints for pods that have none of their own."""
+
     defaulting_type: Literal["System", "List"] = "System"
     default_constraints: tuple[dict[str, Any], ...] = ()
 
@@ -83,6 +85,8 @@ class _Layout(NamedTuple):
 
 
 class SpreadAdvisor(Advisor["PodTopologySpread"]):
+    """Suggests a higher `maxSkew`, or making a constraint a preference."""
+
     def detail(self, case: AdviceContext) -> str:
         hard, labels = _hard(case.pod).values(), case.node.labels
         if case.failure.code == "SpreadLabelMissing":
@@ -108,6 +112,8 @@ class SpreadAdvisor(Advisor["PodTopologySpread"]):
 
 
 class PodTopologySpread(Plugin[PodTopologySpreadArgs]):
+    """Filters and scores nodes by the pod's topology spread constraints."""
+
     name = "PodTopologySpread"
     advisor = SpreadAdvisor
     points = FILTERING | SCORING

@@ -1,4 +1,4 @@
-"""Makes scheduling agree with the descheduler, or a moved pod would go straight back."""
+"""Keeps the scheduler from undoing the descheduler's moves."""
 
 from collections import Counter
 from collections.abc import Iterable
@@ -30,7 +30,7 @@ REASONS = (
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class MoveReservation(Reservation):
-    """The target of a move. It steers the replacement and counts in other moves, but keeps no pod away."""
+    """The target node of a move. It attracts the replacement pod, and keeps no other pod away."""
 
     # On the target.
     replacement: Pod
@@ -52,7 +52,7 @@ def awaited_replacement(cluster: Cluster, workload: WorkloadKey) -> Pod | None:
 
 
 class RelocationTracker(Tracker):
-    """Workloads are top-level ones, so that a Deployment's ReplicaSets count as one. Nodes go by name."""
+    """Tracks each top-level workload's pods, and the nodes that pods are being moved off."""
 
     def __init__(self, nodes: NodeTable) -> None:
         super().__init__(nodes)
@@ -132,6 +132,8 @@ class Relocation(_MovesPlugin):
 
 
 class EmptiedNodesLast(_MovesPlugin):
+    """Ranks nodes that the descheduler is emptying, or has emptied, last."""
+
     name = "EmptiedNodesLast"
     points = SCORING
 

@@ -14,7 +14,7 @@ from cranesched.framework.advice.base import (
     Shortage,
 )
 from cranesched.framework.diagnosis import Reason
-from cranesched.framework.plugin import ExtensionPoint, NoArgs, Plugin
+from cranesched.framework.plugin import NoArgs, Plugin
 from cranesched.framework.rules import Filter
 from cranesched.kernels.arrays import Ints, Mask, Rows
 
@@ -27,6 +27,8 @@ _EXHAUSTED = -1
 
 
 class PodIpTracker(Tracker):
+    """Tracks each node's pod IP limit and how many are in use."""
+
     def __init__(self, nodes: NodeTable) -> None:
         super().__init__(nodes)
         self.used: Ints = np.zeros(nodes.capacity, np.int64)
@@ -57,6 +59,8 @@ class PodIpTracker(Tracker):
 
 
 class AddressAdvisor(Advisor["RemainingIPs"]):
+    """Reports that a node is short of pod IPs."""
+
     def shortage(self, case: AdviceContext) -> Shortage | None:
         tracker = case.cluster.tracker(PodIpTracker)
         free = int(tracker.limits[case.row] - tracker.used[case.row])
@@ -64,9 +68,10 @@ class AddressAdvisor(Advisor["RemainingIPs"]):
 
 
 class RemainingIPs(Plugin[NoArgs]):
+    """Rejects nodes that have no pod IP left."""
+
     name = "RemainingIPs"
     advisor = AddressAdvisor
-    points = frozenset({ExtensionPoint.FILTER})
 
     def filter(self, shape: Shape) -> Filter | None:
         tracker = self.cluster.tracker(PodIpTracker)

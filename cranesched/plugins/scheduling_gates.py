@@ -10,6 +10,8 @@ from cranesched.framework.plugin import NoArgs, Plugin
 
 
 class GateAdvisor(Advisor["SchedulingGates"]):
+    """Names the pod's scheduling gates, and suggests removing them."""
+
     def detail(self, case: AdviceContext) -> str:
         return f"it has {self._gates(case)}"
 
@@ -23,6 +25,8 @@ class GateAdvisor(Advisor["SchedulingGates"]):
 
 
 class SchedulingGates(Plugin[NoArgs]):
+    """Keeps a pod out of the queue while it has scheduling gates."""
+
     name = "SchedulingGates"
     advisor = GateAdvisor
 

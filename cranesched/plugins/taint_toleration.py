@@ -24,11 +24,13 @@ _TAINTED = Reason("node(s) had untolerated taint(s)", code="UntoleratedTaint")
 
 
 class TaintAdvisor(Advisor["TaintToleration"]):
+    """Suggests tolerating the node's taints, or removing them."""
+
     def detail(self, case: AdviceContext) -> str:
-        return f"the pod does not tolerate {_names(self._barring(case))}"
+        return f"the pod does not tolerate {_names(self._untolerated(case))}"
 
     def fixes(self, case: AdviceContext) -> Iterator[CandidateFix]:
-        taints, node = self._barring(case), case.node
+        taints, node = self._untolerated(case), case.node
         if any(is_passing(taint) or taint.key in _CONTROL_PLANE for taint in taints.values()):
             return
         what = f"the taint{'s' * (len(taints) > 1)} {_names(taints)}"
@@ -52,12 +54,14 @@ class TaintAdvisor(Advisor["TaintToleration"]):
         ]
         yield patch_node(node, f"Remove {what} from node {node.name}", patch, cost=3.5)
 
-    def _barring(self, case: AdviceContext) -> dict[int, wire.Taint]:
+    def _untolerated(self, case: AdviceContext) -> dict[int, wire.Taint]:
         tolerations = case.shape.spec.tolerations
         return {index: one for index, one in enumerate(case.node.taints) if is_barred(tolerations, [one])}
 
 
 class TaintToleration(Plugin[NoArgs]):
+    """Filters and scores nodes by the taints that the pod does not tolerate."""
+
     name = "TaintToleration"
     advisor = TaintAdvisor
     points = SCORING | {ExtensionPoint.FILTER}
@@ -84,13 +88,13 @@ class TaintToleration(Plugin[NoArgs]):
 
     def _scorer(self, tolerations: tuple[wire.Toleration, ...]) -> Scorer:
         column = self.cluster.nodes.taints()
-        objections = [
+        untolerated = [
             sum(taint.effect == "PreferNoSchedule" and not tolerates(tolerations, taint) for taint in taints)
             for taints in column.id_of
         ]
-        if not any(objections):
+        if not any(untolerated):
             return Uniform(100)
-        raw = np.array([0, *objections], np.int64).take(column.ids)
+        raw = np.array([0, *untolerated], np.int64).take(column.ids)
         return lambda rows, weight, totals: selection.add_share_of_highest(raw, True, rows, weight, totals)
 
 

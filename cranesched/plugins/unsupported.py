@@ -1,4 +1,4 @@
-"""A pod that needs something that is not built stays Pending and says so."""
+"""A pod that needs an unsupported feature stays Pending, with the reason."""
 
 from collections.abc import Iterator
 
@@ -29,6 +29,8 @@ def unsupported(feature: str, asked_by: str) -> Diagnosis:
 
 
 class UnsupportedAdvisor(Advisor["UnsupportedFeatures"]):
+    """Suggests removing the annotation that asks for the feature."""
+
     def fixes(self, case: AdviceContext) -> Iterator[CandidateFix]:
         yield from unmark_pod(case.pod, NETWORK_TOPOLOGY, effect="and do without that feature")
 

@@ -118,7 +118,7 @@ def view(core, probes):
             for name, row in nodes.row_of.items()
         },
         {
-            name: (table.has_doubtful_pool(row), table.count_by_row(table.is_free)[row])
+            name: (table.has_invalid_pool(row), table.count_by_row(table.is_free)[row])
             for name, row in nodes.row_of.items()
         },
         ledger._holders,

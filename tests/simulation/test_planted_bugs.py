@@ -60,7 +60,7 @@ BUGS = [
     (gpu_share, "gpu_allocation_for", first_cards_whatever_is_free, 2, "but card"),
     (resource_policy, "_pool", one_pod_more, 11, "in units is over its max of pods"),
     (QuotaResolver, "leaf_of", gangs_go_uncharged, 2, "but quota"),
-    (InterPodAffinity, "_stances_towards", ignores_the_terms_of_placed_pods, 5, "must keep away from"),
+    (InterPodAffinity, "_terms_matching", ignores_the_terms_of_placed_pods, 5, "must keep away from"),
     (limits, "_over_limit", never_over_the_limit, 5, "the node may attach"),
     (PortTracker, "remove", does_nothing, 0, "after a fresh start"),
     (units, "_need", one_member_short, 0, "of its gang's"),

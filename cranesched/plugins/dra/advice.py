@@ -16,6 +16,8 @@ from cranesched.plugins.dra.claim_requests import claim_requests_of
 
 
 class DeviceAdvisor(Advisor[AnyPlugin]):
+    """Lists the pod's unallocated device requests, and suggests asking for fewer."""
+
     def detail(self, case: AdviceContext) -> str:
         return "; ".join(
             f"claim {claim.id.name} needs {option.count or 'all'} of class {option.class_name}"
@@ -30,7 +32,7 @@ class DeviceAdvisor(Advisor[AnyPlugin]):
     def _requests(
         self, case: AdviceContext
     ) -> Iterator[tuple[device_claims.Claim, int, device_claims.Option]]:
-        """Those that are yet to be met, and have no alternatives."""
+        """The unallocated requests that have no alternatives."""
         needs = claim_requests_of(case.shape, case.cluster.store)
         if case.failure.code == "DevicesUnavailable" and not isinstance(needs, Diagnosis):
             for claim in (need.claim for need in needs if need.claim.allocation is None):

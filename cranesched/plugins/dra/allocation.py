@@ -27,11 +27,11 @@ def new_share(need: ClaimRequest, picks: Sequence[Pick]) -> Share:
     return Share(need.claim.id, allocation_from_wire(allocation), msgspec.json.encode(document))
 
 
-def _node_selector(reaches: list[NodeTopology]) -> wire.NodeSelector | None:
-    if name := next((reach.node_name for reach in reaches if reach.node_name), None):
+def _node_selector(topologies: list[NodeTopology]) -> wire.NodeSelector | None:
+    if name := next((topology.node_name for topology in topologies if topology.node_name), None):
         by_name = wire.Expression("metadata.name", "In", (name,))
         return wire.NodeSelector((wire.NodeSelectorTerm(match_fields=(by_name,)),))
-    terms = [reach.term for reach in reaches if reach.term is not None]
+    terms = [topology.term for topology in topologies if topology.term is not None]
     merged = wire.NodeSelectorTerm(
         tuple(dict.fromkeys(one for term in terms for one in term.match_expressions)),
         tuple(dict.fromkeys(one for term in terms for one in term.match_fields)),

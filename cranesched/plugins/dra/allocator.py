@@ -1,4 +1,4 @@
-"""Whether nodes have the devices for some unallocated claims, and which those are."""
+"""Finds devices for unallocated claims on each node."""
 
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -13,38 +13,42 @@ from cranesched.framework.diagnosis import Diagnosis, UnschedulableError
 from cranesched.kernels.arrays import Flags, Rows
 from cranesched.plugins.dra.claim_requests import ClaimRequest
 from cranesched.plugins.dra.search import OutOfStepsError, Pick, Search
-from cranesched.plugins.dra.selection import Matches, Selecting, Selection, TooCostlyError
-from cranesched.plugins.dra.state.devices import DeviceTable, Notes
+from cranesched.plugins.dra.selection import Matches, Selection, SelectorEvaluator, TooCostlyError
+from cranesched.plugins.dra.state.devices import DeviceTable, Results
 
 TIMED_OUT = "timed out trying to allocate devices"
-# What one attempt may spend over all nodes. Results are kept, so the next attempt gets further.
+# Steps that one attempt may take over all nodes. Results are cached, so the next gets further.
 _SELECTOR_STEPS = 250_000
 _SEARCH_STEPS = 400_000
-# Such a selector gets through any cluster in a few attempts, so they follow each other at once.
+# An attempt that ran out of steps on a selector this cheap is retried at once.
 _CHEAP_SELECTOR_STEPS = 200
-# Other attempts that ran out are this far apart, which leaves nearly all the time to other pods.
+# Other such attempts are retried after this long, which leaves time for other pods.
 _PAUSE_S = 10.0
 
 
 class AllocationResult(IntEnum):
+    """The outcome of a search for devices on one node."""
+
     UNKNOWN = 0
     FITS = 1
     LACKS_DEVICES = 2
     OUT_OF_STEPS = 3
-    POOL_IN_DOUBT = 4
+    POOL_INVALID = 4
     NEEDS_ALPHA_FEATURE = 5
 
 
 class DeviceAllocator:
+    """Searches nodes for devices that satisfy claims, within a limit of steps for each attempt."""
+
     def __init__(self, table: DeviceTable, steps_per_node: int, now_s: Callable[[], float]) -> None:
         self._table, self._now_s = table, now_s
         self._steps_per_node = min(steps_per_node or _SEARCH_STEPS, _SEARCH_STEPS)
-        self._selecting = Selecting(table, _SELECTOR_STEPS)
+        self._selectors = SelectorEvaluator(table, _SELECTOR_STEPS)
         self._steps = 0
 
     def begin_attempt(self) -> None:
         self._steps = 0
-        self._selecting.begin_attempt()
+        self._selectors.begin_attempt()
 
     def may_fit(self, needs: Sequence[ClaimRequest], rows: Rows) -> Flags:
         """False where too few devices are left that could match. It runs no selector."""
@@ -53,8 +57,8 @@ class DeviceAllocator:
         alike: Counter[Selection] = Counter()
 
         @cache
-        def supply(selection: Selection, is_admin: bool) -> np.ndarray:
-            possible = self._selecting.possible(selection)
+        def available(selection: Selection, is_admin: bool) -> np.ndarray:
+            possible = self._selectors.possible(selection)
             return table.count_by_row(possible if is_admin else possible & table.is_free).take(rows)
 
         for need in needs:
@@ -63,31 +67,31 @@ class DeviceAllocator:
                     alike[need.selections[options[0]]] += options[0].count or 1
                 else:
                     enough &= np.logical_or.reduce(
-                        [supply(need.selections[one], one.is_admin) >= (one.count or 1) for one in options]
+                        [available(need.selections[one], one.is_admin) >= (one.count or 1) for one in options]
                     )
         for selection, count in alike.items():
-            enough &= supply(selection, False) >= count
+            enough &= available(selection, False) >= count
         return enough
 
-    def findings(self, needs: Sequence[ClaimRequest], rows: Rows) -> Notes:
-        """Searches only the nodes whose devices have changed since like claims were last tried there."""
-        topic = self._steps_per_node, *((need.claim.requests, *need.selections.values()) for need in needs)
-        known = self._table.findings(topic)
+    def results_by_row(self, needs: Sequence[ClaimRequest], rows: Rows) -> Results:
+        """Searches only the nodes whose devices have changed since equal claims were last tried."""
+        key = self._steps_per_node, *((need.claim.requests, *need.selections.values()) for need in needs)
+        known = self._table.results_by_row(key)
         for row in rows[known.take(rows) == 0].tolist():
             if self._steps >= _SEARCH_STEPS:
                 retry_at_s = self._now_s() + _PAUSE_S
-                raise self._giving_up(Diagnosis(TIMED_OUT, retry_at_s=retry_at_s, code="DeviceSearchTooLong"))
+                raise self._abort(Diagnosis(TIMED_OUT, retry_at_s=retry_at_s, code="DeviceSearchTooLong"))
             outcome = self.search(needs, row)
             known[row] = outcome if isinstance(outcome, AllocationResult) else AllocationResult.FITS
         return known.take(rows)
 
     def search(self, needs: Sequence[ClaimRequest], row: int) -> tuple[Pick, ...] | AllocationResult:
-        """Raises RefusedError if a selector fails."""
+        """Raises UnschedulableError if a selector fails."""
         table = self._table
         # Equal options have equal selections, so any of their claims will do.
         need_of = {option: need for need in needs for option in need.selections}
-        if any(option.count is None for option in need_of) and table.has_doubtful_pool(row):
-            return AllocationResult.POOL_IN_DOUBT
+        if any(option.count is None for option in need_of) and table.has_invalid_pool(row):
+            return AllocationResult.POOL_INVALID
         slots = table.slots_on(row)
         free = [slot for slot, is_free in zip(slots, table.is_free[slots].tolist(), strict=True) if is_free]
         matches: dict[Option, Matches] = {}
@@ -120,7 +124,7 @@ class DeviceAllocator:
         for option in search.tried:
             # A first fit may end before it comes to the device that a selector fails on. No other result can.
             if (error := matches[option].error) and (option not in chosen or option.count is None):
-                raise self._giving_up(
+                raise self._abort(
                     Diagnosis(
                         f"{need_of[option].about(option)}: {error}", is_error=True, code="DeviceClaimInvalid"
                     )
@@ -133,14 +137,14 @@ class DeviceAllocator:
 
     def _matches(self, need: ClaimRequest, option: Option, slots: list[int]) -> Matches:
         try:
-            return self._selecting.among(need.selections[option], slots)
+            return self._selectors.among(need.selections[option], slots)
         except TooCostlyError as error:
             why = f"{need.about(option)}: {error.selector}: too costly to run on every device in one attempt"
             retry_at_s = 0.0 if error.steps_per_device <= _CHEAP_SELECTOR_STEPS else self._now_s() + _PAUSE_S
-            raise self._giving_up(
+            raise self._abort(
                 Diagnosis(why, is_error=True, retry_at_s=retry_at_s, code="DeviceSearchTooLong")
             ) from None
 
-    def _giving_up(self, refusal: Diagnosis) -> UnschedulableError:
+    def _abort(self, diagnosis: Diagnosis) -> UnschedulableError:
         self.begin_attempt()
-        return UnschedulableError(refusal)
+        return UnschedulableError(diagnosis)

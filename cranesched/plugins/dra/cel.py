@@ -27,15 +27,17 @@ _STATUS_CODE = re.compile(r"^[A-Z_]+: (ERROR: <input>:)?| \[[A-Z_]+\]$")
 
 
 class Program:
+    """A compiled CEL selector, with an estimate of its cost."""
+
     def __init__(self, expression: str) -> None:
         self.expression = expression
         self.steps = _estimated_steps(expression)
         # Why it does not compile.
-        self.fault: str | None = None
+        self.compile_error: str | None = None
         try:
             self._compiled = _environment().compile(expression)
         except RuntimeError as error:
-            self.fault = _plain(str(error))
+            self.compile_error = _plain(str(error))
         # Kubernetes gives an empty map for any unknown domain. Here those that are named get one.
         self._domains = set(_INDEXED.findall(expression)) - set(_TESTED.findall(expression))
         reads = _READ.findall(expression)
@@ -53,7 +55,7 @@ class Program:
         ]
 
     def run(self, device: Device) -> bool | str:
-        """The result, or what went wrong."""
+        """The result, or an error message."""
         try:
             value = {
                 "driver": device.id.driver,

@@ -15,6 +15,8 @@ WAITING_FOR_CLAIM = "WaitingForResourceClaim"
 
 
 class ClaimRequest(NamedTuple):
+    """One of a pod's claims, with the device classes and selectors of its requests."""
+
     claim: Claim
     # These two are empty if the claim is allocated.
     classes: dict[str, DeviceClass]
@@ -31,7 +33,7 @@ def claim_requests_of(shape: Shape, store: ObjectStore) -> list[ClaimRequest] | 
         if isinstance(claim, str):
             return forbidden(store, CLAIM) or _wait(claim, store)
         if claim is not None:
-            need = _need(claim, store)
+            need = _claim_request(claim, store)
             if isinstance(need, Diagnosis):
                 return need
             needs[claim.id.name] = need
@@ -69,12 +71,12 @@ def _wait(why: str, store: ObjectStore) -> Diagnosis:
     return Diagnosis(why, reason=WAITING_FOR_CLAIM, code="DeviceClaimMissing")
 
 
-def _need(claim: Claim, store: ObjectStore) -> ClaimRequest | Diagnosis:
+def _claim_request(claim: Claim, store: ObjectStore) -> ClaimRequest | Diagnosis:
     need = ClaimRequest(claim, {}, {})
     if claim.allocation is not None:
         return need
-    if refusal := forbidden(store, DEVICE_CLASS, SLICE):
-        return refusal
+    if diagnosis := forbidden(store, DEVICE_CLASS, SLICE):
+        return diagnosis
     if claim.fault:
         return Diagnosis(f"claim {claim.id}: {claim.fault}", is_error=True, code="DeviceClaimInvalid")
     for option in (option for options in claim.requests for option in options):
@@ -86,6 +88,6 @@ def _need(claim: Claim, store: ObjectStore) -> ClaimRequest | Diagnosis:
             )
         need.classes[option.class_name] = found
         selection = need.selections[option] = Selection(option.class_name, found.selectors, option.selectors)
-        if fault := selection.fault():
-            return Diagnosis(f"{need.about(option)}: {fault}", is_error=True, code="DeviceClaimInvalid")
+        if error := selection.compile_error():
+            return Diagnosis(f"{need.about(option)}: {error}", is_error=True, code="DeviceClaimInvalid")
     return need

@@ -1,4 +1,4 @@
-"""The writes to a claim: reserving it for a pod, taking that back, and freeing its devices."""
+"""The writes to a claim: reserve it for a pod, unreserve it, and deallocate it."""
 
 from typing import Any
 
@@ -32,11 +32,11 @@ class _ClaimEdit(Edit):
         return claim.version if claim else ""
 
     def _consumers(self, claim: Claim, share: Share) -> dict[str, schema.Consumer]:
-        """With every pod that is about to be bound, so that a whole gang takes one write."""
+        """The claim's consumers plus its assumed pods, so that a whole gang takes one write."""
         coming = {
-            uid: schema.Consumer("pods", sharer.pod_name, uid)
-            for uid, sharer in self._tracker.sharers(claim.id).items()
-            if sharer.share.allocation == share.allocation
+            uid: schema.Consumer("pods", assumed.pod_name, uid)
+            for uid, assumed in self._tracker.assumed_consumers(claim.id).items()
+            if assumed.share.allocation == share.allocation
         }
         return {consumer.uid: consumer for consumer in claim.consumers} | coming
 
@@ -45,6 +45,8 @@ class _ClaimEdit(Edit):
 
 
 class Reserve(_ClaimEdit):
+    """Writes a claim's allocation, and adds the pod to its `reservedFor`."""
+
     def __init__(self, cluster: Cluster, share: Share, pod: Pod) -> None:
         super().__init__(cluster, share.claim, pod)
         self._share = share
@@ -61,7 +63,7 @@ class Reserve(_ClaimEdit):
                 return None
         elif share.document is None:
             raise EditError(f"claim {self._id} got deallocated in the meantime")
-        elif device := next(self._tracker.contested(share), None):
+        elif device := next(self._tracker.conflicts(share), None):
             raise EditError(
                 f"claim {self._id}: device {'/'.join(device)} was taken or removed in the meantime"
             )
@@ -79,7 +81,7 @@ class Reserve(_ClaimEdit):
 
 
 class Unreserve(_ClaimEdit):
-    """Never leaves the claim allocated to nobody, since then no controller would free it."""
+    """Removes the pod from `reservedFor`. With no pod left it deallocates, since no controller would."""
 
     def draft(self) -> VersionedPatch | None:
         claim = self._tracker.claim(self._id)
@@ -103,9 +105,9 @@ class Deallocate(_ClaimEdit):
 
     def draft(self) -> VersionedPatch | None:
         cluster, claim, group = self._cluster, self._tracker.claim(self._id), self._pod.shape.group
-        if claim is None or claim.allocation != self._allocation or self._tracker.sharers(self._id):
+        if claim is None or claim.allocation != self._allocation or self._tracker.assumed_consumers(self._id):
             return None
-        # A gang's members would otherwise hold each other to a claim that an earlier leader reserved.
+        # Pending members of the pod's gang do not count: an earlier leader may have reserved it for them.
         members = (
             {pod.uid for pod in (*cluster.groups.placed(group), *cluster.groups.pending(group))}
             if group

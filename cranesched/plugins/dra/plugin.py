@@ -30,10 +30,14 @@ _STEPS_PER_S = 2000
 
 
 class DynamicResourcesArgs(Settings):
+    """The limit on the search for devices on one node."""
+
     filter_timeout: Duration = 10.0
 
 
 class DynamicResources(Plugin[DynamicResourcesArgs]):
+    """Rejects nodes that cannot satisfy the pod's ResourceClaims, and allocates their devices."""
+
     name = "DynamicResources"
     advisor = DeviceAdvisor
     points = FILTERING | {
@@ -51,22 +55,22 @@ class DynamicResources(Plugin[DynamicResourcesArgs]):
         return "has resource claims" if shape.spec.resource_claims else None
 
     def pre_filter(self, shape: Shape) -> Filter | Diagnosis | None:
-        """A search runs last wherever it comes from, which leaves `filter` for the cheap part."""
+        """Returns the search, which runs after all other filters. `filter` has the cheap check."""
         rules = self._rules(shape)
         return Filter(REASONS, rules.search, is_search=True) if isinstance(rules, ClaimRules) else rules
 
     def filter(self, shape: Shape) -> Filter | None:
         rules = self._rules(shape)
         if isinstance(rules, Diagnosis):  # Only with preFilter switched off.
-            refusal = rules
+            diagnosis = rules
 
             def refuse(_: object) -> None:
-                raise UnschedulableError(refusal)
+                raise UnschedulableError(diagnosis)
 
             return Filter((), refuse)
         if rules is None:
             return None
-        return Filter(REASONS, rules.screen, allocator=Allocator(rules.choose, self._confirm))
+        return Filter(REASONS, rules.quick_check, allocator=Allocator(rules.choose, self._confirm))
 
     def rank(self, shape: Shape) -> Rank | None:
         if shape.group is None or not shape.spec.resource_claims:
@@ -98,7 +102,7 @@ class DynamicResources(Plugin[DynamicResourcesArgs]):
         return ()
 
     @cached_property
-    def _finder(self) -> DeviceAllocator:
+    def _allocator(self) -> DeviceAllocator:
         steps = ceil(max(self.args.filter_timeout, 0) * _STEPS_PER_S)
         return DeviceAllocator(self.cluster.tracker(ClaimTracker).table, steps, lambda: self.cluster.now_s)
 
@@ -109,7 +113,7 @@ class DynamicResources(Plugin[DynamicResourcesArgs]):
         if not needs:
             return None
         assert shape.claim_owner
-        return ClaimRules(needs, shape.claim_owner.uid, self.cluster.tracker(ClaimTracker), self._finder)
+        return ClaimRules(needs, shape.claim_owner.uid, self.cluster.tracker(ClaimTracker), self._allocator)
 
     def _confirm(self, pod: Pod) -> BindActions:
         allocation = pod.allocation(PodClaims)

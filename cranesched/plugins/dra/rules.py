@@ -13,7 +13,7 @@ from cranesched.plugins.dra.allocator import TIMED_OUT, AllocationResult, Device
 from cranesched.plugins.dra.claim_requests import WAITING_FOR_CLAIM, ClaimRequest
 from cranesched.plugins.dra.state.claims import ClaimTracker
 
-# None is resolvable: a device is freed when its claim is, which no eviction is sure to bring about.
+# None is resolvable: evicting a pod is not sure to free its claim's devices.
 REASONS = (
     Reason("cannot allocate all claims", code="DevicesUnavailable"),
     Reason("resourceclaim not available on the node", code="DeviceClaimElsewhere"),
@@ -24,71 +24,73 @@ REASONS = (
         code="DeviceFeatureUnsupported",
     ),
 )
-_CANNOT_ALLOCATE, _NOT_AVAILABLE, _TIMED_OUT, _POOL_IN_DOUBT, _ALPHA = (
+_CANNOT_ALLOCATE, _NOT_AVAILABLE, _TIMED_OUT, _POOL_INVALID, _ALPHA = (
     1 << bit for bit in range(len(REASONS))
 )
 _BITS = {
     AllocationResult.LACKS_DEVICES: _CANNOT_ALLOCATE,
     AllocationResult.OUT_OF_STEPS: _TIMED_OUT,
-    AllocationResult.POOL_IN_DOUBT: _POOL_IN_DOUBT,
+    AllocationResult.POOL_INVALID: _POOL_INVALID,
     AllocationResult.NEEDS_ALPHA_FEATURE: _ALPHA,
 }
-_BITS_BY_FINDING = np.array([_BITS.get(finding, 0) for finding in AllocationResult], np.uint32)
+_BITS_BY_RESULT = np.array([_BITS.get(result, 0) for result in AllocationResult], np.uint32)
 
 
 class ClaimRules:
-    """Which claims still need devices is asked each time, since another pod's trial may allocate one."""
+    """Filters nodes for one pod's claims. It caches nothing, since another pod may allocate one."""
 
     def __init__(
-        self, needs: list[ClaimRequest], pod_uid: str, tracker: ClaimTracker, finder: DeviceAllocator
+        self, needs: list[ClaimRequest], pod_uid: str, tracker: ClaimTracker, allocator: DeviceAllocator
     ) -> None:
         self._needs = needs
         self._pod_uid = pod_uid
         self._tracker = tracker
-        self._finder = finder
+        self._allocator = allocator
 
-    def screen(self, rows: Rows) -> Mask:
-        """By arrays alone."""
-        shares, unmet = self._split()
+    def quick_check(self, rows: Rows) -> Mask:
+        """Counts devices, without running a selector or a search."""
+        shares, unallocated = self._split()
         mask = np.zeros(len(rows), np.uint32)
-        # Trials look at one node at a time, for which the search is cheaper than counting every device.
+        # Preemption checks one node at a time, where searching is cheaper than counting every device.
         if len(rows) > 1:
-            self._finder.begin_attempt()
-            mask[~self._finder.may_fit(unmet, rows)] = _CANNOT_ALLOCATE
+            self._allocator.begin_attempt()
+            mask[~self._allocator.may_fit(unallocated, rows)] = _CANNOT_ALLOCATE
         for share in shares:
-            # A nominee's devices were chosen a while ago, and may since have gone to another claim.
-            if share.document and any(self._tracker.contested(share)):
+            # A nominated pod's devices were chosen earlier, and another claim may have them now.
+            if share.document and any(self._tracker.conflicts(share)):
                 mask[:] = _CANNOT_ALLOCATE
             elif share.allocation.terms is not None:
                 mask[~self._tracker.nodes.matching(share.allocation.terms).take(rows)] = _NOT_AVAILABLE
         return mask
 
     def search(self, rows: Rows) -> Mask | None:
-        _, unmet = self._split()
-        return _BITS_BY_FINDING.take(self._finder.findings(unmet, rows)) if unmet else None
+        _, unallocated = self._split()
+        return (
+            _BITS_BY_RESULT.take(self._allocator.results_by_row(unallocated, rows)) if unallocated else None
+        )
 
     def choose(self, pod: Pod, row: int) -> Pod:
-        shares, unmet = self._split()
-        if unmet:
-            outcome = self._finder.search(unmet, row)
+        shares, unallocated = self._split()
+        if unallocated:
+            outcome = self._allocator.search(unallocated, row)
             if isinstance(outcome, AllocationResult):
                 raise UnschedulableError(Diagnosis(REASONS[0].text, code=REASONS[0].code))
             picks = iter(outcome)
-            shares += [new_share(need, list(islice(picks, len(need.claim.requests)))) for need in unmet]
+            shares += [new_share(need, list(islice(picks, len(need.claim.requests)))) for need in unallocated]
         return pod.with_allocation(PodClaims(tuple(shares)))
 
     def _split(self) -> tuple[list[Share], list[ClaimRequest]]:
         """The shares in claims that have devices, and the claims that have none."""
-        shares, unmet = [], []
+        shares, unallocated = [], []
         for need in self._needs:
-            claim, sharers = need.claim, self._tracker.sharers(need.claim.id)
-            if len(claim.consumers) + len(sharers) >= MAX_CONSUMERS:
-                uids = {self._pod_uid, *sharers, *(consumer.uid for consumer in claim.consumers)}
+            claim, assumed_consumers = need.claim, self._tracker.assumed_consumers(need.claim.id)
+            if len(claim.consumers) + len(assumed_consumers) >= MAX_CONSUMERS:
+                uids = {self._pod_uid, *assumed_consumers, *(consumer.uid for consumer in claim.consumers)}
                 if len(uids) > MAX_CONSUMERS:
                     why = f"resourceclaim {claim.id} is in use by {MAX_CONSUMERS} pods, which is the limit"
                     raise UnschedulableError(Diagnosis(why, reason=WAITING_FOR_CLAIM, code="DeviceClaimFull"))
             if (share := self._tracker.share_in(claim)) is None:
-                unmet.append(need)
+                unallocated.append(need)
             else:
                 shares.append(share)
-        return shares, unmet
+        return shares, unallocated

@@ -13,16 +13,18 @@ _Bound = dict[int, Trait]
 
 
 class Pick(NamedTuple):
+    """The devices chosen for one request, and the option that they satisfy."""
+
     option: Option
     devices: tuple[Device, ...]
 
 
 class OutOfStepsError(Exception):
-    pass
+    """The search reached its limit of steps."""
 
 
 class _State(NamedTuple):
-    """After some of the requests have been met."""
+    """The search's state after some of the requests have been met."""
 
     picks: tuple[Pick, ...]
     used: frozenset[DeviceId]
@@ -31,16 +33,18 @@ class _State(NamedTuple):
 
 
 class Search:
+    """One backtracking search for the devices of several claims on one node."""
+
     def __init__(
         self, claims: Sequence[Sequence[Sequence[Option]]], candidates: Candidates, max_steps: int
     ) -> None:
         self.steps = 0
-        # The options that it came to, whatever became of them.
+        # Every option that was tried, whether or not it was met.
         self.tried: dict[Option, None] = {}
         self._requests = [(index == 0, options) for claim in claims for index, options in enumerate(claim)]
         self._candidates = candidates
         self._max_steps = max_steps
-        self._roles: dict[DeviceId, list[Hashable]] | None = None
+        self._equivalence_keys: dict[DeviceId, list[Hashable]] | None = None
 
     def run(self) -> tuple[Pick, ...] | None:
         """A pick for each request of each claim, in order. Raises OutOfStepsError."""
@@ -65,8 +69,8 @@ class Search:
             count = option.count or len(candidates)
             if not count or len(state.used_by_claim) + count > MAX_DEVICES:
                 continue
-            barred = state.used_by_claim if option.is_admin else state.used
-            left = [device for device in candidates if device.id not in barred]
+            taken = state.used_by_claim if option.is_admin else state.used
+            left = [device for device in candidates if device.id not in taken]
             for devices, bound in self._combinations(option, left, 0, count, state.bound, state.used):
                 ids = {device.id for device in devices}
                 picks = (*state.picks, Pick(option, devices))
@@ -88,25 +92,25 @@ class Search:
         for index in range(start, len(left) - count + 1):
             device = left[index]
             self._spend(1)
-            # Trying a twin of a device that led nowhere is what makes the plain search exponential.
-            if failed and self._role(device, used) in failed:
+            # Skip a device that is equivalent to one that failed, or the search is exponential.
+            if failed and self._equivalence_key(device, used) in failed:
                 continue
             if (tighter := _bind(option, device, bound)) is not None:
                 for rest, final in self._combinations(option, left, index + 1, count - 1, tighter, used):
                     yield (device, *rest), final
-                failed.add(self._role(device, used))
+                failed.add(self._equivalence_key(device, used))
 
-    def _role(self, device: Device, used: frozenset[DeviceId]) -> Hashable:
+    def _equivalence_key(self, device: Device, used: frozenset[DeviceId]) -> Hashable:
         """Equal for two devices that no request or constraint can tell apart."""
-        if self._roles is None:
-            self._roles = {}
+        if self._equivalence_keys is None:
+            self._equivalence_keys = {}
             for number, option in enumerate(one for _, options in self._requests for one in options):
                 candidates = self._candidates(option)
                 self._spend(len(candidates) // 2)
                 for one in candidates:
                     traits = [one.attributes.get(name) for _, name in option.matches]
-                    self._roles.setdefault(one.id, []).append((number, *traits))
-        return device.id in used, *self._roles[device.id]
+                    self._equivalence_keys.setdefault(one.id, []).append((number, *traits))
+        return device.id in used, *self._equivalence_keys[device.id]
 
     def _spend(self, steps: int) -> None:
         self.steps += steps

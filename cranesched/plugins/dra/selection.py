@@ -1,4 +1,4 @@
-"""Which devices pass a request's selectors, worked out as needed and remembered."""
+"""Which devices pass a request's selectors, evaluated on demand and cached."""
 
 from collections.abc import Hashable
 from enum import IntEnum
@@ -14,7 +14,7 @@ _MAX_RESULTS = 1 << 16
 
 
 class Selection(NamedTuple):
-    """The class's selectors run first, so the request's need to cope only with devices of the class."""
+    """A request's selectors and its class's. The class's run first and shield the others."""
 
     class_name: str
     of_class: tuple[str, ...]
@@ -29,14 +29,16 @@ class Selection(NamedTuple):
         where = f"selector #{own}" if own >= 0 else f"class {self.class_name}: selector #{number}"
         return f"{where} {quote(self.expressions[number])}"
 
-    def fault(self) -> str | None:
+    def compile_error(self) -> str | None:
         for number, expression in enumerate(self.expressions):
-            if fault := program(expression).fault:
-                return f"{self.describe(number)}: CEL compile error: {fault}"
+            if error := program(expression).compile_error:
+                return f"{self.describe(number)}: CEL compile error: {error}"
         return None
 
 
 class Matches(NamedTuple):
+    """The slots of the devices that match a selection."""
+
     slots: list[int]
     # About the first device on which a selector failed.
     error: str | None
@@ -50,13 +52,15 @@ class TooCostlyError(Exception):
         self.steps_per_device = steps_per_device
 
 
-class _Verdict(IntEnum):
+class _Match(IntEnum):
     UNKNOWN = 0
     YES = 1
     NO = 2
 
 
-class Selecting:
+class SelectorEvaluator:
+    """Runs selectors on devices and caches the results, within a limit of steps for each attempt."""
+
     def __init__(self, table: DeviceTable, steps_per_attempt: int) -> None:
         self._table = table
         self._steps_per_attempt = steps_per_attempt
@@ -68,25 +72,25 @@ class Selecting:
 
     def possible(self, selection: Selection) -> Flags:
         """By slot, all but those that are known not to match."""
-        flags: Flags = self._table.notes(selection.expressions) != int(_Verdict.NO)
+        flags: Flags = self._table.results_by_slot(selection.expressions) != int(_Match.NO)
         return flags
 
     def among(self, selection: Selection, slots: list[int]) -> Matches:
         """Raises TooCostlyError."""
-        verdicts = self._table.notes(selection.expressions)
+        known = self._table.results_by_slot(selection.expressions)
         matching, error = [], None
-        for slot, verdict in zip(slots, verdicts[slots].tolist(), strict=True):
-            if verdict == _Verdict.UNKNOWN:
-                outcome = self._judge(selection, self._table.devices[slot])
+        for slot, state in zip(slots, known[slots].tolist(), strict=True):
+            if state == _Match.UNKNOWN:
+                outcome = self._evaluate(selection, self._table.devices[slot])
                 if isinstance(outcome, str):
                     error = error or outcome
                     continue
-                verdict = verdicts[slot] = _Verdict.YES if outcome else _Verdict.NO
-            if verdict == _Verdict.YES:
+                state = known[slot] = _Match.YES if outcome else _Match.NO
+            if state == _Match.YES:
                 matching.append(slot)
         return Matches(matching, error)
 
-    def _judge(self, selection: Selection, device: Device) -> bool | str:
+    def _evaluate(self, selection: Selection, device: Device) -> bool | str:
         for number, expression in enumerate(selection.expressions):
             result = self._result(program(expression), device)
             if result is None:

@@ -1,1 +1,1 @@
-"""Gangs: pods that are placed in one trial, whole or not at all."""
+"""Gangs: pods that are placed together or not at all."""

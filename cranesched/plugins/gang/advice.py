@@ -13,6 +13,8 @@ from cranesched.plugins.gang.state import PodGroupCache
 
 
 class GangAdvisor(Advisor[AnyPlugin]):
+    """Suggests lowering a gang's minimum, or removing its `minResources`."""
+
     def fixes(self, case: AdviceContext) -> Iterator[CandidateFix]:
         pod, gangs = case.pod, self.plugin.handle.shared(PodGroupCache)
         assert pod.shape.group

@@ -25,7 +25,7 @@ TOPOLOGY = "alibabacloud.com/topology-aware-constraint"
 # The members that were released together, so that a later leader can finish binding an only-waiting gang.
 BATCH = "cranesched.io/gang-batch"
 MAX_GROUP_SIZE = 100
-# A job that wants well-linked cards is a gang too. These labels hold its name and its size.
+# A job that wants well-linked GPUs is a gang too. These labels hold its name and its size.
 _GPU_JOB, _GPU_JOB_SIZE = "gpu-topology", "gpu-topology-replica"
 
 _POD_GROUP_LABELS = ("scheduling.x-k8s.io/pod-group", "pod-group.scheduling.sigs.k8s.io")
@@ -33,14 +33,16 @@ _NAME = re.compile(r"(?=.{1,253}$)[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z
 
 
 class MatchPolicy(StrEnum):
+    """Which of a gang's pods count towards its minimum."""
+
     ONLY_WAITING = "only-waiting"
     WAITING_AND_RUNNING = "waiting-and-running"
     WAITING_RUNNING_SUCCEED = "waiting-running-succeed"
     ONCE_SATISFIED = "once-satisfied"
 
 
-class Declaration(Value):
-    """What is left out or, as in Koordinator, malformed, is None or empty."""
+class GroupSpec(Value):
+    """A gang's settings from labels and annotations. A missing or malformed one is None or empty."""
 
     minimum: int | None = None
     match_policy: MatchPolicy | None = None
@@ -49,18 +51,20 @@ class Declaration(Value):
 
 
 class Topology(Value):
-    """All members share a value of each key, on nodes that match any of the selectors."""
+    """A gang's topology constraint: one value of each key, on nodes that match any selector."""
 
     keys: tuple[str, ...]
     selectors: tuple[Selector, ...]
 
 
 class Membership(Value):
+    """The gang that a pod belongs to, and the settings that the pod gives for it."""
+
     key: GroupKey
-    declaration: Declaration
+    group_spec: GroupSpec
     topology: Topology | None
     # Why the pod's own minimum cannot be used, should there be no PodGroup.
-    lack: str
+    spec_error: str
 
 
 class _Key(wire.Wire):
@@ -103,14 +107,14 @@ def membership(
             f"the gang's name {quote(name)} is not a DNS subdomain name: use a-z, 0-9, '-' and '.'"
         )
     given = _setting("min-available", labels, annotations)
-    lack = f"min-available must be a positive whole number, not {quote(given)}"
+    spec_error = f"min-available must be a positive whole number, not {quote(given)}"
     if given is None:
-        lack = "there is no PodGroup of that name, and no min-available"
+        spec_error = "there is no PodGroup of that name, and no min-available"
     topology = _topology(annotations[TOPOLOGY]) if annotations.get(TOPOLOGY) else None
-    return Membership((namespace, name), declaration(namespace, labels, annotations), topology, lack)
+    return Membership((namespace, name), group_spec(namespace, labels, annotations), topology, spec_error)
 
 
-def declaration(namespace: str, labels: Mapping[str, str], annotations: Mapping[str, str]) -> Declaration:
+def group_spec(namespace: str, labels: Mapping[str, str], annotations: Mapping[str, str]) -> GroupSpec:
     minimum = re.fullmatch(
         r"\s*\+?0*([1-9][0-9]{0,8})\s*", _setting("min-available", labels, annotations) or ""
     )
@@ -118,7 +122,7 @@ def declaration(namespace: str, labels: Mapping[str, str], annotations: Mapping[
     timeout_s = 600.0 if f"{KOORDINATOR}name" in annotations else None
     with suppress(ValueError):
         timeout_s = parse_duration_s(annotations.get(f"{KOORDINATOR}waiting-time")) or timeout_s
-    return Declaration(
+    return GroupSpec(
         int(minimum[1]) if minimum else None,
         next((known for known in MatchPolicy if known == policy), None),
         _group(namespace, _setting("groups", labels, annotations)),
@@ -164,6 +168,8 @@ def _topology(text: str) -> Topology:
 
 
 class PodGroupSpec(Spec):
+    """The spec of a PodGroup."""
+
     min_member: int = Field(
         1, ge=1, le=2**31 - 1, description="How many pods must be placed together. Default 1."
     )
@@ -176,6 +182,8 @@ class PodGroupSpec(Spec):
 
 
 class PodGroupStatus(Status):
+    """The status of a PodGroup."""
+
     phase: Literal[
         "Pending", "PreScheduling", "Scheduling", "Scheduled", "Running", "Failed", "Finished", "Unknown"
     ] = Field("Pending", description="Pending: too few pods exist. Failed and Finished are final.")
@@ -188,9 +196,9 @@ class PodGroupStatus(Status):
 
 
 class PodGroupFacts(Value):
-    """What a PodGroup's metadata declares, and what its status remembers."""
+    """What is read from a PodGroup's metadata and status."""
 
-    declaration: Declaration
+    group_spec: GroupSpec
     was_satisfied: bool
     final_phase: str
 
@@ -200,7 +208,7 @@ def _facts(found: wire.Custom) -> PodGroupFacts:
     status: dict[str, Any] = found.status if isinstance(found.status, dict) else {}
     phase = str(status.get("phase"))
     return PodGroupFacts(
-        declaration(metadata.namespace, metadata.labels, metadata.annotations),
+        group_spec(metadata.namespace, metadata.labels, metadata.annotations),
         status.get("wasSatisfied") in (True, "true")
         or phase in ("Scheduled", "Running", "Failed", "Finished"),
         phase if phase in ("Failed", "Finished") else "",

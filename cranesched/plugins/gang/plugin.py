@@ -39,18 +39,18 @@ class CoschedulingArgs(Settings):
 
     permit_waiting_time_seconds: int = Field(default=60, ge=1, le=2**31 - 1)
     hold_after_seconds: int = Field(default=300, ge=0, le=2**31 - 1)
-    # scheduler-plugins' other arguments, which mean nothing where a gang is placed in one trial.
+    # scheduler-plugins' other arguments, which mean nothing where a gang is placed in one step.
     pod_group_backoff_seconds: int = Field(default=0, ge=0)
     pod_group_reject_percentage: int = Field(default=10, ge=0, le=100)
 
 
 class Coscheduling(Plugin[CoschedulingArgs]):
-    """Says which pods make a gang, and reserves room for gangs that starve or lose a member."""
+    """Groups pods into gangs, and reserves capacity for gangs that starve or lose a member."""
 
     name = "Coscheduling"
     args_type = CoschedulingArgs
     inputs = INPUTS
-    # Its switch is permit. These are here so that scheduler-plugins' configurations load.
+    # It acts at permit. These let scheduler-plugins' configurations load.
     points = frozenset(
         {
             ExtensionPoint.PRE_FILTER,
@@ -64,7 +64,7 @@ class Coscheduling(Plugin[CoschedulingArgs]):
     def __init__(self, handle: Handle, args: CoschedulingArgs) -> None:
         super().__init__(handle, args)
         self._gangs = handle.shared(PodGroupCache)
-        self._holds = handle.shared(StarvationReservations)
+        self._starvation = handle.shared(StarvationReservations)
         self._replacements = handle.shared(ReplacementReservations)
 
     @classmethod
@@ -111,19 +111,19 @@ class Coscheduling(Plugin[CoschedulingArgs]):
         )
 
     def hold(self, unit: SchedulingUnit, proposal: Proposal, options: CycleOptions) -> None:
-        if _lacks_room(unit, proposal):
+        if _lacks_capacity(unit, proposal):
             timeout_s = max(self._timeout_s(one.group) for one in unit.pod_sets if one.group)
-            self._holds.consider(unit, proposal, options, self.args.hold_after_seconds, timeout_s)
+            self._starvation.consider(unit, proposal, options, self.args.hold_after_seconds, timeout_s)
 
     def committed(self, unit: SchedulingUnit, proposal: Proposal) -> None:
         for pod_set in unit.pod_sets:
-            if (group := pod_set.pods[0].shape.group) and not _lacks_room(unit, proposal):
-                self._holds.end(group)
+            if (group := pod_set.pods[0].shape.group) and not _lacks_capacity(unit, proposal):
+                self._starvation.end(group)
                 if proposal.bindings:
                     self._replacements.gang_changed(group)
 
     def tick(self, now_s: float) -> None:
-        self._holds.tick(now_s)
+        self._starvation.tick(now_s)
         self._replacements.tick(now_s)
 
     def pod_changed(self, event: PodEvent, now_s: float) -> bool:
@@ -160,7 +160,7 @@ class Coscheduling(Plugin[CoschedulingArgs]):
         return pod_group_statuses(self.cluster, self._gangs)
 
     def _reserve_for_replacement(self, lost: Pod, group: GroupKey, now_s: float) -> None:
-        """By the timeout of the pod's own profile, if that has gangs on."""
+        """Uses the timeout of the pod's own profile, if that enables gangs."""
         profile = self.handle.profile_of(lost.shape)
         for plugin in (
             profile.find(Coscheduling, ExtensionPoint.PERMIT) if profile and self.minimum(group) else ()
@@ -172,7 +172,7 @@ class Coscheduling(Plugin[CoschedulingArgs]):
         return (settings and settings.timeout_s) or self.args.permit_waiting_time_seconds
 
 
-def _lacks_room(unit: SchedulingUnit, proposal: Proposal) -> bool:
+def _lacks_capacity(unit: SchedulingUnit, proposal: Proposal) -> bool:
     """Whether it is a complete gang that only other pods keep from starting."""
     diagnosis = proposal.diagnosis
     return not (

@@ -1,4 +1,4 @@
-"""When a gang drops below its minimum, a placeholder reserves each lost pod's room for its replacement."""
+"""When a gang drops below its minimum, a placeholder reserves each lost pod's resources."""
 
 from dataclasses import dataclass, replace
 
@@ -18,7 +18,7 @@ PLACEHOLDER = "placeholder for "
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class ReplacementReservation(Reservation):
-    """Lasts until the gang is whole again or its timeout ends. It has a pod once room has been found."""
+    """Capacity kept for a lost member until the gang is whole or times out. `pod` is set once placed."""
 
     owner: GroupKey
     lost: Pod
@@ -31,13 +31,13 @@ class ReplacementReservation(Reservation):
 
 
 class ReplacementReservations:
-    """Finds room for the placeholders, and gives up what a gang no longer needs."""
+    """Places the placeholders, and drops those that a gang no longer needs."""
 
     def __init__(self, handle: Handle) -> None:
         self._handle, self._cluster, self._reservations = handle, handle.cluster, handle.cluster.reservations
         self._gangs = handle.shared(PodGroupCache)
         # Gangs to look at before the next decision, and those to look at once the cluster changes.
-        self._unsettled: dict[GroupKey, None] = {}
+        self._to_check: dict[GroupKey, None] = {}
         self._unplaced: dict[GroupKey, None] = {}
         # Gangs with placeholders that hold devices or CPUs, and whether those may have been taken since.
         self._allocated: dict[GroupKey, None] = {}
@@ -47,10 +47,10 @@ class ReplacementReservations:
         self._is_stale = True
         while self._unplaced:
             if self._of(key := self._unplaced.popitem()[0]):
-                self._unsettled[key] = None
+                self._to_check[key] = None
 
     def node_changed(self, name: str) -> None:
-        """Room that is reserved there may no longer be of use, so it is looked for afresh."""
+        """The node may no longer suit its placeholders, so they are placed again."""
         for pod in list(self._reservations.pods_on(name)):
             if isinstance(reservation := self._reservations.get(pod.uid), ReplacementReservation):
                 self._unplace(reservation)
@@ -81,22 +81,22 @@ class ReplacementReservations:
             if self._reservations.drop(surplus.key):
                 self._handle.retry_all()
         if missing:
-            self._unsettled[key] = None
+            self._to_check[key] = None
         else:
-            self._unsettled.pop(key, None)
+            self._to_check.pop(key, None)
 
     def tick(self, now_s: float) -> None:
-        """Runs before each decision, so that no other pod gets to the room first."""
+        """Runs before each decision, so that no other pod takes the capacity first."""
         if self._is_stale:
             self._is_stale = False
             self._check_allocations()
-        while self._unsettled:
-            key, _ = self._unsettled.popitem()
+        while self._to_check:
+            key, _ = self._to_check.popitem()
             self._handle.prioritize(key)
-            without_room = set()
+            unplaceable = set()
             for one in self._of(key):
-                if one.pod is None and one.lost.shape not in without_room and not self._find_room(one, now_s):
-                    without_room.add(one.lost.shape)
+                if one.pod is None and one.lost.shape not in unplaceable and not self._place(one, now_s):
+                    unplaceable.add(one.lost.shape)
                     self._unplaced[key] = None
 
     def _of(self, key: GroupKey) -> list[ReplacementReservation]:
@@ -104,10 +104,10 @@ class ReplacementReservations:
 
     def _unplace(self, reservation: ReplacementReservation) -> None:
         self._reservations.put(replace(reservation, pod=None))
-        self._unsettled[reservation.owner] = None
+        self._to_check[reservation.owner] = None
 
     def _check_allocations(self) -> None:
-        """A placeholder whose GPUs or CPUs have since been isolated or taken has to find room again."""
+        """A placeholder whose GPUs or CPUs have since been isolated or taken is placed again."""
         self._allocated = {key: None for key in self._allocated if self._of(key)}
         for one in [one for key in self._allocated for one in self._of(key)]:
             if (
@@ -117,8 +117,8 @@ class ReplacementReservations:
             ):
                 self._unplace(one)
 
-    def _find_room(self, reservation: ReplacementReservation, now_s: float) -> bool:
-        """The lost pod's own, or if that node is being drained, any."""
+    def _place(self, reservation: ReplacementReservation, now_s: float) -> bool:
+        """Places the placeholder on the lost pod's node, or on any if that no longer fits."""
         cluster, handle, lost = self._cluster, self._handle, reservation.lost
         is_still_there = lost.uid in cluster.pods
         with cluster.transaction():

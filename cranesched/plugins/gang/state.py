@@ -14,7 +14,7 @@ from cranesched.framework.handle import Handle
 from cranesched.plugins.gang.api import (
     POD_GROUP,
     POD_GROUPS,
-    Declaration,
+    GroupSpec,
     MatchPolicy,
     PodGroupSpec,
     membership_of,
@@ -41,15 +41,15 @@ class Members:
     evicted: set[str] = field(default_factory=set)
     succeeded: set[str] = field(default_factory=set)
     failed: set[str] = field(default_factory=set)
-    # By the pod that was last added or edited.
-    declaration: Declaration = field(default_factory=Declaration)
+    # From the pod that was last added or edited.
+    group_spec: GroupSpec = field(default_factory=GroupSpec)
     was_satisfied: bool = False
-    # Whether it is satisfied again if all of `evicted` are spared. False once one of them has gone.
-    is_satisfied_if_spared: bool = False
+    # Whether it is satisfied again if all evictions are cancelled. False once a victim has gone.
+    is_satisfied_if_cancelled: bool = False
 
 
 class PodGroupCache:
-    """What each gang has declared, and what has become of its members."""
+    """Each gang's settings, and the state of its members."""
 
     def __init__(self, handle: Handle) -> None:
         self._store, self._groups, self._journal = (
@@ -61,13 +61,13 @@ class PodGroupCache:
         self._active_in: dict[str, GroupKey] = {}
         self._finished_in: dict[str, GroupKey] = {}
         # Gangs that we evicted whole, for as long as a PodGroup's status still says that they were satisfied.
-        self._broken: dict[GroupKey, None] = {}
+        self._preempted: dict[GroupKey, None] = {}
 
     def members(self, key: GroupKey) -> Members:
         return self._members.get(key) or Members()
 
     def known(self) -> Collection[GroupKey]:
-        """Those that have a member."""
+        """The gangs that have a member."""
         return self._members.keys()
 
     def pod_group(self, key: GroupKey) -> tuple[Kind, Resource[PodGroupSpec]] | None:
@@ -78,12 +78,12 @@ class PodGroupCache:
 
     def settings(self, key: GroupKey) -> GangSettings | None:
         """None if nothing gives the gang a minimum. A PodGroup overrides its pods."""
-        own = self.members(key).declaration
+        own = self.members(key).group_spec
         if (found := self.pod_group(key)) is None:
             policy = own.match_policy or MatchPolicy.ONCE_SATISFIED
             return GangSettings(own.minimum, policy, own.group, own.timeout_s, {}) if own.minimum else None
         kind, group = found
-        declared: Declaration = group.facts.declaration
+        declared: GroupSpec = group.facts.group_spec
         default = MatchPolicy.WAITING_AND_RUNNING if kind is POD_GROUP else MatchPolicy.ONCE_SATISFIED
         return GangSettings(
             group.spec.min_member,
@@ -100,18 +100,18 @@ class PodGroupCache:
             self._journal.assign(members, "was_satisfied", is_satisfied)
         is_remembered = bool(found and found[1].facts.was_satisfied)
         if members.was_satisfied or not is_remembered:
-            self._journal.pop(self._broken, key)
-        return members.was_satisfied or (is_remembered and key not in self._broken)
+            self._journal.pop(self._preempted, key)
+        return members.was_satisfied or (is_remembered and key not in self._preempted)
 
     def mark_preempted(self, key: GroupKey) -> None:
         """All its placed members are being evicted, so it has to start whole again."""
         if members := self._members.get(key):
-            members.is_satisfied_if_spared |= bool(self._groups.placed(key)) and self.was_satisfied(key)
+            members.is_satisfied_if_cancelled |= bool(self._groups.placed(key)) and self.was_satisfied(key)
             members.evicted |= {pod.uid for pod in self._groups.placed(key)}
             members.bound -= members.evicted
             members.was_satisfied = False
             if self.pod_group(key):
-                self._broken[key] = None
+                self._preempted[key] = None
 
     def cancel_eviction(self, uid: str) -> None:
         """Undoes `mark_preempted` for a member whose eviction was called off."""
@@ -119,8 +119,8 @@ class PodGroupCache:
         if key is None or uid not in (members := self._members[key]).evicted:
             return
         members.evicted.remove(uid)
-        if members.is_satisfied_if_spared and not members.evicted:
-            members.was_satisfied, members.is_satisfied_if_spared = True, False
+        if members.is_satisfied_if_cancelled and not members.evicted:
+            members.was_satisfied, members.is_satisfied_if_cancelled = True, False
         self.put(members.active[uid])
 
     def put(self, pod: Pod) -> None:
@@ -132,9 +132,9 @@ class PodGroupCache:
             return
         members = self._members.setdefault(gang.key, Members())
         known = membership_of(members.active[pod.uid].shape) if pod.uid in members.active else None
-        is_news = known is None or known.declaration != gang.declaration
-        if is_news and (gang.declaration.minimum or not members.declaration.minimum):
-            self._journal.assign(members, "declaration", gang.declaration)
+        is_changed = known is None or known.group_spec != gang.group_spec
+        if is_changed and (gang.group_spec.minimum or not members.group_spec.minimum):
+            self._journal.assign(members, "declaration", gang.group_spec)
         self._journal.put(members.active, pod.uid, pod)
         self._active_in[pod.uid] = gang.key
         if pod.node_name and pod.uid not in members.bound and pod.uid not in members.evicted:
@@ -147,9 +147,9 @@ class PodGroupCache:
             members = self._members[key]
             del members.active[uid]
             members.bound.discard(uid)
-            members.is_satisfied_if_spared &= uid not in members.evicted
+            members.is_satisfied_if_cancelled &= uid not in members.evicted
             members.evicted.discard(uid)
-            self._tidy(key)
+            self._forget_if_empty(key)
 
     def put_finished(self, uid: str, outcome: FinishedPod | None) -> GroupKey | None:
         """None means that it has been deleted. Returns its gang."""
@@ -161,10 +161,10 @@ class PodGroupCache:
             (members.succeeded if outcome.succeeded else members.failed).add(uid)
             self._finished_in[uid] = outcome.group
         if key:
-            self._tidy(key)
+            self._forget_if_empty(key)
         return outcome.group if outcome else key
 
-    def _tidy(self, key: GroupKey) -> None:
+    def _forget_if_empty(self, key: GroupKey) -> None:
         """With none left running, the next pods of that name are a new job, unless a PodGroup remembers."""
         members = self._members[key]
         if not members.bound and not members.succeeded:

@@ -18,7 +18,7 @@ from cranesched.plugins.gang.topology import topology_of
 
 
 def unit_of(handle: Handle, pod: Pod) -> SchedulingUnit | None:
-    """Its gang and the gangs that it is linked to, less those at their minimum. None if its own is."""
+    """The pod's gang and linked gangs, except those at their minimum. None if its own is at it."""
     own, gangs, groups = membership_of(pod.shape), handle.shared(PodGroupCache), handle.cluster.groups
     assert own
 
@@ -30,7 +30,7 @@ def unit_of(handle: Handle, pod: Pod) -> SchedulingUnit | None:
     for key in keys:
         name, settings = "/".join(key), gangs.settings(key)
         if settings is None:
-            why = own.lack if key == own.key else "it is in this gang's group, and does not exist yet"
+            why = own.spec_error if key == own.key else "it is in this gang's group, and does not exist yet"
             undeclared = Diagnosis(
                 f"waiting for gang {name}: {why}", reason=WAITING_FOR_GANG, code="GangUndeclared"
             )

@@ -1,4 +1,4 @@
-"""Gangs, those that wait first."""
+"""The dashboard's list of gangs, waiting ones first."""
 
 from collections import defaultdict
 from typing import Any

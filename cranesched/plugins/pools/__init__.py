@@ -1,1 +1,1 @@
-"""Ordered pools: the way that a pod takes through them, and what follows from where pods are."""
+"""Ordered node pools: which pools a pod may use, and the order in which pods are scaled in."""

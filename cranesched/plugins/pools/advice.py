@@ -1,4 +1,4 @@
-"""Advice on orders of pools: their limits, their waits and the nodes outside them."""
+"""Advice on pool policies: their limits, their waits and the nodes outside them."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -19,13 +19,15 @@ _MOST_PODS = 10_000
 
 
 class PlacementPolicyAdvisor(Advisor[AnyPlugin]):
+    """Suggests raising a node group's max, allowing other nodes, or labelling a node."""
+
     def fixes(self, case: AdviceContext) -> Iterator[CandidateFix]:
-        failure, (order, index) = case.failure, case.failure.figures or (None, None)
-        if not (order and (ref := order.source)):
+        failure, (policy, index) = case.failure, case.failure.figures or (None, None)
+        if not (policy and (ref := policy.source)):
             return
         groups: tuple[NodeGroup, ...] = _spec(case, ref).node_groups
         if failure.code == "PoolFull" and index is not None:
-            pool = order.pools[index]
+            pool = policy.pools[index]
             index = [group.name for group in groups].index(pool.name)
             limit, unit, highest = (
                 (pool.max_pods or 0, "", 1000) if pool.max_percent is None else (pool.max_percent, "%", 100)
@@ -50,16 +52,18 @@ class PlacementPolicyAdvisor(Advisor[AnyPlugin]):
 
 
 class ResourcePolicyAdvisor(Advisor[AnyPlugin]):
+    """Suggests raising a unit's limit, not waiting for it, or adding a missing label."""
+
     def fixes(self, case: AdviceContext) -> Iterator[CandidateFix]:
-        failure, (order, index) = case.failure, case.failure.figures or (None, None)
+        failure, (policy, index) = case.failure, case.failure.figures or (None, None)
         if failure.code == "PolicyLabelMissing":
             patch = {"metadata": {"labels": {failure.subject: "default"}}}
             text = f"Give the pod the label {failure.subject}, with a value such as default"
             yield patch_pod(case.pod, text, patch, in_place=True)
-        if not (order and (ref := order.source)):
+        if not (policy and (ref := policy.source)):
             return
         if failure.code == "PoolFull" and index is not None:
-            change = partial(_raise_unit, ref, index, order.pools[index], failure.subject)
+            change = partial(_raise_unit, ref, index, policy.pools[index], failure.subject)
             yield RangeFix(change, 1, _MOST_PODS * case.pod.requests.get(failure.subject, 1))
         elif failure.code == "WaitingForPool":
             text = f"Have {_name(ref)} go on to the next unit at once (LackResourceOrExceedMax)"
@@ -71,6 +75,8 @@ class ResourcePolicyAdvisor(Advisor[AnyPlugin]):
 
 
 class VirtualNodesAdvisor(Advisor[AnyPlugin]):
+    """Suggests removing the pod's request for virtual nodes."""
+
     def fixes(self, case: AdviceContext) -> Iterator[CandidateFix]:
         yield from unmark_pod(case.pod, BURST, FORCE, effect="so that it may use other nodes")
 

@@ -1,4 +1,4 @@
-"""What the plugins of both kinds of policy share: each policy is compiled once, and found by an index."""
+"""The base of the PlacementPolicy and ResourcePolicy plugins. It compiles and indexes policies."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Hashable, Iterable, Mapping
@@ -22,14 +22,16 @@ _Spec = TypeVar("_Spec", bound=Spec)
 
 @dataclass(frozen=True, eq=False)
 class Compiled(Generic[_Spec]):
+    """A policy object, with its compiled pools and pod selectors."""
+
     policy: Resource[_Spec]
-    order: PoolPolicy
+    pool_policy: PoolPolicy
     # Each selector of pods, with its namespace or None for any.
     selectors: tuple[tuple[Selector, str | None], ...]
 
 
 class PolicyPlugin(PolicySource[_Args], ABC, Generic[_Args, _Spec]):
-    """The policies are the first of the kinds of its inputs."""
+    """A plugin whose policies are the objects of the first kind in its `inputs`."""
 
     _generation = -1
 
@@ -43,13 +45,13 @@ class PolicyPlugin(PolicySource[_Args], ABC, Generic[_Args, _Spec]):
         return self.cluster.store.generation(self.inputs.kinds[0])
 
     def all_policies(self) -> list[PoolPolicy]:
-        return [compiled.order for compiled in self.compiled()]
+        return [compiled.pool_policy for compiled in self.compiled()]
 
     def statuses(self) -> Mapping[Ref, dict[str, Any]]:
         return policy_statuses(self.handle, self.name)
 
     def compiled(self) -> Collection[Compiled[_Spec]]:
-        """A policy that has not changed keeps its order, so its pods need not be counted again."""
+        """An unchanged policy is not compiled again, so its pods need not be recounted."""
         kind, store = self.inputs.kinds[0], self.cluster.store
         if self._generation != store.generation(kind):
             self._generation = store.generation(kind)
@@ -79,7 +81,7 @@ class PolicyPlugin(PolicySource[_Args], ABC, Generic[_Args, _Spec]):
         return SelectorIndex()
 
     def _add(self, key: tuple[str, str], policy: Resource[Any]) -> None:
-        order = self.compile(policy, Ref(self.inputs.kinds[0], *key, policy.uid))
-        compiled = self._compiled[key] = Compiled(policy, order, tuple(self.selectors(policy)))
+        pool_policy = self.compile(policy, Ref(self.inputs.kinds[0], *key, policy.uid))
+        compiled = self._compiled[key] = Compiled(policy, pool_policy, tuple(self.selectors(policy)))
         for number, (selector, namespace) in enumerate(compiled.selectors):
             self._index.add((compiled, number), selector, namespace)

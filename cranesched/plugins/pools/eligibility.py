@@ -1,4 +1,4 @@
-"""The pools that one pod may try just now, in order."""
+"""The pools that one pod may use now, in order."""
 
 from collections import Counter
 from collections.abc import Iterator, Mapping
@@ -42,10 +42,10 @@ class AppliedPolicy:
     """A pool policy as it applies to one shape. It is the scheduler's `TierPolicy`."""
 
     def __init__(
-        self, cluster: Cluster, plugin: str, selecting: list[PoolPolicy], barred: dict[int, str]
+        self, cluster: Cluster, plugin: str, selecting: list[PoolPolicy], conflicts: dict[int, str]
     ) -> None:
-        """The first of `selecting` applies. `barred` has the pools whose labels such a pod may not have."""
-        self.cluster, self.plugin, self.barred = cluster, plugin, barred
+        """The first of `selecting` applies. `conflicts` has the pools whose labels the pod cannot take."""
+        self.cluster, self.plugin, self.conflicts = cluster, plugin, conflicts
         self.policy = policy = selecting[0]
         self.source, self.tolerations = policy.source, policy.tolerations
         self.allowed_nodes = () if policy.allows_outside else tuple(pool.nodes for pool in policy.pools)
@@ -65,7 +65,7 @@ class AppliedPolicy:
 
 
 class EligiblePools(EligibleNodes):
-    """Has a tier for each rank of pools that are open, up to one that the pod has to wait for."""
+    """A pod's open pools, as one tier for each rank, up to a pool that it must wait for."""
 
     def __init__(self, applied: AppliedPolicy, pod: Pod, shape: Shape, now_s: float) -> None:
         super().__init__([])
@@ -73,11 +73,11 @@ class EligiblePools(EligibleNodes):
         self._tracker = applied.cluster.tracker(PoolTracker)
         # By tier, its pools with their rows.
         self._pools: list[list[tuple[Pool, Rows]]] = []
-        # The pools that are full or barred.
+        # The pools that are full, or whose labels the pod may not have.
         self._closed: list[tuple[Rows, PoolExclusion]] = []
         # Why the pod does not go on past the last tier, if there is anywhere to go on to.
         self._waiting = ""
-        self._find_tiers(applied.barred, now_s)
+        self._find_tiers(applied.conflicts, now_s)
         self.is_waiting = bool(self._waiting)
 
     def excluded(self, tiers_tried: int) -> Iterator[tuple[Rows, Reason]]:
@@ -93,7 +93,7 @@ class EligiblePools(EligibleNodes):
             else PoolExclusion("outside its pools", code="OutsidePools")
         )
         for rows, one in (*self._closed, (nodes.rows, rest)):
-            text = f"node(s) {policy.objection} ({one.why})"
+            text = f"node(s) {policy.reason} ({one.why})"
             yield (
                 rows[is_left[rows]],
                 Reason(text, code=one.code, subject=one.resource, figures=(policy, one.pool)),
@@ -106,7 +106,7 @@ class EligiblePools(EligibleNodes):
         if (pool := next((pool for pool, rows in pools if is_known or row in rows), None)) is None:
             return Binding(placed)
         annotations = dict(pool.annotations)
-        if self._policy.has_marks:
+        if self._policy.has_metadata:
             placed, annotations[POOL] = msgspec.structs.replace(placed, pool_name=pool.name), pool.name
         steps: tuple[Write, ...] = ()
         if not pool.labels.items() <= placed.shape.labels.items():  # A Binding cannot carry labels.
@@ -122,7 +122,7 @@ class EligiblePools(EligibleNodes):
         )
         return PolicyStatus(name_of(policy.source) if policy.source else None, tuple(pools))
 
-    def _find_tiers(self, barred: Mapping[int, str], now_s: float) -> None:
+    def _find_tiers(self, conflicts: Mapping[int, str], now_s: float) -> None:
         nodes, policy, reserved = self._cluster.nodes, self._policy, self._reserved()
         tried: list[NodeSet] = []
         # Once victims have been evicted for it in a later pool, a pod no longer waits for an earlier one.
@@ -131,11 +131,11 @@ class EligiblePools(EligibleNodes):
             open_pools = []
             for index, pool in of_one_rank:
                 rows = nodes.rows_within(
-                    pool.nodes, tuple(dict.fromkeys(policy.rivals_of(index, self._pod.shape.labels) + tried))
+                    pool.nodes, tuple(dict.fromkeys(policy.shadowing(index, self._pod.shape.labels) + tried))
                 )
                 why = (
-                    PoolExclusion(barred[index], code="PoolBarred", pool=index)
-                    if index in barred
+                    PoolExclusion(conflicts[index], code="PoolBarred", pool=index)
+                    if index in conflicts
                     else self._why_full(index, reserved)
                 )
                 if why:
@@ -202,12 +202,12 @@ class EligiblePools(EligibleNodes):
         return max(seen, controller.replicas if controller else 0)
 
     def _reserved(self) -> Counter[tuple[int, str]]:
-        """What reserved pods will take of each pool's limits, or a pod could evict and then find no place."""
+        """What reserved pods will take of each pool's limits, so that others cannot take it first."""
         policy, reserved = self._policy, Counter[tuple[int, str]]()
         for other in self._cluster.reservations.pods_against(self._pod):
             node = self._cluster.nodes.get(other.node_name)
             shares_limit = policy.limit_key(other.shape) == policy.limit_key(self._pod.shape)
-            if node and shares_limit and self._tracker.order_for(other.shape) is policy:
+            if node and shares_limit and self._tracker.policy_for(other.shape) is policy:
                 index = policy.index_of(other, node)
                 reserved.update({(index, resource): amount for resource, amount in other.requests.items()})
         return reserved

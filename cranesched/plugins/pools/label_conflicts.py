@@ -1,4 +1,4 @@
-"""A pool's labels are written on its pods, which must not turn a pod into a different one."""
+"""Finds pools whose `podLabels` would change a pod's controller, policy or own labels."""
 
 from collections.abc import Callable
 
@@ -8,27 +8,27 @@ from cranesched.plugins.pools.policy import Pool, PoolPolicy
 
 
 def label_conflicts(
-    selecting: Callable[[Shape], list[PoolPolicy]], shape: Shape, order: PoolPolicy, store: ObjectStore
+    selecting: Callable[[Shape], list[PoolPolicy]], shape: Shape, policy: PoolPolicy, store: ObjectStore
 ) -> dict[int, str]:
     """By index, why such a pod may not have the pool's labels."""
-    if not order.has_marks:
+    if not policy.has_metadata:
         return {}
     reasons = {
-        index: _harm(selecting, shape, order, pool, store)
-        for index, pool in enumerate(order.pools)
+        index: _conflict(selecting, shape, policy, pool, store)
+        for index, pool in enumerate(policy.pools)
         if pool.labels
     }
     return {
-        index: f"the podLabels of {order.pools[index].name} would {why}"
+        index: f"the podLabels of {policy.pools[index].name} would {why}"
         for index, why in reasons.items()
         if why
     }
 
 
-def _harm(
+def _conflict(
     selecting: Callable[[Shape], list[PoolPolicy]],
     shape: Shape,
-    order: PoolPolicy,
+    policy: PoolPolicy,
     pool: Pool,
     store: ObjectStore,
 ) -> str:
@@ -45,9 +45,9 @@ def _harm(
         # Another pool's value is left from a binding that failed.
         if own != value and not (
             (controller or not shape.controller)
-            and any(other.labels.get(key) == own for other in order.pools)
+            and any(other.labels.get(key) == own for other in policy.pools)
         ):
             return f"change the pod's own label {key}"
-    if selecting(relabelled)[:1] != [order] or order.limit_key(relabelled) != order.limit_key(shape):
+    if selecting(relabelled)[:1] != [policy] or policy.limit_key(relabelled) != policy.limit_key(shape):
         return "take the pod out of this policy's count"
     return ""

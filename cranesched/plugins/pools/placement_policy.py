@@ -16,7 +16,6 @@ from cranesched.api.settings import Settings
 from cranesched.api.shape import Shape
 from cranesched.framework.diagnosis import Diagnosis
 from cranesched.framework.observers import PodEvent
-from cranesched.framework.plugin import ExtensionPoint
 from cranesched.framework.resource_scores import weights_of
 from cranesched.plugins.pools.advice import PlacementPolicyAdvisor
 from cranesched.plugins.pools.api.placement_policy import (
@@ -35,13 +34,16 @@ _DEPLOYMENT_WAIT_S = 10.0
 
 
 class PlacementPolicyArgs(Settings):
+    """How the types of node are recognised."""
+
     node_types: NodeTypes = Field(default_factory=NodeTypes)
 
 
 class PlacementPolicy(PolicyPlugin[PlacementPolicyArgs, PlacementPolicySpec]):
+    """Places pods in the node groups of the newest PlacementPolicy that targets them."""
+
     name = "PlacementPolicy"
     advisor = PlacementPolicyAdvisor
-    points = frozenset({ExtensionPoint.PRE_FILTER, ExtensionPoint.PERMIT})
     args_type = PlacementPolicyArgs
     inputs = Inputs(kinds=(PLACEMENT_POLICY, kinds.DEPLOYMENT))
 
@@ -49,7 +51,7 @@ class PlacementPolicy(PolicyPlugin[PlacementPolicyArgs, PlacementPolicySpec]):
         groups = sorted(policy.spec.node_groups, key=lambda group: -group.priority)
         return PoolPolicy(
             source=source,
-            objection=f"Violate placementpolicy {policy.name}",
+            reason=f"Violate placementpolicy {policy.name}",
             pools=tuple(map(self._pool, groups)),
             outside_rank=-1,
             allows_outside=all(group.when_unsatisfiable == "ScheduleAnyway" for group in groups),
@@ -68,7 +70,7 @@ class PlacementPolicy(PolicyPlugin[PlacementPolicyArgs, PlacementPolicySpec]):
     def policies(self, shape: Shape) -> list[PoolPolicy]:
         matching = [found for found in self._in_scope(shape) if self._targets_workload(found, shape)]
         matching.sort(key=lambda found: (-found.policy.created_at_s, found.policy.name))
-        return [found.order for found in matching[:1]]
+        return [found.pool_policy for found in matching[:1]]
 
     def pod_changed(self, event: PodEvent, now_s: float) -> bool:
         """A pool's share of a workload grows with the workload."""

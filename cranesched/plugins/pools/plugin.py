@@ -1,4 +1,4 @@
-"""The pool plugins, in the order of their policies' strength."""
+"""The pool plugins, in order of precedence."""
 
 from cranesched.plugins.pools.placement_policy import PlacementPolicy
 from cranesched.plugins.pools.resource_policy import ResourcePolicy

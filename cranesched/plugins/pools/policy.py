@@ -1,4 +1,4 @@
-"""Ordered pools of nodes: what PlacementPolicy, ResourcePolicy and bursting all come down to."""
+"""Ordered pools of nodes: the common form of PlacementPolicy, ResourcePolicy and bursting."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -28,12 +28,16 @@ class FallbackPolicy(Enum):
 
 
 class Fit(Value):
+    """How to choose a node within a pool: pack or spread, by these resources and weights."""
+
     packs: bool
     weights: tuple[tuple[str, int], ...]
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Pool:
+    """A set of nodes in a policy, with its rank, its limits and the metadata for its pods."""
+
     name: str
     nodes: NodeSet
     # Pools of one rank are tried together. Higher ranks fill first and empty last.
@@ -49,16 +53,16 @@ class Pool:
     preempts_first: bool = False
 
     @property
-    def has_marks(self) -> bool:
+    def has_metadata(self) -> bool:
         return bool(self.labels or self.annotations)
 
-    def has_marks_of(self, other: "Pool") -> bool:
+    def has_metadata_of(self, other: "Pool") -> bool:
         return (
             other.labels.items() <= self.labels.items()
             and other.annotations.items() <= self.annotations.items()
         )
 
-    def marked(self, pod: Pod) -> bool:
+    def metadata_is_on(self, pod: Pod) -> bool:
         return self.labels.items() <= pod.shape.labels.items() and all(
             digest in pod.annotation_digests for digest in annotation_digests(self.annotations)
         )
@@ -69,8 +73,8 @@ class PoolPolicy:
     """One policy, compiled. Compared by identity."""
 
     source: Ref | None
-    # Completes "node(s) ..." for nodes that the order keeps a pod off.
-    objection: str
+    # Completes "node(s) ..." for nodes that the policy keeps a pod off.
+    reason: str
     # By falling rank.
     pools: tuple[Pool, ...]
     # Of the nodes outside every pool.
@@ -85,8 +89,8 @@ class PoolPolicy:
     tolerations: tuple[wire.Toleration, ...] = ()
 
     @cached_property
-    def has_marks(self) -> bool:
-        return any(pool.has_marks for pool in self.pools)
+    def has_metadata(self) -> bool:
+        return any(pool.has_metadata for pool in self.pools)
 
     def limit_key(self, shape: Shape) -> tuple[str | None, ...]:
         return shape.workload if self.limit_keys is None else tuple(map(shape.labels.get, self.limit_keys))
@@ -95,18 +99,22 @@ class PoolPolicy:
         """The pool that it was given to, else the first that it matches most closely, else -1."""
         found = -1
         for index, pool in enumerate(self.pools):
-            # Until it is seen bound, it has no digests and its marks are yet to be written.
-            is_named = pod.pool_name == pool.name and (not pod.annotation_digests or pool.marked(pod))
+            # Until it is seen bound, it has no digests and its metadata is yet to be written.
+            is_named = pod.pool_name == pool.name and (not pod.annotation_digests or pool.metadata_is_on(pod))
             if is_named and pool.nodes.contains(node):
                 return index
-            if found >= 0 and self.pools[found].has_marks_of(pool):
+            if found >= 0 and self.pools[found].has_metadata_of(pool):
                 continue
-            is_narrower = found < 0 or pool.has_marks_of(self.pools[found])
-            if is_narrower and pool.nodes.contains(node) and (not pool.has_marks or pool.marked(pod)):
+            is_narrower = found < 0 or pool.has_metadata_of(self.pools[found])
+            if (
+                is_narrower
+                and pool.nodes.contains(node)
+                and (not pool.has_metadata or pool.metadata_is_on(pod))
+            ):
                 found = index
         return found
 
-    def rivals_of(self, index: int, labels: Mapping[str, str]) -> list[NodeSet]:
+    def shadowing(self, index: int, labels: Mapping[str, str]) -> list[NodeSet]:
         """Earlier pools in which a pod with these labels would count, were it placed through this one."""
         pool = self.pools[index]
         carried = {**labels, **pool.labels}
@@ -115,5 +123,5 @@ class PoolPolicy:
             for earlier in self.pools[:index]
             if earlier.labels.items() <= carried.items()
             and earlier.annotations.items() <= pool.annotations.items()
-            and (earlier.has_marks_of(pool) or not pool.has_marks_of(earlier))
+            and (earlier.has_metadata_of(pool) or not pool.has_metadata_of(earlier))
         ]

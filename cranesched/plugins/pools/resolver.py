@@ -1,4 +1,4 @@
-"""Which policy applies to a shape, of all that the three kinds of pool plugin have for it."""
+"""Chooses the one pool policy that applies to a shape."""
 
 from collections.abc import Hashable, Iterator, Sequence
 from functools import cached_property, partial
@@ -20,10 +20,10 @@ _Args = TypeVar("_Args", bound=Settings)
 
 
 class PolicySource(Plugin[_Args]):
-    """A plugin that has pool policies. The first of a profile answers the scheduler for all of them."""
+    """A plugin that supplies pool policies. A profile's first one answers for all of them."""
 
     def policies(self, shape: Shape) -> list[PoolPolicy]:
-        """Those that select the shape, the strongest first."""
+        """The policies that select the shape, in order of precedence."""
         return []
 
     def all_policies(self) -> list[PoolPolicy]:
@@ -42,8 +42,8 @@ class PolicySource(Plugin[_Args]):
         if self is not sources[0] or not (found := selecting(sources, shape)):
             return None
         owner = next(source for source in sources if found[0] in source.policies(shape))
-        barred = label_conflicts(partial(selecting, sources), shape, found[0], self.cluster.store)
-        return AppliedPolicy(self.cluster, owner.name, found, barred)
+        conflicts = label_conflicts(partial(selecting, sources), shape, found[0], self.cluster.store)
+        return AppliedPolicy(self.cluster, owner.name, found, conflicts)
 
     def node_groups(self) -> Iterator[NodeGroup]:
         for policy in self.all_policies():
@@ -51,7 +51,7 @@ class PolicySource(Plugin[_Args]):
             assert ref
             name = f"{ref.kind.name} {f'{ref.namespace}/' * bool(ref.namespace)}{ref.name}"
             for index, pool in enumerate(policy.pools):
-                yield NodeGroup(name, pool.name, pool.nodes, tuple(policy.rivals_of(index, {})))
+                yield NodeGroup(name, pool.name, pool.nodes, tuple(policy.shadowing(index, {})))
 
     def refresh(self) -> None:
         self.handle.shared(PoolPolicyResolver).refresh()
@@ -62,9 +62,9 @@ class PolicySource(Plugin[_Args]):
 
 
 class PoolPolicyResolver:
-    """Keeps the pool tracker told of each shape's policy.
+    """Finds each shape's policy, and tells the pool tracker when policies change.
 
-    Other schedulers' pods are judged by the first profile: they take up a pool's limit all the same.
+    Other schedulers' pods use the first profile's policies, since they count against limits too.
     """
 
     def __init__(self, handle: Handle) -> None:
@@ -74,7 +74,7 @@ class PoolPolicyResolver:
         self._epoch = -1
         self._version: list[Hashable] = []
         self._tracker = self._cluster.tracker(PoolTracker)
-        self._tracker.order_for = self.of
+        self._tracker.policy_for = self.of
 
     def of(self, shape: Shape) -> PoolPolicy | None:
         if shape not in self._known:
@@ -91,7 +91,7 @@ class PoolPolicyResolver:
         if version != self._version:
             self._version = version
             self._known.clear()
-            self._tracker.reorder()
+            self._tracker.reassign_policies()
 
 
 def sources_of(profile: Profile) -> list[PolicySource[Any]]:

@@ -10,7 +10,7 @@ from cranesched.api.scheme import Inputs
 from cranesched.api.selectors import Selector
 from cranesched.api.shape import Shape
 from cranesched.framework.diagnosis import Diagnosis
-from cranesched.framework.plugin import ExtensionPoint, NoArgs
+from cranesched.framework.plugin import NoArgs
 from cranesched.plugins.pools.advice import ResourcePolicyAdvisor
 from cranesched.plugins.pools.api.resource_policy import (
     RESOURCE_POLICY,
@@ -28,16 +28,17 @@ _VIRTUAL = ("eci", "acs")
 
 
 class ResourcePolicy(PolicyPlugin[NoArgs, ResourcePolicySpec]):
+    """Places pods in the units of the oldest ResourcePolicy that selects them."""
+
     name = "ResourcePolicy"
     advisor = ResourcePolicyAdvisor
-    points = frozenset({ExtensionPoint.PRE_FILTER})
     inputs = Inputs(kinds=(RESOURCE_POLICY,))
 
     def compile(self, policy: Resource[ResourcePolicySpec], source: Ref) -> PoolPolicy:
         spec = policy.spec
         return PoolPolicy(
             source=source,
-            objection=f"Violate resourcepolicy {policy.name}",
+            reason=f"Violate resourcepolicy {policy.name}",
             pools=tuple(_pool(spec, index, unit) for index, unit in enumerate(spec.units)),
             outside_rank=0,
             limit_keys=spec.match_label_keys,
@@ -56,14 +57,14 @@ class ResourcePolicy(PolicyPlugin[NoArgs, ResourcePolicySpec]):
         if shape.is_daemon:
             return []
         found = sorted(self.selecting(shape), key=lambda one: (one.policy.created_at_s, one.policy.name))
-        return [one.order for one in found]
+        return [one.pool_policy for one in found]
 
     def pre_filter(self, shape: Shape) -> Diagnosis | None:
-        for order in self.policies(shape)[:1]:
-            for key in order.limit_keys or ():
+        for pool_policy in self.policies(shape)[:1]:
+            for key in pool_policy.limit_keys or ():
                 if key not in shape.labels:
                     return Diagnosis(
-                        f"{order.objection}: the pod lacks the label {key} of matchLabelKeys",
+                        f"{pool_policy.reason}: the pod lacks the label {key} of matchLabelKeys",
                         is_error=True,
                         code="PolicyLabelMissing",
                         subject=key,

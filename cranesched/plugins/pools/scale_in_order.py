@@ -1,4 +1,4 @@
-"""The one place that works out `pod-deletion-cost`. A ReplicaSet deletes its cheapest pods first."""
+"""Sets `pod-deletion-cost`. A ReplicaSet deletes the pods with the lowest cost first."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
@@ -24,10 +24,14 @@ _LAST_PLACE = 20_000_000
 
 
 class ScaleInOrderArgs(Settings):
+    """Which pods of one pool are deleted first."""
+
     within_pool: Literal["None", "LightlyPackedFirst", "ZoneBalance"] = "None"
 
 
 class ScaleInOrder(Plugin[ScaleInOrderArgs]):
+    """Writes deletion costs, so that scaling in empties the lowest-ranked pool first."""
+
     name = "ScaleInOrder"
     args_type = ScaleInOrderArgs
 
@@ -41,15 +45,15 @@ class ScaleInOrder(Plugin[ScaleInOrderArgs]):
         return self.cluster.tracker(PoolTracker)
 
     def reserve(self, pod: Pod, now_s: float) -> BindActions | None:
-        """The newcomer takes the last place in its pool, so that no other pod's cost has to change."""
+        """The new pod takes the last place in its pool, so that no other pod's cost has to change."""
         tracker = self._tracker
-        order = tracker.order_of(pod)
-        if pod.has_foreign_cost or not self._gets_cost(pod, order):
+        policy = tracker.policy_of(pod)
+        if pod.has_foreign_cost or not self._gets_cost(pod, policy):
             return None
-        index, zone = self._seat(pod, order)
-        place = tracker.used[order, index, pod.shape.workload, PODS] if order else 0
-        term = self._term(pod, tracker.in_zone[order, index, pod.shape.workload, zone])
-        cost = str(_cost(pod, order, index, term, place + self._ahead(pod, order, index)))
+        index, zone = self._pool_and_zone(pod, policy)
+        place = tracker.used[policy, index, pod.shape.workload, PODS] if policy else 0
+        term = self._term(pod, tracker.in_zone[policy, index, pod.shape.workload, zone])
+        cost = str(_cost(pod, policy, index, term, place + self._ahead(pod, policy, index)))
         return BindActions(annotations={DELETION_COST: cost, DELETION_COST_MARK: cost})
 
     def cost_corrections(self) -> Iterator[tuple[list[str], dict[str, int | None]]]:
@@ -84,16 +88,16 @@ class ScaleInOrder(Plugin[ScaleInOrderArgs]):
             )
 
     def corrections(self, pods: Iterable[Pod]) -> Iterator[tuple[Pod, int | None]]:
-        """Each of one workload's running pods whose cost is to change, or with None, to go."""
+        """The running pods of one workload whose cost must change, each with the new one or None."""
         pools: dict[tuple[PoolPolicy | None, int], list[tuple[Pod, str]]] = defaultdict(list)
         for pod in pods:
-            order = self._tracker.order_of(pod)
-            if self._gets_cost(pod, order):
-                index, zone = self._seat(pod, order)
-                pools[order, index].append((pod, zone))
+            policy = self._tracker.policy_of(pod)
+            if self._gets_cost(pod, policy):
+                index, zone = self._pool_and_zone(pod, policy)
+                pools[policy, index].append((pod, zone))
             elif pod.deletion_cost is not None:
                 yield pod, None
-        for (order, index), members in pools.items():
+        for (policy, index), members in pools.items():
             # Pods keep the places that they have, as far as they can.
             members.sort(
                 key=lambda member: (member[0].deletion_cost is None, -(member[0].deletion_cost or 0))
@@ -104,20 +108,21 @@ class ScaleInOrder(Plugin[ScaleInOrderArgs]):
                 in_zone[zone] += 1
                 terms.append((self._term(pod, in_zone[zone]), pod))
             terms.sort(key=lambda entry: -entry[0])
-            first = 1 + self._ahead(members[0][0], order, index)
+            first = 1 + self._ahead(members[0][0], policy, index)
             costs = [
-                (pod, _cost(pod, order, index, term, place)) for place, (term, pod) in enumerate(terms, first)
+                (pod, _cost(pod, policy, index, term, place))
+                for place, (term, pod) in enumerate(terms, first)
             ]
-            for pod, cost in self._with_fewest_moves(costs, order, {p.uid: zone for p, zone in members}):
-                if not pod.has_foreign_cost and not self._is_close(pod.deletion_cost, cost, order):
+            for pod, cost in self._with_fewest_moves(costs, policy, {p.uid: zone for p, zone in members}):
+                if not pod.has_foreign_cost and not self._is_close(pod.deletion_cost, cost, policy):
                     yield pod, cost
 
     def _with_fewest_moves(
-        self, costs: list[tuple[Pod, int]], order: PoolPolicy | None, zones: dict[str, str]
+        self, costs: list[tuple[Pod, int]], policy: PoolPolicy | None, zones: dict[str, str]
     ) -> Iterable[tuple[Pod, int]]:
         """Where pods are alike, the last one fills a gap, so that one loss is only one write."""
         option = self.args.within_pool
-        if option == "LightlyPackedFirst" or (option == "ZoneBalance" and order and _remainder(order)):
+        if option == "LightlyPackedFirst" or (option == "ZoneBalance" and policy and _remainder(policy)):
             return costs
         unclaimed: dict[str, Counter[int]] = defaultdict(Counter)
         peers = {pod.uid: zones[pod.uid] if option == "ZoneBalance" else "" for pod, _ in costs}
@@ -133,7 +138,7 @@ class ScaleInOrder(Plugin[ScaleInOrderArgs]):
         return [(pod, next(left[peers[pod.uid]])) for pod in movers]
 
     def repacked(self, rows: Iterable[int]) -> Iterator[int]:
-        """Those of these changed nodes whose pods' costs may be out of date for it."""
+        """The changed nodes whose packing has moved enough to outdate their pods' costs."""
         for row in rows if self.args.within_pool == "LightlyPackedFirst" else ():
             packing = self._packing(row)
             if abs(packing - self._last_packing.get(row, -_PACKING_SLACK)) >= _PACKING_SLACK / 2:
@@ -150,54 +155,58 @@ class ScaleInOrder(Plugin[ScaleInOrderArgs]):
         columns = [column for column in map(tracker.column, resources) if tracker.allocatable[column, row]]
         return [min(tracker.requested[c, row] / tracker.allocatable[c, row], 1.0) for c in columns]
 
-    def _gets_cost(self, pod: Pod, order: PoolPolicy | None) -> bool:
-        return order is not None or (
+    def _gets_cost(self, pod: Pod, policy: PoolPolicy | None) -> bool:
+        return policy is not None or (
             self.args.within_pool != "None" and pod.shape.workload[1] == "ReplicaSet"
         )
 
-    def _seat(self, pod: Pod, order: PoolPolicy | None) -> tuple[int, str]:
+    def _pool_and_zone(self, pod: Pod, policy: PoolPolicy | None) -> tuple[int, str]:
         nodes = self.cluster.nodes
         node = nodes[nodes.row_of[pod.node_name]]
-        return order.index_of(pod, node) if order else -1, node.labels.get(ZONE_LABEL, "")
+        return policy.index_of(pod, node) if policy else -1, node.labels.get(ZONE_LABEL, "")
 
     def _term(self, pod: Pod, place_in_zone: int) -> int:
         if self.args.within_pool == "LightlyPackedFirst":
             return self._packing(self.cluster.nodes.row_of[pod.node_name])
         return max(_RANK - place_in_zone, 0) if self.args.within_pool == "ZoneBalance" else 0
 
-    def _ahead(self, pod: Pod, order: PoolPolicy | None, index: int) -> int:
-        """The pools that share what the percentages leave over number their pods in one run."""
-        if order is None or index not in (rest := _remainder(order)):
+    def _ahead(self, pod: Pod, policy: PoolPolicy | None, index: int) -> int:
+        """Pods in earlier pools without a percentage. Those pools number their pods in one sequence."""
+        if policy is None or index not in (rest := _remainder(policy)):
             return 0
         return sum(
-            self._tracker.used[order, other, pod.shape.workload, PODS] for other in rest[: rest.index(index)]
+            self._tracker.used[policy, other, pod.shape.workload, PODS] for other in rest[: rest.index(index)]
         )
 
-    def _is_close(self, current: int | None, cost: int, order: PoolPolicy | None) -> bool:
-        if current is None or self.args.within_pool != "LightlyPackedFirst" or (order and _remainder(order)):
+    def _is_close(self, current: int | None, cost: int, policy: PoolPolicy | None) -> bool:
+        if (
+            current is None
+            or self.args.within_pool != "LightlyPackedFirst"
+            or (policy and _remainder(policy))
+        ):
             return current == cost
         return current // _RANK == cost // _RANK and abs(current - cost) < _PACKING_SLACK
 
 
-def _remainder(order: PoolPolicy) -> list[int]:
+def _remainder(policy: PoolPolicy) -> list[int]:
     """Where pools have percentages: those after the first that have none, and the outside."""
-    shares = [index for index, pool in enumerate(order.pools) if pool.max_percent is not None]
-    return [*(i for i in range(shares[0], len(order.pools)) if i not in shares), -1] if shares else []
+    shares = [index for index, pool in enumerate(policy.pools) if pool.max_percent is not None]
+    return [*(i for i in range(shares[0], len(policy.pools)) if i not in shares), -1] if shares else []
 
 
-def _cost(pod: Pod, order: PoolPolicy | None, index: int, term: int, place: int) -> int:
-    if order is None:
+def _cost(pod: Pod, policy: PoolPolicy | None, index: int, term: int, place: int) -> int:
+    if policy is None:
         return term
-    percent = order.pools[index].max_percent if index >= 0 else None
+    percent = policy.pools[index].max_percent if index >= 0 else None
     # Other controllers ignore costs, so theirs are not worth keeping in a running order.
     goes_by_place = pod.shape.workload[1] == "ReplicaSet"
     if goes_by_place and percent is not None:
         # The smallest workload whose share has room for a pod in this place.
         size = (place - 1) * 100 // percent + 1 if percent else _LAST_PLACE
-    elif goes_by_place and index in _remainder(order):
-        percent = 100 - sum(pool.max_percent or 0 for pool in order.pools)
+    elif goes_by_place and index in _remainder(policy):
+        percent = 100 - sum(pool.max_percent or 0 for pool in policy.pools)
         size = -(-place * 100 // percent) if percent > 0 else _LAST_PLACE
     else:
-        return _RANK * (order.pools[index].rank if index >= 0 else order.outside_rank) + term
+        return _RANK * (policy.pools[index].rank if index >= 0 else policy.outside_rank) + term
     # Going by rank alone, scaling in would empty one pool and leave another far above its share.
-    return -100 * min(size, _LAST_PLACE) - (index if index >= 0 else len(order.pools))
+    return -100 * min(size, _LAST_PLACE) - (index if index >= 0 else len(policy.pools))

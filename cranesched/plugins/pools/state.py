@@ -18,23 +18,23 @@ _Key = TypeVar("_Key")
 
 @dataclass(slots=True)
 class _Members:
-    order: PoolPolicy | None
+    policy: PoolPolicy | None
     pods: dict[str, Pod] = field(default_factory=dict)
 
 
 class PoolTracker(Tracker):
-    """Its counters are keyed by order and pool index, -1 being outside every pool, and hold no zeros."""
+    """Counts pods by policy and pool index, where -1 is outside every pool. No count is zero."""
 
     follows_labels = True
 
     def __init__(self, nodes: NodeTable) -> None:
         super().__init__(nodes)
-        self.order_for: Callable[[Shape], PoolPolicy | None] = lambda shape: None
+        self.policy_for: Callable[[Shape], PoolPolicy | None] = lambda shape: None
         self.running: Counter[tuple[PoolPolicy, int]] = Counter()
         self.terminating: Counter[tuple[PoolPolicy, int]] = Counter()
         # What counts against limits: also by limit key, and by resource.
         self.used: Counter[tuple[PoolPolicy, int, tuple[str | None, ...], str]] = Counter()
-        # Running pods, also by workload and zone. The order is None for pods under no policy.
+        # Running pods, also by workload and zone. The policy is None for pods under no policy.
         self.in_zone: Counter[tuple[PoolPolicy | None, int, WorkloadKey, str]] = Counter()
         # Running pods, under any policy or none.
         self.by_workload: Counter[WorkloadKey] = Counter()
@@ -48,60 +48,60 @@ class PoolTracker(Tracker):
         shape = pod.shape
         members = self._members.get(shape)
         if members is None:
-            members = self._members[shape] = _Members(self.order_for(shape))
+            members = self._members[shape] = _Members(self.policy_for(shape))
             self._shapes_of.setdefault(shape.workload, {})[shape] = None
         members.pods[pod.uid] = pod
-        self._count(pod, row, members.order, 1)
+        self._count(pod, row, members.policy, 1)
 
     def remove(self, pod: Pod, row: int) -> None:
         shape, workload = pod.shape, pod.shape.workload
         members = self._members[shape]
         del members.pods[pod.uid]
-        self._count(pod, row, members.order, -1)
+        self._count(pod, row, members.policy, -1)
         if not members.pods:
             del self._members[shape], self._shapes_of[workload][shape]
             if not self._shapes_of[workload]:
                 del self._shapes_of[workload], self.changed_workloads[workload]
 
-    def reorder(self) -> None:
-        """`order_for` may give other answers now."""
+    def reassign_policies(self) -> None:
+        """`policy_for` may give other answers now."""
         for shape, members in self._members.items():
-            order = self.order_for(shape)
-            if order is not members.order:
+            policy = self.policy_for(shape)
+            if policy is not members.policy:
                 for pod in members.pods.values():
                     row = self.nodes.row_of[pod.node_name]
-                    self._count(pod, row, members.order, -1)
-                    self._count(pod, row, order, 1)
-                members.order = order
+                    self._count(pod, row, members.policy, -1)
+                    self._count(pod, row, policy, 1)
+                members.policy = policy
 
-    def order_of(self, placed: Pod) -> PoolPolicy | None:
-        return self._members[placed.shape].order
+    def policy_of(self, placed: Pod) -> PoolPolicy | None:
+        return self._members[placed.shape].policy
 
     def uids_of(self, workload: WorkloadKey) -> Iterator[str]:
         for shape in self._shapes_of.get(workload, ()):
             yield from self._members[shape].pods
 
     def shapes(self) -> Iterator[tuple[Shape, PoolPolicy, int]]:
-        """Each shape that is under an order, with its number of pods."""
-        return ((shape, m.order, len(m.pods)) for shape, m in self._members.items() if m.order)
+        """Each shape that is under a policy, with its number of pods."""
+        return ((shape, m.policy, len(m.pods)) for shape, m in self._members.items() if m.policy)
 
-    def _count(self, pod: Pod, row: int, order: PoolPolicy | None, delta: int) -> None:
+    def _count(self, pod: Pod, row: int, policy: PoolPolicy | None, delta: int) -> None:
         node, shape = self.nodes[row], pod.shape
         self.changed_workloads[shape.workload] = None
         self.changed_rows.add(row)
-        index = order.index_of(pod, node) if order else -1
+        index = policy.index_of(pod, node) if policy else -1
         if not pod.terminating:
             _change(self.by_workload, shape.workload, delta)
-            _change(self.in_zone, (order, index, shape.workload, node.labels.get(ZONE_LABEL, "")), delta)
-        if order is None:
+            _change(self.in_zone, (policy, index, shape.workload, node.labels.get(ZONE_LABEL, "")), delta)
+        if policy is None:
             return
-        _change(self.terminating if pod.terminating else self.running, (order, index), delta)
-        if pod.created_at_s >= order.limits_count_from_s and (
-            order.limits_count_terminating or not pod.terminating
+        _change(self.terminating if pod.terminating else self.running, (policy, index), delta)
+        if pod.created_at_s >= policy.limits_count_from_s and (
+            policy.limits_count_terminating or not pod.terminating
         ):
-            key = order.limit_key(shape)
-            for resource in {PODS, *(order.pools[index].max_resources if index >= 0 else ())}:
-                _change(self.used, (order, index, key, resource), delta * pod.requests.get(resource, 0))
+            key = policy.limit_key(shape)
+            for resource in {PODS, *(policy.pools[index].max_resources if index >= 0 else ())}:
+                _change(self.used, (policy, index, key, resource), delta * pod.requests.get(resource, 0))
 
 
 def _change(counts: Counter[_Key], key: _Key, delta: int) -> None:

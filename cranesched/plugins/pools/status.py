@@ -35,7 +35,7 @@ def policy_statuses(handle: Handle, plugin_name: str) -> dict[Ref, dict[str, Any
         warnings = cluster.store.objects(ref.kind)[ref.namespace, ref.name].spec.warnings()
         groups = []
         for index, pool in enumerate(compiled[0].pools):
-            nodes = len(cluster.nodes.rows_within(pool.nodes, tuple(compiled[0].rivals_of(index, {}))))
+            nodes = len(cluster.nodes.rows_within(pool.nodes, tuple(compiled[0].shadowing(index, {}))))
             groups.append(
                 {
                     "name": pool.name,

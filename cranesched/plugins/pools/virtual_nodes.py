@@ -19,7 +19,7 @@ _NOT_VIRTUAL = Reason("node(s) were not virtual nodes", code="NotVirtualNode")
 _VIRTUAL = Reason("node(s) were virtual nodes", code="VirtualNode")
 _REAL_FIRST = PoolPolicy(
     source=None,
-    objection=f"didn't match {BURST}",
+    reason=f"didn't match {BURST}",
     pools=(Pool(name="real", nodes=REAL_NODES, rank=0), Pool(name="virtual", nodes=VIRTUAL_NODES, rank=-1)),
     outside_rank=0,
     tolerations=(VIRTUAL_NODE_TOLERATION,),
@@ -27,6 +27,8 @@ _REAL_FIRST = PoolPolicy(
 
 
 class VirtualNodes(PolicySource[NoArgs]):
+    """Sends a pod to virtual nodes, always or as a fallback, as its metadata or namespace asks."""
+
     name = "VirtualNodes"
     advisor = VirtualNodesAdvisor
     inputs = Inputs(kinds=(kinds.NAMESPACE,), annotations=(BURST,))
@@ -35,7 +37,7 @@ class VirtualNodes(PolicySource[NoArgs]):
         return self.cluster.store.generation(kinds.NAMESPACE)
 
     def policies(self, shape: Shape) -> list[PoolPolicy]:
-        return [_REAL_FIRST] if self._wish(shape) == "eci" else []
+        return [_REAL_FIRST] if self._requested(shape) == "eci" else []
 
     def overrides_policies(self, shape: Shape) -> bool:
         return "true" in (
@@ -51,18 +53,18 @@ class VirtualNodes(PolicySource[NoArgs]):
             for requirement in term.labels.requirements
         )
         return (_ARM_TOLERATION,) * selects_arm + (VIRTUAL_NODE_TOLERATION,) * (
-            self._wish(shape) == "eci_only"
+            self._requested(shape) == "eci_only"
         )
 
     def filter(self, shape: Shape) -> Filter | None:
-        wish, nodes = self._wish(shape), self.cluster.nodes
-        if wish in ("", "eci"):
+        requested, nodes = self._requested(shape), self.cluster.nodes
+        if requested in ("", "eci"):
             return None
-        if wish == "eci_only":
+        if requested == "eci_only":
             return self.only(nodes.within(VIRTUAL_NODES), _NOT_VIRTUAL)
         return self.only(nodes.within(REAL_NODES), _VIRTUAL)
 
-    def _wish(self, shape: Shape) -> str:
+    def _requested(self, shape: Shape) -> str:
         # A DaemonSet's pod has one node, whatever its namespace asks for.
         if shape.is_daemon:
             return ""

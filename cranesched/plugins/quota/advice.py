@@ -14,6 +14,8 @@ from cranesched.plugins.quota.state import QuotaManager
 
 
 class QuotaAdvisor(Advisor[AnyPlugin]):
+    """Suggests raising a quota's max, requesting less, or removing a bad quota label."""
+
     def shortage(self, case: AdviceContext) -> Shortage | None:
         if case.failure.figures is None:
             return None

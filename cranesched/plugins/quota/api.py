@@ -22,6 +22,8 @@ TREE_NAMESPACE = "kube-system"
 
 
 class QuotaSpec(Block):
+    """One quota of the tree, as the user writes it."""
+
     name: str = Field(min_length=1, max_length=253, description="Unique in the whole tree.")
     min: dict[str, Quantity] = Field(
         {}, description="Guaranteed. What is idle is lent, and taken back by eviction."
@@ -42,6 +44,8 @@ class QuotaSpec(Block):
 
 
 class QuotaTreeSpec(Spec):
+    """The spec of an ElasticQuotaTree."""
+
     root: QuotaSpec = Field(description="The quota of the whole cluster.")
 
     @field_validator("root", mode="before")
@@ -104,6 +108,8 @@ class QuotaTreeSpec(Spec):
 
 
 class QuotaUsage(Block):
+    """What one quota uses, as the status reports it."""
+
     name: str = Field("", description="The quota's name.")
     namespaces: tuple[str, ...] = Field((), description="As in the spec.")
     used: dict[str, Quantity] = Field(
@@ -114,6 +120,8 @@ class QuotaUsage(Block):
 
 
 class QuotaTreeStatus(Status):
+    """The status of an ElasticQuotaTree."""
+
     root: QuotaUsage | None = Field(None, description="The tree in force, with what each quota uses.")
 
 
@@ -136,6 +144,8 @@ QUOTA_LABELS = ("quota.scheduling.alibabacloud.com/name", "quota.scheduling.koor
 
 @dataclass(eq=False, slots=True)
 class Quota:
+    """One quota of the compiled tree."""
+
     name: str
     min: Amounts
     max: Amounts
@@ -151,11 +161,13 @@ class Quota:
             yield from child.walk()
 
     def apart_from(self, other: "Quota") -> list["Quota"]:
-        """Its path, up to where the other's joins it. What passes between the two changes only these."""
+        """Its path below the common ancestor. Moving resources between the two changes only these."""
         return [quota for quota in self.path if quota not in other.path]
 
 
 class QuotaTree:
+    """The compiled tree, with its quotas by name and by namespace."""
+
     def __init__(self, root: QuotaSpec) -> None:
         self.root = _compile(root, None)
         self.by_name = {quota.name: quota for quota in self.root.walk()}
@@ -170,23 +182,29 @@ def _compile(spec: QuotaSpec, parent: Quota | None) -> Quota:
     quota = Quota(spec.name, amounts_of(spec.min), amounts_of(spec.max), spec.namespaces, has_flavors)
     quota.path = (quota, *(parent.path if parent else ()))
     quota.children = tuple(_compile(child, quota) for child in spec.children)
-    # A parent is owed at least what its children are, even where its own min says less or nothing.
+    # A parent is guaranteed at least the sum of its children's min, whatever its own says.
     for resource in {resource for child in quota.children for resource in child.min}:
-        owed = sum(child.min.get(resource, 0) for child in quota.children)
-        quota.min[resource] = max(quota.min.get(resource, 0), owed)
+        guaranteed = sum(child.min.get(resource, 0) for child in quota.children)
+        quota.min[resource] = max(quota.min.get(resource, 0), guaranteed)
     return quota
 
 
 class Consumer(wire.Wire):
+    """The workload that a QueueUnit stands for."""
+
     kind: str = ""
     name: str = ""
 
 
 class QueueUnitSpec(wire.Wire):
+    """The part of a QueueUnit's spec that is read."""
+
     consumer_ref: Consumer = Consumer()
 
 
 class QueueUnit(wire.Object):
+    """Kube Queue's record of a queued workload."""
+
     spec: QueueUnitSpec = QueueUnitSpec()
 
 

@@ -1,4 +1,4 @@
-"""Holds pods to their quotas' max, and lets a quota take back what it is guaranteed."""
+"""Rejects a pod that would exceed a quota's max, and reclaims resources up to a quota's min."""
 
 import math
 from collections import Counter
@@ -63,10 +63,10 @@ class ElasticQuota(Plugin[ElasticQuotaArgs]):
             self._version = version
 
     def pre_filter(self, shape: Shape) -> Diagnosis | None:
-        if not (fault := self.manager.resolver.fault(shape)):
+        if not (error := self.manager.resolver.validation_error(shape)):
             return None
         return forbidden(self.cluster.store, QUOTA_TREE) or Diagnosis(
-            fault, is_error=True, code="QuotaInvalid"
+            error, is_error=True, code="QuotaInvalid"
         )
 
     def admit(self, unit: SchedulingUnit) -> Diagnosis | None:
@@ -98,7 +98,7 @@ class ElasticQuota(Plugin[ElasticQuotaArgs]):
         return QuotaVictimRules(self.manager, pod, demand, rows)
 
     def is_guaranteed(self, reserved: Pod, other: Pod) -> bool:
-        """A borrower of any priority keeps off reclaimed room, or it would only be evicted again."""
+        """Other quotas' pods may not take reclaimed capacity, or they would only be evicted again."""
         leaf = self.manager.leaf_of(reserved.shape)
         if (
             leaf is None

@@ -1,4 +1,4 @@
-"""Makes room under a max. The victims may be on any node, and the nodes may have room to spare."""
+"""Finds victims so that a pod fits under its quotas' max. They may be on any node."""
 
 from collections.abc import Callable
 from itertools import chain
@@ -14,7 +14,7 @@ from cranesched.plugins.quota.victim_rules import QuotaVictimRules
 
 
 class Reclaim:
-    """One search, for one pod. It changes nothing."""
+    """One search for victims, for one pod. It leaves the cluster unchanged."""
 
     def __init__(self, handle: Handle, manager: QuotaManager, pod: Pod, options: CycleOptions) -> None:
         self._handle, self._cluster, self._manager = handle, handle.cluster, manager
@@ -24,10 +24,10 @@ class Reclaim:
         self.leaving: list[Pod] = []
 
     def run(self) -> Proposal | None:
-        """First room under the max, then on a node, and then the needless victims are reprieved."""
+        """Gets under the max, then finds a node, and then reprieves needless victims."""
         cluster, pod, options = self._cluster, self._pod, self._options
         with cluster.transaction():
-            if not self._make_room(options.now_s):
+            if not self._fit_under_max(options.now_s):
                 return None
             vacated = {gone.node_name for gone in chain(self.leaving, *self.victims)}
             on_node = self._handle.place(pod, options.but(vacated=vacated.union(options.vacated)))
@@ -36,13 +36,17 @@ class Reclaim:
             cluster.remove_pods((pod, *on_node.victims, *on_node.leaving))
             row = cluster.nodes.row_of[on_node.assigned[0].node_name]
             victims = self._reprieve(on_node.victims, lambda: self._handle.fits(pod, row))
-            nominee = self._handle.allocate(on_node.assigned[0])
-        return Proposal((), None, (nominee,), victims, (*on_node.leaving, *self.leaving)) if nominee else None
+            nominated = self._handle.allocate(on_node.assigned[0])
+        return (
+            Proposal((), None, (nominated,), victims, (*on_node.leaving, *self.leaving))
+            if nominated
+            else None
+        )
 
     def violations(self) -> list[MaxViolation]:
         return self._manager.violations(self._pod, self._pod.requests)
 
-    def _make_room(self, now_s: float) -> bool:
+    def _fit_under_max(self, now_s: float) -> bool:
         rules, cluster = self._rules(), self._cluster
         if any(self._pod.requests[name] > quota.max[name] for quota, name, *_ in self.violations()):
             return False
@@ -56,23 +60,23 @@ class Reclaim:
                 self.leaving.append(pod)
                 cluster.remove_pod(pod.uid)
         while violations := self.violations():
-            if not (together := self._next_victim(violations, rules)):
+            if not (group := self._next_victim(violations, rules)):
                 return False
-            self.victims.append(together)
-            for pod in together:
+            self.victims.append(group)
+            for pod in group:
                 cluster.remove_pod(pod.uid)
             rules = self._rules()
         return True
 
     def _reprieve(self, for_node: tuple[Pod, ...], still_fits: Callable[[], bool]) -> tuple[Pod, ...]:
-        """Puts back what can stay now that those have gone too. Returns all the victims."""
+        """Puts back victims that are not needed once `for_node` have gone. Returns all the victims."""
         victims = [*chain(*self.victims), *for_node]
-        for together in reversed(self.victims):
-            uids = {pod.uid for pod in together}
+        for group in reversed(self.victims):
+            uids = {pod.uid for pod in group}
             rest = [victim for victim in victims if victim.uid not in uids]
             reclaimable = self._entitled(rest)
             with self._cluster.transaction() as transaction:
-                for pod in together:
+                for pod in group:
                     self._cluster.add_pod(pod)
                 # Its eviction may be what brought the preemptor within its min.
                 if not self.violations() and still_fits() and self._entitled(rest) >= reclaimable:
@@ -87,7 +91,7 @@ class Reclaim:
         return QuotaVictimRules(self._manager, self._pod, self._options.demand or self._pod.requests)
 
     def _next_victim(self, violations: list[MaxViolation], rules: QuotaVictimRules) -> list[Pod]:
-        """From the quota furthest over its min, the pod's own last, unless a budget or gang suffers."""
+        """Picks from the quota furthest over its min, the pod's own last, sparing budgets and gangs."""
         (blocked, resource, *_), short = violations[0], {violation.resource for violation in violations}
         group_victims, tracker = (
             GroupVictims(self._cluster, self._pod),
@@ -113,16 +117,16 @@ class Reclaim:
                 if evictabilities[pod.shape] == EVICTABLE and resource in pod.requests
             ]
             pods.sort(key=lambda pod: (pod.shape.priority, -pod.started_at_s, -pod.created_at_s, pod.uid))
-            judged: set[str] = set()
+            seen: set[str] = set()
             for pod in pods:
-                if pod.uid in judged or pod.uid in self._cluster.victims or group_victims.same_group(pod):
+                if pod.uid in seen or pod.uid in self._cluster.victims or group_victims.same_group(pod):
                     continue
-                together = group_victims.group_broken_by(pod, []) or [pod]
-                judged.update(member.uid for member in together)
-                violating = self._cluster.budgets.violating([*chain(*self.victims), *together])
-                harm = sum(member.uid in violating for member in together), len(together) - 1
-                if (best is None or harm < best[0]) and rules.may_evict(together, short):
-                    best = harm, together
+                group = group_victims.group_broken_by(pod, []) or [pod]
+                seen.update(member.uid for member in group)
+                violating = self._cluster.budgets.violating([*chain(*self.victims), *group])
+                harm = sum(member.uid in violating for member in group), len(group) - 1
+                if (best is None or harm < best[0]) and rules.may_evict(group, short):
+                    best = harm, group
                     if harm == (0, 0):
-                        return together
+                        return group
         return best[1] if best else []

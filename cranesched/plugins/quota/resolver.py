@@ -14,12 +14,14 @@ from cranesched.plugins.quota.api import (
 
 
 class ElasticQuotaArgs(Settings):
+    """Which pods are charged to a quota, and which quotas a pod's label may name."""
+
     only_kube_queue_pods: bool = False
     restrict_label_to_namespace: bool = False
 
 
 class QuotaResolver:
-    """How pods map to leaves, frozen at one moment."""
+    """Maps pods to leaf quotas, for one version of the tree."""
 
     def __init__(
         self, tree: QuotaTree | None, args: ElasticQuotaArgs, queued: frozenset[WorkloadKey]
@@ -29,18 +31,18 @@ class QuotaResolver:
         self._queued = queued
 
     def leaf_of(self, shape: Shape) -> Quota | None:
-        """A running pod whose label is at fault is charged by its namespace."""
+        """A running pod whose label is invalid is charged by its namespace."""
         if self.tree is None or not self._is_managed(shape):
             return None
         name = label_of(shape)
-        if name and not self._label_fault(shape, name):
+        if name and not self._label_error(shape, name):
             return self.tree.by_name[name]
         return self.tree.by_namespace.get(shape.namespace)
 
-    def fault(self, shape: Shape) -> str:
+    def validation_error(self, shape: Shape) -> str:
         name = label_of(shape)
-        if name and self._is_managed(shape) and (fault := self._label_fault(shape, name)):
-            return f"the pod's label names quota {quote(name)}, {fault}"
+        if name and self._is_managed(shape) and (error := self._label_error(shape, name)):
+            return f"the pod's label names quota {quote(name)}, {error}"
         leaf = self.leaf_of(shape)
         return (
             f"cranesched does not support {FLAVORS}, which quota {leaf.name} has"
@@ -48,7 +50,7 @@ class QuotaResolver:
             else ""
         )
 
-    def _label_fault(self, shape: Shape, name: str) -> str:
+    def _label_error(self, shape: Shape, name: str) -> str:
         if self.tree is None:
             return f"but there is no ElasticQuotaTree in {TREE_NAMESPACE}"
         quota = self.tree.by_name.get(name)

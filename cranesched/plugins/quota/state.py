@@ -22,7 +22,7 @@ Charges = Counter[tuple[Quota, str]]
 
 
 class MaxViolation(NamedTuple):
-    """A max that a demand would pass."""
+    """A quota's max that a request would exceed."""
 
     quota: Quota
     resource: str
@@ -32,7 +32,7 @@ class MaxViolation(NamedTuple):
 
 
 class QuotaManager(Tracker):
-    """Charges each pod to its leaf and every ancestor, for the resources that the tree names."""
+    """Tracks each quota's use. A pod counts in its leaf and every ancestor."""
 
     def __init__(self, handle: Handle) -> None:
         super().__init__(handle.cluster.nodes)
@@ -40,7 +40,7 @@ class QuotaManager(Tracker):
         # The ElasticQuotaTree that is in force, and the same compiled.
         self.source: Resource[QuotaTreeSpec] | None = None
         self.tree: QuotaTree | None = None
-        # By UID: the leaves that a pod took its room from, and the resources that it was guaranteed.
+        # By UID: the leaves that a pod reclaimed from, and the resources that it was guaranteed.
         self.reclaimers: dict[str, tuple[set[str], frozenset[str]]] = {}
         self._reset(QuotaResolver(None, ElasticQuotaArgs(), frozenset()))
         self.cluster.register(self)
@@ -74,12 +74,14 @@ class QuotaManager(Tracker):
             self._charge(pod, leaf, -1)
 
     def violations(self, pod: Pod, demand: Amounts) -> list[MaxViolation]:
-        """Each max that the demand would pass, the leaf's first. Terminating pods still count."""
+        """Each max that the demand would exceed, the leaf's first. Terminating pods still count."""
         if (leaf := self.leaf_of(pod.shape)) is None:
             return []
         reservations = self.cluster.reservations
         taken = self.under_max((other.shape, other.requests) for other in reservations.pods_against(pod))
-        taken += self.under_max(demand for hold in reservations.holds_against(pod) for demand in hold.demands)
+        taken += self.under_max(
+            demand for reservation in reservations.holds_against(pod) for demand in reservation.demands
+        )
         return [
             MaxViolation(quota, resource, demand[resource], room)
             for quota in leaf.path
@@ -101,9 +103,9 @@ class QuotaManager(Tracker):
         quota, resource = violation.quota, violation.resource
         wanted, ceiling = (format_amount(resource, one) for one in (violation.wanted, quota.max[resource]))
         text = f"{wanted} more {resource} would take quota {quota.name} past its max of {ceiling}"
-        for hold in self.cluster.reservations.holds_against(pod):
-            if held := self.under_max(hold.demands)[quota, resource]:
-                text += f", of which {format_amount(resource, held)} were held for {hold.owner_name}"
+        for reservation in self.cluster.reservations.holds_against(pod):
+            if held := self.under_max(reservation.demands)[quota, resource]:
+                text += f", of which {format_amount(resource, held)} were held for {reservation.owner_name}"
         subject = f"{quota.name} {resource}"
         return Diagnosis(text, reason=QUOTA_EXCEEDED, code=QUOTA_EXCEEDED, subject=subject, figures=violation)
 

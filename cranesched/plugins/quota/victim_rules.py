@@ -1,4 +1,4 @@
-"""Whose room a pod may take where there are quotas."""
+"""Which pods a preemptor may evict when there are quotas."""
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
@@ -17,10 +17,10 @@ from cranesched.plugins.quota.state import QuotaManager
 
 
 class QuotaVictimRules(VictimRules):
-    """Priority rules within a quota and over pods with none. Between quotas only the two min rules do.
+    """Who may be evicted: by priority within a quota or with none, and by min between quotas.
 
-    Those apply to the resources that the tree names and the preemptor lacks. It takes the quotas' use as
-    it stands when it is made, with earlier victims counted as gone and other nominees as present.
+    Min applies to the resources that the tree names and the preemptor lacks. The quotas' use is read
+    once, with earlier victims counted as gone and other nominated pods as present.
     """
 
     go_by_priority = False
@@ -74,10 +74,10 @@ class QuotaVictimRules(VictimRules):
             return PROTECTED
         if not (reclaimable := self.reclaimable_from(other)):
             return IF_TERMINATING if shape.priority < self.priority else PROTECTED
-        can_spare = any(
-            0 < shape.requests.get(resource, 0) <= self._spare(other, resource) for resource in reclaimable
+        has_surplus = any(
+            0 < shape.requests.get(resource, 0) <= self._surplus(other, resource) for resource in reclaimable
         )
-        return EVICTABLE if can_spare else IF_TERMINATING
+        return EVICTABLE if has_surplus else IF_TERMINATING
 
     def evictabilities(self, shapes: Iterable[Shape], priorities: Ints) -> tuple[Ints, Ints]:
         both = np.array(
@@ -111,7 +111,7 @@ class QuotaVictimRules(VictimRules):
                 continue
             if not short or any(resource not in self.reclaimable_from(other) for resource in short):
                 return False
-            path = self._giving_up(other)
+            path = self._losing_quotas(other)
             for quota, resource in ((quota, resource) for quota in path for resource in short):
                 if taken[quota, resource] and taken[quota, resource] > self.above_min(quota, resource):
                     return False
@@ -134,7 +134,7 @@ class QuotaVictimRules(VictimRules):
         return taken
 
     def _short_on(self, rows: Rows) -> list[str]:
-        """Room that is held for a nominee is not there to be had."""
+        """The resources that some of the nodes lack, counting what is reserved for other pods."""
         tracker, short = self._cluster.resources, []
         held = self._cluster.reservations.pods_against(
             self._pod, self._cluster.nodes[rows[0]].name if len(rows) == 1 else None
@@ -149,15 +149,15 @@ class QuotaVictimRules(VictimRules):
         leaf = self._manager.leaf_of(shape)
         return None if leaf is self.leaf else leaf
 
-    def _giving_up(self, other: Quota) -> Sequence[Quota]:
+    def _losing_quotas(self, other: Quota) -> Sequence[Quota]:
         """The quotas that end up with less when a pod of this leaf makes way. The root lends to nobody."""
         return other.apart_from(self.leaf) if self.leaf else other.path[:-1] or other.path
 
     def above_min(self, quota: Quota, resource: str) -> int:
         return self._staying[quota, resource] - quota.min.get(resource, 0)
 
-    def _spare(self, other: Quota, resource: str) -> int:
-        path = self._giving_up(other)
+    def _surplus(self, other: Quota, resource: str) -> int:
+        path = self._losing_quotas(other)
         return min(self.above_min(quota, resource) for quota in path)
 
     def _excess(

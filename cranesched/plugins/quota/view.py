@@ -1,4 +1,4 @@
-"""The quota tree, from the root down."""
+"""The dashboard's list of quotas, from the root down."""
 
 from typing import Any
 

@@ -1,6 +1,6 @@
 """Which claim has which device.
 
-Three things take a device: a claim's status, the grant of a pod that is not yet seen bound, and a write
+Three things take a device: a claim's status, the allocation of an assumed pod, and a write
 that may have landed unseen. They overlap in time, so that the device is never free in between.
 """
 
@@ -20,11 +20,15 @@ from cranesched.plugins.dra.state.devices import DeviceTable
 
 
 class Consumer(NamedTuple):
+    """An assumed pod that uses a claim."""
+
     pod_name: str
     share: Share
 
 
 class ClaimTracker(Tracker):
+    """Tracks claims, the assumed pods that use them, and the devices that they hold."""
+
     reads = (CLAIM, SLICE)
 
     def __init__(self, nodes: NodeTable) -> None:
@@ -61,26 +65,28 @@ class ClaimTracker(Tracker):
             self._count(value.id, value.allocation, 1)
         if old is not None:
             self._count(old.id, old.allocation, -1)
-            # The write named the old version, so either this shows it or it can no longer land.
+            # The write named the old version, so either this update includes it or it will fail.
             self.end_write(old.id)
 
     def claim(self, claim: ClaimId) -> Claim | None:
         found = self._claims.get(claim.key)
         return found if found and found.id == claim else None
 
-    def sharers(self, claim: ClaimId) -> Mapping[str, Consumer]:
-        """The pods that have a share in it and are not yet seen bound, by UID."""
+    def assumed_consumers(self, claim: ClaimId) -> Mapping[str, Consumer]:
+        """The pods that use the claim and are not yet seen bound, by UID."""
         return self._sharers.get(claim, {})
 
     def share_in(self, claim: Claim) -> Share | None:
         """What one more pod would get: the claim's allocation, or else one that is on its way."""
         if claim.allocation is not None:
             return Share(claim.id, claim.allocation)
-        coming = (sharer.share for sharer in self.sharers(claim.id).values() if sharer.share.document)
+        coming = (
+            assumed.share for assumed in self.assumed_consumers(claim.id).values() if assumed.share.document
+        )
         return self._in_flight.get(claim.id) or next(coming, None)
 
-    def contested(self, share: Share) -> Iterator[DeviceId]:
-        """Its devices that another claim has too, or that are no longer on offer."""
+    def conflicts(self, share: Share) -> Iterator[DeviceId]:
+        """Its devices that another claim holds too, or that no slice lists any more."""
         for device in share.allocation.taken:
             if device not in self.table or any(held != share.claim for held in self._holders.get(device, ())):
                 yield device

@@ -39,17 +39,23 @@ _Max = Annotated[
 
 
 class PodSelector(Block):
+    """Selects pods by their labels."""
+
     match_expressions: tuple[LabelExpression, ...] = Field(
         (), max_length=MAX_ITEMS, description="Tests of the pod's labels, which must all hold."
     )
 
 
 class Namespaces(Block):
+    """The namespaces that a policy includes and excludes."""
+
     include: tuple[str, ...] = Field((), description="Only these namespaces. Empty means all.")
     exclude: tuple[str, ...] = Field((), description="Never these, even if they are included.")
 
 
 class WorkloadRef(Block):
+    """Selects pods by the workload that owns them."""
+
     api_version: str = Field("", description="Empty means any.")
     kind: str = Field(
         "", description="Such as Deployment, StatefulSet or Job. Empty means any but DaemonSet."
@@ -64,6 +70,8 @@ class WorkloadRef(Block):
 
 
 class Targets(Block):
+    """The pods that a policy applies to."""
+
     pod_selectors: tuple[PodSelector, ...] = Field(
         (), max_length=1000, description="The pod must match one of these. Empty means any pod."
     )
@@ -74,22 +82,30 @@ class Targets(Block):
 
 
 class NodeSelectorTerm(Block):
+    """Selects nodes by their labels."""
+
     match_expressions: tuple[NodeExpression, ...] = Field(
         (), max_length=MAX_ITEMS, description="Tests of the node's labels, which must all hold."
     )
 
 
 class FitResource(Block):
+    """A resource and its weight in a fit strategy."""
+
     name: str = Field(min_length=1, description="Such as cpu, memory or nvidia.com/gpu.")
     weight: int = Field(1, ge=1, le=100, description="Default 1.")
 
 
 class FitStrategy(Block):
+    """Whether pods are spread or packed within a node group."""
+
     type: Literal["LeastAllocated", "MostAllocated"] = Field(description="Spread pods, or pack them.")
     resources: tuple[FitResource, ...] = Field((), description="What to measure. Default: cpu and memory.")
 
 
 class NodeGroup(Block):
+    """A set of nodes, with its priority and its limit on replicas."""
+
     name: str = Field(min_length=1, max_length=253, description="Shown in the status and in messages.")
     node_type: Literal["native", "super", "general", "registered", "external"] | None = Field(
         None, description="Only nodes of this type. external means registered. Absent means any type."
@@ -120,6 +136,8 @@ class NodeGroup(Block):
 
 
 class PlacementPolicySpec(Spec):
+    """The spec of a PlacementPolicy."""
+
     targets: Targets | None = Field(
         None, description="Which pods. All its parts must hold. Empty means every pod but a DaemonSet's."
     )

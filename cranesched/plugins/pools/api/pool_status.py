@@ -8,12 +8,16 @@ COLUMNS = (("Pods", "string", ".status.summary"), ("Missed", "integer", ".status
 
 
 class GroupStatus(Block):
+    """The numbers of nodes and pods in one node group or unit."""
+
     name: str = Field(description="The node group or unit.")
     nodes: int = Field(0, description="The nodes that belong to it.")
     pods: int = Field(0, description="The policy's pods on those nodes, without those being deleted.")
 
 
 class PoolStatus(Status):
+    """The status of a PlacementPolicy or ResourcePolicy."""
+
     groups: tuple[GroupStatus, ...] = Field((), description="In the order in which they fill.")
     pods_outside_groups: int = Field(0, description="The policy's pods on any other node.")
     pods_of_other_schedulers: int = Field(

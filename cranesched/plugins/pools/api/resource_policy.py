@@ -34,6 +34,8 @@ _NO_EFFECT = "Accepted, with no effect."
 
 
 class Unit(Block):
+    """A set of nodes, with its limits and the metadata to write on its pods."""
+
     resource: Literal["ecs", "eci", "elastic", "acs"] = Field(
         "ecs",
         description="ecs (default): real nodes. elastic: autoscaled real nodes. eci, acs: virtual nodes.",
@@ -52,6 +54,8 @@ class Unit(Block):
 
 
 class WhenTryNextUnits(Block):
+    """When a pod may fall back to the next unit."""
+
     policy: Literal[
         "LackResourceOrExceedMax",
         "ExceedMax",
@@ -69,6 +73,8 @@ class WhenTryNextUnits(Block):
 
 
 class ResourcePolicySpec(Spec):
+    """The spec of a ResourcePolicy."""
+
     selector: _Labels = Field({}, description="Labels that the pods have. Empty means all in the namespace.")
     match_expressions: tuple[LabelExpression, ...] = Field(
         (), max_length=MAX_ITEMS, description="Further tests of the pod's labels."
