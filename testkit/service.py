@@ -4,6 +4,7 @@ import asyncio
 import json
 from typing import NamedTuple
 
+import jsonpatch
 import msgspec
 
 from cranesched.config.scheduler import config_from_documents
@@ -55,11 +56,6 @@ def start_scheduler(api, **settings):
 
 def admitted(node, before, cluster):
     """The node as it is stored after the amplifying webhook."""
-    node = json.loads(json.dumps(node))
-    for step in amplifying_patch(*(msgspec.Raw(json.dumps(one)) for one in (node, before)), cluster):
-        _, part, field, key = (name.replace("~1", "/") for name in step["path"].split("/"))
-        if step["op"] == "add":
-            node[part][field][key] = step["value"]
-        else:
-            del node[part][field][key]
-    return node
+    patch = amplifying_patch(*(msgspec.Raw(json.dumps(one)) for one in (node, before)), cluster)
+    # Through JSON, because a builder may use one dict for both capacity and allocatable.
+    return jsonpatch.apply_patch(json.loads(json.dumps(node)), patch)

@@ -9,12 +9,13 @@ import msgspec
 from aiohttp import web
 
 from cranesched.api import wire
+from cranesched.api.patches import Operation, put
 from cranesched.api.shape import shape_of
 from cranesched.cache.cluster import Cluster
 from cranesched.config.scheduler import STOCK_NAME
 from cranesched.framework.plugin import ExtensionPoint
 from cranesched.framework.profile import Profile
-from cranesched.plugins.load.io.amplifier import JsonPatch, amplifying_patch
+from cranesched.plugins.load.io.amplifier import amplifying_patch
 from cranesched.plugins.unsupported import UnsupportedFeatures
 
 # Above the API server's own limit on an object.
@@ -35,11 +36,11 @@ class _Review(wire.Wire):
 
 
 def application(profile: Profile, current_cluster: Callable[[], Cluster | None]) -> web.Application:
-    def route(request: _Request) -> JsonPatch:
+    def route(request: _Request) -> list[Operation]:
         is_routed = request.operation == "CREATE" and _is_ours(request.object, profile)
-        return [{"op": "add", "path": "/spec/schedulerName", "value": profile.name}] if is_routed else []
+        return [put(profile.name, "spec", "schedulerName")] if is_routed else []
 
-    def amplify(request: _Request) -> JsonPatch:
+    def amplify(request: _Request) -> list[Operation]:
         return amplifying_patch(request.object, request.old_object, current_cluster())
 
     app = web.Application(client_max_size=MAX_BODY_BYTES)
@@ -49,7 +50,7 @@ def application(profile: Profile, current_cluster: Callable[[], Cluster | None])
     return app
 
 
-async def _review(patch_for: Callable[[_Request], JsonPatch], call: web.Request) -> web.Response:
+async def _review(patch_for: Callable[[_Request], list[Operation]], call: web.Request) -> web.Response:
     try:
         request = msgspec.json.decode(await call.read(), type=_Review).request
     except (msgspec.DecodeError, RecursionError):

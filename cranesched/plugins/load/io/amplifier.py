@@ -1,22 +1,20 @@
 """The webhook's answer to a write of a node's status. It changes only allocatable, and its record of that."""
 
-from typing import Any
-
 import msgspec
 
 from cranesched.api import wire
 from cranesched.api.errors import InputError
+from cranesched.api.patches import Operation, put, remove
 from cranesched.api.quantity import MAX_AMOUNT, format_amount
 from cranesched.cache.cluster import Cluster
 from cranesched.plugins.load.api.amplification import amounts_in, amplified, ratio_of, raw_amounts
 from cranesched.plugins.load.api.annotations import AMPLIFIED, KOORDINATOR_RAW
 from cranesched.plugins.load.api.report import RESOURCES
 
-JsonPatch = list[dict[str, Any]]
-_RECORD_PATH = f"/metadata/annotations/{AMPLIFIED.replace('/', '~1')}"
+_RECORD_PATH = ("metadata", "annotations", AMPLIFIED)
 
 
-def amplifying_patch(new: msgspec.Raw, old: msgspec.Raw, cluster: Cluster | None) -> JsonPatch:
+def amplifying_patch(new: msgspec.Raw, old: msgspec.Raw, cluster: Cluster | None) -> list[Operation]:
     """`cluster` is None while we do not know all pods. A node that cannot be read is left as it is."""
     try:
         return _patch(
@@ -26,7 +24,7 @@ def amplifying_patch(new: msgspec.Raw, old: msgspec.Raw, cluster: Cluster | None
         return []
 
 
-def _patch(node: wire.Node, before: wire.Node, cluster: Cluster | None) -> JsonPatch:
+def _patch(node: wire.Node, before: wire.Node, cluster: Cluster | None) -> list[Operation]:
     annotations, shown = node.metadata.annotations, amounts_in(node.status.allocatable)
     capacity, raw = amounts_in(node.status.capacity), raw_amounts(shown, annotations)
     # A figure above capacity has been amplified already: by another hook, or by us if the record was lost.
@@ -42,15 +40,11 @@ def _patch(node: wire.Node, before: wire.Node, cluster: Cluster | None) -> JsonP
         settled = [name for name in RESOURCES if len({ratio_of(view, name) for view in views}) == 1]
         needed |= cluster.resources.amounts_requested(settled, row)
     allocatable, record = amplified(shown, annotations, needed)
-    patch: JsonPatch = [
-        {"op": "add", "path": f"/status/allocatable/{name}", "value": format_amount(name, amount)}
+    patch = [
+        put(format_amount(name, amount), "status", "allocatable", name)
         for name, amount in allocatable.items()
         if amount != shown[name]
     ]
     if record != annotations.get(AMPLIFIED):
-        patch.append(
-            {"op": "add", "path": _RECORD_PATH, "value": record}
-            if record
-            else {"op": "remove", "path": _RECORD_PATH}
-        )
+        patch.append(put(record, *_RECORD_PATH) if record else remove(*_RECORD_PATH))
     return patch
