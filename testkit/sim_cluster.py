@@ -113,7 +113,7 @@ class SimCluster:
 
     def _deschedule(self) -> None:
         step = self.planner.step(self.now_s)
-        self.stays |= step.stays
+        self.stays |= step.skipped
         for move in step.moves:
             if (is_passing := self.refuses(move)) is not None:
                 self.planner.refused(move, self.now_s, is_passing=is_passing)

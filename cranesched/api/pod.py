@@ -22,7 +22,7 @@ POOL = "cranesched.io/pool"
 # A terminating pod is worth waiting for from this long before its grace period ends until this long after.
 TERMINATION_SLACK_S = 60
 _INTEGER = re.compile(r"-?[0-9]{1,10}")
-_Allocation = TypeVar("_Grant", bound=Allocation)
+_Allocation = TypeVar("_Allocation", bound=Allocation)
 
 
 class Pod(msgspec.Struct, frozen=True, gc=False):

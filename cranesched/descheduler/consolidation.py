@@ -15,6 +15,8 @@ from cranesched.scheduler.compiled_plugins import summed
 
 
 class Consolidator:
+    """Plans the moves that empty a lightly packed node."""
+
     def __init__(self, context: StrategyContext) -> None:
         self._context, self._cluster, self._config = (
             context,
@@ -35,13 +37,13 @@ class Consolidator:
         return [self._cluster.nodes[row].name for row in sorted(rows, key=lambda row: -rates[row])]
 
     def workload_pods(self, node_name: str) -> list[Pod]:
-        """Those that have yet to be evicted."""
+        """The node's pods that have yet to be evicted, without daemon pods."""
         evicted = {move.pod.uid for move in self._context.moves}
         pods = self._cluster.pods_on(node_name)
         return [pod for pod in pods if not (pod.shape.is_daemon or pod.terminating or pod.uid in evicted)]
 
     def plan(self, node_name: str, now_s: float, *, is_under_way: bool = False) -> list[Move] | SkippedNode:
-        """All or nothing. Once it is under way, a workload that has to wait does not call it off."""
+        """Moves for all its pods, or none. Once under way, a workload that has to wait does not cancel it."""
         context, row, pods = (
             self._context,
             self._cluster.nodes.row_of[node_name],
@@ -56,17 +58,17 @@ class Consolidator:
         if not (is_under_way or is_light[row]):
             return SkippedNode(node_name, "it has filled up")
         why, moves = f"its node is being emptied, being {100 * rates[row]:.0f}% full", []
-        allowed, gauges = self._in_use(), context.utilization.gauges(now_s)
-        with context.dry_run.begun():
+        allowed, snapshot = self._in_use(), context.utilization.snapshot(now_s)
+        with context.dry_run.transaction():
             for pod in sorted(pods, key=lambda pod: (-self._size(pod, row), pod.key)):
                 usage = context.utilization.usage_or_requests(pod)
-                takers = allowed & gauges.takers(usage) if context.utilization.is_measured else allowed
-                liking = self._liking(pod)
-                takers = takers & (liking >= liking[row])
-                if not (target := context.dry_run.move(pod, takers, now_s, self._ranks(pod, liking))):
+                can_take = allowed & snapshot.can_take(usage) if context.utilization.is_measured else allowed
+                preference = self._preference_scores(pod)
+                can_take = can_take & (preference >= preference[row])
+                if not (target := context.dry_run.move(pod, can_take, now_s, self._ranks(pod, preference))):
                     why = "fits on no other node that is in use and that it likes as much"
                     return SkippedNode(node_name, f"{pod.key} {why}")
-                gauges.add(usage, self._cluster.nodes.row_of[target])
+                snapshot.add(usage, self._cluster.nodes.row_of[target])
                 moves.append(Move(pod, target, Cause.CONSOLIDATION, why))
         return moves
 
@@ -91,9 +93,11 @@ class Consolidator:
         """How full each node is, and whether that is light. GPUs decide where there are any."""
         thresholds = self._config.thresholds
         gpus = np.fmax.reduce([self._share(name) for name in COUNTED_GPUS])
-        marks = {name: mark / 100 for name in RESOURCES if (mark := getattr(thresholds, name))}
-        shares = {name: self._share(name) for name in marks or RESOURCES}
-        is_light = np.all([shares[name] < mark for name, mark in marks.items()], axis=0) if marks else False
+        limits = {name: limit / 100 for name in RESOURCES if (limit := getattr(thresholds, name))}
+        shares = {name: self._share(name) for name in limits or RESOURCES}
+        is_light = (
+            np.all([shares[name] < limit for name, limit in limits.items()], axis=0) if limits else False
+        )
         has_none = np.isnan(gpus)
         rates: Floats = np.where(has_none, np.array(list(shares.values())).max(axis=0), gpus)
         return rates, np.where(has_none, is_light, gpus < thresholds.gpu / 100)
@@ -109,22 +113,22 @@ class Consolidator:
             default=0.0,
         )
 
-    def _liking(self, pod: Pod) -> Floats:
-        """By row: how its own preferences would rate each node for its replacement."""
+    def _preference_scores(self, pod: Pod) -> Floats:
+        """By row: the score that the pod's own preferences give each node."""
         cluster, engine = self._cluster, self._context.engine
         rows = cluster.nodes.rows
-        liking = np.zeros(cluster.nodes.capacity)
+        preference = np.zeros(cluster.nodes.capacity)
         with cluster.transaction():
             cluster.remove_pod(pod.uid)
-            liking[rows] = summed(engine.compiled(pod).preferences, rows)
-        return liking
+            preference[rows] = summed(engine.compiled(pod).preferences, rows)
+        return preference
 
-    def _ranks(self, pod: Pod, liking: Floats) -> tuple[Rank, ...]:
+    def _ranks(self, pod: Pod, preference: Floats) -> tuple[Rank, ...]:
         """The pod's own preferences, then a node with no other replica, then the fullest."""
         cluster = self._cluster
 
-        def dislike(rows: Rows) -> Floats:
-            return -liking.take(rows)
+        def by_preference(rows: Rows) -> Floats:
+            return -preference.take(rows)
 
         def has_replica(rows: Rows) -> Floats:
             peers = self._tracker.replicas.get(pod.shape.top_workload, ())
@@ -134,7 +138,7 @@ class Consolidator:
                 .astype(np.float64)
             )
 
-        def room(rows: Rows) -> Floats:
+        def by_fullness(rows: Rows) -> Floats:
             return -np.nan_to_num(self._rates()[0]).take(rows)
 
-        return Rank(dislike), Rank(has_replica), Rank(room)
+        return Rank(by_preference), Rank(has_replica), Rank(by_fullness)

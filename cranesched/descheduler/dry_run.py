@@ -29,8 +29,8 @@ class MoveDryRun:
         self.tries = 0
 
     @contextmanager
-    def begun(self) -> Iterator[None]:
-        """Replacements that have yet to be placed take up their room in it. All is undone at its end."""
+    def transaction(self) -> Iterator[None]:
+        """A block whose moves are undone at its end. In it, awaited replacements are on their targets."""
         with self._cluster.transaction():
             for move in self._moves:
                 if replacement := awaited_replacement(self._cluster, move.pod.shape.top_workload):
@@ -70,7 +70,7 @@ class MoveDryRun:
             return True
         if policy.rank_of(placed) < policy.rank_of(pod):
             return False
-        # Pools count before the target, and the real replacement is not kept off a better pool's nodes.
+        # Pools rank before the target, and nothing keeps the real replacement off a better pool's nodes.
         with cluster.transaction():
             cluster.remove_pod(placed.uid)
             cluster.add_pod(pod)

@@ -11,6 +11,8 @@ from cranesched.scheduler.propose import Proposer
 
 
 class EvictionFilter:
+    """Decides whether a pod may be evicted for a move."""
+
     def __init__(self, engine: Proposer, config: DeschedulerConfig, moves: Moves) -> None:
         self._engine, self._cluster, self._config, self._moves = engine, engine.cluster, config, moves
         self._tracker = engine.cluster.tracker(RelocationTracker)
@@ -33,7 +35,7 @@ class EvictionFilter:
             return "is critical to the system"
         if not (profile and profile.find(Relocation, ExtensionPoint.FILTER)):
             return "is another scheduler's"
-        # A trial cannot ask, so nothing shows that the replacement would be accepted anywhere.
+        # A dry run calls no extender, so nothing shows that the replacement would be accepted.
         if self._engine.compiled(pod).extenders:
             return "is wanted by an extender"
         if self._wanted(shape) < 2:
@@ -46,7 +48,7 @@ class EvictionFilter:
         return "has only just arrived" if is_young or self._moves.in_cooldown(pod.uid) else None
 
     def delay(self, pod: Pod, now_s: float) -> str | None:
-        """Why its workload cannot spare a pod just now. It goes by the pods, so it holds across a restart."""
+        """Why its workload cannot lose a pod just now. It is read from the pods, so it survives a restart."""
         cluster, shape = self._cluster, pod.shape
         if self._moves.is_moving(shape.top_workload) or self._moves.in_cooldown(shape.top_workload):
             return "is of a workload that has just been moved"

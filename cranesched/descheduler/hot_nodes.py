@@ -20,6 +20,8 @@ _NOTICEABLE = 1.0
 
 @dataclass(slots=True)
 class HotNodePlan:
+    """An overloaded node, and the load that has been moved off it so far."""
+
     node_name: str
     # By resource: whether it is over the watermark, and its load when that was found.
     is_hot: Flags
@@ -43,26 +45,26 @@ class OverloadCounter:
         self._context = context
         self._counts: dict[str, tuple[int, float]] = {}
         # Samples up to then may still show pods that we have moved away.
-        self._void_until_s: dict[str, float] = {}
+        self._ignored_until_s: dict[str, float] = {}
 
-    def count(self, gauges: UtilizationSnapshot, now_s: float) -> None:
+    def count(self, snapshot: UtilizationSnapshot, now_s: float) -> None:
         nodes, times_s = self._context.engine.cluster.nodes, self._context.utilization.tracker.sampled_at_s()
         last, self._counts = self._counts, {}
-        for row in np.flatnonzero((gauges.lasting >= gauges.evict).any(axis=0)).tolist():
+        for row in np.flatnonzero((snapshot.lasting >= snapshot.evict).any(axis=0)).tolist():
             name, at_s = nodes[row].name, float(times_s[row])
-            credit = sum(self._context.utilization.leaving(name, now_s).values()) * gauges.per_unit[:, row]
-            stays_hot = (gauges.lasting[:, row] - credit >= gauges.evict[:, row]).any()
-            if stays_hot and at_s > self._void_until_s.get(name, -np.inf):
+            credit = sum(self._context.utilization.leaving(name, now_s).values()) * snapshot.per_unit[:, row]
+            stays_hot = (snapshot.lasting[:, row] - credit >= snapshot.evict[:, row]).any()
+            if stays_hot and at_s > self._ignored_until_s.get(name, -np.inf):
                 count, counted_at_s = last.get(name, (0, -np.inf))
                 self._counts[name] = count + (at_s > counted_at_s), at_s
 
-    def void(self, node_name: str, until_s: float) -> None:
+    def ignore_samples(self, node_name: str, until_s: float) -> None:
         row_of = self._context.engine.cluster.nodes.row_of
-        self._void_until_s = {name: at_s for name, at_s in self._void_until_s.items() if name in row_of}
-        self._void_until_s[node_name] = until_s
+        self._ignored_until_s = {name: at_s for name, at_s in self._ignored_until_s.items() if name in row_of}
+        self._ignored_until_s[node_name] = until_s
         self._counts.pop(node_name, None)
 
-    def reliefs(self, gauges: UtilizationSnapshot) -> list[HotNodePlan]:
+    def hot_node_plans(self, snapshot: UtilizationSnapshot) -> list[HotNodePlan]:
         """The hottest last."""
         row_of, needed = (
             self._context.engine.cluster.nodes.row_of,
@@ -70,55 +72,58 @@ class OverloadCounter:
         )
         found = []
         for name in sorted(name for name, (count, _) in self._counts.items() if count >= needed):
-            level, marks = gauges.lasting[:, row_of[name]], gauges.evict[:, row_of[name]]
+            level, watermarks = snapshot.lasting[:, row_of[name]], snapshot.evict[:, row_of[name]]
             figures = (
-                f"{resource} is at {percent:.0f}%, and the eviction watermark is {mark:g}%"
-                for resource, percent, mark in zip(RESOURCES, level, marks, strict=True)
-                if percent >= mark
+                f"{resource} is at {percent:.0f}%, and the eviction watermark is {watermark:g}%"
+                for resource, percent, watermark in zip(RESOURCES, level, watermarks, strict=True)
+                if percent >= watermark
             )
             found.append(
-                HotNodePlan(name, level >= marks, level.copy(), f"its node's {'; its '.join(figures)}")
+                HotNodePlan(name, level >= watermarks, level.copy(), f"its node's {'; its '.join(figures)}")
             )
-        return sorted(found, key=lambda relief: np.nanmax(relief.level))
+        return sorted(found, key=lambda hot_node: np.nanmax(hot_node.level))
 
 
-def plan_relief(context: StrategyContext, relief: HotNodePlan, now_s: float) -> list[Move] | SkippedNode:
+def plan_hot_node(context: StrategyContext, hot_node: HotNodePlan, now_s: float) -> list[Move] | SkippedNode:
     """In the order in which they leave. Empty once the node is under its stop watermark."""
-    gauges, row = context.utilization.gauges(now_s), context.engine.cluster.nodes.row_of[relief.node_name]
-    relief.freed = context.utilization.leaving(relief.node_name, now_s) | relief.freed
-    left = relief.level - sum(relief.freed.values()) * gauges.per_unit[:, row]
+    snapshot, row = (
+        context.utilization.snapshot(now_s),
+        context.engine.cluster.nodes.row_of[hot_node.node_name],
+    )
+    hot_node.freed = context.utilization.leaving(hot_node.node_name, now_s) | hot_node.freed
+    left = hot_node.level - sum(hot_node.freed.values()) * snapshot.per_unit[:, row]
     # NaN carries over, so a node whose readings have stopped loses no more pods.
-    excess = np.where(relief.is_hot, np.minimum(left, gauges.lasting[:, row]) - gauges.stop[:, row], -1)
+    excess = np.where(hot_node.is_hot, np.minimum(left, snapshot.lasting[:, row]) - snapshot.stop[:, row], -1)
     if not (excess >= 0).any():
         return []
-    cool = context.utilization.low_load_nodes(gauges, context.engine.cluster.nodes[row])
+    cool = context.utilization.low_load_nodes(snapshot, context.engine.cluster.nodes[row])
     needed = context.config.hot_nodes.min_low_load_nodes
     if cool < needed:
-        return SkippedNode(relief.node_name, f"{cool} nodes have low load, and {needed} are needed")
-    victims, stays = _gather(context, gauges, row, excess, now_s)
+        return SkippedNode(hot_node.node_name, f"{cool} nodes have low load, and {needed} are needed")
+    victims, skip_reasons = _choose_victims(context, snapshot, row, excess, now_s)
     if not (victims := _pruned(victims, excess)):
-        why = ", ".join(f"{count} {reason}" for reason, count in stays.most_common())
-        return SkippedNode(relief.node_name, f"no pod that would help can be moved: {why or 'it has none'}")
-    return [Move(victim.pod, victim.target, Cause.HOT_NODE, relief.why) for victim in victims]
+        why = ", ".join(f"{count} {reason}" for reason, count in skip_reasons.most_common())
+        return SkippedNode(hot_node.node_name, f"no pod that would help can be moved: {why or 'it has none'}")
+    return [Move(victim.pod, victim.target, Cause.HOT_NODE, hot_node.why) for victim in victims]
 
 
-def _gather(
-    context: StrategyContext, gauges: UtilizationSnapshot, row: int, excess: Floats, now_s: float
+def _choose_victims(
+    context: StrategyContext, snapshot: UtilizationSnapshot, row: int, excess: Floats, now_s: float
 ) -> tuple[list[_Victim], Counter[str]]:
     """Memory first, and then CPU, crediting what those victims free of it."""
     cluster, eviction_filter = context.engine.cluster, context.eviction_filter
     victims: list[_Victim] = []
-    stays: Counter[str] = Counter()
+    skip_reasons: Counter[str] = Counter()
     movable: dict[str, tuple[Pod, Floats]] = {}
     for pod in cluster.pods_on(cluster.nodes[row].name):
         why = eviction_filter.failure(pod, now_s)
         if not why and not context.moves.is_moving(pod.shape.top_workload):
             why = eviction_filter.delay(pod, now_s)
         if why or (usage := context.utilization.usage(pod)) is None:
-            stays[why or "has no measured usage"] += 1
+            skip_reasons[why or "has no measured usage"] += 1
         else:
             movable[pod.uid] = pod, usage
-    with context.dry_run.begun():
+    with context.dry_run.transaction():
         for resource in reversed(range(len(RESOURCES))):
             ranked = sorted(
                 (entry for entry in movable.values() if entry[1][resource] > 0),
@@ -133,17 +138,17 @@ def _gather(
                 if not excess[resource] >= 0:
                     break
                 del movable[pod.uid]
-                if target := context.dry_run.move(pod, gauges.takers(usage), now_s):
-                    gauges.add(usage, cluster.nodes.row_of[target])
-                    victims.append(_Victim(pod, usage * gauges.per_unit[:, row], target))
+                if target := context.dry_run.move(pod, snapshot.can_take(usage), now_s):
+                    snapshot.add(usage, cluster.nodes.row_of[target])
+                    victims.append(_Victim(pod, usage * snapshot.per_unit[:, row], target))
                     excess = excess - victims[-1].share
                 else:
-                    stays["fits on no node that would stay cool"] += 1
-    return victims, stays
+                    skip_reasons["fits on no node that would stay cool"] += 1
+    return victims, skip_reasons
 
 
 def _pruned(victims: list[_Victim], excess: Floats) -> list[_Victim]:
-    """Without those that later ones have made needless. The dearest is spared first."""
+    """Drops the victims that later ones have made needless, the most important first."""
     left = excess - sum(victim.share for victim in victims)
     is_reached, kept = left < 0, []
     for victim in reversed(victims):

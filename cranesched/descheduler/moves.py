@@ -22,11 +22,15 @@ _LINGER_S = 1.0
 
 
 class Cause(StrEnum):
+    """Which strategy asked for a move."""
+
     HOT_NODE = "HotNode"
     CONSOLIDATION = "Consolidation"
 
 
 class Move(NamedTuple):
+    """A pod to evict, and the node that its replacement should go to."""
+
     pod: Pod
     target: str
     cause: Cause
@@ -35,6 +39,8 @@ class Move(NamedTuple):
 
 
 class MigrationResult(StrEnum):
+    """How a move ended. The values are metric labels."""
+
     READY = "ready"
     # No pod was evicted.
     REFUSED = "refused"
@@ -55,6 +61,8 @@ class _Migration:
 
 
 class Moves:
+    """Tracks the moves under way, and the cooldowns that follow them."""
+
     def __init__(self, engine: Handle, config: DeschedulerConfig) -> None:
         self._engine, self._cluster, self._config = engine, engine.cluster, config
         self._tracker = engine.cluster.tracker(RelocationTracker)
@@ -67,7 +75,7 @@ class Moves:
         return (migration.move for migration in self._migrations.values())
 
     @property
-    def has_room(self) -> bool:
+    def can_start(self) -> bool:
         return len(self._migrations) < self._config.max_moves_at_once
 
     def is_moving(self, workload: WorkloadKey) -> bool:
@@ -90,26 +98,26 @@ class Moves:
             self._end(migration, MigrationResult.REFUSED, now_s)
             self._cooldowns[workload] = now_s + (_RETRY_S if is_passing else self._config.cooldown)
 
-    def follow(self, now_s: float) -> list[tuple[Move, MigrationResult]]:
+    def update(self, now_s: float) -> list[tuple[Move, MigrationResult]]:
         """Returns the moves that have just ended."""
         ended = [
             (migration, end)
             for migration in self._migrations.values()
-            if (end := self._ending(migration, now_s))
+            if (end := self._result_of(migration, now_s))
         ]
-        for migration, ending in ended:
-            self._end(migration, ending, now_s)
+        for migration, result in ended:
+            self._end(migration, result, now_s)
         self._cooldowns = {who: until_s for who, until_s in self._cooldowns.items() if until_s > now_s}
         for workload, sources in list(self._tracker.sources.items()):
             if workload not in self._migrations and self._cluster.pending.by_top_workload[workload]:
-                # A pod that came later does not wait longer for the bar than a replacement would.
+                # A later pod is kept off the source node no longer than a replacement would be.
                 soon_s = now_s + self._config.pending_timeout
                 sources |= {name: min(until_s, soon_s) for name, until_s in sources.items()}
             for name in [name for name, until_s in sources.items() if until_s <= now_s]:
-                self._admit(workload, name)
-        return [(migration.move, ending) for migration, ending in ended]
+                self._allow_return(workload, name)
+        return [(migration.move, result) for migration, result in ended]
 
-    def _ending(self, migration: _Migration, now_s: float) -> MigrationResult | None:
+    def _result_of(self, migration: _Migration, now_s: float) -> MigrationResult | None:
         shape, victim = migration.move.pod.shape, self._cluster.pods.get(migration.move.pod.uid)
         if victim and not victim.terminating:
             return MigrationResult.REFUSED if now_s > migration.started_at_s + _CONFIRM_S else None
@@ -125,30 +133,30 @@ class Moves:
             return MigrationResult.READY if now_s >= migration.recovered_at_s + _LINGER_S else None
         return MigrationResult.NOT_READY if waited_s >= self._config.ready_timeout else None
 
-    def _end(self, migration: _Migration, ending: MigrationResult, now_s: float) -> None:
-        pod, tracker, rest_until_s = migration.move.pod, self._tracker, now_s + self._config.cooldown
+    def _end(self, migration: _Migration, result: MigrationResult, now_s: float) -> None:
+        pod, tracker, cooldown_until_s = migration.move.pod, self._tracker, now_s + self._config.cooldown
         workload = pod.shape.top_workload
         del self._migrations[workload]
         self._cluster.reservations.drop(workload)
         self._cooldowns |= dict.fromkeys(
-            tracker.replicas.get(workload, set()) - migration.known, rest_until_s
+            tracker.replicas.get(workload, set()) - migration.known, cooldown_until_s
         )
-        if ending in (MigrationResult.NOT_READY, MigrationResult.PENDING):
-            self._cooldowns[workload] = rest_until_s
-        if ending is MigrationResult.REFUSED:
+        if result in (MigrationResult.NOT_READY, MigrationResult.PENDING):
+            self._cooldowns[workload] = cooldown_until_s
+        if result is MigrationResult.REFUSED:
             self._cluster.budgets.refund(pod)
-            self._admit(workload, pod.node_name)
-        elif ending is MigrationResult.PENDING:
-            self.halted_until_s = rest_until_s
+            self._allow_return(workload, pod.node_name)
+        elif result is MigrationResult.PENDING:
+            self.halted_until_s = cooldown_until_s
             # A pod back on its source is better than one that waits.
             for name in list(tracker.sources[workload]):
-                self._admit(workload, name)
+                self._allow_return(workload, name)
         elif migration.move.cause is Cause.CONSOLIDATION:  # An emptied node ranks last, which is enough.
-            self._admit(workload, pod.node_name)
+            self._allow_return(workload, pod.node_name)
         else:
             tracker.sources[workload][pod.node_name] = now_s + _NO_RETURN_S
 
-    def _admit(self, workload: WorkloadKey, node_name: str) -> None:
+    def _allow_return(self, workload: WorkloadKey, node_name: str) -> None:
         sources = self._tracker.sources
         del sources[workload][node_name]
         if not sources[workload]:

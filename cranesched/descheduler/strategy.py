@@ -11,6 +11,8 @@ from cranesched.scheduler.propose import Proposer
 
 
 class StrategyContext(NamedTuple):
+    """The objects that the hot-node and consolidation strategies share."""
+
     engine: Proposer
     config: DeschedulerConfig
     moves: Moves

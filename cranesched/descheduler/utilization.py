@@ -23,7 +23,7 @@ class UtilizationSnapshot(NamedTuple):
 
     # The lower of the average and the newest sample: only load that has lasted, and still lasts, evicts.
     lasting: Grid
-    # The higher of the two, with the pods that have just arrived. A trial adds its own.
+    # The higher of the two, with the pods that have just arrived. A dry run adds its own.
     likely: Grid
     evict: Grid
     stop: Grid
@@ -31,7 +31,7 @@ class UtilizationSnapshot(NamedTuple):
     ceiling: Grid
     per_unit: Grid
 
-    def takers(self, usage: Floats) -> Flags:
+    def can_take(self, usage: Floats) -> Flags:
         cpu, memory = self.likely + usage[:, None] * self.per_unit < self.ceiling
         fits: Flags = cpu & memory
         return fits
@@ -41,6 +41,8 @@ class UtilizationSnapshot(NamedTuple):
 
 
 class NodeUtilization:
+    """Reads nodes' and pods' measured load, and adds the load that moves are expected to bring."""
+
     def __init__(self, engine: Proposer, config: HotNodes) -> None:
         self._cluster, self._config = engine.cluster, config
         self._plugin, self._victims = load_plugin(engine), engine.cluster.victims
@@ -60,7 +62,7 @@ class NodeUtilization:
         requests = np.array([pod.requests.get(name, 0) for name in RESOURCES], np.float64)
         return requests if (measured := self.usage(pod)) is None else measured
 
-    def gauges(self, now_s: float) -> UtilizationSnapshot:
+    def snapshot(self, now_s: float) -> UtilizationSnapshot:
         load, config, row_of = self.tracker, self._config, self._cluster.nodes.row_of
         average, newest, per_unit = load.percents(AVERAGE), load.percents(NEWEST), 100 / load.machine
         likely = np.fmax(average, newest)
@@ -71,8 +73,8 @@ class NodeUtilization:
         }
         for name, (floor, _) in self._floors.items():
             likely[:, row_of[name]] = np.maximum(likely[:, row_of[name]], floor)
-        evict = self._eviction_marks()
-        scheduling = self._plugin.watermarks() if self._plugin else self._marks(TARGET, [0, 0])
+        evict = self._eviction_watermarks()
+        scheduling = self._plugin.watermarks() if self._plugin else self._watermarks(TARGET, [0, 0])
         given = np.array([[getattr(config.stop_watermark, name) or math.inf] for name in RESOURCES])
         stop = np.minimum(np.where(np.isinf(given), scheduling, given), evict)
         ceiling = np.minimum(np.where(np.isinf(scheduling), stop, scheduling), np.minimum(evict, 100))
@@ -85,11 +87,11 @@ class NodeUtilization:
             per_unit,
         )
 
-    def low_load_nodes(self, gauges: UtilizationSnapshot, hot: Node) -> int:
-        """Without those that are set aside for other pods than the hot node's, such as the control plane."""
+    def low_load_nodes(self, snapshot: UtilizationSnapshot, hot: Node) -> int:
+        """Counts the nodes with low load, without those tainted for other pods, such as the control plane."""
         nodes, own = self._cluster.nodes, tuple(wire.Toleration(taint.key, "Exists") for taint in hot.taints)
         is_open = nodes.derived("not cordoned", lambda: nodes.flags(lambda node: not node.unschedulable))
-        is_cool = gauges.takers(np.zeros(len(RESOURCES)))
+        is_cool = snapshot.can_take(np.zeros(len(RESOURCES)))
         return int((is_cool & is_open & nodes.tolerated(own) & nodes.within(REAL_NODES)).sum())
 
     def leaving(self, node_name: str, now_s: float) -> dict[str, Floats]:
@@ -102,25 +104,25 @@ class NodeUtilization:
         }
 
     def inverted_nodes(self) -> int:
-        """Those that take new pods at a load at which they would be relieved."""
+        """Counts the nodes whose scheduling watermark is at or above their eviction watermark."""
         if self._plugin is None:
             return 0
-        evict, rows = self._eviction_marks(), self._cluster.nodes.rows
+        evict, rows = self._eviction_watermarks(), self._cluster.nodes.rows
         scheduling = self._plugin.watermarks()
         return int((np.isfinite(scheduling) & (scheduling >= evict))[:, rows].any(axis=0).sum())
 
     def expect(self, usage: Floats, node_name: str, now_s: float, *, within_s: float) -> None:
-        gauges, row = self.gauges(now_s), self._cluster.nodes.row_of[node_name]
-        gauges.add(usage, row)
-        self._floors[node_name] = gauges.likely[:, row].copy(), now_s + within_s + self.lag_s
+        snapshot, row = self.snapshot(now_s), self._cluster.nodes.row_of[node_name]
+        snapshot.add(usage, row)
+        self._floors[node_name] = snapshot.likely[:, row].copy(), now_s + within_s + self.lag_s
 
-    def _eviction_marks(self) -> Grid:
-        return self._marks(EVICT, [getattr(self._config.eviction_watermark, name) for name in RESOURCES])
+    def _eviction_watermarks(self) -> Grid:
+        return self._watermarks(EVICT, [getattr(self._config.eviction_watermark, name) for name in RESOURCES])
 
-    def _marks(self, prefix: str, defaults: list[float]) -> Grid:
+    def _watermarks(self, prefix: str, defaults: list[float]) -> Grid:
         return np.array(
             [
-                self.tracker.watermark(*watermark_keys(prefix, metric), otherwise=mark or math.inf)
-                for metric, mark in zip(metrics_of(AVERAGE), defaults, strict=True)
+                self.tracker.watermark(*watermark_keys(prefix, metric), otherwise=default or math.inf)
+                for metric, default in zip(metrics_of(AVERAGE), defaults, strict=True)
             ]
         )

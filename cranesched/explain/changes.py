@@ -26,7 +26,7 @@ def patched_pods(dry_run: DryRun, pod: Pod, change: Change) -> list[Pod]:
 
 @contextmanager
 def with_change(dry_run: DryRun, pod: Pod, change: Change) -> Iterator[Pod]:
-    """Yields the pod as it then is. Raises PatchError if the patch does not apply."""
+    """Yields the changed pod. Raises PatchError if the patch does not apply."""
     engine, cluster, ref = dry_run.engine, dry_run.engine.cluster, change.targets[0]
     with cluster.transaction():
         if change.patch is None:

@@ -17,20 +17,20 @@ from cranesched.framework.unit import SchedulingUnit
 from cranesched.scheduler.compiled_plugins import CompiledPlugins
 from cranesched.scheduler.propose import Proposer
 
-_NOT_IN_QUESTION = Reason("node(s) were not in question")
+_NOT_CONSIDERED = Reason("node(s) were not in question")
 
 
 @dataclass(slots=True)
 class DryRunResult:
-    """How an attempt without preemption ends."""
+    """The result of a scheduling attempt without preemption."""
 
     # The pod that gets no node. In a group that may be another member.
     pod: Pod
     compiled: CompiledPlugins
-    # Set if there is none such.
+    # Set if every pod got a node.
     node: str = ""
     message: str = ""
-    # What has to be cleared before any node counts.
+    # Failures that do not depend on any node.
     blockers: list[FailureReason] = field(default_factory=list)
     # Set if only part of its group fits.
     partial_fit: FailureReason | None = None
@@ -43,7 +43,7 @@ class DryRunResult:
 
 
 class DryRun:
-    """Attempts at one moment. Extenders are not called, so our own rules alone decide."""
+    """Runs scheduling attempts at one moment and undoes them. Extenders are not called."""
 
     def __init__(self, engine: Proposer, now_s: float) -> None:
         self.engine, self.now_s = engine, now_s
@@ -56,7 +56,7 @@ class DryRun:
         unit = SchedulingUnit.of(pod) if gates else self.engine.unit_of(pod)
         with self.engine.cluster.transaction():
             if unit.is_lone or unit.blocked_by:
-                result = self._alone(pod, only_row)
+                result = self._attempt_pod(pod, only_row)
                 held = [
                     FailureReason("Gated", "the pod is gated, so it is not tried", gate) for gate in gates
                 ]
@@ -65,10 +65,10 @@ class DryRun:
                     result.node, result.message, result.blockers = "", held[0].text, held + result.blockers
                 yield result
             else:
-                yield self._together(pod, unit)
+                yield self._attempt_group(pod, unit)
 
     def with_preemption(self, pod: Pod, *, of_anyone: bool = False, only_row: int | None = None) -> Proposal:
-        """With `of_anyone`, the pod may evict whatever is in its way."""
+        """With `of_anyone`, the pod may evict pods of any priority."""
         if self.engine.gates(pod):
             return Proposal()
         return self._propose(self.engine.unit_of(pod), self._options.but(ignore_priority=of_anyone), only_row)
@@ -76,13 +76,11 @@ class DryRun:
     def _propose(self, unit: SchedulingUnit, options: CycleOptions, only_row: int | None = None) -> Proposal:
         if only_row is not None and unit.is_lone:
             nodes = self.engine.cluster.nodes
-            options = options.but(
-                subsets=(NodeSubset(nodes.named([nodes[only_row].name]), _NOT_IN_QUESTION),)
-            )
+            options = options.but(subsets=(NodeSubset(nodes.named([nodes[only_row].name]), _NOT_CONSIDERED),))
         with self.engine.propose(unit, options) as proposal:
             return proposal
 
-    def _together(self, pod: Pod, unit: SchedulingUnit) -> DryRunResult:
+    def _attempt_group(self, pod: Pod, unit: SchedulingUnit) -> DryRunResult:
         cluster, proposal = self.engine.cluster, self._propose(unit, self._options.but(may_preempt=False))
         for member in proposal.partial or proposal.assigned:
             cluster.add_pod(member)
@@ -90,15 +88,17 @@ class DryRun:
         if diagnosis is None and pod.uid in cluster.pods:
             result.node = cluster.pods[pod.uid].node_name
         elif diagnosis is None:  # It is beyond the minimum, and follows on its own.
-            result = self._alone(pod, None)
+            result = self._attempt_pod(pod, None)
         else:
             left = [one for one in (pod, *unit.pods) if one.uid not in cluster.pods]
-            alone = (self._alone(one, None) for one in _one_of_each_shape(left))
+            alone = (self._attempt_pod(one, None) for one in _one_of_each_shape(left))
             result = next((one for one in alone if not one.node), result)
             result.message = message_of(diagnosis)
-            if admitter := self._admitter(result.compiled, diagnosis):  # The figures are the whole unit's.
-                others = [one for one in result.blockers if one.plugin is not admitter]
-                result.blockers = [_failure(diagnosis, admitter), *others]
+            if denier := self._denying_plugin(
+                result.compiled, diagnosis
+            ):  # The figures are the whole unit's.
+                others = [one for one in result.blockers if one.plugin is not denier]
+                result.blockers = [_failure(diagnosis, denier), *others]
             elif diagnosis.code == MIN_RESOURCES_NOT_FREE:
                 result.blockers.append(_failure(diagnosis, self._group_source(pod)))
             else:
@@ -110,15 +110,15 @@ class DryRun:
         result.steps += len(unit.pods)
         return result
 
-    def _alone(self, pod: Pod, only_row: int | None) -> DryRunResult:
+    def _attempt_pod(self, pod: Pod, only_row: int | None) -> DryRunResult:
         result = DryRunResult(pod, compiled := self.engine.compiled(pod))
         proposal = self._propose(SchedulingUnit.of(pod), self._options.but(may_preempt=False), only_row)
         if (diagnosis := proposal.diagnosis) is None:
             result.node = proposal.assigned[0].node_name
             return result
         result.message = message_of(diagnosis)
-        if admitter := self._admitter(compiled, diagnosis):
-            result.blockers.append(_failure(diagnosis, admitter))
+        if denier := self._denying_plugin(compiled, diagnosis):
+            result.blockers.append(_failure(diagnosis, denier))
         if compiled.diagnosis:
             result.blockers.append(
                 _failure(compiled.diagnosis, compiled.profile.named(compiled.diagnosis.plugin))
@@ -127,7 +127,7 @@ class DryRun:
             result.blockers.append(_failure(diagnosis, None))
         return result
 
-    def _admitter(self, compiled: CompiledPlugins, diagnosis: Diagnosis) -> AnyPlugin | None:
+    def _denying_plugin(self, compiled: CompiledPlugins, diagnosis: Diagnosis) -> AnyPlugin | None:
         """The plugin that did not admit the pods, if that is what the diagnosis says."""
         return compiled.profile.named(diagnosis.plugin) if diagnosis.is_denial else None
 

@@ -44,7 +44,7 @@ _NAMES_IN_A_GROUP = 20
 
 
 def explain(engine: Proposer, pod: Pod, now_s: float) -> Explanation:
-    """For a pod that the engine has been told of, and has a profile for. It leaves the state as it was."""
+    """Explains a pod that the engine has observed and has a profile for. The state is left unchanged."""
     engine.refresh(now_s)
     pod = engine.cluster.pods.get(pod.uid) or engine.cluster.pending.pods.get(pod.uid, pod)
     try:
@@ -54,7 +54,7 @@ def explain(engine: Proposer, pod: Pod, now_s: float) -> Explanation:
         cause = Cause("InternalError", None, internal_error(defect).text)
         return replace(_outline(engine, pod), summary=_sentence(cause.text), causes=(cause,))
     finally:
-        engine.refresh(now_s)  # What plugins derived from a supposed change is derived again.
+        engine.refresh(now_s)  # Drops what plugins derived from the changes that were tried.
 
 
 def _explain(engine: Proposer, pod: Pod, now_s: float) -> Explanation:
@@ -72,7 +72,7 @@ def _explain(engine: Proposer, pod: Pod, now_s: float) -> Explanation:
 
 
 def explain_simulated(engine: Proposer, pod: Pod, simulation: Simulation) -> Explanation:
-    """Once the simulation has run on the engine. What it did is told as what would happen."""
+    """Explains a pod after a simulation on this engine, wording its results as predictions."""
     evictions, outcome = simulation.evictions, simulation.outcomes.get(pod.uid)
     if by := next((one.preemptor for one in evictions if one.victim.uid == pod.uid), None):
         cause = Cause(code="Preempted", plugin=None, text=f"it would be preempted by {by.key}")
@@ -126,7 +126,9 @@ class _Explainer:
                 place = f"{own.place} of the {found.fitting_count} that it fits on"
                 summary = f"It is on node {own.node}, which now ranks {place}."
                 return replace(found, summary=summary, nearest=())
-            nearest = () if row is None or result.compiled.diagnosis else (self._miss(result, per_node, row),)
+            nearest = (
+                () if row is None or result.compiled.diagnosis else (self._near_miss(result, per_node, row),)
+            )
         summary = f"It is on node {placed.node_name}, which would not be given such a pod now."
         causes = (
             (Cause(diagnosis.code, None, diagnosis.text),) if (diagnosis := result.compiled.diagnosis) else ()
@@ -137,7 +139,7 @@ class _Explainer:
         with ExitStack() as stack:
             result = stack.enter_context(self._dry_run.attempt(pod))
             if result.node:
-                stack.close()  # The attempt at its group has it on the node.
+                stack.close()  # Undoes the group's attempt, which put the pod on the node.
                 found = self._nodes(result, outline, own=result.node)
                 return replace(
                     found, status=Status.FITS, node=result.node, summary=_fits(result.node), nearest=()
@@ -174,7 +176,7 @@ class _Explainer:
             groups=tuple(groups),
             nearest=()
             if len(fitting)
-            else tuple(self._miss(result, per_node, row) for row in per_node.nearest()),
+            else tuple(self._near_miss(result, per_node, row) for row in per_node.nearest()),
             policy=per_node.eligible.status(),
             ranking=node_ranking(self._engine, result.pod, result.compiled, per_node.eligible, fitting, own)
             if own
@@ -186,22 +188,22 @@ class _Explainer:
         names = sorted(nodes[row].name for row in rows.tolist())[:_NAMES_IN_A_GROUP]
         return NodeGroup(failure.code, _plugin_name(failure), failure.text, len(rows), tuple(names))
 
-    def _miss(self, result: DryRunResult, per_node: NodeDiagnosis, row: int) -> NearMiss:
+    def _near_miss(self, result: DryRunResult, per_node: NodeDiagnosis, row: int) -> NearMiss:
         with per_node.failures(row) as failures:
             causes = tuple(self._cause(result, failure, row) for failure in failures)
         return NearMiss(self._engine.cluster.nodes[row].name, causes)
 
     def _cause(self, result: DryRunResult, failure: FailureReason, row: int | None) -> Cause:
         advisor = advisor_of(failure.plugin)
-        case = AdviceContext(
+        context = AdviceContext(
             failure, result.pod, result.pod, result.compiled.shape, self._engine.cluster, row
         )
         shortfall = None
-        if (shortage := advisor.shortage(case)) and shortage.wanted > shortage.available:
+        if (shortage := advisor.shortage(context)) and shortage.wanted > shortage.available:
             resource, wanted, available = shortage
             amounts = (wanted, max(available, 0), wanted - available)
             shortfall = Shortfall(resource, *(format_amount(resource, amount) for amount in amounts))
-        return Cause(failure.code, _plugin_name(failure), failure.text, advisor.detail(case), shortfall)
+        return Cause(failure.code, _plugin_name(failure), failure.text, advisor.detail(context), shortfall)
 
     def _per_node(self, result: DryRunResult) -> NodeDiagnosis:
         return NodeDiagnosis(self._engine, result.pod, result.compiled, self._now_s)

@@ -10,6 +10,8 @@ from cranesched.framework.descriptions import JsonData, ObjectName, PolicyStatus
 
 
 class Status(StrEnum):
+    """Whether the pod is on a node, fits on one, can preempt, or is blocked."""
+
     PLACED = "Placed"
     FITS = "Fits"
     PREEMPTS = "Preempts"
@@ -17,7 +19,7 @@ class Status(StrEnum):
 
 
 class Shortfall(JsonData):
-    """The amounts are Kubernetes quantities."""
+    """How much of a resource is missing. The amounts are Kubernetes quantities."""
 
     resource: str
     wanted: str
@@ -26,6 +28,8 @@ class Shortfall(JsonData):
 
 
 class Cause(JsonData):
+    """One reason why the pod cannot be placed."""
+
     code: str
     plugin: str | None
     text: str
@@ -34,6 +38,8 @@ class Cause(JsonData):
 
 
 class NodeGroup(JsonData):
+    """The nodes that were rejected for one reason."""
+
     code: str
     plugin: str | None
     text: str
@@ -43,11 +49,15 @@ class NodeGroup(JsonData):
 
 
 class NearMiss(JsonData):
+    """A node that nearly fits, with every reason why it does not."""
+
     node: str
     causes: tuple[Cause, ...]
 
 
 class GangStatus(JsonData):
+    """A gang's minimum size, and how many of its pods are placed and waiting."""
+
     name: str
     minimum: int | None
     placed: int
@@ -55,6 +65,8 @@ class GangStatus(JsonData):
 
 
 class Victim(JsonData):
+    """A pod that preemption would remove, or is waiting for."""
+
     namespace: str
     name: str
     node: str
@@ -62,12 +74,16 @@ class Victim(JsonData):
 
 
 class Preemption(JsonData):
+    """The pods that must leave before the pod fits."""
+
     victims: tuple[Victim, ...]
-    # Already on their way out. The pod counts on their room.
+    # Already terminating. The pod counts on the resources that they free.
     leaving: tuple[Victim, ...]
 
 
 class Edit(JsonData):
+    """One change of a suggestion."""
+
     text: str
     action: Literal["patch", "recreate", "delete"]
     objects: tuple[ObjectName, ...]
@@ -79,13 +95,15 @@ class Edit(JsonData):
 
 
 class Suggestion(JsonData):
-    """With all the changes made, in order, a trial placed the pod on the node."""
+    """Changes with which, made in order, a dry run placed the pod on the node."""
 
     changes: tuple[Edit, ...]
     node: str
 
 
 class RankedNode(JsonData):
+    """A node's place in the ranking, with its ranks and scores."""
+
     node: str
     place: int
     pool: str | None
@@ -96,6 +114,8 @@ class RankedNode(JsonData):
 
 
 class Explanation(JsonData, kw_only=True):
+    """Everything that `explain` reports about one pod."""
+
     namespace: str
     name: str
     status: Status
@@ -108,13 +128,13 @@ class Explanation(JsonData, kw_only=True):
     scheduler: str
     profile: str | None = None
     workload: ObjectName | None = None
-    # Those that have a say in where it goes. They were not asked.
+    # The extenders that the scheduler would call for it. They were not called.
     extenders: tuple[str, ...] = ()
     # The pod that the nodes were judged for, if that is another member of its gang.
     stuck_member: str | None = None
     node_count: int
     fitting_count: int = 0
-    # Those that no node can help with.
+    # The causes that do not depend on any node.
     causes: tuple[Cause, ...] = ()
     groups: tuple[NodeGroup, ...] = ()
     nearest: tuple[NearMiss, ...] = ()

@@ -1,4 +1,4 @@
-"""What each node has against a pod, by the scheduler's own tiers, subsets and filters."""
+"""Why each node rejects a pod, by the scheduler's own tiers, subsets and filters."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -18,14 +18,14 @@ from cranesched.scheduler.filter_result import FilterResult, restricted
 from cranesched.scheduler.propose import Proposer
 from cranesched.scheduler.reserved_pods import reserved_against, without_reserved
 
-# A failure, and the nodes where it stands.
+# A failure, and the nodes that have it.
 Finding = tuple[FailureReason, Rows]
 _MOST_KINDS = 8
 _FEWEST_MISSES = 3
 
 
 class NodeDiagnosis:
-    """For one pod at one moment. It has nothing to say of nodes if a plugin rejects the pod outright."""
+    """One pod's failures on each node. There are none if a plugin rejects the pod outright."""
 
     def __init__(self, engine: Proposer, pod: Pod, compiled: CompiledPlugins, now_s: float) -> None:
         self._cluster, self._nodes, self._pod, self._compiled = (
@@ -38,13 +38,13 @@ class NodeDiagnosis:
         self.eligible = eligible_nodes(engine.cluster, compiled, pod, now_s)
 
     def verdicts(self) -> tuple[list[Finding], Rows]:
-        """As in the pod's message, a node's first failure settles it. The rows are those that pass."""
+        """Each node's first failure, as in the pod's message, and the rows that pass."""
         rows, findings = self._nodes.rows, []
         if self._compiled.diagnosis:
             return [], rows[:0]
-        for failure, closed in self._exclusions:
-            findings.append((failure, closed))
-            rows = rows[np.isin(rows, closed, invert=True)]
+        for failure, excluded_rows in self._exclusions:
+            findings.append((failure, excluded_rows))
+            rows = rows[np.isin(rows, excluded_rows, invert=True)]
         inside = restricted(rows, self._subsets)
         try:
             own = self._compiled.run_filters(inside.feasible)
@@ -59,7 +59,7 @@ class NodeDiagnosis:
         ], own.feasible
 
     def nearest(self) -> list[int]:
-        """The rejected rows with the least in the way. One of each kind of miss comes before a second."""
+        """The rejected rows that come closest to fitting. Each kind of miss appears before any repeats."""
         nodes = self._nodes
         if self._compiled.diagnosis:
             return []
@@ -76,7 +76,7 @@ class NodeDiagnosis:
 
     @contextmanager
     def failures(self, row: int) -> Iterator[list[FailureReason]]:
-        """All of one node's. Within the block, the nominees that the pod must respect are on it."""
+        """All of one node's failures. Within the block, the pods that have reserved the node are on it."""
         cluster = self._cluster
         rows = np.array([row], np.uint32)
         alone = [failure for failure, _ in self._all_findings(rows)]
@@ -94,8 +94,12 @@ class NodeDiagnosis:
         return [(_failure(plugin, reason), rows) for rows, reason in excluded if len(rows)]
 
     def _all_findings(self, rows: Rows) -> list[Finding]:
-        """Every filter sees every row, except that searches are spared those that fail without them."""
-        findings = [(one, own) for one, closed in self._exclusions if len(own := rows[np.isin(rows, closed)])]
+        """Every filter sees every row, except that costly searches skip the rows that have already failed."""
+        findings = [
+            (one, own)
+            for one, excluded_rows in self._exclusions
+            if len(own := rows[np.isin(rows, excluded_rows)])
+        ]
         rejections = restricted(rows, self._subsets).rejections
         passing = np.ones(len(rows), np.bool_)
         with suppress(UnschedulableError):

@@ -40,8 +40,8 @@ class VerifiedFix(NamedTuple):
 
     changes: tuple[Change, ...]
     node: str
-    # Fixes of one sort differ only in their node or their amounts.
-    sort: frozenset[Hashable] = frozenset()
+    # Fixes of one category differ only in their node or their amounts.
+    category: frozenset[Hashable] = frozenset()
 
     @property
     def cost(self) -> float:
@@ -50,14 +50,14 @@ class VerifiedFix(NamedTuple):
 
 class _Candidate(NamedTuple):
     proposed: CandidateFix
-    sort: Hashable
+    category: Hashable
     # None if the fix is known to clear all that is left.
     failure: FailureReason | None = None
     row: int | None = None
 
 
 class SuggestionSearch:
-    """One bounded search, for one pending pod."""
+    """A bounded search for the changes that would let one pending pod run."""
 
     def __init__(self, dry_run: DryRun, pod: Pod) -> None:
         self._dry_run = dry_run
@@ -70,23 +70,23 @@ class SuggestionSearch:
         kept: list[VerifiedFix] = []
         for fix in sorted(self._verified_fixes(self._pod, None, 0), key=lambda fix: fix.cost):
             if fix.changes and not any(
-                other.sort == fix.sort or _texts(other) <= _texts(fix) for other in kept
+                other.category == fix.category or _texts(other) <= _texts(fix) for other in kept
             ):
                 kept.append(fix)
         return kept[:_MAX_FIXES]
 
     @property
-    def _is_spent(self) -> bool:
+    def _is_over_budget(self) -> bool:
         return self._dry_runs >= _MAX_DRY_RUNS or self._steps >= _MAX_STEPS
 
-    def _charge(self, result: DryRunResult) -> None:
+    def _count(self, result: DryRunResult) -> None:
         self._dry_runs += 1
         self._steps += result.steps
 
     def _verified_fixes(self, pod: Pod, row: int | None, depth: int) -> list[VerifiedFix]:
-        """From the state as it is supposed to be. With a row, only that node is worked on."""
+        """Searches from the state with the changes so far. With a row, only that node is considered."""
         with self._dry_run.attempt(pod) as result:
-            self._charge(result)
+            self._count(result)
             if result.succeeded:
                 return [VerifiedFix((), result.node)]
             if depth == _MAX_CHANGES:
@@ -96,7 +96,7 @@ class SuggestionSearch:
             candidate_fixes += self._deletions(pod, row)
         verified: list[VerifiedFix] = []
         for candidate_fix in candidate_fixes:
-            if self._is_spent or (row is not None and len(verified) >= _MAX_FOLLOW_UPS):
+            if self._is_over_budget or (row is not None and len(verified) >= _MAX_FOLLOW_UPS):
                 break
             if change := self._least(pod, candidate_fix):
                 verified += self._following(pod, change, candidate_fix, depth)
@@ -117,7 +117,9 @@ class SuggestionSearch:
                 yield follow_up._replace(node=without.node)
             else:
                 yield VerifiedFix(
-                    (change, *follow_up.changes), follow_up.node, follow_up.sort | {candidate_fix.sort}
+                    (change, *follow_up.changes),
+                    follow_up.node,
+                    follow_up.category | {candidate_fix.category},
                 )
 
     def _candidates(self, result: DryRunResult, row: int | None) -> Iterator[_Candidate]:
@@ -137,12 +139,14 @@ class SuggestionSearch:
 
     def _advised(self, result: DryRunResult, failure: FailureReason, row: int | None) -> list[_Candidate]:
         original = self._engine.cluster.pending.pods.get(result.pod.uid, self._pod)
-        case = AdviceContext(failure, result.pod, original, result.compiled.shape, self._engine.cluster, row)
-        fixes = advisor_of(failure.plugin).fixes(case)
+        context = AdviceContext(
+            failure, result.pod, original, result.compiled.shape, self._engine.cluster, row
+        )
+        fixes = advisor_of(failure.plugin).fixes(context)
         return [_Candidate(one, (*_key(failure), number), failure, row) for number, one in enumerate(fixes)]
 
     def _deletions(self, pod: Pod, row: int | None) -> Iterator[_Candidate]:
-        """The fix that needs no advisor: preemption's own search, with the right to take any pod."""
+        """The fix that needs no advisor: the victims that preemption finds if it may evict any pod."""
         found = self._dry_run.with_preemption(pod, of_anyone=True, only_row=row)
         pods = found.victims if not found.leaving else ()
         if not 0 < len(pods) <= _MAX_DELETIONS:
@@ -170,7 +174,7 @@ class SuggestionSearch:
             return None
         too_little, enough = ranged.least, ranged.most
         while enough - too_little > 1:
-            if self._is_spent:
+            if self._is_over_budget:
                 return None
             middle = (too_little + enough) // 2
             if self._clears(pod, lesser := ranged.change(middle), candidate_fix):
@@ -187,7 +191,7 @@ class SuggestionSearch:
                 with_change(self._dry_run, pod, change) as changed,
                 self._dry_run.attempt(changed, candidate_fix.row) as result,
             ):
-                self._charge(result)
+                self._count(result)
                 if result.succeeded:
                     return True
                 if candidate_fix.row is None:
@@ -212,7 +216,7 @@ class SuggestionSearch:
             except PatchError:
                 return None
             result = stack.enter_context(self._dry_run.attempt(pod))
-        self._charge(result)
+        self._count(result)
         return result
 
     def _per_node(self, result: DryRunResult) -> NodeDiagnosis:

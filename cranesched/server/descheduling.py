@@ -18,13 +18,15 @@ from cranesched.scheduler.engine import Engine
 
 _STEP_S = 0.5
 # Of the nodes that one step could do nothing for, this many are logged.
-_MAX_STAYS = 5
+_MAX_SKIPS_LOGGED = 5
 _INVERTED = "the eviction watermark is not above the scheduling one, so new pods may be evicted"
 
 _log = structlog.get_logger()
 
 
 class Descheduling:
+    """Steps the descheduler's planner, and sends its evictions."""
+
     def __init__(
         self,
         engine: Engine,
@@ -68,13 +70,13 @@ class Descheduling:
                     on_change()
 
     def _report(self, step: Step) -> None:
-        for stay in step.stays[:_MAX_STAYS]:
-            _log.info("leaving a node as it is", node=stay.node_name, why=stay.why)
-        for move, ending in step.ended:
-            self._moves.labels(move.cause, ending).inc()
-            if ending is MigrationResult.PENDING:
+        for node in step.skipped[:_MAX_SKIPS_LOGGED]:
+            _log.info("leaving a node as it is", node=node.node_name, why=node.why)
+        for move, result in step.ended:
+            self._moves.labels(move.cause, result).inc()
+            if result is MigrationResult.PENDING:
                 _log.warning("a replacement stays Pending; no pod is moved for the cooldown", **_about(move))
-            elif ending is MigrationResult.NOT_READY:
+            elif result is MigrationResult.NOT_READY:
                 _log.warning(
                     "a replacement is not Ready; its workload is left alone for the cooldown", **_about(move)
                 )

@@ -26,13 +26,15 @@ _POOL_LABELS = (
 
 
 class PoolUsage(NamedTuple):
+    """A pool's node count, and its total requested and allocatable resources."""
+
     nodes: int
     requested: Counter[str]
     allocatable: Counter[str]
 
 
 def node_groups(engine: SchedulerView, nodes: Sequence[Node], label: str | None) -> list[NodeGroup]:
-    """Each policy's pools, the nodes by a label, and all nodes. With no pools, a usual label stands in."""
+    """Each policy's pools, the nodes by a label, and all nodes. With no pools, a common label is used."""
     groups = list(dict.fromkeys(policy_pools(engine)))
     if not (groups or label):
         label = usual_pool_label(nodes) or ZONE_LABEL
@@ -53,7 +55,7 @@ def policy_pools(engine: SchedulerView) -> Iterator[NodeGroup]:
 
 
 def usage_of(groups: Iterable[NodeGroup], nodes: Iterable[Node], pods: Iterable[Pod]) -> list[PoolUsage]:
-    """Every pod on a group's nodes counts, whatever its policy, unless it is on its way out."""
+    """Every pod on a group's nodes counts, whatever its policy, unless it is terminating."""
     table = NodeTable()
     for node in nodes:
         table.put(node)

@@ -18,6 +18,8 @@ _GATED = "Scheduling is blocked due to non-empty scheduling gates"
 
 @dataclass(slots=True)
 class PodOutcome:
+    """The node that a pod got in a simulation, or why it got none."""
+
     pod: Pod
     node: str | None = None
     reason: str | None = _GATED
@@ -26,21 +28,25 @@ class PodOutcome:
 
 
 class Eviction(NamedTuple):
+    """A pod that was preempted in a simulation."""
+
     victim: Pod
     preemptor: Pod
-    # Of the pod that its controller makes in its place.
+    # The outcome of the pod that its controller creates to replace it.
     successor: PodOutcome | None
 
 
 class Simulation:
+    """Runs the engine in simulated time, applying each decision at once."""
+
     def __init__(
         self, engine: Engine, now_s: float, successor_of: Callable[[Pod], Pod | None] = lambda victim: None
     ) -> None:
         # By UID, for each pod that came without a node, in the order given.
         self.outcomes: dict[str, PodOutcome] = {}
         self.evictions: list[Eviction] = []
-        self._successors: dict[str, PodOutcome] = {}
-        self._successor_of = successor_of
+        self._replacements: dict[str, PodOutcome] = {}
+        self._replacement_of = successor_of
         self._engine = engine
         self._serial = count()
         engine.pods_finish = False
@@ -49,14 +55,14 @@ class Simulation:
         self._quiet_at_s = now_s
 
     def run(self, pods: Iterable[Pod]) -> None:
-        """The engine has been told of these pods, and of all else."""
+        """The engine must already have observed these pods and every other object."""
         self.outcomes = {pod.uid: PodOutcome(pod) for pod in pods if not pod.node_name}
         # A pod may be waiting for one that comes later, so go round until a round changes nothing.
         is_first = True
         while (progressed := self._round() or is_first) or self._now_s < self._quiet_at_s:
             is_first = False
             self._now_s = self._now_s + RETRY_EVERYTHING_S if progressed else self._quiet_at_s
-            self._let_leave(self._engine.cluster.pods.values())
+            self._remove_terminating(self._engine.cluster.pods.values())
 
     def _round(self) -> bool:
         progressed = False
@@ -77,12 +83,12 @@ class Simulation:
         for pod in rejection.pods:
             self._outcome(pod).reason = message
         if rejection.nominated_node_name:
-            self._let_leave(self._engine.cluster.pods_on(rejection.nominated_node_name))
+            self._remove_terminating(self._engine.cluster.pods_on(rejection.nominated_node_name))
         else:
             self._quiet_at_s = max(self._quiet_at_s, rejection.diagnosis.retry_at_s or 0.0)
 
     def _outcome(self, pod: Pod) -> PodOutcome:
-        return self.outcomes.get(pod.uid) or self._successors[pod.uid]
+        return self.outcomes.get(pod.uid) or self._replacements[pod.uid]
 
     def _place(self, placement: Placement) -> None:
         pod = placement.pod
@@ -99,14 +105,14 @@ class Simulation:
             preemptor = preemption.preemptor_of(victim)
             self._engine.observe(ref_of(victim), None, self._now_s)
             successor = None
-            # What was placed here is not made again, so that two pods cannot take turns for ever.
-            if placed := self.outcomes.get(victim.uid) or self._successors.get(victim.uid):
+            # A pod placed here is not recreated, so that two pods cannot evict each other for ever.
+            if placed := self.outcomes.get(victim.uid) or self._replacements.get(victim.uid):
                 placed.node, placed.reason, placed.annotations = None, f"Preempted by {preemptor.key}", {}
-            elif pod := self._successor_of(victim):
-                successor = self._successors[pod.uid] = PodOutcome(pod)
+            elif pod := self._replacement_of(victim):
+                successor = self._replacements[pod.uid] = PodOutcome(pod)
                 self._engine.observe(ref_of(pod), pod, self._now_s)
             self.evictions.append(Eviction(victim, preemptor, successor))
 
-    def _let_leave(self, pods: Iterable[Pod]) -> None:
+    def _remove_terminating(self, pods: Iterable[Pod]) -> None:
         for pod in [pod for pod in pods if pod.terminating]:
             self._engine.observe(ref_of(pod), None, self._now_s)
