@@ -20,11 +20,11 @@ def fit(allocatable: Table, requested: Table, terms: Table, rows: Rows) -> Mask:
     mask = np.zeros(len(rows), np.uint32)
     for term in range(len(terms)):
         capacity, used = allocatable[terms[term, 0]], requested[terms[term, 0]]
-        amount, short, hopeless = terms[term, 1], terms[term, 2], terms[term, 3]
+        amount, short, never_fits = terms[term, 1], terms[term, 2], terms[term, 3]
         for i in range(len(rows)):
             row = rows[i]
             if amount > capacity[row] - used[row]:
-                mask[i] |= short | hopeless if amount > capacity[row] else short
+                mask[i] |= short | never_fits if amount > capacity[row] else short
     return mask
 
 

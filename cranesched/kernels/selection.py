@@ -26,7 +26,7 @@ def passing(rows: Rows, mask: Mask) -> Rows:
 
 @kernel
 def resolvable(rows: Rows, mask: Mask, unresolvable_bits: int) -> Rows:
-    """The rows that were rejected, but for none of the hopeless reasons."""
+    """The rows that were rejected, but for none of the unresolvable reasons."""
     kept = np.empty(len(rows) + 1, np.uint32)
     count = 0
     for i in range(len(rows)):

@@ -1,4 +1,4 @@
-"""What preemption would cost on each node if only resources counted. It says which nodes deserve a trial.
+"""What preemption would cost on each node if only resources counted. It picks the nodes to examine fully.
 
 `slots` has a line for each pod. A node's lines run from `starts[row]` to `ends[row]`, the most important
 pod first, and the pod's amounts follow the columns below. `traits` has a line for each shape.
@@ -11,9 +11,9 @@ import numpy as np
 from cranesched.kernels.arrays import Flags, Ints, Mask, Rows, Table
 from cranesched.kernels.jit import kernel
 
-PRIORITY, STARTED_AT, FREE_FROM, STUCK_FROM, IS_NOMINEE, SHAPE, AMOUNTS = range(7)
-STANDING, BUDGET, IS_IN_GANG, EXCESS = range(4)
-# A shape's standing: whether the preemptor may have its pods' room.
+PRIORITY, STARTED_AT, FREE_FROM, STUCK_FROM, IS_NOMINATED, SHAPE, AMOUNTS = range(7)
+EVICTABILITY, BUDGET, IS_IN_GANG, EXCESS = range(4)
+# A shape's evictability: whether the preemptor may evict its pods.
 PROTECTED, IF_TERMINATING, EVICTABLE = range(3)
 NEVER = 2**62
 # Added to each victim's priority, so that one more victim never lowers the sum.
@@ -21,17 +21,17 @@ PRIORITY_OFFSET = 2**31
 
 
 @kernel
-def hosts_movable(
-    slots: Table, starts: Ints, ends: Ints, standings: Ints, now_s: int, with_victims: int, rows: Rows
+def has_evictable(
+    slots: Table, starts: Ints, ends: Ints, evictabilities: Ints, now_s: int, with_victims: int, rows: Rows
 ) -> Flags:
-    """Whether each node has a pod whose room can be had. `with_victims` counts any earlier victim."""
+    """Whether each node has a pod that may be evicted. `with_victims` counts any earlier victim."""
     found = np.zeros(len(rows), np.bool_)
     for i in range(len(rows)):
         for slot in range(ends[rows[i]] - 1, starts[rows[i]] - 1, -1):
             needed = IF_TERMINATING if now_s >= slots[slot, FREE_FROM] else EVICTABLE
-            is_there = not slots[slot, IS_NOMINEE] and now_s < slots[slot, STUCK_FROM]
+            is_there = not slots[slot, IS_NOMINATED] and now_s < slots[slot, STUCK_FROM]
             is_victim = with_victims != 0 and slots[slot, FREE_FROM] == -NEVER
-            if is_there and (is_victim or standings[slots[slot, SHAPE]] >= needed):
+            if is_there and (is_victim or evictabilities[slots[slot, SHAPE]] >= needed):
                 found[i] = True
                 break
     return found
@@ -58,8 +58,8 @@ def estimate(
     mask = np.zeros(len(rows), np.uint32)
     spare = np.empty(len(demand), np.int64)
     spent = np.zeros(len(allowed), np.int64)
-    # -1 for a pod that is no candidate. Otherwise 2 if it would overdraw its budget, plus 1 in a gang.
-    claims = np.zeros((ends - starts).max(), np.int64)
+    # -1 for a pod that is no candidate. Otherwise 2 if it would violate its budget, plus 1 in a gang.
+    protection = np.zeros((ends - starts).max(), np.int64)
     for i in range(len(rows)):
         row = rows[i]
         first, last = starts[row], ends[row]
@@ -67,21 +67,21 @@ def estimate(
             spare[term] = allocatable[demand[term, 0], row] - demand[term, 1]
         strongest = 0
         for slot in range(first, last):
-            shape, keeps_room, claims[slot - first] = slots[slot, SHAPE], True, -1
-            if slots[slot, IS_NOMINEE]:
-                keeps_room = slots[slot, PRIORITY] >= priority
+            shape, stays_put, protection[slot - first] = slots[slot, SHAPE], True, -1
+            if slots[slot, IS_NOMINATED]:
+                stays_put = slots[slot, PRIORITY] >= priority
             elif now_s >= slots[slot, STUCK_FROM]:
-                keeps_room = True
+                stays_put = True
             elif now_s >= slots[slot, FREE_FROM]:
-                keeps_room = traits[shape, STANDING] == PROTECTED and slots[slot, FREE_FROM] != -NEVER
-            elif traits[shape, STANDING] == EVICTABLE:
-                keeps_room, budget = False, traits[shape, BUDGET] if slots[slot, STUCK_FROM] == NEVER else 0
+                stays_put = traits[shape, EVICTABILITY] == PROTECTED and slots[slot, FREE_FROM] != -NEVER
+            elif traits[shape, EVICTABILITY] == EVICTABLE:
+                stays_put, budget = False, traits[shape, BUDGET] if slots[slot, STUCK_FROM] == NEVER else 0
                 spent[budget] += 1
-                claims[slot - first] = (
+                protection[slot - first] = (
                     2 * (budget > 0 and spent[budget] > allowed[budget]) + traits[shape, IS_IN_GANG]
                 )
-                strongest = max(strongest, claims[slot - first])
-            for term in range(len(demand) if keeps_room else 0):
+                strongest = max(strongest, protection[slot - first])
+            for term in range(len(demand) if stays_put else 0):
                 # It stops below zero, so that no number of huge pods can wrap it.
                 spare[term] = max(spare[term] - slots[slot, AMOUNTS + demand[term, 0]], -1)
         for slot in range(first, last):
@@ -93,9 +93,9 @@ def estimate(
             continue
 
         violations, gangs, excess, top, total, count, started_at = 0, 0, NEVER, -NEVER, 0, 0, NEVER
-        for claim in range(strongest, -1, -1):
+        for level in range(strongest, -1, -1):
             for slot in range(first, last):
-                if claims[slot - first] != claim:
+                if protection[slot - first] != level:
                     continue
                 stays = True
                 for term in range(len(demand)):
@@ -104,7 +104,7 @@ def estimate(
                     for term in range(len(demand)):
                         spare[term] -= slots[slot, AMOUNTS + demand[term, 0]]
                     continue
-                violations, gangs = violations + claim // 2, gangs | claim % 2
+                violations, gangs = violations + level // 2, gangs | level % 2
                 excess = min(excess, traits[slots[slot, SHAPE], EXCESS])
                 total, count = total + slots[slot, PRIORITY] + PRIORITY_OFFSET, count + 1
                 if (slots[slot, PRIORITY], -slots[slot, STARTED_AT]) > (top, -started_at):

@@ -57,7 +57,7 @@ def _state(engine: Engine, now_s: float) -> Iterator[tuple[tuple[Any, ...], Any]
         cards = cluster.tracker(GpuTracker)
         yield ("node", name), cluster.nodes[row]
         yield ("requests", name), cluster.resources.amounts_requested(cluster.nodes[row].allocatable, row)
-        yield ("cards", name), cards.free[row, : len(cards.cards_of(row).sizes)].tolist()
+        yield ("cards", name), cards.free[row, : len(cards.gpus_of(row).sizes)].tolist()
         yield ("free CPUs", name), cluster.tracker(CpuTracker).free(row)
     yield from _verdicts(engine)
 

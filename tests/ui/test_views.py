@@ -3,7 +3,7 @@ import yaml
 
 from cranesched.framework.window import Window
 from cranesched.plugins.gang.view import gang_list
-from cranesched.plugins.hardware.view import card_list
+from cranesched.plugins.hardware.view import gpu_list
 from cranesched.plugins.quota.view import quota_list
 from cranesched.sandbox.stand_ins import node_metrics
 from cranesched.sources.loading import Sources
@@ -70,7 +70,7 @@ def test_a_node_lists_its_resources_and_pods(look):
 
 
 def test_each_card_shows_its_fill(look):
-    found = card_list(look().engine, ALL)
+    found = gpu_list(look().engine, ALL)
     assert [found[key] for key in ("idle", "shared", "full", "isolated")] == [1, 1, 0, 1]
     assert [card and card["memory"] for card in found["nodes"][0]["cards"]] == ["4 of 16", "0 of 16", None]
 

@@ -1,1 +1,1 @@
-"""The rules for GPU cards, pinned CPUs and NUMA nodes."""
+"""The plugins for GPUs, pinned CPUs and NUMA nodes."""

@@ -8,21 +8,21 @@ from cranesched.plugins.hardware.api.cpu_topology import NumaNode
 
 
 class CpuChoice(NamedTuple):
-    """Lower is better."""
+    """A set of CPUs, after the costs by which choices are compared. Lower is better."""
 
-    # How many of the pod's wishes about cores had to be given up.
+    # How many of the pod's preferences for cores had to be given up.
     concessions: int
     l3_groups: int
     cpus: int
 
 
 def choose_cpus(
-    span: Sequence[NumaNode], free: int, shunned: int, demand: CpuDemand, weights: Sequence[int] | None
+    span: Sequence[NumaNode], free: int, avoided: int, demand: CpuDemand, weights: Sequence[int] | None
 ) -> CpuChoice | None:
     """Some of every NUMA node in the span: in proportion to the weights, or else in the fewest L3 groups."""
     cores = [core for numa in span for core in numa.cores]
     groups = [group for numa in span for group in numa.l3_groups]
-    for concessions, (pool, is_whole) in enumerate(_pools(cores, free, shunned, demand)):
+    for concessions, (pool, is_whole) in enumerate(_pools(cores, free, avoided, demand)):
         if pool.bit_count() < demand.count:
             continue
         cpus = 0 if weights else _packed(span, pool, demand.count)
@@ -42,9 +42,9 @@ def whole_l3_group(numa: NumaNode, free: int, count: int) -> int:
     return min(groups, key=int.bit_count, default=0) if len(numa.l3_groups) > 1 else 0
 
 
-def _pools(cores: list[int], free: int, shunned: int, demand: CpuDemand) -> Iterator[tuple[int, bool]]:
-    """The CPUs to choose among, the most welcome first, and whether the choice must be of whole cores."""
-    for allowed in (free & ~shunned, free):
+def _pools(cores: list[int], free: int, avoided: int, demand: CpuDemand) -> Iterator[tuple[int, bool]]:
+    """The CPUs to choose among, the preferred first, and whether the choice must be of whole cores."""
+    for allowed in (free & ~avoided, free):
         idle = [core for core in cores if core & allowed == core]
         if demand.cores is Cores.WHOLE:
             yield sum(idle), True

@@ -1,4 +1,4 @@
-"""Pins a pod to CPUs of its own, and under a NUMA policy chooses its cards with them."""
+"""Pins a pod to CPUs of its own, and under a NUMA policy chooses its GPUs with them."""
 
 from functools import cached_property
 
@@ -24,7 +24,7 @@ from cranesched.plugins.hardware.api.gpu_demand import GpuDemand, SharingMode
 from cranesched.plugins.hardware.api.kinds import INPUTS
 from cranesched.plugins.hardware.gpu_filter import demand_of
 from cranesched.plugins.hardware.kernels import gpus as kernels
-from cranesched.plugins.hardware.numa_search import NumaAssignment, NumaState, find_seat
+from cranesched.plugins.hardware.numa_search import NumaAssignment, NumaState, find_assignment
 from cranesched.plugins.hardware.state.cpus import FREE, MOST_FREE, USABLE, CpuTracker
 from cranesched.plugins.hardware.state.gpus import GpuTracker
 
@@ -42,7 +42,7 @@ _REASONS = (
     Reason("node(s) couldn't meet the NUMA topology policy", resolvable=True, code="NumaPolicyUnmet"),
     Reason("node(s) couldn't tell which NUMA node the pod's GPU cards would be on", code="GpuNumaUnknown"),
 )
-_NO_DATA, _TOO_SMALL, _TOO_FULL, _OTHER_NUMA_POLICY, _OTHER_BINDING, _NO_CORES, _NO_SPAN, _NO_CARD_DATA = (
+_NO_DATA, _TOO_SMALL, _TOO_FULL, _OTHER_NUMA_POLICY, _OTHER_BINDING, _NO_CORES, _NO_SPAN, _NO_GPU_DATA = (
     1 << bit for bit in range(8)
 )
 _NODE_LABEL = "node.koordinator.sh/"
@@ -51,6 +51,8 @@ _NODE_POLICIES = {policy.value: policy for policy in NumaPolicy}
 
 
 class CpuPinning(Plugin[NoArgs]):
+    """Rejects nodes that cannot pin the pod's CPUs under its NUMA policy, and chooses the CPUs."""
+
     name = "NodeNUMAResource"
     advisor = PinningAdvisor
     points = FILTERING | SCORING
@@ -61,49 +63,49 @@ class CpuPinning(Plugin[NoArgs]):
         return "needs CPU pinning" if shape.part(CpuDemand) else None
 
     @cached_property
-    def _cpus(self) -> CpuTracker:
+    def _cpu_tracker(self) -> CpuTracker:
         return self.cluster.tracker(CpuTracker)
 
     @cached_property
-    def _cards(self) -> GpuTracker:
+    def _gpu_tracker(self) -> GpuTracker:
         return self.cluster.tracker(GpuTracker)
 
     def filter(self, shape: Shape) -> Filter | None:
         if (demand := shape.part(CpuDemand)) is None:
             return None
-        tracker, gpus = self._cpus, demand_of(shape, self.config)
+        tracker, gpu_demand = self._cpu_tracker, demand_of(shape, self.config)
 
         def check(rows: Rows) -> Mask:
             usable, free = tracker.counts[USABLE].take(rows), tracker.counts[FREE].take(rows)
             tests = [usable == 0, usable < demand.count, free < demand.count]
             mask = np.select(tests, [_NO_DATA, _TOO_SMALL, _TOO_FULL]).astype(np.uint32)
             for place in np.flatnonzero(mask == 0).tolist():
-                found = self._seat(demand, gpus, int(rows[place]))
+                found = self._assign(demand, gpu_demand, int(rows[place]))
                 mask[place] = 0 if isinstance(found, NumaAssignment) else found
             return mask
 
         def choose(pod: Pod, row: int) -> Pod:
-            seat = self._seat(demand, gpus, row)
-            assert isinstance(seat, NumaAssignment)
-            if gpus and seat.cards:  # In place of any that were chosen with no regard to the CPUs.
+            assignment = self._assign(demand, gpu_demand, row)
+            assert isinstance(assignment, NumaAssignment)
+            if gpu_demand and assignment.gpus:  # In place of any that were chosen with no regard to the CPUs.
                 others = tuple(
                     allocation for allocation in pod.allocations if not isinstance(allocation, GpuAllocation)
                 )
                 pod = msgspec.structs.replace(
-                    pod, allocations=(gpu_allocation_for(gpus, seat.cards), *others)
+                    pod, allocations=(gpu_allocation_for(gpu_demand, assignment.gpus), *others)
                 )
-            return pod.with_allocation(CpuAllocation(seat.cpus))
+            return pod.with_allocation(CpuAllocation(assignment.cpus))
 
         def confirm(pod: Pod) -> BindActions:
-            row, pinning, cards = (
+            row, pinning, gpus = (
                 self.cluster.nodes.row_of[pod.node_name],
                 pod.allocation(CpuAllocation),
                 pod.allocation(GpuAllocation),
             )
             assert pinning
             annotations = pinning_annotations(demand, pinning.cpus, tracker.topology(row))
-            if cards and gpus and gpus.style is SharingMode.LINKED and demand.numa_policy:
-                annotations |= device_annotations(cards, self._cards.cards_of(row).reported)
+            if gpus and gpu_demand and gpu_demand.style is SharingMode.LINKED and demand.numa_policy:
+                annotations |= device_annotations(gpus, self._gpu_tracker.gpus_of(row).reported)
             return BindActions(annotations=annotations)
 
         def is_free(pod: Pod, row: int) -> bool:
@@ -114,24 +116,34 @@ class CpuPinning(Plugin[NoArgs]):
 
     def rank(self, shape: Shape) -> Rank | None:
         """A node with room in one NUMA node comes before one where the pod would span several."""
-        demand, gpus = shape.part(CpuDemand), demand_of(shape, self.config)
+        demand, gpu_demand = shape.part(CpuDemand), demand_of(shape, self.config)
         if demand is None or demand.numa_policy is NumaPolicy.SINGLE:
             return None
 
-        cpus = self._cpus
-        if gpus is None or demand.numa_policy is None:
+        cpus = self._cpu_tracker
+        if gpu_demand is None or demand.numa_policy is None:
             return Rank(lambda rows: np.array(cpus.counts[MOST_FREE].take(rows) < demand.count, np.float64))
-        cards, terms = self._cards, (demand.count, gpus.cards, gpus.memory, gpus.percent, gpus.core)
+        gpus, terms = (
+            self._gpu_tracker,
+            (demand.count, gpu_demand.count, gpu_demand.memory, gpu_demand.percent, gpu_demand.core),
+        )
 
         def figures(rows: Rows) -> Floats:
-            tables = (cards.sizes, cards.free, cards.free_core, cards.homes, cpus.numa_ids, cpus.free_by_numa)
+            tables = (
+                gpus.sizes,
+                gpus.free,
+                gpus.free_core,
+                gpus.numa_of_gpu,
+                cpus.numa_ids,
+                cpus.free_by_numa,
+            )
             return kernels.spans_numa_nodes(*tables, *terms, rows)
 
         return Rank(figures)
 
-    def _seat(self, demand: CpuDemand, gpus: GpuDemand | None, row: int) -> NumaAssignment | int:
-        """Or the reason why there is none."""
-        labels, topology = self.cluster.nodes[row].labels, self._cpus.topology(row)
+    def _assign(self, demand: CpuDemand, gpu_demand: GpuDemand | None, row: int) -> NumaAssignment | int:
+        """The CPUs and GPUs that the pod would get, or the reason's bit if there are none."""
+        labels, topology = self.cluster.nodes[row].labels, self._cpu_tracker.topology(row)
         is_strict = demand.numa_policy in (NumaPolicy.SINGLE, NumaPolicy.RESTRICTED)
         if policy := _NODE_POLICIES.get(
             labels.get(f"{_NODE_LABEL}numa-topology-policy", ""), topology.policy
@@ -144,44 +156,45 @@ class CpuPinning(Plugin[NoArgs]):
                 return _OTHER_BINDING
             demand = msgspec.structs.replace(demand, cores=cores, insists_on_cores=True)
         strategy = labels.get(f"{_NODE_LABEL}numa-allocate-strategy")
-        machine = self._machine(demand, row)._replace(
+        state = self._numa_state(demand, row)._replace(
             prefers_emptier=strategy in ("LeastAllocated", "DistributeEvenly")
         )
-        joint_cards = 0
-        if gpus and demand.numa_policy:
-            cards = self._cards.cards_of(row)
-            if cards.kubelet_chooses(gpus):  # It keeps to the node's policy, and knows nothing of the pod's.
+        joint_gpus = 0
+        if gpu_demand and demand.numa_policy:
+            gpus = self._gpu_tracker.gpus_of(row)
+            # The kubelet follows the node's policy, and knows nothing of the pod's.
+            if gpus.kubelet_chooses(gpu_demand):
                 if is_strict and not policy:
-                    return _NO_CARD_DATA
-            elif any(card.numa_node is not None for card in cards.reported):
-                machine, joint_cards = self._with_cards(machine, gpus, row), gpus.cards
+                    return _NO_GPU_DATA
+            elif any(gpu.numa_node is not None for gpu in gpus.reported):
+                state, joint_gpus = self._with_gpus(state, gpu_demand, row), gpu_demand.count
             elif is_strict:
-                return _NO_CARD_DATA
-        seat = find_seat(machine, demand, joint_cards)
-        return seat or (_NO_CORES if demand.insists_on_cores and not demand.numa_policy else _NO_SPAN)
+                return _NO_GPU_DATA
+        assignment = find_assignment(state, demand, joint_gpus)
+        return assignment or (_NO_CORES if demand.insists_on_cores and not demand.numa_policy else _NO_SPAN)
 
-    def _with_cards(self, machine: NumaState, gpus: GpuDemand, row: int) -> NumaState:
-        cards, available = self._cards.cards_of(row), self._cards.available(row, gpus)
-        if gpus.is_whole:
-            machine = machine._replace(links=cards.links)
+    def _with_gpus(self, state: NumaState, gpu_demand: GpuDemand, row: int) -> NumaState:
+        gpus, available = self._gpu_tracker.gpus_of(row), self._gpu_tracker.available(row, gpu_demand)
+        if gpu_demand.is_whole:
+            state = state._replace(links=gpus.links)
         else:
-            costs = tuple((self._cards.free[row] * (-1 if cards.spreads else 1)).tolist())
-            machine, available = machine._replace(card_costs=costs), sorted(available, key=costs.__getitem__)
-        numa_of = {card.index: card.numa_node for card in cards.reported}
-        return machine._replace(cards=tuple((card, numa_of.get(card)) for card in available))
+            costs = tuple((self._gpu_tracker.free[row] * (-1 if gpus.spreads else 1)).tolist())
+            state, available = state._replace(gpu_costs=costs), sorted(available, key=costs.__getitem__)
+        numa_of = {gpu.index: gpu.numa_node for gpu in gpus.reported}
+        return state._replace(gpus=tuple((gpu, numa_of.get(gpu)) for gpu in available))
 
-    def _machine(self, demand: CpuDemand, row: int) -> NumaState:
-        numa_nodes = self._cpus.topology(row).numa_nodes
-        shunned, not_alone, not_among = 0, set[int](), set[int]()
-        for pod, cpus in self._cpus.pinned(row):
+    def _numa_state(self, demand: CpuDemand, row: int) -> NumaState:
+        numa_nodes = self._cpu_tracker.topology(row).numa_nodes
+        avoided, not_alone, not_among = 0, set[int](), set[int]()
+        for pod, cpus in self._cpu_tracker.pinned(row):
             theirs, span = pod.shape.part(CpuDemand), [numa for numa in numa_nodes if numa.cpus & cpus]
             if demand.keeps_numa_apart or (theirs and theirs.keeps_numa_apart):
                 (not_alone if len(span) > 1 else not_among).update(numa.id for numa in span)
             if demand.apart and theirs and theirs.apart == demand.apart:
                 for numa in span:
-                    shunned |= (
+                    avoided |= (
                         sum(c for c in numa.cores if c & cpus) if demand.apart == "PCPULevel" else numa.cpus
                     )
         return NumaState(
-            numa_nodes, self._cpus.free(row), shunned, frozenset(not_alone), frozenset(not_among)
+            numa_nodes, self._cpu_tracker.free(row), avoided, frozenset(not_alone), frozenset(not_among)
         )

@@ -1,4 +1,4 @@
-"""Puts each pod, with or without GPUs, where the GPU that nobody will be able to use grows least."""
+"""Puts each pod, with or without GPUs, where it leaves the least GPU capacity unusable."""
 
 import numpy as np
 
@@ -9,20 +9,22 @@ from cranesched.framework.plugin import SCORING, NoArgs, Plugin
 from cranesched.framework.rules import Allocator, Rank
 from cranesched.kernels.arrays import Floats, Rows, Table
 from cranesched.plugins.hardware.api.gpu_allocation import gpu_allocation_for
-from cranesched.plugins.hardware.api.gpu_demand import MAX_CARDS, GpuDemand, SharingMode
+from cranesched.plugins.hardware.api.gpu_demand import MAX_GPUS, GpuDemand, SharingMode
 from cranesched.plugins.hardware.api.kinds import INPUTS
 from cranesched.plugins.hardware.gpu_filter import demand_of
 from cranesched.plugins.hardware.gpu_packing import GpuPacking
 from cranesched.plugins.hardware.gpu_share import GpuShare
 from cranesched.plugins.hardware.kernels import fragmentation
-from cranesched.plugins.hardware.kernels import gpus as cards
+from cranesched.plugins.hardware.kernels import gpus as kernels
 from cranesched.plugins.hardware.pod_mix import PodMix
 from cranesched.plugins.hardware.state.gpus import GpuTracker
 
-_NO_GPU = GpuDemand(SharingMode.NONE, "", cards=0)
+_NO_GPU = GpuDemand(SharingMode.NONE, "", count=0)
 
 
 class GpuFragmentation(Plugin[NoArgs]):
+    """Ranks nodes by how much the pod would add to their expected GPU fragmentation."""
+
     name = "GPUFragmentation"
     points = SCORING
     on_by_default = False
@@ -30,7 +32,7 @@ class GpuFragmentation(Plugin[NoArgs]):
     inputs = INPUTS
 
     def rank(self, shape: Shape) -> Rank | None:
-        if not self.cluster.tracker(GpuTracker).facts[cards.PROFILE].any():
+        if not self.cluster.tracker(GpuTracker).facts[kernels.PROFILE].any():
             return None
         demand = demand_of(shape, self.config)
 
@@ -43,23 +45,27 @@ class GpuFragmentation(Plugin[NoArgs]):
         return Rank(lambda rows: self._growth(shape, rows)[0], Allocator(choose) if is_sliced else None)
 
     def _growth(self, shape: Shape, rows: Rows) -> tuple[Floats, Table]:
-        """With the cards that the pod would get on each node."""
+        """The growth in fragmentation on each node, and the GPUs that the pod would get there."""
         cluster, demand = self.cluster, shape.part(GpuDemand) or _NO_GPU
         tracker, mix, resources = cluster.tracker(GpuTracker), cluster.tracker(PodMix), cluster.resources
         mix.learn(cluster.pending, shape)
-        count = min(demand.cards, MAX_CARDS)
+        count = min(demand.count, MAX_GPUS)
         growth, chosen = np.zeros(len(rows)), np.empty((len(rows), count), np.int64)
-        profiles = tracker.facts[cards.PROFILE].take(rows)
+        profiles = tracker.facts[kernels.PROFILE].take(rows)
         for (style, size), number in tracker.profiles.items():
             if not number or not len(places := np.flatnonzero(profiles == number)):
                 continue
-            own, forecast, picks = rows.take(places), mix.forecast(style, size), chosen[: len(places)].copy()
+            own, demand_mix, picks = (
+                rows.take(places),
+                mix.demand_mix(style, size),
+                chosen[: len(places)].copy(),
+            )
             tables, terms = (
                 (tracker.sizes, tracker.free, tracker.free_core),
                 (count, demand.memory, demand.percent, demand.core),
             )
-            spreads = tracker.facts[cards.QUIRKS].take(own) & cards.SPREADS
-            filled = fragmentation.fill_cards(*tables, forecast.curve, spreads, *terms, own, picks)
+            spreads = tracker.facts[kernels.FLAGS].take(own) & kernels.SPREADS
+            filled = fragmentation.fill_gpus(*tables, demand_mix.curve, spreads, *terms, own, picks)
             cpu, memory = (
                 (resources.allocatable[column] - resources.requested[column])
                 .take(own)
@@ -69,7 +75,7 @@ class GpuFragmentation(Plugin[NoArgs]):
             )
             taken = (float(shape.requests.get(CPU, 0)), float(shape.requests.get(MEMORY, 0)))
             growth[places] = fragmentation.waste_growth(
-                filled, cpu, memory, *taken, forecast.mix, forecast.large
+                filled, cpu, memory, *taken, demand_mix.mix, demand_mix.large
             )
             chosen[places] = picks
         return growth, chosen

@@ -1,4 +1,4 @@
-"""The filter by room on each card, which GPU sharing and GPU topology share."""
+"""The filter by each GPU's free capacity, used by GPUShare and GPUTopology."""
 
 from cranesched.api.pod import Pod
 from cranesched.api.shape import Shape
@@ -19,7 +19,7 @@ _WRONG_STYLE = {
 
 
 def demand_of(shape: Shape, config: Config) -> GpuDemand | None:
-    """None too where an extender binds such pods, since it then chooses the cards."""
+    """None too where an extender binds such pods, since it then chooses the GPUs."""
     demand = shape.part(GpuDemand)
     for extender in config.extenders if demand else ():
         if (
@@ -33,20 +33,20 @@ def demand_of(shape: Shape, config: Config) -> GpuDemand | None:
 
 def gpu_filter(tracker: GpuTracker, demand: GpuDemand, allocator: Allocator) -> Filter:
     style = SharingMode.KOORDINATOR if demand.style is SharingMode.PLAIN else demand.style
-    barring = kernels.NO_COUNT | (0 if demand.is_whole else kernels.HAS_STRAYS)
+    rejecting = kernels.NO_COUNT | (0 if demand.is_whole else kernels.HAS_UNKNOWN_GPUS)
     if demand.style is SharingMode.SHARED:
-        barring |= kernels.NO_COMPUTE | kernels.HAS_MEMORY_PODS if demand.core else kernels.HAS_COMPUTE_PODS
+        rejecting |= kernels.NO_COMPUTE | kernels.HAS_MEMORY_PODS if demand.core else kernels.HAS_COMPUTE_PODS
     # As plain integers, which numba takes several times faster than an enum.
-    terms = (int(style), barring, demand.cards, demand.memory, demand.percent, demand.core)
+    terms = (int(style), rejecting, demand.count, demand.memory, demand.percent, demand.core)
 
     def check(rows: Rows) -> Mask:
         mask = kernels.fit(tracker.facts, tracker.sizes, tracker.free, tracker.free_core, *terms, rows)
         if (
             demand.style is SharingMode.PLAIN
-        ):  # Elsewhere the kubelet chooses, and knows nothing of shared cards.
-            quirks = tracker.facts[kernels.QUIRKS].take(rows)
-            elsewhere = (mask == kernels.WRONG_STYLE) | (quirks & kernels.TIME_SLICED != 0)
-            mask[elsewhere] = quirks[elsewhere] & kernels.HAS_HOLDERS
+        ):  # Elsewhere the kubelet chooses, and knows nothing of shared GPUs.
+            flags = tracker.facts[kernels.FLAGS].take(rows)
+            elsewhere = (mask == kernels.WRONG_STYLE) | (flags & kernels.TIME_SLICED != 0)
+            mask[elsewhere] = flags[elsewhere] & kernels.HAS_HOLDERS
         return mask
 
     def is_free(pod: Pod, row: int) -> bool:

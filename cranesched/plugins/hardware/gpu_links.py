@@ -1,4 +1,4 @@
-"""The set of cards with the best links: the strongest weakest pair, and then the highest sum."""
+"""Chooses the best-linked GPUs: by their weakest link, and then by the sum of their links."""
 
 import math
 from collections.abc import Sequence
@@ -14,24 +14,26 @@ Links = tuple[tuple[float, ...], ...]
 
 
 class GpuSet(NamedTuple):
+    """A set of GPUs and the cost of its links."""
+
     # Lower is better.
     cost: tuple[float, float]
-    cards: tuple[int, ...]
+    gpus: tuple[int, ...]
 
 
 def best_gpus(links: Links, free: Sequence[int], count: int, held: Sequence[int] = ()) -> GpuSet:
-    """So many of the free cards, judged together with those that the job holds already."""
+    """The best `count` of the free GPUs, counting links to those that the job already holds."""
     if not links:
         return GpuSet((0.0, 0.0), tuple(free[:count]))
-    return _best_cards(links, tuple(free), count, tuple(card for card in held if 0 <= card < len(links)))
+    return _best_gpus(links, tuple(free), count, tuple(gpu for gpu in held if 0 <= gpu < len(links)))
 
 
 # Clusters have few kinds of machine, in few states.
 @lru_cache(maxsize=4096)
-def _best_cards(links: Links, free: tuple[int, ...], count: int, held: tuple[int, ...]) -> GpuSet:
+def _best_gpus(links: Links, free: tuple[int, ...], count: int, held: tuple[int, ...]) -> GpuSet:
     matrix = np.array(links)[np.ix_(held + free, held + free)]
-    cards = tuple(
+    gpus = tuple(
         free[place - len(held)] for place in best_set(matrix.ravel(), len(held), len(free), count).tolist()
     )
-    pairs = [links[a][b] for a, b in combinations(held + cards, 2)]
-    return GpuSet((-min(pairs, default=0.0), -math.fsum(pairs)), tuple(sorted(cards)))
+    pairs = [links[a][b] for a, b in combinations(held + gpus, 2)]
+    return GpuSet((-min(pairs, default=0.0), -math.fsum(pairs)), tuple(sorted(gpus)))

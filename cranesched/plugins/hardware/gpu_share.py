@@ -1,4 +1,4 @@
-"""Slices of cards, as ACK's and Koordinator's pods ask for them."""
+"""Slices of GPUs, as ACK's and Koordinator's pods ask for them."""
 
 from collections.abc import Mapping
 
@@ -9,7 +9,7 @@ from cranesched.config.scheduler import Config
 from cranesched.framework.observers import DashboardView
 from cranesched.framework.plugin import FILTERING, SCORING, Plugin
 from cranesched.framework.rules import Allocator, BindActions, Filter, Rank
-from cranesched.plugins.hardware.advice import CardAdvisor
+from cranesched.plugins.hardware.advice import GpuAdvisor
 from cranesched.plugins.hardware.api.gpu_allocation import (
     GpuAllocation,
     device_annotations,
@@ -21,16 +21,20 @@ from cranesched.plugins.hardware.api.kinds import INPUTS
 from cranesched.plugins.hardware.gpu_filter import demand_of, gpu_filter
 from cranesched.plugins.hardware.kernels import gpus as kernels
 from cranesched.plugins.hardware.state.gpus import GpuTracker
-from cranesched.plugins.hardware.view import card_list
+from cranesched.plugins.hardware.view import gpu_list
 
 
 class GpuShareArgs(Settings):
+    """Whether a slice goes to the node with the fullest GPU that fits it."""
+
     prefer_fullest_card: bool = True
 
 
 class GpuShare(Plugin[GpuShareArgs]):
+    """Places pods that request part of a GPU, and chooses the GPU."""
+
     name = "GPUShare"
-    advisor = CardAdvisor
+    advisor = GpuAdvisor
     points = FILTERING | SCORING
     args_type = GpuShareArgs
     inputs = INPUTS
@@ -41,7 +45,7 @@ class GpuShare(Plugin[GpuShareArgs]):
 
     @staticmethod
     def dashboard_views() -> Mapping[str, DashboardView]:
-        return {"gpus": card_list}
+        return {"gpus": gpu_list}
 
     def filter(self, shape: Shape) -> Filter | None:
         if (demand := _slices(shape, self.config)) is None:
@@ -51,20 +55,20 @@ class GpuShare(Plugin[GpuShareArgs]):
         def choose(pod: Pod, row: int) -> Pod:
             if pod.allocation(GpuAllocation):
                 return pod
-            sign, free = -1 if tracker.cards_of(row).spreads else 1, tracker.free[row].tolist()
-            cards = sorted(tracker.available(row, demand), key=lambda card: sign * free[card])
-            return pod.with_allocation(gpu_allocation_for(demand, cards[: demand.cards]))
+            sign, free = -1 if tracker.gpus_of(row).spreads else 1, tracker.free[row].tolist()
+            gpus = sorted(tracker.available(row, demand), key=lambda gpu: sign * free[gpu])
+            return pod.with_allocation(gpu_allocation_for(demand, gpus[: demand.count]))
 
         def confirm(pod: Pod) -> BindActions:
-            held, cards = (
+            held, gpus = (
                 pod.allocation(GpuAllocation),
-                tracker.cards_of(self.cluster.nodes.row_of[pod.node_name]),
+                tracker.gpus_of(self.cluster.nodes.row_of[pod.node_name]),
             )
             assert held
             if demand.style is SharingMode.KOORDINATOR:
-                return BindActions(annotations=device_annotations(held, cards.reported))
+                return BindActions(annotations=device_annotations(held, gpus.reported))
             annotations, timestamp_annotations = sharing_annotations(
-                shape.spec, held, cards.sizes[held.shares[0].card]
+                shape.spec, held, gpus.sizes[held.shares[0].gpu]
             )
             return BindActions(annotations=annotations, timestamp_annotations=timestamp_annotations)
 

@@ -1,4 +1,4 @@
-"""Whole cards: the set with the best links, for a pod or for the part of its gang that a node can hold."""
+"""Whole GPUs: the set with the best links, for a pod or for the part of its gang that a node can hold."""
 
 from collections.abc import Callable, Mapping
 from functools import cached_property
@@ -12,7 +12,7 @@ from cranesched.config.scheduler import Config
 from cranesched.framework.plugin import FILTERING, SCORING, NoArgs, Plugin
 from cranesched.framework.rules import Allocator, BindActions, Filter, Rank
 from cranesched.kernels.arrays import Floats, Ints, Rows
-from cranesched.plugins.hardware.advice import CardAdvisor
+from cranesched.plugins.hardware.advice import GpuAdvisor
 from cranesched.plugins.hardware.api.gpu_allocation import (
     GpuAllocation,
     device_annotations,
@@ -28,8 +28,10 @@ from cranesched.plugins.hardware.state.gpus import GpuTracker
 
 
 class GpuTopology(Plugin[NoArgs]):
+    """Places pods that request whole GPUs, and chooses the best-linked ones."""
+
     name = "GPUTopology"
-    advisor = CardAdvisor
+    advisor = GpuAdvisor
     points = FILTERING | SCORING
     inputs = INPUTS
 
@@ -52,13 +54,13 @@ class GpuTopology(Plugin[NoArgs]):
         tracker = self._tracker
 
         def choose(pod: Pod, row: int) -> Pod:
-            cards = tracker.cards_of(row)
-            if pod.allocation(GpuAllocation) or cards.kubelet_chooses(demand):
+            gpus = tracker.gpus_of(row)
+            if pod.allocation(GpuAllocation) or gpus.kubelet_chooses(demand):
                 return pod
             count = int(self._jointly(shape, demand, np.array([row], np.uint32))[0])
-            joint = self._best(shape, demand, row, count).cards
+            joint = self._best(shape, demand, row, count).gpus
             return pod.with_allocation(
-                gpu_allocation_for(demand, best_gpus(cards.links, joint, demand.cards).cards)
+                gpu_allocation_for(demand, best_gpus(gpus.links, joint, demand.count).gpus)
             )
 
         def confirm(pod: Pod) -> BindActions | None:
@@ -67,15 +69,15 @@ class GpuTopology(Plugin[NoArgs]):
                 return None
             if demand.style is SharingMode.LINKED:
                 return BindActions(
-                    annotations=group_annotations(held, self._gang_cards(shape).get(row, held.indexes))
+                    annotations=group_annotations(held, self._gang_gpus(shape).get(row, held.indexes))
                 )
-            return BindActions(annotations=device_annotations(held, tracker.cards_of(row).reported))
+            return BindActions(annotations=device_annotations(held, tracker.gpus_of(row).reported))
 
         return gpu_filter(tracker, demand, Allocator(choose, confirm))
 
     def rank(self, shape: Shape) -> Rank | None:
         demand = self._demand(shape)
-        if demand is None or demand.style is not SharingMode.LINKED or not (demand.cards > 1 or shape.group):
+        if demand is None or demand.style is not SharingMode.LINKED or not (demand.count > 1 or shape.group):
             return None
         return Rank(self._figures(shape, demand))
 
@@ -87,18 +89,18 @@ class GpuTopology(Plugin[NoArgs]):
 
             The rest get 1.
             """
-            counts, gang_cards = self._jointly(shape, demand, rows), self._gang_cards(shape)
+            counts, gang_gpus = self._jointly(shape, demand, rows), self._gang_gpus(shape)
             held_by_row = np.zeros(len(tracker.sizes), np.int64)
-            held_by_row[list(gang_cards)] = list(map(len, gang_cards.values()))
+            held_by_row[list(gang_gpus)] = list(map(len, gang_gpus.values()))
             held = held_by_row.take(rows)
             places = np.flatnonzero(counts + held == (counts + held).max())
             # Or a large gang would start on every node that ties, and fill none.
             places = places[held[places] == held[places].max()]
             finalists = rows[places]
-            # Nodes of one kind with the same cards free are judged once.
+            # Nodes of one kind with the same GPUs free are judged once.
             states = np.column_stack(
                 (
-                    tracker.facts[kernels.WIRING].take(finalists),
+                    tracker.facts[kernels.LINKS].take(finalists),
                     (held[places] > 0) * (finalists.astype(np.int64) + 1),
                     np.packbits(tracker.free[finalists] == tracker.sizes[finalists], axis=1),
                 )
@@ -132,35 +134,35 @@ class GpuTopology(Plugin[NoArgs]):
     def _best(self, shape: Shape, demand: GpuDemand, row: int, count: int) -> GpuSet:
         tracker = self._tracker
         return best_gpus(
-            tracker.cards_of(row).links,
+            tracker.gpus_of(row).links,
             tracker.available(row, demand),
             count,
-            self._gang_cards(shape).get(row, ()),
+            self._gang_gpus(shape).get(row, ()),
         )
 
     def _jointly(self, shape: Shape, demand: GpuDemand, rows: Rows) -> Ints:
-        """How many cards each node could give to this pod and to the members that follow it."""
+        """How many GPUs each node could give to this pod and to the members that follow it."""
         pods, resources = np.full(len(rows), self._members_to_come(shape, demand)), self.cluster.resources
-        pods = np.minimum(pods, self._tracker.facts[kernels.WHOLE_FREE].take(rows) // demand.cards)
+        pods = np.minimum(pods, self._tracker.facts[kernels.WHOLE_FREE].take(rows) // demand.count)
         for resource in (CPU, MEMORY, PODS) if shape.group else ():
             if amount := shape.requests.get(resource):
                 column = resources.column(resource)
                 room = resources.free(column, rows)
                 pods = np.minimum(pods, room // amount)
-        counts: Ints = np.maximum(pods, 1) * demand.cards
+        counts: Ints = np.maximum(pods, 1) * demand.count
         return counts
 
     def _members_to_come(self, shape: Shape, demand: GpuDemand) -> int:
         """Counted in pods of this size, this one among them, and only as far as one node could hold."""
         if shape.group is None:
             return 1
-        cards, placed, most = 0, self.cluster.pods, self._tracker.sizes.shape[1]
+        gpus, placed, most = 0, self.cluster.pods, self._tracker.sizes.shape[1]
         # The first to arrive are the first to be placed.
         for pod in reversed(self.cluster.groups.pending(shape.group)):
             asked = pod.shape.part(GpuDemand)
-            if asked and pod.uid not in placed and (cards := cards + asked.cards) >= most:
+            if asked and pod.uid not in placed and (gpus := gpus + asked.count) >= most:
                 break
-        return max(cards // demand.cards, 1)
+        return max(gpus // demand.count, 1)
 
-    def _gang_cards(self, shape: Shape) -> Mapping[int, list[int]]:
-        return self._tracker.gang_cards(shape.group) if shape.group else {}
+    def _gang_gpus(self, shape: Shape) -> Mapping[int, list[int]]:
+        return self._tracker.gang_gpus(shape.group) if shape.group else {}

@@ -1,4 +1,4 @@
-"""The mix of GPU pods in the cluster, which stands for those still to come."""
+"""The mix of GPU pods in the cluster, used to predict future requests."""
 
 from collections import Counter, defaultdict
 from typing import NamedTuple
@@ -15,11 +15,11 @@ from cranesched.kernels.arrays import Floats
 from cranesched.plugins.hardware.api.gpu_demand import GpuDemand, SharingMode
 from cranesched.plugins.hardware.kernels.fragmentation import WHOLE, remainder_curve
 
-# A gap on a card is taken to be offered to about 300 more pods. The result changes little from 100 to 1,000.
+# A gap on a GPU is taken to be offered to about 300 more pods. The result changes little from 100 to 1,000.
 _GIVING_UP = 1 / 300
-# More kinds than this are stood for by an even sample, so that a decision costs the same on any cluster.
+# More kinds than this are sampled evenly, so that a decision costs the same on any cluster.
 _MAX_KINDS = 48
-# The forecasts are made again once this share of the pods has come or gone.
+# The mixes are computed again once this share of the pods has come or gone.
 _DRIFT = 0.1
 
 # With its CPU and memory.
@@ -27,7 +27,7 @@ _Kind = tuple[GpuDemand, int, int]
 
 
 class GpuDemandMix(NamedTuple):
-    """For cards of one style and size. The arrays are those of `kernels.fragmentation`."""
+    """The expected requests for GPUs of one mode and size, as `kernels.fragmentation` takes them."""
 
     curve: Floats
     mix: Floats
@@ -35,12 +35,14 @@ class GpuDemandMix(NamedTuple):
 
 
 class PodMix(Tracker):
+    """Counts placed and pending GPU pods by what they request."""
+
     def __init__(self, nodes: NodeTable) -> None:
         super().__init__(nodes)
         self._placed: Counter[_Kind] = Counter()
         self._learnt: Counter[_Kind] = Counter()
         self._changes_left = 0.0
-        self._forecasts: dict[tuple[SharingMode, int], GpuDemandMix] = {}
+        self._mixes: dict[tuple[SharingMode, int], GpuDemandMix] = {}
 
     def add(self, pod: Pod, row: int) -> None:
         if kind := _kind_of(pod.shape):
@@ -54,20 +56,20 @@ class PodMix(Tracker):
             if not self._placed[kind]:
                 del self._placed[kind]
 
-    def learn(self, backlog: PendingPods, incoming: Shape) -> None:
+    def learn(self, pending: PendingPods, incoming: Shape) -> None:
         if self._changes_left > 0 and (self._learnt or not incoming.part(GpuDemand)):
             return
         self._learnt = self._placed.copy()
-        for shape, count in backlog.by_shape.items():
+        for shape, count in pending.by_shape.items():
             if kind := _kind_of(shape):
                 self._learnt[kind] += count
         self._changes_left = 1 + _DRIFT * self._learnt.total()
-        self._forecasts.clear()
+        self._mixes.clear()
 
-    def forecast(self, style: SharingMode, size: int) -> GpuDemandMix:
-        if (style, size) not in self._forecasts:
-            self._forecasts[style, size] = _forecast(self._learnt, style, size)
-        return self._forecasts[style, size]
+    def demand_mix(self, style: SharingMode, size: int) -> GpuDemandMix:
+        if (style, size) not in self._mixes:
+            self._mixes[style, size] = _demand_mix(self._learnt, style, size)
+        return self._mixes[style, size]
 
 
 def _kind_of(shape: Shape) -> _Kind | None:
@@ -75,7 +77,7 @@ def _kind_of(shape: Shape) -> _Kind | None:
     return (demand, shape.requests.get(CPU, 0), shape.requests.get(MEMORY, 0)) if demand else None
 
 
-def _forecast(learnt: Counter[_Kind], style: SharingMode, size: int) -> GpuDemandMix:
+def _demand_mix(learnt: Counter[_Kind], style: SharingMode, size: int) -> GpuDemandMix:
     slices: Counter[int] = Counter()
     ratios: Counter[tuple[float, float]] = Counter()
     large: dict[int, Floats] = defaultdict(lambda: np.zeros(3))
@@ -85,9 +87,9 @@ def _forecast(learnt: Counter[_Kind], style: SharingMode, size: int) -> GpuDeman
             demand.style is style or (demand.style, style) == (SharingMode.PLAIN, SharingMode.KOORDINATOR)
         ):
             slices[part] += count
-            ratios[part * demand.cards / max(cpu, 1e-3), part * demand.cards / max(memory, 1e-3)] += count
-            if demand.cards > 1 and part == WHOLE:
-                large[demand.cards] += np.array((1.0, cpu, memory)) * count
+            ratios[part * demand.count / max(cpu, 1e-3), part * demand.count / max(memory, 1e-3)] += count
+            if demand.count > 1 and part == WHOLE:
+                large[demand.count] += np.array((1.0, cpu, memory)) * count
     total = max(slices.total(), 1)
     return GpuDemandMix(
         remainder_curve(
@@ -95,7 +97,7 @@ def _forecast(learnt: Counter[_Kind], style: SharingMode, size: int) -> GpuDeman
         ),
         np.array([(count / total, *ratio) for ratio, count in _sampled(ratios).items()], float).ravel(),
         np.array(
-            [(sums[0] / total, cards, *(sums[1:] / sums[0])) for cards, sums in large.items()], float
+            [(sums[0] / total, gpus, *(sums[1:] / sums[0])) for gpus, sums in large.items()], float
         ).ravel(),
     )
 

@@ -1,4 +1,4 @@
-"""How full each GPU card is."""
+"""The dashboard's list of GPUs and how full each is."""
 
 from typing import Any
 
@@ -11,9 +11,9 @@ from cranesched.plugins.hardware.kernels import gpus as kernels
 from cranesched.plugins.hardware.state.gpus import GpuTracker
 
 
-def card_list(engine: SchedulerView, window: Window) -> dict[str, Any]:
+def gpu_list(engine: SchedulerView, window: Window) -> dict[str, Any]:
     table, tracker = engine.cluster.nodes, engine.cluster.tracker(GpuTracker)
-    owners = sorted(name for name, row in table.row_of.items() if tracker.cards_of(row).sizes)
+    owners = sorted(name for name, row in table.row_of.items() if tracker.gpus_of(row).sizes)
     names = window.matching(owners, str)
     rows = np.array([table.row_of[name] for name in names], np.intp)
     sizes, free, free_core = tracker.sizes[rows], tracker.free[rows], tracker.free_core[rows]
@@ -24,27 +24,27 @@ def card_list(engine: SchedulerView, window: Window) -> dict[str, Any]:
         "idle": int((usable & idle).sum()),
         "full": int((usable & full).sum()),
         "shared": int((usable & ~idle & ~full).sum()),
-        "isolated": sum(tracker.cards_of(row).sizes.count(0) for row in rows.tolist()),
+        "isolated": sum(tracker.gpus_of(row).sizes.count(0) for row in rows.tolist()),
         "nodes": [_node(tracker, name, table.row_of[name]) for name in names[: window.limit]],
     }
 
 
 def _node(tracker: GpuTracker, name: str, row: int) -> dict[str, Any]:
-    cards = tracker.cards_of(row)
+    gpus = tracker.gpus_of(row)
 
-    def card(index: int, size: int) -> dict[str, Any] | None:
+    def gpu(index: int, size: int) -> dict[str, Any] | None:
         if not size:
             return None
         used = size - int(tracker.free[row, index])
         return {
             "percent": round(100 * used / size),
             # Elsewhere the size is nominal, or in bytes that pods do not ask in.
-            "memory": f"{used} of {size}" if cards.style is SharingMode.SHARED else None,
+            "memory": f"{used} of {size}" if gpus.style is SharingMode.SHARED else None,
             "compute": 100 - int(tracker.free_core[row, index]),
         }
 
     return {
         "name": name,
-        "cards": [card(index, size) for index, size in enumerate(cards.sizes)],
-        "isGuessed": bool(tracker.facts[kernels.QUIRKS, row] & kernels.HAS_STRAYS),
+        "cards": [gpu(index, size) for index, size in enumerate(gpus.sizes)],
+        "isGuessed": bool(tracker.facts[kernels.FLAGS, row] & kernels.HAS_UNKNOWN_GPUS),
     }

@@ -1,1 +1,1 @@
-"""The rules that go by measured load."""
+"""Load-aware scheduling, node watermarks and resource amplification."""

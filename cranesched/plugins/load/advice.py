@@ -19,8 +19,10 @@ if TYPE_CHECKING:
 
 
 class LoadAdvisor(Advisor["LoadAware"]):
+    """Shows a node's load against its watermark, and suggests raising the watermark."""
+
     def detail(self, case: AdviceContext) -> str:
-        percent, watermark = self._standing(case)
+        percent, watermark = self._load_and_watermark(case)
         return f"{case.failure.subject} is at {percent:.4g}%, and the watermark at {watermark:.4g}%"
 
     def fixes(self, case: AdviceContext) -> Iterator[CandidateFix]:
@@ -32,8 +34,8 @@ class LoadAdvisor(Advisor["LoadAware"]):
                 node, text, {"metadata": {"annotations": {TARGET + metric: str(percent)}}}, cost=3
             )
 
-        yield RangeFix(change, min(max(math.floor(self._standing(case)[0]), 1), 100), 100)
+        yield RangeFix(change, min(max(math.floor(self._load_and_watermark(case)[0]), 1), 100), 100)
 
-    def _standing(self, case: AdviceContext) -> tuple[float, float]:
-        percents, watermarks = self.plugin.standing(case.failure.figures)
+    def _load_and_watermark(self, case: AdviceContext) -> tuple[float, float]:
+        percents, watermarks = self.plugin.load_and_watermark(case.failure.figures)
         return float(percents[case.row]), float(watermarks[case.row])

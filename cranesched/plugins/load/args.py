@@ -17,28 +17,36 @@ _Percent = Annotated[int, Field(ge=0, le=100)]
 
 
 class Thresholds(Settings):
-    """0 is off."""
+    """Usage thresholds in percent. 0 is off."""
 
     cpu: _Percent = 0
     memory: _Percent = 0
 
 
 class Factors(Settings):
+    """The percentage of its request or limit that a new pod is expected to use."""
+
     cpu: _Percent = 85
     memory: _Percent = 70
 
 
 class Weights(Settings):
+    """The weights of CPU and memory in the score."""
+
     cpu: int = Field(default=0, ge=0, le=10_000)
     memory: int = Field(default=0, ge=0, le=10_000)
 
 
 class ResourceWeight(Settings):
+    """One resource's weight in the score, in ACK's form."""
+
     resource_name: Literal["cpu", "memory"]
     resource_weight: int = Field(default=1, ge=1, le=10_000)
 
 
 class Aggregated(Settings):
+    """Which average or percentile the filter and the score use, in Koordinator's form."""
+
     usage_thresholds: Thresholds | None = None
     usage_aggregation_type: Aggregation | None = None
     score_aggregation_type: Aggregation | None = None
@@ -48,11 +56,15 @@ class Aggregated(Settings):
 
 
 class HotValue(Settings):
+    """The score penalty for nodes that have recently received pods."""
+
     weight: float | None = Field(default=None, ge=0, le=100)
     windows: tuple[HotWindow, ...] | None = Field(default=None, max_length=8)
 
 
 class LoadAwareArgs(Settings):
+    """The thresholds, weights and estimates of load-aware scheduling."""
+
     usage_thresholds: Thresholds = Field(default_factory=lambda: Thresholds(cpu=65, memory=95))
     # The nodes that those apply to. A node's own watermarks always apply.
     thresholds_apply_to: Literal["AllNodes", "NativeNodes", "NoNodes"] = "AllNodes"

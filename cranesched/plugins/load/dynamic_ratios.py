@@ -27,12 +27,12 @@ def next_ratios(engine: SchedulerView, current: Grid, now_s: float) -> Grid:
         peak += 100 * plugin.arrivals(now_s).unseen / load.machine
     else:
         peak += 100 * _starting(cluster) / load.machine
-    marks = (
+    watermarks = (
         plugin.watermarks()
         if plugin
         else [load.watermark(TARGET + name, otherwise=np.inf) for name in RESOURCES]
     )
-    goal = requested * np.where(np.isinf(marks), _USUAL_WATERMARKS, marks) / np.maximum(peak, 1.0)
+    goal = requested * np.where(np.isinf(watermarks), _USUAL_WATERMARKS, watermarks) / np.maximum(peak, 1.0)
     goal = np.floor(np.minimum(goal, requested + _MAX_LEAD) / _STEP + 1e-6) * _STEP
     # It rises by a step, and falls at once as far as the pods that are there allow.
     floor = np.minimum(np.ceil(requested / _STEP - 1e-6) * _STEP, current)

@@ -1,4 +1,4 @@
-"""Which metrics are judged and how: by Koordinator's rules, or by a DynamicSchedulerPolicy's."""
+"""Which metrics filter and score nodes: by Koordinator's rules, or a DynamicSchedulerPolicy's."""
 
 import math
 from dataclasses import dataclass
@@ -13,6 +13,8 @@ _CRANES_WINDOWS = ({"timeRange": "5m", "count": 5}, {"timeRange": "1m", "count":
 
 
 class Limit(NamedTuple):
+    """A watermark on one metric, and the reason given for nodes above it."""
+
     # The first that is known counts.
     metrics: tuple[str, ...]
     # For nodes with no watermark of their own. Infinity is off.
@@ -22,6 +24,8 @@ class Limit(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class Formula:
+    """The limits and score terms of one profile, whichever format configured them."""
+
     limits: tuple[Limit, ...]
     # What a node's score goes by: metrics as in a limit, and their weight.
     terms: tuple[tuple[tuple[str, ...], float], ...]

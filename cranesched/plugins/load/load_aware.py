@@ -28,10 +28,10 @@ from cranesched.plugins.load.state import LoadTracker
 
 
 class _LoadSnapshot(NamedTuple):
-    """What follows from one version of the load ledger. The grids are those of `kernels.load`."""
+    """Arrays derived from one version of the load tracker, as `load.kernels` takes them."""
 
     version: int
-    verdicts: Mask | None
+    mask: Mask | None
     headroom: Grid
     # None if no node has data.
     levels: Grid | None
@@ -39,7 +39,7 @@ class _LoadSnapshot(NamedTuple):
 
 
 class LoadNeed(NamedTuple):
-    """What one profile needs to be told about load."""
+    """The metrics that one profile needs."""
 
     metrics: Sequence[str]
     # If set, it overrides the source's.
@@ -48,7 +48,7 @@ class LoadNeed(NamedTuple):
 
 
 class EstimatedUsage(NamedTuple):
-    """Of the pods that were placed too recently to show in the load."""
+    """The expected usage of pods that were placed too recently to show in the load."""
 
     # By resource and row: what they are expected to use.
     unseen: Grid
@@ -56,6 +56,8 @@ class EstimatedUsage(NamedTuple):
 
 
 class LoadAware(Plugin[LoadAwareArgs]):
+    """Rejects nodes whose load is over a watermark, and scores idler nodes higher."""
+
     name = "LoadAwareScheduling"
     advisor = LoadAdvisor
     # Koordinator's configurations list it at reserve too.
@@ -97,14 +99,14 @@ class LoadAware(Plugin[LoadAwareArgs]):
             [self._watermark(m, self.formula.watermark(i)) for i, m in enumerate(metrics_of(AVERAGE))]
         )
 
-    def standing(self, limit: Limit) -> tuple[Floats, Floats]:
+    def load_and_watermark(self, limit: Limit) -> tuple[Floats, Floats]:
         """By row: the load that the limit goes by, and its watermark."""
         return self._percent(limit.metrics), self._watermark(limit.metrics[0], limit.percent)
 
     def filter(self, shape: Shape) -> Filter | None:
         def check(rows: Rows) -> Mask | None:
-            verdicts = self._snapshot().verdicts
-            return None if verdicts is None else verdicts.take(rows)
+            mask = self._snapshot().mask
+            return None if mask is None else mask.take(rows)
 
         reasons = tuple(
             Reason(limit.reason, code="LoadTooHigh", subject=limit.metrics[0], figures=limit)
@@ -113,7 +115,7 @@ class LoadAware(Plugin[LoadAwareArgs]):
         return None if shape.is_daemon else Filter(reasons, check)
 
     def rank(self, shape: Shape) -> Rank | None:
-        """Deduction is no filter: an autoscaler would see no reason for the pod to wait, and add no node."""
+        """Estimates only rank nodes: if they filtered, an autoscaler would not see why to add one."""
         if shape.is_daemon or not self.formula.deducts:
             return None
         recent_pods, usage = self.recent_pods, self.recent_pods.estimate(shape)
@@ -150,11 +152,11 @@ class LoadAware(Plugin[LoadAwareArgs]):
 
     def _take_snapshot(self) -> _LoadSnapshot:
         formula, machine = self.formula, self._load.machine
-        verdicts, headroom = np.zeros(machine.shape[1], np.uint32), np.full_like(machine, np.inf)
+        mask, headroom = np.zeros(machine.shape[1], np.uint32), np.full_like(machine, np.inf)
         for bit, limit in enumerate(formula.limits):
-            percent, watermark = self.standing(limit)
+            percent, watermark = self.load_and_watermark(limit)
             room = watermark + formula.slack - percent
-            verdicts[room < 0] |= 1 << bit
+            mask[room < 0] |= 1 << bit
             np.fmin(own := headroom[resource_of(limit.metrics[0])], room, out=own)
         # The average takes minutes to show a pod in full, which is longer than its estimate is added for.
         newest = self._load.percents(NEWEST, AVERAGE)
@@ -173,7 +175,7 @@ class LoadAware(Plugin[LoadAwareArgs]):
         per_unit = np.nan_to_num(100 / machine) * formula.deducts
         return _LoadSnapshot(
             self._load.version,
-            verdicts if verdicts.any() else None,
+            mask if mask.any() else None,
             headroom,
             levels if weights.any() else None,
             per_unit,
@@ -195,7 +197,7 @@ class LoadAware(Plugin[LoadAwareArgs]):
 
 
 class Dynamic(LoadAware):
-    """The same under crane-scheduler's name, so that its configurations load."""
+    """LoadAware under crane-scheduler's name, so that its configurations load."""
 
     name = "Dynamic"
     default_weight = 3

@@ -1,4 +1,4 @@
-"""What a configuration needs to be told about load."""
+"""Which load metrics a configuration needs, and from which source."""
 
 from typing import NamedTuple
 
@@ -13,11 +13,15 @@ _CRANES_GRACE_S = 300.0
 
 
 class Schedule(NamedTuple):
+    """How often a metric is read, and how long a reading stays valid."""
+
     period_s: float
     lifetime_s: float
 
 
 class LoadNeeds(NamedTuple):
+    """The source to poll and what to read from it, for all profiles and the descheduler."""
+
     source: LoadSource
     metrics: dict[str, Schedule]
     # Whether each pod's usage is wanted too.
@@ -25,7 +29,7 @@ class LoadNeeds(NamedTuple):
 
 
 def load_plugin(engine: SchedulerView) -> LoadAware | None:
-    """The first profile's to have one. Its watermarks are the cluster's."""
+    """The first load-aware plugin of any profile. Its watermarks are the cluster's."""
     return next(iter(_load_plugins(engine)), None)
 
 
@@ -37,7 +41,7 @@ def _load_plugins(engine: SchedulerView) -> list[LoadAware]:
 
 
 def load_needs(engine: SchedulerView) -> LoadNeeds | None:
-    """None if nothing goes by load."""
+    """None if nothing uses load."""
     source, _, descheduler = engine.config.extra
     needs = [plugin.need() for plugin in _load_plugins(engine)]
     relieves = descheduler is not None and descheduler.hot_nodes.enabled
@@ -47,9 +51,9 @@ def load_needs(engine: SchedulerView) -> LoadNeeds | None:
     source = source or LoadSource.model_validate({"type": "CraneAnnotations" if policies else "MetricsAPI"})
     if expiry_s := max((need.expiry_s or 0 for need in needs), default=0):
         source = source.model_copy(update={"expiry": max(float(expiry_s), 2 * source.interval)})
-    judged = [name for need in needs for name in need.metrics]
+    used = [name for need in needs for name in need.metrics]
     metrics = dict.fromkeys(
-        (*metrics_of(NEWEST), *metrics_of(AVERAGE), *judged), Schedule(source.interval, source.expiry)
+        (*metrics_of(NEWEST), *metrics_of(AVERAGE), *used), Schedule(source.interval, source.expiry)
     )
     for entry in (entry for policy in policies for entry in policy.sync_policy):
         metrics[entry.name] = Schedule(entry.period, entry.period + _CRANES_GRACE_S)
@@ -57,7 +61,7 @@ def load_needs(engine: SchedulerView) -> LoadNeeds | None:
 
 
 def plain_needs() -> LoadNeeds:
-    """For showing load where nothing goes by it."""
+    """For showing load when nothing else uses it."""
     source = LoadSource.model_validate({"type": "MetricsAPI"})
     return LoadNeeds(
         source, dict.fromkeys(metrics_of(NEWEST), Schedule(source.interval, source.expiry)), False

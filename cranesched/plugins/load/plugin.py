@@ -1,4 +1,4 @@
-"""The plugins that go by measured load."""
+"""The plugins that use measured load."""
 
 import msgspec
 
@@ -22,7 +22,7 @@ def _without_lapsed_amplification(node: Node) -> Node:
 
 
 class NodeResourcePolicy(Plugin[NoArgs]):
-    """The switch for ClusterNodeResourcePolicy, which the leader writes onto the nodes."""
+    """Enables ClusterNodeResourcePolicy, whose settings the leader writes onto the nodes."""
 
     name = "ClusterNodeResourcePolicy"
     points = frozenset({ExtensionPoint.PRE_FILTER})

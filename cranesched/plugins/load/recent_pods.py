@@ -24,7 +24,7 @@ _SETTLE_S = 60
 _STARTUP_S = 600
 _RECOUNT_S = 5.0
 # For a pod with neither a request nor a limit.
-_GUESSES = (250.0, 200.0 * 2**20)
+_DEFAULT_USAGE = (250.0, 200.0 * 2**20)
 
 
 class _RecentPod(NamedTuple):
@@ -36,6 +36,8 @@ class _RecentPod(NamedTuple):
 
 
 class RecentPods(Tracker):
+    """Tracks the estimated usage and hot value of recently bound pods, by node."""
+
     reads = (RECOMMENDATION,)
 
     def __init__(self, load: LoadTracker, args: LoadAwareArgs, windows: tuple[HotWindow, ...]) -> None:
@@ -46,8 +48,8 @@ class RecentPods(Tracker):
             args.estimated_seconds_after_pod_scheduled, args.estimated_seconds_after_initialized, _SETTLE_S
         )
         self._windows = windows
-        self._advice: dict[tuple[str, str], Recommendation] = {}
-        self._advice_for: dict[tuple[str, str, str], Recommendation] | None = None
+        self._recommendations: dict[tuple[str, str], Recommendation] = {}
+        self._by_workload: dict[tuple[str, str, str], Recommendation] | None = None
         self._estimates: WeakKeyDictionary[Shape, Usage] = WeakKeyDictionary()
         self._pods: dict[str, _RecentPod] = {}
         self._now_s = -math.inf
@@ -65,13 +67,13 @@ class RecentPods(Tracker):
         windows = tuple(place for place, window in enumerate(self._windows) if age_s < window.time_range)
         windows, unseen = () if pod.shape.is_daemon else windows, self._unseen(pod, row)
         if windows or unseen:
-            self._pods[pod.uid] = newcomer = _RecentPod(pod, row, unseen or (0.0, 0.0), windows)
-            self._count(newcomer, 1)
+            self._pods[pod.uid] = recent = _RecentPod(pod, row, unseen or (0.0, 0.0), windows)
+            self._count(recent, 1)
             self.due_s = min(self.due_s, self._now_s + _RECOUNT_S)
 
     def remove(self, pod: Pod, row: int) -> None:
-        if newcomer := self._pods.pop(pod.uid, None):
-            self._count(newcomer, -1)
+        if recent := self._pods.pop(pod.uid, None):
+            self._count(recent, -1)
 
     def advance(self, now_s: float) -> bool:
         self._now_s = now_s
@@ -79,15 +81,15 @@ class RecentPods(Tracker):
         return False
 
     def catch_up(self, now_s: float) -> None:
-        """With a new report, or after a quiet spell."""
+        """Recounts if there is a new report, or if the last count is old."""
         if self._report is not self._load.report or now_s > self._now_s + _RECOUNT_S:
             self.advance(now_s)
 
     def object_changed(self, kind: Kind, key: tuple[str, str], value: Any | None) -> None:
-        self._advice.pop(key, None)
+        self._recommendations.pop(key, None)
         if value and value.containers:
-            self._advice[key] = value
-        self._advice_for = None
+            self._recommendations[key] = value
+        self._by_workload = None
         self._estimates.clear()
 
     def grow(self) -> None:
@@ -101,14 +103,14 @@ class RecentPods(Tracker):
         self._bindings: Table = np.zeros((len(self._windows), capacity), np.int64)
         self._report, self.due_s = self._load.report, math.inf
         self._seen_until_s: list[float] = np.fmin(self._load.sampled_at_s(), self._now_s).tolist()
-        for newcomer in known.values():
-            self.add(newcomer.pod, newcomer.row)
+        for recent in known.values():
+            self.add(recent.pod, recent.row)
 
-    def _count(self, newcomer: _RecentPod, sign: int) -> None:
-        row = newcomer.row
-        self.unseen[0, row] += sign * newcomer.unseen[0]
-        self.unseen[1, row] += sign * newcomer.unseen[1]
-        for place in newcomer.windows:
+    def _count(self, recent: _RecentPod, sign: int) -> None:
+        row = recent.row
+        self.unseen[0, row] += sign * recent.unseen[0]
+        self.unseen[1, row] += sign * recent.unseen[1]
+        for place in recent.windows:
             count, before = self._windows[place].count, int(self._bindings[place, row])
             self._bindings[place, row] = before + sign
             self.hot_values[row] += (before + sign) // count - before // count
@@ -125,20 +127,27 @@ class RecentPods(Tracker):
         return max(cpu - used_cpu, 0.0), max(memory - used_memory, 0.0)
 
     def _estimate(self, shape: Shape) -> Usage:
-        if self._advice_for is None:
-            self._advice_for = {advice.workload: advice for advice in self._advice.values()}
-        advice, limits = self._advice_for.get(shape.top_workload), limit_amounts(shape.spec)
+        if self._by_workload is None:
+            self._by_workload = {
+                recommendation.workload: recommendation for recommendation in self._recommendations.values()
+            }
+        recommendation, limits = self._by_workload.get(shape.top_workload), limit_amounts(shape.spec)
 
         def of(index: int, resource: str) -> float:
             factor = self._factors[index]
-            if advice and any(parts[index] is not None for parts in advice.containers.values()):
+            if recommendation and any(
+                parts[index] is not None for parts in recommendation.containers.values()
+            ):
                 asked = container_amounts(shape.spec, resource)
-                advised = {name: parts[index] for name, parts in advice.containers.items()}
+                recommended = {name: parts[index] for name, parts in recommendation.containers.items()}
                 return sum(
-                    factor * amount if advised.get(name) is None else advised[name] or 0
+                    factor * amount if recommended.get(name) is None else recommended[name] or 0
                     for name, amount in asked.items()
                 )
-            return factor * max(shape.requests.get(resource, 0), limits.get(resource, 0)) or _GUESSES[index]
+            return (
+                factor * max(shape.requests.get(resource, 0), limits.get(resource, 0))
+                or _DEFAULT_USAGE[index]
+            )
 
         cpu, memory = (float(of(index, resource)) for index, resource in enumerate(RESOURCES))
         return cpu, memory

@@ -33,7 +33,7 @@ _MISSING = Reading(math.nan, math.nan)
 
 
 class LoadTracker(Tracker):
-    """What is missing or stale reads as NaN, which is neither above nor below anything."""
+    """Tracks each node's load and watermarks. A missing or stale reading is NaN."""
 
     reads = (LOAD, NODE_RESOURCE_POLICY)
 
@@ -46,10 +46,10 @@ class LoadTracker(Tracker):
         self.machine: Floats = np.full((len(RESOURCES), nodes.capacity), np.nan)
         self._now_s = -math.inf
         self._policies: dict[str, NodePolicy] = {}
-        self._own_marks: dict[int, dict[str, float]] = {}
+        self._own_watermarks: dict[int, dict[str, float]] = {}
         # Built when first asked for. The readings are values and times, by row.
         self._readings: dict[str, Floats] = {}
-        self._marks: dict[str, Floats] = {}
+        self._watermarks: dict[str, Floats] = {}
 
     def percent(self, metric: str) -> Floats:
         values, times_s = self._readings_of(metric)
@@ -76,11 +76,11 @@ class LoadTracker(Tracker):
         """By row: the first of these that the node has of its own. Infinity is off."""
         found = np.broadcast_to(otherwise, self.nodes.capacity)
         for key in reversed(keys):
-            if key not in self._marks:
-                self._marks[key] = np.full(self.nodes.capacity, np.nan)
-                for row, own in self._own_marks.items():
-                    self._marks[key][row] = own.get(key, math.nan)
-            found = np.where(np.isnan(self._marks[key]), found, self._marks[key])
+            if key not in self._watermarks:
+                self._watermarks[key] = np.full(self.nodes.capacity, np.nan)
+                for row, own in self._own_watermarks.items():
+                    self._watermarks[key][row] = own.get(key, math.nan)
+            found = np.where(np.isnan(self._watermarks[key]), found, self._watermarks[key])
         return found
 
     def policy_of(self, node: Node) -> NodePolicy | None:
@@ -100,9 +100,9 @@ class LoadTracker(Tracker):
         self.machine[:, row] = [amounts.get(resource) or math.nan for resource in RESOURCES]
         policy = self.policy_of(new) if new else None
         own = watermarks(new.annotations | (policy.spec.watermarks if policy else {})) if new else {}
-        if own != self._own_marks.get(row, {}):
-            self._own_marks[row] = own
-            self._marks.clear()
+        if own != self._own_watermarks.get(row, {}):
+            self._own_watermarks[row] = own
+            self._watermarks.clear()
         if old is None or new is None or old.addresses != new.addresses:
             for metric, readings in self._readings.items():
                 readings[:, row] = _reading(self.report.nodes.get(metric, {}), new) if new else _MISSING
@@ -124,7 +124,7 @@ class LoadTracker(Tracker):
         added = ((0, 0), (0, self.nodes.capacity - self.machine.shape[1]))
         self.machine = np.pad(self.machine, added, constant_values=np.nan)
         self._readings.clear()
-        self._marks.clear()
+        self._watermarks.clear()
 
     def _readings_of(self, metric: str) -> Floats:
         if metric not in self._readings:

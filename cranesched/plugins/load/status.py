@@ -36,6 +36,8 @@ class _Sent(NamedTuple):
 
 
 class NodePolicyController:
+    """Works out the node patches that apply each ClusterNodeResourcePolicy, and its status."""
+
     def __init__(self, engine: SchedulerView) -> None:
         self._engine, self._cluster = engine, engine.cluster
         needs = load_needs(engine)

@@ -1,1 +1,1 @@
-"""The rules for volumes."""
+"""The volume plugins: binding, zones, attach limits and sharing restrictions."""

@@ -20,6 +20,8 @@ _MIB = 2**20
 
 
 class VolumeAdvisor(Advisor[AnyPlugin]):
+    """Describes the volumes that keep a pod off a node, and suggests a smaller claim."""
+
     def detail(self, case: AdviceContext) -> str:
         details = []
         for claim in self._claims(case):

@@ -7,6 +7,8 @@ from cranesched.api.storage.claim import ClaimKey
 
 
 class VolumeChoice(NamedTuple):
+    """The volume chosen for one claim, or the choice to provision one."""
+
     claim: ClaimKey
     class_name: str
     # Empty if a volume is to be made for the pod's node.
@@ -16,4 +18,6 @@ class VolumeChoice(NamedTuple):
 
 
 class VolumeAllocation(Allocation):
+    """The choices for all of a pod's unbound claims."""
+
     picks: tuple[VolumeChoice, ...]

@@ -29,6 +29,8 @@ from cranesched.plugins.volumes.state.provisioning_failures import ProvisioningF
 
 
 class VolumeBindingArgs(Settings):
+    """How long a pod waits for its volumes to be bound."""
+
     bind_timeout_seconds: int = Field(default=600, ge=0)
     # For kube-scheduler's capacity score, which is off there too unless a feature gate is set.
     shape: tuple[dict[str, Any], ...] = ()
@@ -41,6 +43,8 @@ class _Needs(NamedTuple):
 
 
 class VolumeBinding(Plugin[VolumeBindingArgs]):
+    """Rejects nodes that cannot use the pod's volumes, and binds its unbound claims."""
+
     name = "VolumeBinding"
     advisor = VolumeAdvisor
     points = FILTERING | SCORING | {ExtensionPoint.RESERVE, ExtensionPoint.PRE_BIND}
@@ -72,27 +76,31 @@ class VolumeBinding(Plugin[VolumeBindingArgs]):
         return Filter(tuple(reasons.listed), check, allocator=allocator)
 
     def rank(self, shape: Shape) -> Rank | None:
-        return (self._away_from_setbacks(shape) or self._room_for_gang(shape)) if shape.spec.volumes else None
+        return (
+            (self._avoid_failed_nodes(shape) or self._shared_claim_rank(shape))
+            if shape.spec.volumes
+            else None
+        )
 
-    def _room_for_gang(self, shape: Shape) -> Rank | None:
+    def _shared_claim_rank(self, shape: Shape) -> Rank | None:
         if shape.group is None or isinstance(needs := self._needs(shape), Diagnosis):
             return None
         if not (claims := [claim for claim, _ in needs.unbound if not claim.spans_nodes]):
             return None
-        promises = self.cluster.tracker(AvailableVolumes).promises
+        assumed = self.cluster.tracker(AvailableVolumes).assumed
 
         def uses(other: Shape, names: set[str]) -> bool:
             sources = (volume.persistent_volume_claim for volume in other.spec.volumes)
             return any(source and source.claim_name in names for source in sources)
 
         return shared_claim_rank(
-            self.cluster, shape.group, lambda: {one.name for one in claims if not promises[one.key]}, uses
+            self.cluster, shape.group, lambda: {one.name for one in claims if not assumed[one.key]}, uses
         )
 
-    def _away_from_setbacks(self, shape: Shape) -> Rank | None:
+    def _avoid_failed_nodes(self, shape: Shape) -> Rank | None:
         """Ties break the same way each time, so a pod would keep going back to where provisioning fails."""
-        nodes, setbacks = self.cluster.nodes, self.cluster.tracker(ProvisioningFailures).node_names
-        lists = [setbacks[key] for key in claims_of(shape) if key in setbacks]
+        nodes, failures = self.cluster.nodes, self.cluster.tracker(ProvisioningFailures).node_names
+        lists = [failures[key] for key in claims_of(shape) if key in failures]
         if not lists:
             return None
         recency = np.zeros(nodes.capacity, np.float64)
@@ -109,8 +117,8 @@ class VolumeBinding(Plugin[VolumeBindingArgs]):
             if isinstance(claim, Diagnosis):
                 return claim
             needed = (kinds.VOLUME,) if claim.is_bound else (kinds.VOLUME, kinds.CLASS)
-            if refusal := forbidden(self.cluster.store, *needed):
-                return refusal
+            if diagnosis := forbidden(self.cluster.store, *needed):
+                return diagnosis
             if claim.is_bound:
                 volume = find_volume(self.cluster, claim.volume_name)
                 if volume and volume.fault:

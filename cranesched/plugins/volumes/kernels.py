@@ -39,8 +39,8 @@ def first_within_reach(
 
 
 @kernel
-def mask_short(room: Ints, needed: int, rows: Rows) -> Mask:
+def mask_short(free: Ints, needed: int, rows: Rows) -> Mask:
     mask = np.empty(len(rows), np.uint32)
     for i in range(len(rows)):
-        mask[i] = room[rows[i]] < needed
+        mask[i] = free[rows[i]] < needed
     return mask

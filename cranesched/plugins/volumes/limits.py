@@ -18,6 +18,8 @@ _TOO_MANY = Reason("node(s) exceed max volume count", resolvable=True, code="Vol
 
 
 class NodeVolumeLimits(Plugin[NoArgs]):
+    """Rejects nodes on which the pod's disks would exceed a CSI driver's attach limit."""
+
     name = "NodeVolumeLimits"
     points = FILTERING
     inputs = Inputs(kinds=Attachments.reads)

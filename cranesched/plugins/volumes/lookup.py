@@ -1,4 +1,4 @@
-"""Storage objects by name, and the words for one that is missing."""
+"""Looks up storage objects by name, and reports a missing claim."""
 
 from cranesched.api.node import ZONE_LABEL
 from cranesched.api.storage import kinds

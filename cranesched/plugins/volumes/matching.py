@@ -29,7 +29,7 @@ class Unbound(NamedTuple):
 class _Found(NamedTuple):
     # For each of the rows, whether there is a volume already.
     has_volume: Flags
-    # The one volume that the claim can have, or else each row's slot on the shelf.
+    # The one volume that the claim can have, or else each row's slot in the class's index.
     volume_name: str = ""
     slots: Ints | None = None
     # If there is no volume: the only node that one may be made for, or "" if there is none.
@@ -37,9 +37,11 @@ class _Found(NamedTuple):
 
 
 class Matcher:
+    """Matches one pod's unbound claims to existing or provisioned volumes, on each node."""
+
     def __init__(self, cluster: Cluster, claims: list[Unbound], reasons: Reasons) -> None:
         self._cluster = cluster
-        self._supply = cluster.tracker(AvailableVolumes)
+        self._available = cluster.tracker(AvailableVolumes)
         # Claims that have their node come first. Then the smallest, so that it takes the smallest volume.
         self._claims = sorted(
             claims, key=lambda one: 1 + one.claim.size_bytes if one.claim.selected_node is None else 0
@@ -53,7 +55,7 @@ class Matcher:
         mask = np.zeros(len(rows), np.uint32)
         for unbound, found in zip(self._claims, self._find(rows), strict=True):
             if unbound.storage_class.provisions:
-                mask += self._obstacles(unbound, rows) * ((mask == 0) & ~found.has_volume)
+                mask += self._provisioning_mask(unbound, rows) * ((mask == 0) & ~found.has_volume)
             else:
                 mask += np.uint32(NO_VOLUME) * ((mask == 0) & ~found.has_volume)
             if found.only_node is not None:
@@ -66,9 +68,9 @@ class Matcher:
         for (claim, _), found in zip(self._claims, self._find(np.array([row], np.uint32)), strict=True):
             name = found.volume_name if found.has_volume[0] else ""
             if found.has_volume[0] and found.slots is not None:
-                name = self._supply.free_volumes(claim.class_name).name_in(found.slots[0])
+                name = self._available.free_volumes(claim.class_name).name_in(found.slots[0])
             picks.append(
-                VolumeChoice(claim.key, claim.class_name, name, not self._supply.promises[claim.key])
+                VolumeChoice(claim.key, claim.class_name, name, not self._available.assumed[claim.key])
             )
         return pod.with_allocation(VolumeAllocation(tuple(picks)))
 
@@ -77,40 +79,40 @@ class Matcher:
         results = []
         for claim, _ in self._claims:
             if (found := self._already_chosen(claim, rows)) is None:
-                shelf = self._supply.free_volumes(claim.class_name)
-                slots = shelf.smallest(claim.size_bytes, claim.wants, rows, taken[claim.class_name])
+                index = self._available.free_volumes(claim.class_name)
+                slots = index.smallest(claim.size_bytes, claim.wants, rows, taken[claim.class_name])
                 taken[claim.class_name].append(slots)
                 found = _Found(slots >= 0, slots=slots)
             results.append(found)
         return results
 
     def _already_chosen(self, claim: Claim, rows: Rows) -> _Found | None:
-        """By what the API server holds, or else by another pod whose choice may not have got there yet."""
+        """The choice that the API server holds, or else that of an assumed pod that shares the claim."""
         nodes, nowhere = self._cluster.nodes, np.zeros(len(rows), np.bool_)
         if claim.selected_node is not None:
             return _Found(nowhere, only_node=claim.selected_node)
-        volume, promise = (
-            self._supply.set_aside_for(claim),
-            min(self._supply.promises[claim.key], default=None),
+        volume, assumed = (
+            self._available.set_aside_for(claim),
+            min(self._available.assumed[claim.key], default=None),
         )
-        if volume is None and promise is not None:
-            if not promise.pick.volume_name:
+        if volume is None and assumed is not None:
+            if not assumed.choice.volume_name:
                 # Tied to one node, a gang that needs several would never ask for its volume to be made.
-                return _Found(nowhere, only_node=None if claim.spans_nodes else promise.node_name)
-            volume = find_volume(self._cluster, promise.pick.volume_name)
+                return _Found(nowhere, only_node=None if claim.spans_nodes else assumed.node_name)
+            volume = find_volume(self._cluster, assumed.choice.volume_name)
             if volume is None or not volume.is_free:  # That pod is about to learn that it has lost it.
                 return _Found(nowhere, only_node="")
         if volume is None:
             return None
         has_volume = nodes.matching(volume.offer.reach).take(rows)
-        return _Found(has_volume, volume.name, only_node="" if promise else None)
+        return _Found(has_volume, volume.name, only_node="" if assumed else None)
 
-    def _obstacles(self, unbound: Unbound, rows: Rows) -> Mask:
-        """To making a volume for each of the rows."""
+    def _provisioning_mask(self, unbound: Unbound, rows: Rows) -> Mask:
+        """For each row, why no volume can be provisioned there."""
         nodes, (claim, storage_class) = self._cluster.nodes, unbound
         mask = np.zeros(len(rows), np.uint32)
         if self._cluster.store.objects(kinds.CSI_DRIVER).get(("", storage_class.provisioner)):
-            mask[self._supply.room(claim.class_name).smallest(claim.size_bytes, None, rows) < 0] = NO_ROOM
+            mask[self._available.room(claim.class_name).smallest(claim.size_bytes, None, rows) < 0] = NO_ROOM
         if types := storage_class.disk_types:
             # A node that lists no types has an older driver, which may well attach any.
             is_listing = nodes.derived(NODE_LABEL_PREFIX, lambda: nodes.flags(_lists_disk_types))

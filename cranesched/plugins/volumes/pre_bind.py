@@ -32,17 +32,19 @@ class _Choice(NamedTuple):
 
 
 class VolumePreBind:
+    """Writes a pod's volume choices before its Binding, and waits until the claims are bound."""
+
     def __init__(self, cluster: Cluster, pod: Pod) -> None:
         self._cluster = cluster
         self._node_name = pod.node_name
         self._choices = []
         allocation = pod.allocation(VolumeAllocation)
         assert allocation
-        for pick in allocation.picks:
-            claim = find_claim(cluster, pick.claim)
+        for chosen in allocation.picks:
+            claim = find_claim(cluster, chosen.claim)
             assert claim
-            is_left = not pick.is_first and self._has_writer(claim)
-            self._choices.append(_Choice(claim, find_volume(cluster, pick.volume_name), is_left))
+            is_left = not chosen.is_first and self._has_writer(claim)
+            self._choices.append(_Choice(claim, find_volume(cluster, chosen.volume_name), is_left))
 
     def reservation(self, timeout_s: float) -> BindActions:
         # Volumes come first: another claim may have won one, and then nothing should be provisioned.
@@ -59,11 +61,11 @@ class VolumePreBind:
         if _is_written(choice):
             return None
         if volume is None:
-            marks = {
+            update = {
                 "resourceVersion": claim.resource_version,
                 "annotations": {SELECTED_NODE: self._node_name},
             }
-            return Write(f"{kinds.CLAIM.path(namespace)}/{name}", {"metadata": marks})
+            return Write(f"{kinds.CLAIM.path(namespace)}/{name}", {"metadata": update})
         metadata: dict[str, object] = {"resourceVersion": volume.resource_version}
         if volume.claim_ref is None:
             metadata["annotations"] = {_BOUND_BY_CONTROLLER: "yes"}
@@ -72,7 +74,7 @@ class VolumePreBind:
         return Write(f"{kinds.VOLUME.path()}/{volume.name}", patch)
 
     def _is_done(self) -> bool:
-        """The grant ends with the Binding, so by then the volume must be seen to be taken as well."""
+        """The allocation ends with the Binding, so by then the volume must be seen to be taken as well."""
         for choice in self._choices:
             claim = find_claim(self._cluster, choice.claim.key)
             volume = find_volume(self._cluster, claim.volume_name) if claim and claim.is_bound else None
@@ -118,7 +120,7 @@ class VolumePreBind:
 
     def _has_writer(self, claim: Claim) -> bool:
         return any(
-            promise.pick.is_first for promise in self._cluster.tracker(AvailableVolumes).promises[claim.key]
+            assumed.choice.is_first for assumed in self._cluster.tracker(AvailableVolumes).assumed[claim.key]
         )
 
 

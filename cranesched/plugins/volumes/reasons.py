@@ -1,4 +1,4 @@
-"""Why VolumeBinding rejects a node. None of it is cured by evicting pods."""
+"""Why VolumeBinding rejects a node. Evicting pods resolves none of them."""
 
 from cranesched.api.storage.disk_types import DiskTypes
 from cranesched.framework.diagnosis import Reason
@@ -15,7 +15,7 @@ _MASK_BITS = 32
 
 
 class Reasons:
-    """Those of one pod, which has a bit of its own for each list of disk types."""
+    """One pod's reasons, with a bit of the mask for each list of disk types."""
 
     def __init__(self) -> None:
         self.listed = list(_FIXED)

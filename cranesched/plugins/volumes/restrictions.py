@@ -13,7 +13,7 @@ from cranesched.cache.nodes import NodeTable
 from cranesched.cache.sparse_counts import SparseCounts
 from cranesched.cache.tracker import Tracker
 from cranesched.framework.diagnosis import Diagnosis, Reason
-from cranesched.framework.plugin import FILTERING, NoArgs, Plugin
+from cranesched.framework.plugin import NoArgs, Plugin
 from cranesched.framework.rules import Filter
 from cranesched.kernels.arrays import Mask, Rows
 from cranesched.plugins.volumes.lookup import find_claim, no_such_claim
@@ -34,6 +34,8 @@ _Mount = tuple[tuple[str, ...], bool]
 
 
 class VolumeUseTracker(Tracker):
+    """Counts the pods that use each inline disk and each claim, by node."""
+
     def __init__(self, nodes: NodeTable) -> None:
         super().__init__(nodes)
         self.mounts: SparseCounts[_Mount] = SparseCounts(nodes)
@@ -58,8 +60,9 @@ class VolumeUseTracker(Tracker):
 
 
 class VolumeRestrictions(Plugin[NoArgs]):
+    """Rejects nodes where an inline disk conflicts, and all if a ReadWriteOncePod claim is in use."""
+
     name = "VolumeRestrictions"
-    points = FILTERING
     inputs = Inputs(kinds=(kinds.CLAIM,))
 
     def pre_filter(self, shape: Shape) -> Diagnosis | None:
@@ -71,27 +74,27 @@ class VolumeRestrictions(Plugin[NoArgs]):
     def filter(self, shape: Shape) -> Filter | None:
         if not shape.spec.volumes:
             return None
-        rivals = {(disk, other) for disk, shares in _mounts(shape) for other in (False, not shares)}
+        conflicts = {(disk, other) for disk, shares in _mounts(shape) for other in (False, not shares)}
         exclusive = {
             key
             for key in named_claims(shape)
             if (claim := find_claim(self.cluster, key))
             and "ReadWriteOncePod" in claim.wants.traits.access_modes
         }
-        if not rivals and not exclusive:
+        if not conflicts and not exclusive:
             return None
         tracker = self.cluster.tracker(VolumeUseTracker)
 
         def check(rows: Rows) -> Mask:
             is_in_use = any(key in tracker.claims for key in exclusive)
             mask = np.full(len(rows), _CLAIM_TAKEN * is_in_use, np.uint32)
-            for mount in rivals:
+            for mount in conflicts:
                 if mount in tracker.mounts:
                     mask[tracker.mounts.array(mount).take(rows) > 0] = _DISK_TAKEN
             return mask
 
         def concerns(other: Shape) -> bool:
-            return not (rivals.isdisjoint(_mounts(other)) and exclusive.isdisjoint(named_claims(other)))
+            return not (conflicts.isdisjoint(_mounts(other)) and exclusive.isdisjoint(named_claims(other)))
 
         return Filter(_REASONS, check, concerns)
 

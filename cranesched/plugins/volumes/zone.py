@@ -9,7 +9,7 @@ from cranesched.api.storage import kinds
 from cranesched.api.storage.candidate import Reach
 from cranesched.api.storage.claim import named_claims
 from cranesched.framework.diagnosis import Diagnosis, Reason
-from cranesched.framework.plugin import FILTERING, NoArgs, Plugin
+from cranesched.framework.plugin import NoArgs, Plugin
 from cranesched.framework.rules import Filter
 from cranesched.plugins.volumes.advice import VolumeAdvisor
 from cranesched.plugins.volumes.lookup import (
@@ -25,9 +25,10 @@ _UNLABELLED = NodeTerm(Selector(tuple(Requirement(key, "DoesNotExist") for key i
 
 
 class VolumeZone(Plugin[NoArgs]):
+    """Rejects nodes outside the zone or region in the labels of the pod's volumes."""
+
     name = "VolumeZone"
     advisor = VolumeAdvisor
-    points = FILTERING
     inputs = Inputs(kinds=(kinds.CLAIM, kinds.VOLUME))
 
     def pre_filter(self, shape: Shape) -> Diagnosis | None:

@@ -62,7 +62,7 @@ class CandidateRanker:
             evictabilities[self._shapes_of.get(compiled.shape.group, [])] = victims.PROTECTED
 
         def hosts(among: Ints | Flags | int, with_victims: bool = True) -> Flags:
-            return victims.hosts_movable(*table, evictabilities * among, now_s, int(with_victims), rows)
+            return victims.has_evictable(*table, evictabilities * among, now_s, int(with_victims), rows)
 
         has_evictable = hosts(1)
         reasons[NO_VICTIMS] += len(rows) - int(has_evictable.sum())

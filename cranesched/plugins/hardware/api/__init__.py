@@ -1,1 +1,1 @@
-"""GPU cards, CPUs and NUMA nodes: what pods ask for, what nodes report, and what is written down."""
+"""GPUs, CPUs and NUMA nodes: what pods request, what nodes report, and how allocations are written."""

@@ -18,6 +18,8 @@ ANNOTATIONS = (_CPUSET, _STATUS)
 
 
 class CpuAllocation(Allocation):
+    """The CPUs that a pod is pinned to."""
+
     # A bit for each.
     cpus: int
 

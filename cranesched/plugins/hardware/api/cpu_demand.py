@@ -28,17 +28,23 @@ _Binding = Literal["", "Default", "FullPCPUs", "SpreadByPCPUs", "ConstrainedBurs
 
 
 class Cores(StrEnum):
+    """Whether a pod gets whole physical cores, or CPUs spread over cores."""
+
     WHOLE = "FullPCPUs"
     SPREAD = "SpreadByPCPUs"
 
 
 class NumaPolicy(StrEnum):
+    """How strictly a pod's CPUs and GPUs must share NUMA nodes."""
+
     SINGLE = "SingleNUMANode"
     RESTRICTED = "Restricted"
     BEST_EFFORT = "BestEffort"
 
 
 class CpuDemand(Value):
+    """How many CPUs a pod wants pinned, and how they must be placed."""
+
     count: int
     # In ACK's form: each container's name and number of CPUs.
     containers: tuple[tuple[str, int], ...] = ()

@@ -18,7 +18,7 @@ ANNOTATIONS = (_DETAIL, KUBELET_PODS, *_RESERVATIONS, _SYSTEM_QOS)
 
 
 class NumaNode(Value):
-    """Each set of CPUs is an integer with a bit for each."""
+    """One NUMA node's CPUs, cores and L3 groups. Each set of CPUs is a bit mask."""
 
     id: int
     socket: int
@@ -28,6 +28,8 @@ class NumaNode(Value):
 
 
 class CpuTopology(Value):
+    """A node's NUMA nodes, the CPUs that cannot be pinned, and its NUMA policy."""
+
     # Empty if the object says nothing of single CPUs.
     numa_nodes: tuple[NumaNode, ...] = ()
     # Reserved, or pinned by the kubelet.
@@ -39,6 +41,8 @@ class CpuTopology(Value):
 
 
 class NodeResourceTopology(wire.Object):
+    """The object in which a node's agent reports its CPUs."""
+
     topology_policies: tuple[str, ...] | None = None
 
 

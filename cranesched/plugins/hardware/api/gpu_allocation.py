@@ -1,4 +1,4 @@
-"""The cards that a pod holds, and the annotations that tell the node's agents of them."""
+"""The GPUs that a pod holds, and the annotations that tell the node's agents of them."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -19,7 +19,7 @@ from cranesched.plugins.hardware.api.gpu_demand import (
     KOORDINATOR_MEMORY,
     KOORDINATOR_RATIO,
     LINKED_GPU,
-    MAX_CARDS,
+    MAX_GPUS,
     GpuDemand,
     by_container,
 )
@@ -35,20 +35,22 @@ ANNOTATIONS = (_OLD, _NEW, _CORES, _GROUP, _VISIBLE, _ALLOCATED)
 
 
 class Share(Value):
-    """Of one card. The amounts are as in `GpuDemand`."""
+    """A pod's share of one GPU. The amounts are as in `GpuDemand`."""
 
-    card: int
+    gpu: int
     memory: int = 0
     percent: int = 0
     core: int = 0
 
 
 class GpuAllocation(Allocation):
+    """The GPUs that a pod holds, with its share of each."""
+
     shares: tuple[Share, ...]
 
     @property
     def indexes(self) -> list[int]:
-        return [share.card for share in self.shares]
+        return [share.gpu for share in self.shares]
 
 
 def gpu_allocation_for(demand: GpuDemand, indexes: Sequence[int]) -> GpuAllocation:
@@ -58,40 +60,38 @@ def gpu_allocation_for(demand: GpuDemand, indexes: Sequence[int]) -> GpuAllocati
 
 
 def sharing_annotations(
-    spec: wire.PodSpec, cards: GpuAllocation, card_size: int
+    spec: wire.PodSpec, allocation: GpuAllocation, gpu_size: int
 ) -> tuple[dict[str, str], tuple[str, ...]]:
-    """ACK's formats, and the keys that get the time of binding. The older one can name only one card."""
-    indexes = cards.indexes
+    """ACK's formats, and the keys that get the time of binding. The older one can name only one GPU."""
+    indexes = allocation.indexes
 
     def split(resource: str) -> str:
         parts = by_container(spec, resource).items()
-        return compact_json(
-            {one: {card: amount // len(indexes) for card in indexes} for one, amount in parts}
-        )
+        return compact_json({one: {gpu: amount // len(indexes) for gpu in indexes} for one, amount in parts})
 
     annotations = {f"{_NEW}allocation": split(GPU_MEMORY), f"{_NEW}assigned": "false"}
-    if cards.shares[0].core:
+    if allocation.shares[0].core:
         annotations[_CORES] = split(GPU_CORE)
     if len(indexes) > 1:
         return annotations, (f"{_NEW}assume-time",)
     annotations |= {
         f"{_OLD}IDX": str(indexes[0]),
         f"{_OLD}POD": str(sum(by_container(spec, GPU_MEMORY).values())),
-        f"{_OLD}DEV": str(card_size),
+        f"{_OLD}DEV": str(gpu_size),
         f"{_OLD}ASSIGNED": "false",
     }
     return annotations, (f"{_NEW}assume-time", f"{_OLD}ASSUME_TIME")
 
 
-def group_annotations(cards: GpuAllocation, visible: Sequence[int]) -> dict[str, str]:
-    return {_GROUP: ",".join(map(str, cards.indexes)), _VISIBLE: ",".join(map(str, visible))}
+def group_annotations(allocation: GpuAllocation, visible: Sequence[int]) -> dict[str, str]:
+    return {_GROUP: ",".join(map(str, allocation.indexes)), _VISIBLE: ",".join(map(str, visible))}
 
 
-def device_annotations(cards: GpuAllocation, reported: Sequence[DeviceGpu]) -> dict[str, str]:
-    """Koordinator's format. Ratios are rounded down, so that those of one card never sum to more than 100."""
-    entries, card_bytes = [], {card.index: card.memory_bytes for card in reported}
-    for share in cards.shares:
-        size = card_bytes.get(share.card, 0)
+def device_annotations(allocation: GpuAllocation, reported: Sequence[DeviceGpu]) -> dict[str, str]:
+    """Koordinator's format. Ratios are rounded down, so that those of one GPU never sum to more than 100."""
+    entries, gpu_bytes = [], {gpu.index: gpu.memory_bytes for gpu in reported}
+    for share in allocation.shares:
+        size = gpu_bytes.get(share.gpu, 0)
         resources = {
             KOORDINATOR_CORE: str(share.core),
             KOORDINATOR_RATIO: str(share.percent or 100 * share.memory // max(size, 1)),
@@ -99,7 +99,7 @@ def device_annotations(cards: GpuAllocation, reported: Sequence[DeviceGpu]) -> d
         }
         # koordlet's HAMi-core hook needs the ratio even when it is zero.
         kept = {name: text for name, text in resources.items() if text != "0" or name == KOORDINATOR_RATIO}
-        entries.append({"minor": share.card, "resources": kept})
+        entries.append({"minor": share.gpu, "resources": kept})
     return {_ALLOCATED: compact_json({"gpu": entries})}
 
 
@@ -127,7 +127,7 @@ def read_gpu_allocation(annotations: Mapping[str, str], requests: Amounts) -> Gp
     for reader in readers:
         with suppress(InputError):
             if shares := reader(annotations, requests):
-                return GpuAllocation(tuple(sorted(shares, key=lambda share: share.card)))
+                return GpuAllocation(tuple(sorted(shares, key=lambda share: share.gpu)))
     return None
 
 
@@ -135,11 +135,11 @@ def _by_container(annotations: Mapping[str, str], requests: Amounts) -> list[Sha
     memory = _totals(annotations, f"{_NEW}allocation")
     core = _totals(annotations, _CORES) if GPU_CORE in requests else Counter()
 
-    def on(card: int, totals: Counter[int], resource: str) -> int:
+    def on(gpu: int, totals: Counter[int], resource: str) -> int:
         """An init container may ask for more than the annotation lists."""
-        return totals[card] + max(requests.get(resource, 0) - totals.total(), 0) // len(memory)
+        return totals[gpu] + max(requests.get(resource, 0) - totals.total(), 0) // len(memory)
 
-    return [Share(card, on(card, memory, GPU_MEMORY), core=on(card, core, GPU_CORE)) for card in memory]
+    return [Share(gpu, on(gpu, memory, GPU_MEMORY), core=on(gpu, core, GPU_CORE)) for gpu in memory]
 
 
 def _totals(annotations: Mapping[str, str], key: str) -> Counter[int]:
@@ -147,14 +147,14 @@ def _totals(annotations: Mapping[str, str], key: str) -> Counter[int]:
     for amounts in (
         read_embedded(dict[str, dict[str, int]], annotations.get(key, ""), field=key) or {}
     ).values():
-        totals.update({card: amount for name, amount in amounts.items() for card in _card_indexes(name)})
+        totals.update({gpu: amount for name, amount in amounts.items() for gpu in _gpu_indexes(name)})
     return +totals
 
 
 def _by_index(annotations: Mapping[str, str], requests: Amounts) -> list[Share]:
-    cards = _card_indexes(annotations.get(f"{_OLD}IDX", ""))
+    gpus = _gpu_indexes(annotations.get(f"{_OLD}IDX", ""))
     memory, core = requests[GPU_MEMORY], requests.get(GPU_CORE, 0)
-    return [Share(card, -(-memory // len(cards)), core=-(-core // len(cards))) for card in cards]
+    return [Share(gpu, -(-memory // len(gpus)), core=-(-core // len(gpus))) for gpu in gpus]
 
 
 def _by_device(annotations: Mapping[str, str], requests: Amounts) -> list[Share]:
@@ -174,8 +174,8 @@ def _by_device(annotations: Mapping[str, str], requests: Amounts) -> list[Share]
 
 
 def _by_group(annotations: Mapping[str, str], requests: Amounts) -> list[Share]:
-    return [Share(card, 0, 100, 100) for card in _card_indexes(annotations.get(_GROUP, ""))]
+    return [Share(gpu, 0, 100, 100) for gpu in _gpu_indexes(annotations.get(_GROUP, ""))]
 
 
-def _card_indexes(text: str) -> list[int]:
-    return parse_indexes(text, MAX_CARDS - 1)
+def _gpu_indexes(text: str) -> list[int]:
+    return parse_indexes(text, MAX_GPUS - 1)

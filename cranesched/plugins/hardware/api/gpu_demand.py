@@ -1,4 +1,4 @@
-"""What a pod asks of its node's cards."""
+"""What a pod asks of its node's GPUs."""
 
 import re
 from collections.abc import Mapping
@@ -23,18 +23,18 @@ KOORDINATOR_RATIO = "koordinator.sh/gpu-memory-ratio"
 _KOORDINATOR_COUNT = "koordinator.sh/gpu.shared"
 
 # Eight times what the largest machines hold.
-MAX_CARDS = 128
+MAX_GPUS = 128
 
 
 class SharingMode(IntEnum):
-    """A way to hand out cards. A node has one."""
+    """A way to hand out GPUs. A node has one."""
 
     NONE = 0
     # ACK's slices of memory and compute.
     SHARED = 1
-    # Whole cards, chosen by their links.
+    # Whole GPUs, chosen by their links.
     LINKED = 2
-    # Whole cards. The kubelet chooses them, unless the node has a Device object.
+    # Whole GPUs. The kubelet chooses them, unless the node has a Device object.
     PLAIN = 3
     KOORDINATOR = 4
 
@@ -52,12 +52,12 @@ GPU_RESOURCES = frozenset(_STYLES)
 
 
 class GpuDemand(Value):
-    """So many different cards, and of each: memory in the node's unit or as a percentage, and compute."""
+    """A number of GPUs, and of each: memory in the node's unit or as a percentage, and compute."""
 
     style: SharingMode
     # The first of the resources that it asks by.
     resource: str
-    cards: int = 1
+    count: int = 1
     memory: int = 0
     percent: int = 0
     core: int = 0
@@ -95,20 +95,20 @@ def _shared(spec: wire.PodSpec, requests: Amounts, labels: Mapping[str, str]) ->
         cause = f"{GPU_CORE} needs it" if GPU_CORE in requests else "an init container alone gets no card"
         raise InputError(f"resources: a container must ask for {GPU_MEMORY}, since {cause}")
     text = labels.get(GPU_COUNT) or "1"
-    if not re.fullmatch(r"[0-9]{1,9}", text) or not 1 <= (cards := int(text)) <= MAX_CARDS:
-        raise InputError(f"label {GPU_COUNT}: must be a whole number in 1..{MAX_CARDS}, not {quote(text)}")
+    if not re.fullmatch(r"[0-9]{1,9}", text) or not 1 <= (count := int(text)) <= MAX_GPUS:
+        raise InputError(f"label {GPU_COUNT}: must be a whole number in 1..{MAX_GPUS}, not {quote(text)}")
     for resource in (GPU_MEMORY, GPU_CORE):
         for amount in (requests.get(resource, 0), *by_container(spec, resource).values()):
             if resource == GPU_CORE and amount % 5:
                 raise InputError(f"resources: {GPU_CORE} must be a multiple of 5, not {amount}")
-            if amount % cards:
+            if amount % count:
                 raise InputError(
-                    f"label {GPU_COUNT}: {amount} {resource} cannot be split evenly over {cards} cards"
+                    f"label {GPU_COUNT}: {amount} {resource} cannot be split evenly over {count} cards"
                 )
-    core = requests.get(GPU_CORE, 0) // cards
+    core = requests.get(GPU_CORE, 0) // count
     if core > 100:
         raise InputError(f"resources: {GPU_CORE} must be at most 100 for each card, not {core}")
-    return GpuDemand(SharingMode.SHARED, GPU_MEMORY, cards, memory=requests[GPU_MEMORY] // cards, core=core)
+    return GpuDemand(SharingMode.SHARED, GPU_MEMORY, count, memory=requests[GPU_MEMORY] // count, core=core)
 
 
 def _koordinator(first: str, requests: Amounts) -> GpuDemand:
@@ -120,9 +120,9 @@ def _koordinator(first: str, requests: Amounts) -> GpuDemand:
     largest = max(core, percent)
     if largest > 100 and largest % 100 and _KOORDINATOR_COUNT not in requests:
         raise InputError(f"resources: {first} above 100 must be a multiple of 100, not {largest}")
-    cards = requests.get(_KOORDINATOR_COUNT) or max(largest // 100, 1)
-    if core % cards or percent % cards or largest > 100 * cards:
-        raise InputError(f"resources: {first} cannot be split evenly over {cards} cards")
+    count = requests.get(_KOORDINATOR_COUNT) or max(largest // 100, 1)
+    if core % count or percent % count or largest > 100 * count:
+        raise InputError(f"resources: {first} cannot be split evenly over {count} cards")
     return GpuDemand(
-        SharingMode.KOORDINATOR, first, cards, -(-memory // cards), percent // cards, core // cards
+        SharingMode.KOORDINATOR, first, count, -(-memory // count), percent // count, core // count
     )

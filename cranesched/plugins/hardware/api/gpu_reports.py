@@ -1,4 +1,4 @@
-"""What is reported of a node's cards: in Koordinator's Device object, and in ConfigMaps of kube-system."""
+"""What is reported of a node's GPUs: in Koordinator's Device object, and in ConfigMaps of kube-system."""
 
 import re
 from collections.abc import Mapping
@@ -9,7 +9,7 @@ from cranesched.api.errors import InputError, error_context
 from cranesched.api.quantity import parse_nanos, to_amount
 from cranesched.api.selectors import Value
 from cranesched.api.wire import ConfigMap
-from cranesched.plugins.hardware.api.gpu_demand import KOORDINATOR_MEMORY, MAX_CARDS
+from cranesched.plugins.hardware.api.gpu_demand import KOORDINATOR_MEMORY, MAX_GPUS
 from cranesched.plugins.hardware.api.index_lists import MAX_INDEX, parse_indexes
 
 # All that is read of a ConfigMap.
@@ -19,6 +19,8 @@ _STATUS_SUFFIX, _UNHEALTHY_PREFIX = "-device-status", "unhealthy-gpu-"
 
 
 class DeviceGpu(Value):
+    """One GPU as a Device object reports it."""
+
     index: int
     is_healthy: bool
     memory_bytes: int
@@ -28,11 +30,11 @@ class DeviceGpu(Value):
 
 
 class GpuConfigMap(Value):
-    """What one ConfigMap says. Most are about something else, and name no node."""
+    """What one ConfigMap reports of a node's GPUs. An unrelated one names no node."""
 
     node: str = ""
     isolated: frozenset[int] = frozenset()
-    # Between each pair of cards: the lower of its two directions.
+    # Between each pair of GPUs: the lower of its two directions.
     bandwidth: tuple[tuple[float, ...], ...] = ()
     # Isolated too, but named by something other than an index.
     isolated_uuids: frozenset[str] = frozenset()
@@ -57,6 +59,8 @@ class _DeviceSpec(wire.Wire):
 
 
 class Device(wire.Object):
+    """Koordinator's object that lists a node's devices."""
+
     spec: _DeviceSpec = _DeviceSpec()
 
 
@@ -67,25 +71,25 @@ class _DeviceStatus(wire.Wire):
 
 
 def device_gpus(device: Device) -> tuple[DeviceGpu, ...]:
-    cards: dict[int, DeviceGpu] = {}
+    gpus: dict[int, DeviceGpu] = {}
     for number, entry in enumerate(device.spec.devices):
         if entry.type != "gpu":
             continue
-        index, place = len(cards) if entry.minor is None else entry.minor, entry.topology
-        if index in cards or not 0 <= index < MAX_CARDS:
+        index, place = len(gpus) if entry.minor is None else entry.minor, entry.topology
+        if index in gpus or not 0 <= index < MAX_GPUS:
             raise InputError(
-                f"spec.devices[{number}].minor: must be unique and in 0..{MAX_CARDS - 1}, not {index}"
+                f"spec.devices[{number}].minor: must be unique and in 0..{MAX_GPUS - 1}, not {index}"
             )
         memory = to_amount(KOORDINATOR_MEMORY, parse_nanos(entry.resources.get(KOORDINATOR_MEMORY, "0")))
         numa_node = place.node_id if 0 <= place.node_id <= MAX_INDEX else None
-        cards[index] = DeviceGpu(index, entry.health, memory, numa_node, place.pcie_id, entry.id)
-    return tuple(cards[index] for index in sorted(cards))
+        gpus[index] = DeviceGpu(index, entry.health, memory, numa_node, place.pcie_id, entry.id)
+    return tuple(gpus[index] for index in sorted(gpus))
 
 
 def gpu_config_map(found: ConfigMap) -> GpuConfigMap:
     name, labels, data = found.metadata.name, found.metadata.labels, found.data
     if labels.get(MODE_LABEL) == "topology" and labels.get("nodename"):
-        return _topology_notes(labels["nodename"], data)
+        return _topology_config_map(labels["nodename"], data)
     if name.endswith(_STATUS_SUFFIX) and "devices" in data:
         entries = read_embedded(tuple[_DeviceStatus, ...], data["devices"], field="data.devices") or ()
         isolated = (e.device_id for e in entries if e.device_type.lower() == "gpu" and not e.healthy)
@@ -98,8 +102,8 @@ def gpu_config_map(found: ConfigMap) -> GpuConfigMap:
     return GpuConfigMap()
 
 
-def _topology_notes(node: str, data: Mapping[str, str]) -> GpuConfigMap:
-    """The order of `devices` says nothing of a card's index: Go writes a map's keys sorted."""
+def _topology_config_map(node: str, data: Mapping[str, str]) -> GpuConfigMap:
+    """The order of `devices` says nothing of a GPU's index: Go writes a map's keys sorted."""
     health: dict[str, str] = (
         read_embedded(dict[str, str], data.get("devices", ""), field="data.devices") or {}
     )
@@ -112,7 +116,7 @@ def _topology_notes(node: str, data: Mapping[str, str]) -> GpuConfigMap:
 
 def _bandwidth(text: str) -> tuple[tuple[float, ...], ...]:
     matrix = read_embedded(tuple[tuple[float, ...], ...], text, field="data.bandwidth") or ()
-    if len(matrix) > MAX_CARDS or any(len(line) != len(matrix) for line in matrix):
-        raise InputError(f"data.bandwidth: must be a square matrix of at most {MAX_CARDS} cards")
+    if len(matrix) > MAX_GPUS or any(len(line) != len(matrix) for line in matrix):
+        raise InputError(f"data.bandwidth: must be a square matrix of at most {MAX_GPUS} cards")
     span = range(len(matrix))
     return tuple(tuple(max(min(matrix[a][b], matrix[b][a]), 0.0) for b in span) for a in span)

@@ -1,4 +1,4 @@
-"""Lists of CPUs or cards, as Linux writes them: `0-3,8`."""
+"""Lists of CPUs or GPUs, as Linux writes them: `0-3,8`."""
 
 import re
 from collections.abc import Iterable

@@ -25,7 +25,7 @@ def _redact_config_map(found: wire.ConfigMap) -> wire.ConfigMap | None:
 def _read_gpus(shape: Shape) -> None:
     if demand := gpu_demand(shape.spec, shape.requests, shape.labels):
         shape.parts += (demand,)
-        shape.request_steps += ((GPU_MEMORY, demand.cards), (GPU_CORE, 5 * demand.cards))
+        shape.request_steps += ((GPU_MEMORY, demand.count), (GPU_CORE, 5 * demand.count))
 
 
 def _read_cpus(shape: Shape) -> None:

@@ -1,4 +1,4 @@
-"""How much of a node's GPUs is likely to stay unused for good. Amounts are in thousandths of a card."""
+"""How much of a node's GPUs is likely to stay unused for good. Amounts are in thousandths of a GPU."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ WHOLE = 1000
 
 @kernel
 def remainder_curve(slices: Ints, chances: Floats, giving_up: float) -> Floats:
-    """For each amount free on a card, what is left of it once pods of the mix have come for a while.
+    """For each amount free on a GPU, what is left of it once pods of the mix have come for a while.
 
     At each step the next pod that fits takes its slice, unless no more come, whose weight is `giving_up`.
     """
@@ -28,7 +28,7 @@ def remainder_curve(slices: Ints, chances: Floats, giving_up: float) -> Floats:
 
 
 @kernel
-def fill_cards(
+def fill_gpus(
     sizes: Table,
     free: Table,
     free_core: Table,
@@ -41,39 +41,39 @@ def fill_cards(
     rows: Rows,
     chosen: Table,
 ) -> Floats:
-    """Puts the pod on the cards where the remainders grow least, and notes them in `chosen`.
+    """Puts the pod on the GPUs where the remainders grow least, and notes them in `chosen`.
 
     Returns five runs of a figure for each row: the growth, then what could still be used before and after,
-    then the whole cards before and after.
+    then the whole GPUs before and after.
     """
     figures = np.zeros((5, len(rows)))
     width = sizes.shape[1]
     growths, after = np.empty(width), np.empty(width)
     for i in range(len(rows)):
         row, usable, whole = rows[i], 0.0, 0
-        for card in range(width):
-            room, growths[card] = free[row, card], np.inf
+        for gpu in range(width):
+            room, growths[gpu] = free[row, gpu], np.inf
             if room > 0:
-                scale = WHOLE / sizes[row, card]
+                scale = WHOLE / sizes[row, gpu]
                 part = int(room * scale + 0.5)
                 usable += part - curve[part]
-                whole += room == sizes[row, card]
-                need = memory + sizes[row, card] * percent // 100 if percent else memory
-                if count and room >= need and free_core[row, card] >= core:
+                whole += room == sizes[row, gpu]
+                need = memory + sizes[row, gpu] * percent // 100 if percent else memory
+                if count and room >= need and free_core[row, gpu] >= core:
                     rest = int((room - need) * scale + 0.5)
-                    growths[card] = curve[rest] - curve[part]
-                    after[card] = rest - part - growths[card]
+                    growths[gpu] = curve[rest] - curve[part]
+                    after[gpu] = rest - part - growths[gpu]
         figures[1, i], figures[2, i], figures[3, i], figures[4, i] = usable, usable, whole, whole
         for place in range(min(count, width)):
             best, lowest = -1, np.inf
-            for card in range(width):
+            for gpu in range(width):
                 cost = (
-                    -float(free[row, card])
+                    -float(free[row, gpu])
                     if spreads[i]
-                    else growths[card] + 1e-12 * free[row, card] / max(sizes[row, card], 1)
+                    else growths[gpu] + 1e-12 * free[row, gpu] / max(sizes[row, gpu], 1)
                 )
-                if growths[card] < np.inf and cost < lowest:
-                    best, lowest = card, cost
+                if growths[gpu] < np.inf and cost < lowest:
+                    best, lowest = gpu, cost
             if best < 0:
                 break
             figures[0, i] += growths[best]
@@ -93,10 +93,10 @@ def waste_growth(
     mix: Floats,
     large: Floats,
 ) -> Floats:
-    """Adds the GPU that lacks CPU or memory to go with it, and that jobs of several cards cannot use.
+    """Adds the GPU that lacks CPU or memory to go with it, and that jobs of several GPUs cannot use.
 
     `mix` has for each kind of pod its chance and the GPU that goes with a unit of CPU and of memory. `large`
-    has for each size of job its chance, cards, CPU and memory.
+    has for each size of job its chance, GPUs, CPU and memory.
     """
     count = len(cpu)
     growth, before, after = filled[:count].copy(), filled[count : 2 * count], filled[2 * count : 3 * count]
@@ -110,15 +110,15 @@ def waste_growth(
             )
             growth[i] += chance * (max(will, 0.0) - max(was, 0.0))
     for kind in range(0, len(large), 4):
-        chance, cards, own_cpu, own_memory = large[kind], large[kind + 1], large[kind + 2], large[kind + 3]
+        chance, gpus, own_cpu, own_memory = large[kind], large[kind + 1], large[kind + 2], large[kind + 3]
         for i in range(count):
-            was = np.floor(whole_before[i] / cards) * (cpu[i] >= own_cpu) * (memory[i] >= own_memory)
+            was = np.floor(whole_before[i] / gpus) * (cpu[i] >= own_cpu) * (memory[i] >= own_memory)
             will = (
-                np.floor(whole_after[i] / cards)
+                np.floor(whole_after[i] / gpus)
                 * (cpu[i] - taken_cpu >= own_cpu)
                 * (memory[i] - taken_memory >= own_memory)
             )
-            growth[i] += chance * (after[i] - before[i] - (will - was) * cards * WHOLE)
+            growth[i] += chance * (after[i] - before[i] - (will - was) * gpus * WHOLE)
     for i in range(count):  # Ties go to the node with the least GPU free.
         growth[i] += 1e-7 * before[i]
     return growth

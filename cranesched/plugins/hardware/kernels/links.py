@@ -1,4 +1,4 @@
-"""The search for the best-linked set of cards."""
+"""The search for the best-linked set of GPUs."""
 
 from __future__ import annotations
 
@@ -7,20 +7,20 @@ import numpy as np
 from cranesched.kernels.arrays import Floats, Ints
 from cranesched.kernels.jit import kernel
 
-# Enough to try every set of a machine with 16 cards. On larger ones the best so far is taken.
+# Enough to try every set of a machine with 16 GPUs. On larger ones the best so far is taken.
 MAX_STEPS = 100_000
 
 
 @kernel
 def best_set(flat: Floats, held: int, free: int, count: int) -> Ints:
-    """`flat` is a square matrix of the held cards and then the free. Returns the places of `count` free ones.
+    """`flat` is a square matrix of the held GPUs and then the free. Returns the places of `count` free ones.
 
-    Of sets that tie, the one with the weakest links to the cards that stay free spoils the least.
+    Of sets that tie, the one with the weakest links to the GPUs that stay free spoils the least.
     """
     size = held + free
     links = flat.reshape(size, size)
     chosen, best = np.zeros(count, np.int64), np.arange(held, held + count)
-    # Of the set so far, by how many free cards it has.
+    # Of the set so far, by how many free GPUs it has.
     weakest, total = np.full(count + 1, np.inf), np.zeros(count + 1)
     best_weakest, best_total, best_cut = -1.0, 0.0, 0.0
     for a in range(held):
@@ -47,9 +47,9 @@ def best_set(flat: Floats, held: int, free: int, count: int) -> Ints:
             weakest[depth], total[depth] = low, added
         elif low > best_weakest or added > best_total - 1e-9:
             cut = 0.0
-            for card in chosen:
+            for gpu in chosen:
                 for other in range(held, size):
-                    cut += links[card, other] * (other != card)
+                    cut += links[gpu, other] * (other != gpu)
             if low > best_weakest or added > best_total + 1e-9 or cut < best_cut - 1e-9:
                 best_weakest, best_total, best_cut = low, added, cut
                 best[:] = chosen

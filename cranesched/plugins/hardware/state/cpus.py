@@ -20,11 +20,15 @@ _UNKNOWN = CpuTopology()
 
 
 class PinnedPod(NamedTuple):
+    """A pod and the bit mask of its pinned CPUs."""
+
     pod: Pod
     cpus: int
 
 
 class CpuTracker(Tracker):
+    """Tracks each node's CPU topology and which of its CPUs are free."""
+
     reads = (CPU_TOPOLOGY,)
 
     def __init__(self, nodes: NodeTable) -> None:

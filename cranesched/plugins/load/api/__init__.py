@@ -1,1 +1,1 @@
-"""Measured load: how it is reported, the settings that act on it, and what nodes say of it."""
+"""The formats of load reports, node resource policies and node annotations."""

@@ -22,6 +22,8 @@ class _Record(wire.Wire):
 
 
 class Amplified(NamedTuple):
+    """The allocatable that a node should show, and the annotation that records the raw one."""
+
     allocatable: Amounts
     # The annotation that remembers the raw figures, or None if none differs from them.
     record: str | None

@@ -50,23 +50,31 @@ _Ratio = Annotated[
 
 
 class Ratios(Block):
+    """Amplification ratios for CPU and memory."""
+
     cpu: _Ratio | None = Field(None, description='Such as "1.5".')
     memory: _Ratio | None = Field(None, description='Such as "1.2".')
 
 
 class StaticExpansion(Block):
+    """Amplification by fixed ratios."""
+
     ratios: Ratios = Field(
         default_factory=lambda: Ratios.model_validate({}), description="What allocatable is multiplied by."
     )
 
 
 class AutoExpansion(Block):
+    """Amplification by ratios that follow each node's load."""
+
     max_ratios: Ratios | None = Field(
         None, description="Default: 3 for cpu and 2 for memory. If given, one left out is 1."
     )
 
 
 class Threshold(Block):
+    """Watermarks in percent, by resource or metric."""
+
     percents: dict[str, Annotated[int, Field(le=100)]] = Field(
         {}, description="By cpu, memory or a metric such as cpu_usage_avg_5m. 0 or less is off."
     )
@@ -87,6 +95,8 @@ class Threshold(Block):
 
 
 class NodeSettings(Block):
+    """The amplification and watermarks that a policy gives each node."""
+
     resource_expansion_strategy_type: Literal["static", "auto"] = Field(
         "static", description="auto sets each node's ratios from its load. Default static."
     )
@@ -99,10 +109,14 @@ class NodeSettings(Block):
 
 
 class Template(Block):
+    """Holds the node settings, as TKE's format nests them."""
+
     spec: NodeSettings = Field(description="What applies to each of the nodes.")
 
 
 class NodeSelector(Block):
+    """Selects nodes by their labels."""
+
     match_labels: dict[str, LabelValue] = Field({}, description="Labels that the node must have.")
     match_expressions: tuple[LabelExpression, ...] = Field(
         (), max_length=MAX_ITEMS, description="Tests that must all hold."
@@ -110,6 +124,8 @@ class NodeSelector(Block):
 
 
 class NodeResourcePolicySpec(Spec):
+    """The spec of a ClusterNodeResourcePolicy."""
+
     node_selector: NodeSelector | None = Field(None, description="Which nodes. Absent means all.")
     apply_mode: Literal["annotation"] = Field(
         "annotation", description="The settings are written on the nodes."
@@ -149,7 +165,7 @@ class NodeResourcePolicySpec(Spec):
         }
 
     def warnings(self) -> list[str]:
-        marks = {key: int(text) for key, text in self.watermarks.items()}
+        percents = {key: int(text) for key, text in self.watermarks.items()}
         return [
             f"a {resource} ratio of {ratio:g} is above the usual limit of {USUAL_RATIOS[resource]:g}"
             for resource, ratio in self.ratios.items()
@@ -157,7 +173,7 @@ class NodeResourcePolicySpec(Spec):
         ] + [
             f"the {resource} eviction watermark is not above the scheduling one, so new pods may be evicted"
             for resource in RESOURCES
-            if 0 < marks.get(EVICT + resource, 0) <= marks.get(TARGET + resource, 0)
+            if 0 < percents.get(EVICT + resource, 0) <= percents.get(TARGET + resource, 0)
         ]
 
 
@@ -177,6 +193,8 @@ def policy_of(ordered: Iterable[NodePolicy], labels: wire.Labels) -> NodePolicy 
 
 
 class NodeResourcePolicyStatus(Status):
+    """The status of a ClusterNodeResourcePolicy."""
+
     nodes: int = Field(0, description="Nodes that it applies to.")
     amplified_nodes: int = Field(0, description="Those of them whose allocatable is amplified.")
 

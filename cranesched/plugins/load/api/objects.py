@@ -1,4 +1,4 @@
-"""The API objects that report load: those of metrics.k8s.io, Koordinator's NodeMetric, and crane's advice."""
+"""The API objects that report load: metrics.k8s.io's, NodeMetric and crane's Recommendation."""
 
 import math
 from contextlib import suppress
@@ -123,13 +123,13 @@ class _Recommendation(wire.Object):
     status: _RecommendationStatus = _RecommendationStatus()
 
 
-class _Advised(wire.Wire):
+class _RecommendedContainer(wire.Wire):
     container_name: str = ""
     target: wire.Quantities = _NONE
 
 
 class _Request(wire.Wire):
-    containers: tuple[_Advised, ...] = ()
+    containers: tuple[_RecommendedContainer, ...] = ()
 
 
 class _Value(wire.Wire):
@@ -137,13 +137,15 @@ class _Value(wire.Wire):
 
 
 class Recommendation(NamedTuple):
+    """crane's estimate of what a workload's containers will use."""
+
     # Namespace, kind and name.
     workload: tuple[str, str, str]
     # Each container's expected use of the resources.
     containers: dict[str, list[float | None]]
 
 
-def _advice(found: _Recommendation) -> Recommendation:
+def _recommendation(found: _Recommendation) -> Recommendation:
     target, value = found.spec.target_ref, None
     if found.spec.type == "Resource":
         with suppress(InputError):  # Then the pod's own requests are the estimate.
@@ -168,7 +170,7 @@ RECOMMENDATION = Kind(
     "analysis.crane.io/v1alpha1",
     "recommendations",
     _Recommendation,
-    _advice,
+    _recommendation,
     redact=lambda found: found if found.spec.type == "Resource" else None,
     is_optional=True,
 )

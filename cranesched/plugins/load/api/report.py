@@ -19,12 +19,16 @@ PodUsage = dict[tuple[str, str], Usage]
 
 
 class Reading(NamedTuple):
+    """One measured value and when it was taken."""
+
     value: float
     at_s: float
 
 
 @dataclass(slots=True, eq=False)
 class Report:
+    """The readings of all nodes and the usage of all pods."""
+
     # Whether nodes' values are fractions of the machine, and not millicores or bytes.
     are_shares: bool = False
     # By metric, and by the name of the node or one of its addresses.

@@ -60,6 +60,8 @@ class _Listing:
 
 
 class MetricsApi(_Listing):
+    """Reads metrics.k8s.io, and computes averages and peaks from the samples."""
+
     def __init__(self, source: LoadSource, client: Client) -> None:
         super().__init__(source, client)
         # For each resource, by node.
@@ -86,7 +88,7 @@ class MetricsApi(_Listing):
 
 
 class NodeMetrics(_Listing):
-    """Koordinator's, which come with their pods."""
+    """Reads Koordinator's NodeMetric objects, which include the usage of pods."""
 
     def __init__(self, source: LoadSource, client: Client) -> None:
         super().__init__(source, client)
@@ -103,7 +105,7 @@ class NodeMetrics(_Listing):
 
 
 class CraneAnnotations(_Listing):
-    """They say nothing of pods, which come from metrics.k8s.io."""
+    """Reads node load from crane's annotations, and pod usage from metrics.k8s.io."""
 
     def __init__(
         self, source: LoadSource, client: Client, known: Callable[[], Awaitable[Iterable[Node]]]

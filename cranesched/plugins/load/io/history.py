@@ -11,7 +11,7 @@ _PEAK_GRAIN_S = 300.0
 
 
 class History:
-    """Of one resource on one node."""
+    """The recent samples and peaks of one resource on one node."""
 
     __slots__ = ("_peaks", "_samples", "_window_s")
 

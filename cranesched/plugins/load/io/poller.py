@@ -39,6 +39,8 @@ def open_source(
 
 
 class Poller:
+    """Reads a load source periodically, and publishes each new report."""
+
     def __init__(
         self, source: Source, needs: LoadNeeds, clock: Clock, publish: Callable[[Report], None]
     ) -> None:
@@ -86,14 +88,14 @@ class Poller:
                     continue
                 self._failures.pop(metric, None)
                 report.are_shares = answer.are_shares
-                report.nodes[metric] = _believable(
+                report.nodes[metric] = _fresh(
                     answer.nodes.get(metric, {}), now_s, schedules[metric].lifetime_s
                 )
                 self._schedule(metric, asked_at_s, has_data=bool(report.nodes[metric]))
         self._problem = next(iter(self._failures.values()), "")
         if any(isinstance(answer, Report) for answer in answers):
             self._newest_s = report.newest_s() or self._newest_s
-            self._hand_over(report)
+            self._publish_report(report)
             if not any(report.nodes.values()):
                 self._problem = self._problem or "it has no fresh figure for any node"
 
@@ -120,9 +122,9 @@ class Poller:
         else:
             self._pods_read_at_s = self._clock.now_s()
         if pods or last.pods:
-            self._hand_over(Report(last.are_shares, last.nodes, pods, last.lifetimes_s))
+            self._publish_report(Report(last.are_shares, last.nodes, pods, last.lifetimes_s))
 
-    def _hand_over(self, report: Report) -> None:
+    def _publish_report(self, report: Report) -> None:
         self._report = report
         self._publish(report)
 
@@ -142,6 +144,6 @@ class Poller:
         self.problem = self._problem
 
 
-def _believable(readings: dict[str, Reading], now_s: float, lifetime_s: float) -> dict[str, Reading]:
+def _fresh(readings: dict[str, Reading], now_s: float, lifetime_s: float) -> dict[str, Reading]:
     """One from the future, by a wrong clock or time zone, would otherwise never expire."""
     return {name: reading for name, reading in readings.items() if abs(reading.at_s - now_s) < lifetime_s}

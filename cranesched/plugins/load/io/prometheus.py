@@ -61,6 +61,8 @@ class _Failure(msgspec.Struct, rename="camel"):
 
 
 class Prometheus:
+    """Reads node and pod usage with Prometheus queries."""
+
     reads_singly = True
 
     def __init__(self, source: LoadSource, clock: Clock) -> None:

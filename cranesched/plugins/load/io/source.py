@@ -1,4 +1,4 @@
-"""What every source of load offers."""
+"""The interface of load sources."""
 
 from collections.abc import Sequence
 from typing import Protocol
@@ -11,7 +11,7 @@ class SourceError(Exception):
 
 
 class Source(Protocol):
-    """Its reads raise SourceError."""
+    """A source of node and pod usage. Its reads raise SourceError."""
 
     # If so, it is asked for one metric at a time, each at its own period. Otherwise for all at once.
     reads_singly: bool

@@ -1,1 +1,1 @@
-"""Which volumes are free, promised and attached."""
+"""Tracks which volumes are free, assumed and attached."""

@@ -25,7 +25,7 @@ _UNLIMITED = 2**40
 
 
 class Attachments(Tracker):
-    """A pod's disks change as its claims are bound, so what was counted for it is kept, to be taken off."""
+    """Tracks attached disks. A pod's disks change as its claims bind, so what was counted is kept."""
 
     reads = (kinds.CLASS, kinds.VOLUME, kinds.CLAIM, kinds.CSI_NODE, kinds.ATTACHMENT)
 

@@ -1,4 +1,4 @@
-"""The volumes that unbound claims could have, less those promised to pods that are not yet bound."""
+"""The volumes that unbound claims could have, less those chosen for assumed pods."""
 
 from typing import Any, NamedTuple
 
@@ -17,28 +17,32 @@ from cranesched.plugins.volumes.state.index import Index
 
 
 class AssumedVolume(NamedTuple):
+    """A volume choice of a pod that is not yet seen bound."""
+
     pod_uid: str
     node_name: str
-    pick: VolumeChoice
+    choice: VolumeChoice
 
 
 class AvailableVolumes(Tracker):
+    """Tracks each storage class's free volumes and capacity, and the volumes of assumed pods."""
+
     reads = (kinds.VOLUME, kinds.CAPACITY)
 
     def __init__(self, nodes: NodeTable) -> None:
         super().__init__(nodes)
-        self.promises: Index[ClaimKey, AssumedVolume] = Index()
-        self._shelves: dict[tuple[Kind, str], StorageClassIndex] = {}
+        self.assumed: Index[ClaimKey, AssumedVolume] = Index()
+        self._indexes: dict[tuple[Kind, str], StorageClassIndex] = {}
         self._volumes: dict[str, Volume] = {}
         self._naming: Index[ClaimKey, str] = Index()
-        self._rooms: dict[str, VolumeCandidate] = {}
+        self._capacities: dict[str, VolumeCandidate] = {}
 
     def free_volumes(self, class_name: str) -> StorageClassIndex:
-        return self._shelf(kinds.VOLUME, class_name)
+        return self._index(kinds.VOLUME, class_name)
 
     def room(self, class_name: str) -> StorageClassIndex:
         """What the class's driver says that it could still make."""
-        return self._shelf(kinds.CAPACITY, class_name)
+        return self._index(kinds.CAPACITY, class_name)
 
     def set_aside_for(self, claim: Claim) -> Volume | None:
         for name in sorted(self._naming[claim.key]):
@@ -48,30 +52,30 @@ class AvailableVolumes(Tracker):
         return None
 
     def add(self, pod: Pod, row: int) -> None:
-        for pick in _picks(pod):
-            self.promises.add(pick.claim, AssumedVolume(pod.uid, pod.node_name, pick))
-            if pick.volume_name:
-                self.free_volumes(pick.class_name).hold(pick.volume_name, 1)
+        for choice in _choices_of(pod):
+            self.assumed.add(choice.claim, AssumedVolume(pod.uid, pod.node_name, choice))
+            if choice.volume_name:
+                self.free_volumes(choice.class_name).assume(choice.volume_name, 1)
 
     def remove(self, pod: Pod, row: int) -> None:
-        for pick in _picks(pod):
-            self.promises.remove(pick.claim, AssumedVolume(pod.uid, pod.node_name, pick))
-            if pick.volume_name:
-                self.free_volumes(pick.class_name).hold(pick.volume_name, -1)
+        for choice in _choices_of(pod):
+            self.assumed.remove(choice.claim, AssumedVolume(pod.uid, pod.node_name, choice))
+            if choice.volume_name:
+                self.free_volumes(choice.class_name).assume(choice.volume_name, -1)
 
     def node_changed(self, row: int, old: Node | None, new: Node | None) -> None:
         if old is None or new is None or old.labels != new.labels:
-            for shelf in self._shelves.values():
-                shelf.node_changed(row, is_gone=new is None)
+            for index in self._indexes.values():
+                index.node_changed(row, is_gone=new is None)
 
     def object_changed(self, kind: Kind, key: tuple[str, str], value: Any | None) -> None:
         if kind is kinds.VOLUME:
             self._volume_changed(key[1], value)
             return
         name = "/".join(key)
-        self._restock(kind, name, self._rooms.pop(name, None), value)
+        self._reindex(kind, name, self._capacities.pop(name, None), value)
         if value:
-            self._rooms[name] = value
+            self._capacities[name] = value
 
     def _volume_changed(self, name: str, new: Volume | None) -> None:
         old = self._volumes.pop(name, None)
@@ -81,26 +85,26 @@ class AvailableVolumes(Tracker):
             self._volumes[name] = new
             if new.claim_ref:
                 self._naming.add((new.claim_ref.namespace, new.claim_ref.name), name)
-        self._restock(kinds.VOLUME, name, _free_offer(old), _free_offer(new))
+        self._reindex(kinds.VOLUME, name, _free_candidate(old), _free_candidate(new))
 
-    def _restock(
+    def _reindex(
         self, kind: Kind, name: str, old: VolumeCandidate | None, new: VolumeCandidate | None
     ) -> None:
         if old and old != new:
-            self._shelf(kind, old.class_name).discard(name)
+            self._index(kind, old.class_name).discard(name)
         if new:
-            self._shelf(kind, new.class_name).put(name, new)
+            self._index(kind, new.class_name).put(name, new)
 
-    def _shelf(self, kind: Kind, class_name: str) -> StorageClassIndex:
-        if (kind, class_name) not in self._shelves:
-            self._shelves[kind, class_name] = StorageClassIndex(self.nodes)
-        return self._shelves[kind, class_name]
+    def _index(self, kind: Kind, class_name: str) -> StorageClassIndex:
+        if (kind, class_name) not in self._indexes:
+            self._indexes[kind, class_name] = StorageClassIndex(self.nodes)
+        return self._indexes[kind, class_name]
 
 
-def _picks(pod: Pod) -> tuple[VolumeChoice, ...]:
+def _choices_of(pod: Pod) -> tuple[VolumeChoice, ...]:
     allocation = pod.allocation(VolumeAllocation) if pod.allocations else None
     return allocation.picks if allocation else ()
 
 
-def _free_offer(volume: Volume | None) -> VolumeCandidate | None:
+def _free_candidate(volume: Volume | None) -> VolumeCandidate | None:
     return volume.offer if volume and volume.is_free else None

@@ -8,6 +8,8 @@ _Member = TypeVar("_Member", bound=Hashable)
 
 
 class Index(Generic[_Key, _Member]):
+    """A mapping from keys to sets."""
+
     def __init__(self) -> None:
         self.members: dict[_Key, set[_Member]] = {}
 

@@ -1,4 +1,4 @@
-"""For each node, which of many reaches include it."""
+"""For each node, which volume topologies (`Reach`) include it."""
 
 from itertools import chain
 
@@ -9,12 +9,12 @@ from cranesched.cache.nodes import NodeTable
 from cranesched.cache.selector_index import SelectorIndex
 from cranesched.kernels.arrays import Ints
 
-# Each new reach costs a pass over the nodes. Past this many, going through the nodes once is cheaper.
+# Each new topology costs a pass over the nodes. Past this many, going through the nodes once is cheaper.
 _FEW_REACHES = 64
 
 
 class NodeTopologies:
-    """Local volumes have a reach per node, so neither a new node nor a new volume may start this afresh."""
+    """Numbers topologies and matches them to nodes incrementally, as local volumes have one each."""
 
     def __init__(self, nodes: NodeTable) -> None:
         self.numbers: dict[Reach, int] = {}

@@ -12,7 +12,7 @@ _REMEMBERED = 256
 
 
 class ProvisioningFailures(Tracker):
-    """No object records this, so a restart forgets it. It only ever reorders nodes that fit."""
+    """Remembers where provisioning failed, so that other nodes rank first. A restart forgets it."""
 
     reads = (kinds.CLAIM,)
 
