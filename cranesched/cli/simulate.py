@@ -8,13 +8,13 @@ from cranesched.cli import output
 from cranesched.cli.reading import reading, say_notes
 from cranesched.cli.simulation_json import as_json
 from cranesched.cli.simulation_tables import print_tables
-from cranesched.sources.changes.request import Changes, parse_drain, parse_growth, parse_scale
+from cranesched.sources.changes.request import Changes, parse_add_nodes, parse_drain, parse_scale
 from cranesched.sources.loading import Sources
 from cranesched.sources.what_if import run_what_if
 
 
 def changes_from(*, scale: Sequence[str], drain: Sequence[str], add_nodes: Sequence[str]) -> Changes:
-    return Changes([*map(parse_scale, scale)], [*map(parse_drain, drain)], [*map(parse_growth, add_nodes)])
+    return Changes([*map(parse_scale, scale)], [*map(parse_drain, drain)], [*map(parse_add_nodes, add_nodes)])
 
 
 def run_simulate(

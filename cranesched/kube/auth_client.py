@@ -20,6 +20,8 @@ _log = structlog.get_logger()
 
 
 class User(NamedTuple):
+    """An authenticated caller."""
+
     name: str
     groups: tuple[str, ...]
     uid: str = ""
@@ -27,7 +29,7 @@ class User(NamedTuple):
 
 
 class BusyError(Exception):
-    """The API server was not asked."""
+    """Too many reviews are in flight, so the API server was not asked."""
 
 
 class _Answer(msgspec.Struct):
@@ -39,11 +41,11 @@ class _ConfigMap(msgspec.Struct):
 
 
 class AuthClient:
-    """Its methods raise KubeError if the server cannot say, and a review may raise BusyError."""
+    """Sends token and access reviews. Raises KubeError if the server cannot answer, or BusyError."""
 
     def __init__(self, client: Client) -> None:
         self._client = client
-        # By the digest of the question, so that no token is kept: when it was answered, and how.
+        # By the digest of the review, so that no token is kept: when it was answered, and how.
         self._answers: OrderedDict[bytes, tuple[float, dict[str, Any]]] = OrderedDict()
         self._in_flight = 0
 

@@ -16,6 +16,8 @@ _log = structlog.get_logger()
 
 
 class Binder:
+    """Binds pods through the API server."""
+
     def __init__(self, client: Client, writes: WriteScheduler) -> None:
         self._client = client
         self._clock = client.clock

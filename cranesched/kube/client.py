@@ -19,6 +19,8 @@ _MAX_RETRIES = 10
 
 
 class Client:
+    """Sends requests over a transport, and repeats those that the server asks it to."""
+
     def __init__(self, transport: Transport, clock: Clock) -> None:
         self.transport = transport
         self.clock = clock

@@ -6,7 +6,7 @@ from contextlib import suppress
 
 
 class Clock:
-    """Waits use the event loop's timers, so a simulation replaces the loop and these two readings."""
+    """Tells the time. Waits use the loop's timers, so a simulation replaces the loop and these readings."""
 
     def __init__(self) -> None:
         self._epoch_s = time.time() - time.monotonic()

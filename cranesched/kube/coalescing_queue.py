@@ -17,10 +17,12 @@ _log = structlog.get_logger()
 
 
 class CoalescingQueue(Generic[_Key]):
+    """A queue of background writes with at most one for each key."""
+
     def __init__(
         self,
         writes: WriteScheduler,
-        lane: WritePriority,
+        priority: WritePriority,
         *,
         build: Callable[[_Key], Request | None],
         answered: Callable[[_Key, Response], None],
@@ -28,7 +30,7 @@ class CoalescingQueue(Generic[_Key]):
     ) -> None:
         """`build` returns None if the write is no longer needed. `answered` gets each final answer."""
         self._writes = writes
-        self._lane = lane
+        self._priority = priority
         self._build = build
         self._answered = answered
         self._max_tries = max_tries
@@ -56,7 +58,7 @@ class CoalescingQueue(Generic[_Key]):
 
     async def run(self) -> None:
         async with asyncio.TaskGroup() as workers:
-            for _ in range(WIDTH[self._lane]):
+            for _ in range(WIDTH[self._priority]):
                 workers.create_task(self._work())
 
     async def _work(self) -> None:
@@ -69,7 +71,7 @@ class CoalescingQueue(Generic[_Key]):
             key, tries = self._queued.popitem(last=False)
             self._sending.add(key)
             try:
-                async with self._writes.turn(self._lane):
+                async with self._writes.turn(self._priority):
                     self._again.discard(key)
                     await self._send(key, tries + 1)
             finally:

@@ -33,9 +33,9 @@ def condition_for(rejection: Rejection) -> PodCondition:
 
 
 class ConditionWriter:
-    """Each patch names the version of the pod that it was made for, so it can never land after a Binding.
+    """Patches pods' conditions. Each patch names a version of the pod, so it cannot land after a Binding.
 
-    If the pod has moved on, the patch is refused, and the watch event that is on its way brings another try.
+    If the pod has changed, the patch is refused, and the watch event that is on its way brings another try.
     """
 
     def __init__(
@@ -45,10 +45,10 @@ class ConditionWriter:
         self._waiting_pod = waiting_pod
         # By UID, until the watch shows it.
         self._wanted: dict[str, PodCondition] = {}
-        # A nomination goes with the bindings: it is what keeps autoscalers and other schedulers off the room.
+        # A nomination has the bindings' priority: it keeps autoscalers and other schedulers off the node.
         self.queues: list[CoalescingQueue[str]] = [
-            CoalescingQueue(writes, lane, build=self._request, answered=self._answered, max_tries=None)
-            for lane in (WritePriority.CONDITIONS, WritePriority.BINDINGS)
+            CoalescingQueue(writes, priority, build=self._request, answered=self._answered, max_tries=None)
+            for priority in (WritePriority.CONDITIONS, WritePriority.BINDINGS)
         ]
 
     def want(self, pod: Pod, wanted: PodCondition) -> None:

@@ -1,4 +1,4 @@
-"""Finds the API server and what to show it, and keeps that current as tokens and certificates rotate."""
+"""Finds the API server and the credentials for it, and reloads them as they rotate."""
 
 import asyncio
 import logging
@@ -35,6 +35,8 @@ logging.getLogger("kubernetes_asyncio").setLevel(logging.CRITICAL)
 
 @dataclass(frozen=True, slots=True)
 class Access:
+    """The address, TLS context, proxy and authorization for a request."""
+
     server: str
     tls: ssl.SSLContext
     tls_server_name: str | None
@@ -45,7 +47,7 @@ class Access:
 
 
 class Credentials:
-    """With no `kubeconfig`: $KUBECONFIG, else the pod's service account, else ~/.kube/config."""
+    """Loads access from `kubeconfig`, else $KUBECONFIG, the pod's service account or ~/.kube/config."""
 
     def __init__(self, clock: Clock, *, kubeconfig: str = "", context: str = "", server: str = "") -> None:
         self._clock = clock

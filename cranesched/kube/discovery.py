@@ -33,7 +33,7 @@ class _ResourceList(wire.Wire):
 
 
 class Discovery:
-    """Answers are shared for a period, so that all absent API groups together cost one request in each."""
+    """Caches discovery answers for a period, so that all absent API groups cost one request in each."""
 
     def __init__(self, client: Client) -> None:
         self._client = client

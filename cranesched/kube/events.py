@@ -28,6 +28,8 @@ _log = structlog.get_logger()
 
 
 class EventType(NamedTuple):
+    """An Event's type, reason and action."""
+
     type: str
     reason: str
     action: str
@@ -43,6 +45,8 @@ LEADER_ELECTION = EventType("Normal", "LeaderElection", "Leading")
 
 
 class ObjectReference(wire.Wire):
+    """The object that an Event is about."""
+
     api_version: str
     kind: str
     namespace: str
@@ -75,6 +79,8 @@ class _Event:
 
 
 class EventRecorder:
+    """Writes Events in the background, and merges repeats into a series."""
+
     def __init__(self, writes: WriteScheduler, clock: Clock) -> None:
         self._clock = clock
         self._hostname = socket.gethostname()

@@ -1,4 +1,4 @@
-"""Evicts pods. Every write carries the UID, so a successor of the same name is safe."""
+"""Evicts pods. Every write carries the UID, so a new pod of the same name is safe."""
 
 import re
 from collections.abc import Callable
@@ -17,6 +17,8 @@ _OTHER_UID = re.compile(r"UID in (the )?precondition|metadata\.uid: Invalid valu
 
 
 class Evictor:
+    """Deletes preemption victims, and evicts the pods that the descheduler moves."""
+
     def __init__(self, writes: WriteScheduler, clock: Clock) -> None:
         self._writes = writes
         self._clock = clock
@@ -53,7 +55,7 @@ class Evictor:
             "metadata": {"name": pod.name, "namespace": pod.namespace},
             "deleteOptions": {"preconditions": {"uid": pod.uid}},
         }
-        # A repeat would come long after the trial that showed where the pod fits.
+        # A repeat would come long after the dry run that showed where the pod fits.
         request = Request(
             "POST", f"{pod_path(pod)}/eviction", msgspec.json.encode(eviction), may_repeat=False
         )
@@ -63,7 +65,7 @@ class Evictor:
 
 def _went_through(response: Response) -> bool:
     """False if the victim has gone already."""
-    is_successor = response.status in (409, 422) and _OTHER_UID.search(response.problem)
-    if not (response.ok or response.status == 404 or is_successor):
+    is_other_pod = response.status in (409, 422) and _OTHER_UID.search(response.problem)
+    if not (response.ok or response.status == 404 or is_other_pod):
         raise StatusError(response)
     return response.ok

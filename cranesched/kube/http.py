@@ -28,6 +28,8 @@ REQUEST_ERRORS = (aiohttp.ClientError, OSError, *SOCKS_ERRORS)
 
 
 class HttpTransport:
+    """The transport to a real API server."""
+
     def __init__(self, credentials: Credentials) -> None:
         self._credentials = credentials
         self._server = ""
@@ -90,7 +92,7 @@ class HttpTransport:
         return self._writes
 
     def _session(self, proxy: URL | None) -> aiohttp.ClientSession:
-        """Callers bound their own requests, so that one lane cannot use up another's connections."""
+        """Callers bound their own requests, so that one priority cannot use up another's connections."""
         if proxy not in self._sessions:
             self._sessions[proxy] = session_through(
                 proxy,

@@ -25,7 +25,7 @@ from cranesched.kube.transport import KubeError, Response, StatusError
 WATCH_S = 20
 _GRACE_S = 5.0
 _FIRST_BACKOFF_S = 0.2
-# Lower than client-go's 30 s: until the watch is back, new pods wait and freed room goes unseen.
+# Lower than client-go's 30 s: until the watch is back, new pods wait and freed capacity goes unseen.
 _MAX_BACKOFF_S = 5.0
 # To catch up, up to this many objects are simply listed again.
 _FEW_OBJECTS = 2000
@@ -60,6 +60,8 @@ _decode_metadata = msgspec.json.Decoder(wire.Object).decode
 
 
 class Informer:
+    """Lists and watches one kind, and passes each change to a handler."""
+
     def __init__(
         self,
         client: Client,
@@ -169,7 +171,7 @@ class Informer:
         return pages(self._client, self._path, field_selector=self.kind.field_selector, size=size)
 
     async def _note_refusal(self, error: Exception, *, is_watch: bool) -> bool:
-        """Returns whether the error means that an optional kind is not to be had."""
+        """Returns whether the error means that an optional kind is absent or forbidden."""
         status = error.response.status if isinstance(error, StatusError) else 0
         if not self._is_optional or status not in (403, 404):
             return False

@@ -25,11 +25,11 @@ _log = structlog.get_logger()
 
 
 class LeaseLostError(KubeError):
-    pass
+    """This process is no longer the leader."""
 
 
 class Elector:
-    """Its requests bypass the lanes, so that no amount of scheduling can hold up a renewal.
+    """Acquires and renews the Lease. Its requests bypass the write scheduler, so none delays a renewal.
 
     `keep` and `release` may run on another thread than the rest.
     """

@@ -15,9 +15,9 @@ from cranesched.kube.retried_write import SETTLED_AFTER_S, deliver
 from cranesched.kube.transport import MERGE_PATCH, KubeError, Request
 from cranesched.kube.write_scheduler import WriteScheduler
 
-# Waking at each change instead would cost a thousand waiting pods a thousand looks per watch event.
+# Waking at each change instead would cost a thousand waiting pods a thousand checks per watch event.
 FIRST_LOOK_S, LONGEST_LOOK_S = 0.005, 0.25
-_MAX_DRAFTS = 10
+_MAX_TRIES = 10
 
 
 class _Listing(wire.Wire):
@@ -25,7 +25,7 @@ class _Listing(wire.Wire):
 
 
 class OptimisticPatcher:
-    """Sends an edit's drafts, and does not move on from one until its fate is known."""
+    """Sends an edit's patches, each only once the outcome of the one before is known."""
 
     def __init__(self, client: Client, writes: WriteScheduler, *, on_withdrawal: Callable[[], None]) -> None:
         self._client = client
@@ -43,10 +43,10 @@ class OptimisticPatcher:
         return None
 
     async def _apply(self, path: str, edit: Edit, is_wanted: Callable[[], bool]) -> None:
-        drafts = 0
+        tries = 0
         while is_wanted() and (draft := edit.draft()):
-            version, drafts = edit.version(), drafts + 1
-            if drafts > _MAX_DRAFTS:
+            version, tries = edit.version(), tries + 1
+            if tries > _MAX_TRIES:
                 problem, settled_at_s = "the object keeps changing", None
             else:
                 problem, settled_at_s = await self._send(path, edit, draft, version)

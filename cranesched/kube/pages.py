@@ -19,6 +19,8 @@ class _ListMetadata(wire.Wire):
 
 
 class Page(msgspec.Struct):
+    """One page of a list response."""
+
     metadata: _ListMetadata
     items: list[msgspec.Raw] | None = None
 

@@ -13,6 +13,8 @@ _RETRY_DELAYS_S = (0.25, 0.5, 1.0, 2.0)
 
 
 class WriteResult(NamedTuple):
+    """How a retried write ended, and until when a try may still land."""
+
     problem: str = ""
     # None if no try can land.
     settled_at_s: float | None = None

@@ -19,6 +19,8 @@ _MAX_RETRY_AFTER_S = 60.0
 
 
 class Request(msgspec.Struct, frozen=True, gc=False):
+    """One HTTP request to the API server."""
+
     method: str
     # With its query, already escaped.
     path: str
@@ -43,6 +45,8 @@ class _Status(msgspec.Struct):
 
 
 class Response(msgspec.Struct, frozen=True, gc=False):
+    """The API server's answer to a request."""
+
     status: int
     body: bytes
     retry_after_s: float | None = None
@@ -65,12 +69,16 @@ class KubeError(Exception):
 
 
 class NoAnswerError(KubeError):
+    """A request got no answer. With `maybe_sent`, the server may still have acted on it."""
+
     def __init__(self, message: str, *, maybe_sent: bool) -> None:
         super().__init__(message)
         self.maybe_sent = maybe_sent
 
 
 class StatusError(KubeError):
+    """The server answered with an error status."""
+
     def __init__(self, response: Response) -> None:
         super().__init__(response.problem)
         self.response = response
@@ -93,6 +101,8 @@ def connect_failure(error: Exception) -> NoAnswerError:
 
 
 class Transport(Protocol):
+    """Sends requests to the API server, or to a simulated one."""
+
     @property
     def server(self) -> str:
         """The address, for messages."""

@@ -81,7 +81,7 @@ class _Connection(asyncio.Protocol):
 
 
 class WritePool:
-    """For one set of credentials. Callers bound how many requests are in flight."""
+    """The connections for one set of credentials. Callers bound how many requests are in flight."""
 
     def __init__(self, access: Access, server: URL) -> None:
         self.access = access

@@ -14,20 +14,22 @@ from cranesched.kube.transport import Request, Response
 
 
 class WritePriority(IntEnum):
+    """The classes of write, the most urgent first."""
+
     BINDINGS = 0
     CONDITIONS = 1
     STATUSES = 2
     EVENTS = 3
 
 
-# Requests in flight. Each lane has its own, so that requests that hang in one cannot block another.
+# Requests in flight. Each priority has its own limit, so that hung requests cannot block another.
 WIDTH = {
     WritePriority.BINDINGS: 32,
     WritePriority.CONDITIONS: 8,
     WritePriority.STATUSES: 4,
     WritePriority.EVENTS: 8,
 }
-# A lane that is yielding still sends one request for this many of the others', and one a second.
+# A priority that is yielding still sends one request for this many of the others', and one a second.
 _SHARE = 64
 _MAX_WAIT_S = 1.0
 _QUIET_S = 0.25
@@ -66,31 +68,33 @@ class _PriorityState:
 
 
 class _Turn:
-    """A place among a lane's requests in flight, for the length of an `async with`."""
+    """A place among one priority's requests in flight, for the length of an `async with`."""
 
-    __slots__ = ("_grant", "_lane")
+    __slots__ = ("_admit_waiting", "_state")
 
-    def __init__(self, lane: _PriorityState, allocation: Callable[[], None]) -> None:
-        self._lane = lane
-        self._grant = allocation
+    def __init__(self, state: _PriorityState, admit_waiting: Callable[[], None]) -> None:
+        self._state = state
+        self._admit_waiting = admit_waiting
 
     async def __aenter__(self) -> None:
-        with_allocation: asyncio.Future[None] = asyncio.get_running_loop().create_future()
-        self._lane.waiting.append(with_allocation)
-        self._grant()
+        admitted: asyncio.Future[None] = asyncio.get_running_loop().create_future()
+        self._state.waiting.append(admitted)
+        self._admit_waiting()
         try:
-            await with_allocation
+            await admitted
         except asyncio.CancelledError:
-            if not with_allocation.cancelled():
+            if not admitted.cancelled():
                 await self.__aexit__()
             raise
 
     async def __aexit__(self, *_: object) -> None:
-        self._lane.in_flight -= 1
-        self._grant()
+        self._state.in_flight -= 1
+        self._admit_waiting()
 
 
 class WriteScheduler:
+    """Orders writes by priority, within the rate limit and each priority's limit in flight."""
+
     def __init__(self, client: Client, *, qps: float, burst: int, time_left_s: Callable[[], float]) -> None:
         """`time_left_s` fences every write: see `Request`."""
         self._client = client
@@ -98,8 +102,10 @@ class WriteScheduler:
         # As in kube-scheduler, Events have a budget of their own.
         shared = RateLimit(qps, burst)
         self._writes = [
-            _PriorityState(WIDTH[lane], RateLimit(qps, burst) if lane is WritePriority.EVENTS else shared)
-            for lane in WritePriority
+            _PriorityState(
+                WIDTH[priority], RateLimit(qps, burst) if priority is WritePriority.EVENTS else shared
+            )
+            for priority in WritePriority
         ]
         self._timer: asyncio.TimerHandle | None = None
         self._timer_at_s = 0.0
@@ -119,17 +125,17 @@ class WriteScheduler:
         """Whether no binding has been sent just lately."""
         return self._client.clock.now_s() - self._writes[WritePriority.BINDINGS].served_at_s > _QUIET_S
 
-    async def send(self, lane: WritePriority, request: Request) -> Response:
-        async with self.turn(lane):
+    async def send(self, priority: WritePriority, request: Request) -> Response:
+        async with self.turn(priority):
             return await self.send_in_turn(request)
 
     async def send_in_turn(self, request: Request) -> Response:
         return await self._client.send(replace(request, time_left_s=self.time_left_s))
 
-    def turn(self, lane: WritePriority) -> _Turn:
-        return _Turn(self._writes[lane], self._grant)
+    def turn(self, priority: WritePriority) -> _Turn:
+        return _Turn(self._writes[priority], self._admit_waiting)
 
-    def _grant(self) -> None:
+    def _admit_waiting(self) -> None:
         now_s = self._client.clock.now_s()
         while state := self._next(now_s):
             state.waiting.popleft().set_result(None)
@@ -146,7 +152,7 @@ class WriteScheduler:
             self.has_room.set()
 
     def _next(self, now_s: float) -> _PriorityState | None:
-        """The highest lane with something waiting, unless a lower one is owed a turn."""
+        """The highest priority with something waiting, unless a lower one is owed a turn."""
         candidates: list[_PriorityState] = []
         yields_for_s = 0.0
         for state in self._writes:
@@ -175,4 +181,4 @@ class WriteScheduler:
 
     def _on_timer(self) -> None:
         self._timer = None
-        self._grant()
+        self._admit_waiting()

@@ -1,4 +1,4 @@
-"""Asks the engine for decisions, and sends each on its way."""
+"""Asks the engine for decisions, and starts the writes for each."""
 
 import asyncio
 from collections.abc import Callable, Coroutine
@@ -43,8 +43,15 @@ _log = structlog.get_logger()
 
 
 class Dispatcher:
+    """The scheduling loop. It alternates between deciding and letting watches and writes run."""
+
     def __init__(
-        self, engine: Engine, client: Client, writes: WriteScheduler, metrics: Metrics, caller: ExtenderClient
+        self,
+        engine: Engine,
+        client: Client,
+        writes: WriteScheduler,
+        metrics: Metrics,
+        extenders: ExtenderClient,
     ) -> None:
         engine.go_live(metrics.stage_ended)
         self.events = EventRecorder(writes, client.clock)
@@ -52,9 +59,9 @@ class Dispatcher:
         self._clock = client.clock
         self._writes = writes
         self._metrics = metrics
-        self._steps = StepRunner(engine, client, writes, caller)
-        self._caller = caller
-        # The engine has at most one out for each extender.
+        self._steps = StepRunner(engine, client, writes, extenders)
+        self._extenders = extenders
+        # The engine has at most one request in flight for each extender.
         self._extender_requests: asyncio.Queue[ExtenderRequest] = asyncio.Queue()
         self._evictor = Evictor(writes, self._clock)
         self._conditions = ConditionWriter(writes, self._clock, engine.queued_pod)
@@ -171,7 +178,7 @@ class Dispatcher:
     async def _ask_extenders(self) -> None:
         while True:
             request = await self._extender_requests.get()
-            self._engine.respond(request, await self._caller.ask(request))
+            self._engine.respond(request, await self._extenders.ask(request))
             self._has_news.set()
 
     async def _place(self, placement: Placement, began_at_s: float) -> None:

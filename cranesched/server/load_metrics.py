@@ -15,6 +15,8 @@ from cranesched.server.metrics import gauge
 
 
 class LoadCollector(Collector):
+    """Collects the metrics on measured load at each scrape."""
+
     def __init__(self, engine: SchedulerView, poller: Poller, clock: Clock) -> None:
         self._engine, self._poller, self._clock = engine, poller, clock
 

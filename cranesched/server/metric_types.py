@@ -18,6 +18,8 @@ Labels = tuple[object, ...]
 
 
 class Counts(Collector):
+    """A Prometheus counter with labels, and no lock."""
+
     def __init__(self, name: str, about: str, labels: Sequence[str]) -> None:
         self._name, self._about, self._labels = name, about, labels
         self.of: Counter[Labels] = Counter({} if labels else {(): 0})
@@ -30,6 +32,8 @@ class Counts(Collector):
 
 
 class Buckets:
+    """The bucket counts and sum of one histogram series."""
+
     __slots__ = ("_bounds", "counts", "total")
 
     def __init__(self, bounds: Sequence[float]) -> None:
@@ -43,6 +47,8 @@ class Buckets:
 
 
 class Histogram(Collector):
+    """A Prometheus histogram with labels, and no lock."""
+
     def __init__(self, name: str, about: str, bounds: Sequence[float], labels: Sequence[str]) -> None:
         self._name, self._about, self._labels = name, about, labels
         self._les = [floatToGoString(bound) for bound in (*bounds, inf)]  # type: ignore[no-untyped-call]

@@ -25,7 +25,7 @@ def _doubling(first: float, count: int) -> list[float]:
 
 
 class Metrics:
-    """What happens is counted here. What can be read off the state is left to `StateCollector`."""
+    """The metrics that count events. Those that are read from the state are in `StateCollector`."""
 
     def __init__(self, client: Client, profiles: Iterable[str]) -> None:
         disable_created_metrics()  # type: ignore[no-untyped-call]
@@ -127,6 +127,8 @@ class Metrics:
 
 
 class StateCollector(Collector):
+    """Collects the metrics that are read from the scheduler's state at each scrape."""
+
     def __init__(self, engine: Engine, informers: Sequence[Informer], elector: Elector | None) -> None:
         self._engine = engine
         self._informers = informers

@@ -35,6 +35,8 @@ _log = structlog.get_logger()
 
 @dataclass(frozen=True, kw_only=True)
 class Options:
+    """The configuration and flags of `cranesched run`."""
+
     config: Config
     serving: ServingOptions
     context: str = ""
@@ -88,14 +90,14 @@ class _Process:
             scheduler.metrics.registry.register(operators.failures)
             served = [await self._serve(scheduler, client)] if options.serving.secure_port else []
             served += [await self._serve_webhook(scheduler)] if options.serving.webhook_port else []
-            upkeep = [tasks.create_task(tls.keep_current()) for tls in served]
-            upkeep.append(tasks.create_task(keep_collecting(self._clock)))
+            background = [tasks.create_task(tls.keep_current()) for tls in served]
+            background.append(tasks.create_task(keep_collecting(self._clock)))
             for number in (signal.SIGTERM, signal.SIGINT):
                 asyncio.get_running_loop().add_signal_handler(number, stop.set)
             profiles = list(self._engine.profiles)
             _log.info("starting", version=__version__, server=client.transport.server, profiles=profiles)
             await scheduler.run(stop)
-            for task in upkeep:
+            for task in background:
                 task.cancel()
 
     async def _connect(self, credentials: Credentials) -> Client:
@@ -131,8 +133,8 @@ class _Process:
         ]
         tls = ServerTls(self._clock, certificates.certificate_pair(options))
         await certificates.configure_clients(tls, options, authenticator)
-        gate = DelegatedAuth(options, authenticator, authorizer)
-        app = server.application(gate, scheduler.checks, scheduler.metrics.registry, self._options.config)
+        auth = DelegatedAuth(options, authenticator, authorizer)
+        app = server.application(auth, scheduler.checks, scheduler.metrics.registry, self._options.config)
         await self._stack.enter_async_context(
             listening(
                 app, tls, options.bind_address, options.secure_port, shares_port=options.permit_port_sharing

@@ -45,6 +45,8 @@ _log = structlog.get_logger()
 
 
 class Scheduler:
+    """One replica: its engine, watches, leader election and background work."""
+
     def __init__(
         self,
         engine: Engine,
@@ -69,15 +71,17 @@ class Scheduler:
             burst=connection.burst,
             time_left_s=self._elector.time_left_s if self._elector else lambda: math.inf,
         )
-        caller = ExtenderClient(engine, client, extenders, self.metrics.registry)
-        self._dispatcher = Dispatcher(engine, client, writes, self.metrics, caller)
-        self._upkeep = StatusController(engine, writes, client.clock, self._dispatcher.events, operators)
+        extender_client = ExtenderClient(engine, client, extenders, self.metrics.registry)
+        self._dispatcher = Dispatcher(engine, client, writes, self.metrics, extender_client)
+        self._status_controller = StatusController(
+            engine, writes, client.clock, self._dispatcher.events, operators
+        )
         self._watches = Watches(
             client,
             engine.watched_kinds(),
             self._observe,
-            caller.originals.taps(),
-            self._upkeep.statuses.saw_version,
+            extender_client.raw_objects.taps(),
+            self._status_controller.statuses.saw_version,
         )
         self._is_stopping = False
         client.on_try = self.metrics.request_tried
@@ -132,7 +136,7 @@ class Scheduler:
                         await self._watches.catch_up()
                 cluster = self._engine.cluster
                 _log.info("scheduling", nodes=len(cluster.nodes), placed_pods=len(cluster.pods))
-                start(self._upkeep.run(self._watches.informers))
+                start(self._status_controller.run(self._watches.informers))
                 if self._descheduling:
                     start(
                         self._descheduling.run(
@@ -181,7 +185,7 @@ class Scheduler:
 
     def _observe(self, ref: Ref, value: Any | None) -> None:
         self._dispatcher.observe(ref, value)
-        self._upkeep.observed(ref, value)
+        self._status_controller.observed(ref, value)
 
     def _announce(self, elector: Elector) -> None:
         lease = ObjectReference(LEASE.api_version, LEASE.name, elector.namespace, elector.name, elector.uid)

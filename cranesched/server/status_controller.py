@@ -26,6 +26,8 @@ _MAX_LOAD = 0.05
 
 
 class StatusController:
+    """Periodically writes the statuses, deletion costs and annotations that plugins report."""
+
     def __init__(
         self,
         engine: Engine,

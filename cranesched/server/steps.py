@@ -25,15 +25,17 @@ _log = structlog.get_logger()
 
 
 class StepRunner:
+    """Runs the writes and waits of a placement in order, ending with its binding."""
+
     def __init__(
-        self, engine: Engine, client: Client, writes: WriteScheduler, caller: ExtenderClient
+        self, engine: Engine, client: Client, writes: WriteScheduler, extenders: ExtenderClient
     ) -> None:
         self._engine = engine
         self._clock = client.clock
         self._writes = writes
         self._binder = Binder(client, writes)
-        self._extender_binder = ExtenderBinder(caller, client, writes)
-        self._editor = OptimisticPatcher(client, writes, on_withdrawal=engine.retry_all)
+        self._extender_binder = ExtenderBinder(extenders, client, writes)
+        self._patcher = OptimisticPatcher(client, writes, on_withdrawal=engine.retry_all)
         self._node_locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
         self._last_stamp_ns = 0
         self._is_stopping = False
@@ -65,7 +67,7 @@ class StepRunner:
 
     async def write(self, step: Write, is_wanted: Callable[[], bool] = lambda: True) -> str | None:
         if isinstance(step.patch, Edit):
-            return await _failing_safely(self._editor.apply(step.path, step.patch, is_wanted))
+            return await _failing_safely(self._patcher.apply(step.path, step.patch, is_wanted))
         request = Request("PATCH", step.path, msgspec.json.encode(step.patch), MERGE_PATCH)
         try:
             response = await self._writes.send(WritePriority.BINDINGS, request)

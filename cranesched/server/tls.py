@@ -18,6 +18,8 @@ _log = structlog.get_logger()
 
 
 class ServerTls:
+    """A server's TLS context, which is reloaded when its files change."""
+
     def __init__(self, clock: Clock, pair: tuple[Path, Path] | None) -> None:
         """`pair` is the certificate and its key."""
         self.context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)

@@ -24,6 +24,8 @@ _log = structlog.get_logger()
 
 
 class Watches:
+    """Runs an informer for each kind that the engine reads."""
+
     def __init__(
         self,
         client: Client,

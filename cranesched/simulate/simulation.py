@@ -40,13 +40,13 @@ class Simulation:
     """Runs the engine in simulated time, applying each decision at once."""
 
     def __init__(
-        self, engine: Engine, now_s: float, successor_of: Callable[[Pod], Pod | None] = lambda victim: None
+        self, engine: Engine, now_s: float, replacement_of: Callable[[Pod], Pod | None] = lambda victim: None
     ) -> None:
         # By UID, for each pod that came without a node, in the order given.
         self.outcomes: dict[str, PodOutcome] = {}
         self.evictions: list[Eviction] = []
         self._replacements: dict[str, PodOutcome] = {}
-        self._replacement_of = successor_of
+        self._replacement_of = replacement_of
         self._engine = engine
         self._serial = count()
         engine.pods_finish = False

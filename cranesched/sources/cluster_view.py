@@ -9,6 +9,8 @@ from cranesched.scheduler.engine import Engine
 
 
 class ClusterView(Protocol):
+    """A read-only view of a cluster, live or from files."""
+
     @property
     def engine(self) -> Engine: ...
 

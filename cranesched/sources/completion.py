@@ -11,7 +11,7 @@ from cranesched.kube.pages import pages
 from cranesched.kube.transport import KubeError
 from cranesched.sources.connection import Connection
 
-_PATIENCE_S = 3
+_TIMEOUT_S = 3
 
 
 def waiting_pod_names(connection: Connection, namespace: str) -> list[str]:
@@ -19,7 +19,7 @@ def waiting_pod_names(connection: Connection, namespace: str) -> list[str]:
     names: list[str] = []
 
     async def read() -> None:
-        async with asyncio.timeout(_PATIENCE_S), connection.client() as client:
+        async with asyncio.timeout(_TIMEOUT_S), connection.client() as client:
             path = kinds.POD.path(quote(namespace, safe=""))
             async for page in pages(client, path, field_selector="spec.nodeName="):
                 found = (msgspec.json.decode(item, type=wire.Object) for item in page.items or ())

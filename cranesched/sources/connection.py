@@ -18,6 +18,8 @@ from cranesched.kube.transport import KubeError
 
 @dataclass(frozen=True, slots=True)
 class Connection:
+    """The kubeconfig and context of the cluster to read."""
+
     kubeconfig: str = ""
     context: str = ""
 

@@ -38,6 +38,8 @@ _MAX_SILENCE_S = WATCH_S + 5
 
 
 class LiveView:
+    """A `ClusterView` that watches keep up to date."""
+
     def __init__(self, client: Client, connection: Connection, choice: ResolvedConfig) -> None:
         self.engine = choice.engine()
         self._client, self._connection = client, connection
@@ -127,12 +129,12 @@ async def live_view(sources: Sources, progress: Progress) -> AsyncIterator[LiveV
                 async with aclosing(pages(client, kind.path(), size=1)) as first:
                     await anext(first)
             choice = choice or await configuration.installed(client, sources.namespace)
-            mirror = LiveView(client, sources.cluster, choice)
+            view = LiveView(client, sources.cluster, choice)
             try:
                 async with asyncio.TaskGroup() as tasks:
-                    parts = mirror.start(tasks)
-                    await mirror.synced(progress)
-                    yield mirror
+                    parts = view.start(tasks)
+                    await view.synced(progress)
+                    yield view
                     for part in parts:
                         part.cancel()
             except* KubeError as errors:

@@ -1,4 +1,4 @@
-"""From what the user named to a filled engine."""
+"""Loads the inputs that the user named into an engine."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -32,6 +32,8 @@ _NO_EXTENDERS = (
 
 @dataclass(frozen=True, slots=True)
 class Sources:
+    """The files, cluster and configuration that the user named."""
+
     # Files, folders, snapshots, or `-`. An object in a file replaces the cluster's of the same name.
     paths: Sequence[Path] = ()
     # None reads no cluster.
@@ -45,7 +47,7 @@ class Sources:
 
 @dataclass(frozen=True, slots=True)
 class LoadedCluster:
-    """The engine has been told of every object, and has decided nothing."""
+    """The loaded inputs. The engine has observed every object, and has decided nothing."""
 
     engine: Engine
     initial: InitialObjects
@@ -58,14 +60,16 @@ class LoadedCluster:
         return self.initial.now_s
 
     def pod(self, namespace: str, name: str) -> Pod | None:
-        """With a node or without."""
+        """Finds a pod, whether or not it has a node."""
         found = (pod for pod in self.initial.pods() if pod.name == name and pod.namespace == namespace)
         return next(found, None)
 
-    def successor_of(self, victim: Pod) -> Pod | None:
+    def replacement_of(self, victim: Pod) -> Pod | None:
         """None for one with claims of its own, since those would have to be made anew as well."""
         pod = (
-            None if victim.shape.claim_owner else self.effects.successors.named(victim.namespace, victim.name)
+            None
+            if victim.shape.claim_owner
+            else self.effects.replacements.named(victim.namespace, victim.name)
         )
         if pod is None or pod.spec.node_name:
             return None

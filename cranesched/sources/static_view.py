@@ -1,4 +1,4 @@
-"""Explanations of the pods that were surveyed, by name."""
+"""Explains pods by name, from inputs that are read once."""
 
 from collections.abc import Iterator
 
@@ -18,7 +18,7 @@ _UNSEEN = Cause("PodsUnseen", None, "other namespaces' pods could not be seen")
 
 
 class StaticView:
-    """A cluster is taken as it stands. Manifests are first scheduled, as `simulate` would schedule them."""
+    """A `ClusterView` of fixed inputs. A cluster is taken as it is, and manifests are scheduled first."""
 
     is_stale = False
 

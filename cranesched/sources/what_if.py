@@ -22,6 +22,8 @@ from cranesched.sources.manifests.notes import note_on
 
 
 class PoolChange(NamedTuple):
+    """A pool's usage before and after the changes."""
+
     group: NodeGroup
     before: PoolUsage
     after: PoolUsage
@@ -29,6 +31,8 @@ class PoolChange(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class SimulationResult:
+    """Everything that `simulate` reports."""
+
     # For each pod that came without a node, or that a change made.
     outcomes: list[PodOutcome]
     evictions: list[Eviction]
@@ -66,7 +70,7 @@ def run_what_if(
     nodes, pods = start or _nodes_and_pods(loaded.initial)
     progress("Scheduling")
     engine = loaded.engine
-    simulation = Simulation(engine, loaded.now_s, loaded.successor_of)
+    simulation = Simulation(engine, loaded.now_s, loaded.replacement_of)
     simulation.run(loaded.initial.pods())
 
     table = engine.cluster.nodes

@@ -19,7 +19,7 @@ from cranesched.ui.guard import add_safety_headers, only_from_here
 from cranesched.ui.views.nodes import node_details, node_map
 from cranesched.ui.views.waiting import WaitingList
 
-# Words an explanation, as headings with their lines.
+# Turns an explanation into headings with their lines.
 Describe = Callable[[Explanation], Iterable[tuple[str, list[str]]]]
 _Query = Mapping[str, str]
 _PAGE = Path(__file__).with_name("page")

@@ -14,7 +14,7 @@ from cranesched.api.errors import InputError
 from cranesched.api.quantity import MAX_AMOUNT, MAX_NANOS, format_amount, parse_nanos, to_amount
 from cranesched.api.settings import format_duration, parse_duration_s
 from cranesched.plugins.hardware.api.index_lists import MAX_INDEX, format_indexes, parse_indexes
-from cranesched.sources.changes.request import parse_drain, parse_growth, parse_scale
+from cranesched.sources.changes.request import parse_add_nodes, parse_drain, parse_scale
 
 seeded = settings(derandomize=True, deadline=None, database=None)
 
@@ -108,7 +108,7 @@ def _selector(text):
 
 PARSERS = {
     **dict.fromkeys(
-        (parse_nanos, parse_indexes, parse_scale, parse_drain, parse_growth, _selector), InputError
+        (parse_nanos, parse_indexes, parse_scale, parse_drain, parse_add_nodes, _selector), InputError
     ),
     (lambda text: documents.parse(text.encode(), source="f")): InputError,
     parse_duration_s: ValueError,

@@ -15,16 +15,18 @@ from cranesched.kube.transport import MERGE_PATCH, NoAnswerError, Request
 from cranesched.kube.write_scheduler import WritePriority, WriteScheduler
 from cranesched.scheduler.extenders.requests import Verb
 
-# These do not use the lane for bindings, which an extender that hangs would block.
+# These do not share the bindings' limit on requests, which an extender that hangs would use up.
 _CALLS_AT_ONCE = 64
 # The watch usually shows the pod bound within these, which saves a read.
 _LOOK_DELAYS_S = (0.005, 0.02, 0.1, 0.25, 0.5, 1.0)
 
 
 class ExtenderBinder:
-    def __init__(self, caller: ExtenderClient, client: Client, writes: WriteScheduler) -> None:
+    """Binds pods through an extender's bind verb."""
+
+    def __init__(self, extenders: ExtenderClient, client: Client, writes: WriteScheduler) -> None:
         self.is_stopping = False
-        self._caller = caller
+        self._extenders = extenders
         self._clock = client.clock
         self._writes = writes
         self._binder = Binder(client, writes)
@@ -47,7 +49,7 @@ class ExtenderBinder:
                 if self.is_stopping:
                     return "the scheduler stopped first"
                 self._writes.time_left_s()  # Raises once the Lease may be another's.
-                await self._caller.bind(index, pod)
+                await self._extenders.bind(index, pod)
         except CallError as error:
             settled_at_s = self._clock.now_s() + SETTLED_AFTER_S * error.may_have_acted
             return await self._binder.unless_bound(pod, str(error), settled_at_s, is_open)

@@ -1,4 +1,4 @@
-"""Puts the engine's questions, and bindings, to extenders in kube-scheduler's format."""
+"""Sends the engine's requests, and bindings, to extenders in kube-scheduler's format."""
 
 import asyncio
 from collections.abc import Callable, Sequence
@@ -21,7 +21,7 @@ from cranesched.scheduler.extenders.requests import ExtenderRequest, ExtenderRes
 
 _Reply = TypeVar("_Reply")
 
-# An answer may be twice its question, since a filter sends back whole Nodes, and this much more.
+# A response may be twice its request, since a filter sends back whole Nodes, and this much more.
 _SPARE_BYTES = 4 << 20
 # The same for JSON objects. Reading a million empty ones would hold up every other pod for seconds.
 _SPARE_OBJECTS = 100_000
@@ -37,11 +37,13 @@ class _OverdueError(CallError):
 
 
 class ExtenderClient:
+    """Calls the configured extenders, with their time limits and metrics."""
+
     def __init__(
         self, engine: Engine, client: Client, endpoints: Sequence[Endpoint], registry: CollectorRegistry
     ) -> None:
         """There is an endpoint for each extender of the configuration."""
-        self.originals = RawObjectCache(engine, client)
+        self.raw_objects = RawObjectCache(engine, client)
         self._extenders = engine.config.extenders
         self._endpoints = endpoints
         self._clock = client.clock
@@ -54,25 +56,25 @@ class ExtenderClient:
             registry=registry,
         )
 
-    async def ask(self, question: ExtenderRequest) -> ExtenderResponse:
-        index, asked = question.extender, frozenset(question.node_names)
-        pod = self.originals.pods.get(question.pod.uid)
+    async def ask(self, request: ExtenderRequest) -> ExtenderResponse:
+        index, asked = request.extender, frozenset(request.node_names)
+        pod = self.raw_objects.pods.get(request.pod.uid)
         if pod is None:
             return FailedCall("the pod no longer waits", is_ours=True)
         by_name = self._extenders[index].node_cache_capable
         read: Callable[[bytes], ExtenderResponse]
         try:
-            if question.verb is Verb.PREEMPT:
+            if request.verb is Verb.PREEMPT:
                 about, read = (
-                    await self._victims(question, by_name),
-                    partial(replies.read_vetted, asked=asked),
+                    await self._victims(request, by_name),
+                    partial(replies.read_preempt_response, asked=asked),
                 )
-            elif question.verb is Verb.FILTER:
-                about = self._nodes(question, by_name)
+            elif request.verb is Verb.FILTER:
+                about = self._nodes(request, by_name)
                 read = partial(replies.read_filtered, asked=asked, by_name=by_name)
             else:
-                about, read = self._nodes(question, by_name), partial(replies.read_scored, asked=asked)
-            return await self._call(index, question.verb, question.pod, {"Pod": pod, **about}, read)
+                about, read = self._nodes(request, by_name), partial(replies.read_scored, asked=asked)
+            return await self._call(index, request.verb, request.pod, {"Pod": pod, **about}, read)
         except CallError as error:
             return FailedCall(str(error), is_ours=isinstance(error, _OverdueError))
         except KubeError as error:
@@ -83,24 +85,26 @@ class ExtenderClient:
         body = {"PodName": pod.name, "PodNamespace": pod.namespace, "PodUID": pod.uid, "Node": pod.node_name}
         await self._call(index, Verb.BIND, pod, body, replies.read_bound)
 
-    def _nodes(self, question: ExtenderRequest, by_name: bool) -> dict[str, Any]:
+    def _nodes(self, request: ExtenderRequest, by_name: bool) -> dict[str, Any]:
         if by_name:
-            return {"Nodes": None, "NodeNames": question.node_names}
-        known = self.originals.nodes
-        items = [known[name] for name in question.node_names if name in known]
+            return {"Nodes": None, "NodeNames": request.node_names}
+        known = self.raw_objects.nodes
+        items = [known[name] for name in request.node_names if name in known]
         return {"Nodes": {"metadata": {}, "items": items}, "NodeNames": None}
 
-    async def _victims(self, question: ExtenderRequest, by_name: bool) -> dict[str, Any]:
-        victims = [pod for offer in question.offers.values() for pod in offer.victims]
+    async def _victims(self, request: ExtenderRequest, by_name: bool) -> dict[str, Any]:
+        victims = [pod for on_node in request.offers.values() for pod in on_node.victims]
         forms = (
-            {pod.uid: {"UID": pod.uid} for pod in victims} if by_name else await self.originals.fetch(victims)
+            {pod.uid: {"UID": pod.uid} for pod in victims}
+            if by_name
+            else await self.raw_objects.fetch(victims)
         )
         by_node = {
             name: {
-                "Pods": [forms[pod.uid] for pod in offer.victims if pod.uid in forms],
-                "NumPDBViolations": offer.budget_violations,
+                "Pods": [forms[pod.uid] for pod in on_node.victims if pod.uid in forms],
+                "NumPDBViolations": on_node.budget_violations,
             }
-            for name, offer in question.offers.items()
+            for name, on_node in request.offers.items()
         }
         return {
             "NodeNameToVictims": None if by_name else by_node,

@@ -1,4 +1,4 @@
-"""The way to one extender. Its address may hold a password, so no message quotes it."""
+"""The connection to one extender. Its address may hold a password, so no message quotes it."""
 
 import os
 import ssl
@@ -19,7 +19,7 @@ from cranesched.kube.transport import COMMON_HEADERS, JSON, KubeError
 
 
 class CallError(Exception):
-    """There is no usable answer. The message is one line."""
+    """An extender gave no usable answer. The message is one line."""
 
     def __init__(self, message: str, *, may_have_acted: bool = True) -> None:
         super().__init__(message)
@@ -27,11 +27,15 @@ class CallError(Exception):
 
 
 class Endpoint(Protocol):
+    """Something that posts requests to one extender."""
+
     async def post(self, path: str, body: bytes, *, max_bytes: int) -> bytes:
         """The body of an answer with status 200. Raises CallError. The caller sets the time limit."""
 
 
 class HttpEndpoint:
+    """An extender that is reached over HTTP or HTTPS."""
+
     def __init__(self, index: int, extender: Extender) -> None:
         """Raises InputError. It connects only when it is used."""
         self._extender, self._name = extender, extender_name(index)

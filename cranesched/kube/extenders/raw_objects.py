@@ -18,6 +18,8 @@ _READS_AT_ONCE = 8
 
 
 class RawObjectCache:
+    """The JSON of the nodes and pending pods that extenders are sent."""
+
     def __init__(self, engine: Engine, client: Client) -> None:
         # By UID, those that wait for us and that an extender wants.
         self.pods: dict[str, Raw] = {}
@@ -38,13 +40,13 @@ class RawObjectCache:
         """By UID, less those that have gone. Running pods are too many to keep. Raises KubeError."""
         by_uid = {pod.uid: pod for pod in pods}
         found = await asyncio.gather(*map(self._fetch, by_uid.values()), return_exceptions=True)
-        originals = {}
+        fetched = {}
         for uid, result in zip(by_uid, found, strict=True):
             if not isinstance(result, BaseException):
-                originals[uid] = result
+                fetched[uid] = result
             elif not (isinstance(result, StatusError) and result.response.status == 404):
                 raise result
-        return originals
+        return fetched
 
     async def _fetch(self, pod: Pod) -> Raw:
         async with self._reads:

@@ -56,7 +56,7 @@ def read_scored(body: bytes, asked: Collection[str]) -> PrioritizeResponse:
     return PrioritizeResponse(scores)
 
 
-def read_vetted(body: bytes, asked: Collection[str]) -> PreemptResponse:
+def read_preempt_response(body: bytes, asked: Collection[str]) -> PreemptResponse:
     field = "NodeNameToMetaVictims"
     by_node = _Fields(body, "the top level").get(field, dict[str, Raw]) or {}
     _check_asked(by_node, asked)

@@ -22,7 +22,7 @@ def certificate_pair(options: ServingOptions) -> tuple[Path, Path] | None:
     return None
 
 
-async def configure_clients(tls: ServerTls, options: ServingOptions, reviewer: AuthClient) -> None:
+async def configure_clients(tls: ServerTls, options: ServingOptions, auth_client: AuthClient) -> None:
     if options.tls_min_version == "VersionTLS13":
         tls.context.minimum_version = ssl.TLSVersion.TLSv1_3
     if options.client_ca_file:
@@ -34,7 +34,7 @@ async def configure_clients(tls: ServerTls, options: ServingOptions, reviewer: A
             raise InputError(f"{options.client_ca_file}: {error.strerror}") from None
     elif not options.authentication_skip_lookup:
         try:
-            if authority := await reviewer.client_authority():
+            if authority := await auth_client.client_authority():
                 tls.accept_clients_of(authority)
         except (KubeError, ssl.SSLError) as error:
             if not options.authentication_tolerate_lookup_failure:

@@ -14,13 +14,15 @@ _log = structlog.get_logger()
 
 
 class DelegatedAuth:
+    """Authenticates and authorizes requests to the secure port."""
+
     def __init__(self, options: ServingOptions, authenticator: AuthClient, authorizer: AuthClient) -> None:
         self._options = options
         self._authenticator = authenticator
         self._authorizer = authorizer
 
     async def check(self, request: web.Request) -> None:
-        """Raises the answer for a caller who may not pass."""
+        """Raises the HTTP error for a caller who is not allowed."""
         path, verb = request.path, request.method.lower()
         if any(_covers(pattern, path) for pattern in self._options.authorization_always_allow_paths):
             return

@@ -6,6 +6,8 @@ from pathlib import Path
 
 @dataclass(frozen=True, kw_only=True)
 class ServingOptions:
+    """The addresses, certificates and access rules of the ports."""
+
     secure_port: int = 10259
     bind_address: str = "0.0.0.0"
     cert_dir: Path | None = None

@@ -12,10 +12,10 @@ _METRICS_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 
 
 def application(
-    gate: DelegatedAuth, checks: Callable[[str], dict[str, bool]], registry: CollectorRegistry, config: Config
+    auth: DelegatedAuth, checks: Callable[[str], dict[str, bool]], registry: CollectorRegistry, config: Config
 ) -> web.Application:
     async def health(request: web.Request) -> web.Response:
-        await gate.check(request)
+        await auth.check(request)
         endpoint, excluded = request.path.strip("/"), request.query.getall("exclude", [])
         results = checks(endpoint)
         is_healthy = all(passed or name in excluded for name, passed in results.items())
@@ -26,11 +26,11 @@ def application(
         return web.Response(text="\n".join(lines), status=200 if is_healthy else 500)
 
     async def metrics(request: web.Request) -> web.Response:
-        await gate.check(request)
+        await auth.check(request)
         return web.Response(body=generate_latest(registry), headers={"Content-Type": _METRICS_TYPE})
 
     async def configz(request: web.Request) -> web.Response:
-        await gate.check(request)
+        await auth.check(request)
         return web.json_response({"componentconfig": config.as_document()})
 
     app = web.Application()

@@ -28,7 +28,7 @@ _log = structlog.get_logger()
 
 
 class Operators:
-    """kopf takes time and memory to load, so a cluster without policies never does."""
+    """Runs the operators' threads. kopf is costly to load, so a cluster without policies never does."""
 
     def __init__(self, credentials: Callable[[], Credentials], clock: Clock) -> None:
         self._credentials = credentials

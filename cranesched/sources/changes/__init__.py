@@ -1,1 +1,1 @@
-"""A what-if: edits to an inventory, with what controllers would then do to its pods."""
+"""A what-if: edits to a set of manifests, with what controllers would then do to its pods."""

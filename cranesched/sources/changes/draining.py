@@ -41,7 +41,7 @@ def blocking_budgets(manifests: ManifestSet, evicted: Sequence[Manifest]) -> lis
         labels[pod.namespace].append(pod.body.metadata.labels)
     found = []
     for manifest in manifests.of_kind(kinds.BUDGET.name):
-        with suppress(InputError):  # Reported when the scenario is built.
+        with suppress(InputError):  # Reported when the initial objects are built.
             budget = kinds.BUDGET.convert(manifest.body)
             covers = (
                 budget.selects_all or budget.selector.matches(one) for one in labels[manifest.namespace]

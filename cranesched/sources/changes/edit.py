@@ -22,18 +22,20 @@ _ROLLING_KINDS = ("Deployment", "StatefulSet", "DaemonSet")
 
 @dataclass(slots=True)
 class Effects:
-    successors: ReplacementPods
+    """What the changes did: the pods removed, the nodes drained, and notes for the user."""
+
+    replacements: ReplacementPods
     removals: list[Removal] = field(default_factory=list)
     drained: set[str] = field(default_factory=set)
     notes: list[str] = field(default_factory=list)
 
 
 def make_changes(manifests: ManifestSet, changes: Changes) -> Effects:
-    """The inventory's overrides are used up."""
+    """Edits the manifests in place, and uses up their overrides."""
     edit = _Edit(manifests)
     overrides, manifests.overrides = manifests.overrides, {}
     edit.apply(list(overrides.values()))
-    add_nodes(manifests, changes.growths)
+    add_nodes(manifests, changes.new_nodes)
     edit.wake_daemon_sets()
     for scale in changes.scales:
         edit.scale(scale)
@@ -108,8 +110,8 @@ class _Edit:
         self._remove(removals)
         evicted, lost = [pod for pod, _ in removals if not pod.body.metadata.deletion_timestamp], []
         for pod in evicted:
-            if successor := self.effects.successors.of(pod.body):
-                manifests.put(with_fields(pod, body=successor, stored=None))
+            if replacement := self.effects.replacements.of(pod.body):
+                manifests.put(with_fields(pod, body=replacement, stored=None))
             else:
                 lost.append(f"{pod.namespace}/{pod.name}")
         self._note("a drain deletes for good the pods that have no controller", lost)

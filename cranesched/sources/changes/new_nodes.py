@@ -18,10 +18,10 @@ from cranesched.sources.changes.request import MAX_NODES, AddNodes
 from cranesched.sources.manifests.manifest_set import Manifest, ManifestSet
 
 
-def add_nodes(manifests: ManifestSet, growths: Sequence[AddNodes]) -> None:
-    if sum(growth.copies for growth in growths) > MAX_NODES:
+def add_nodes(manifests: ManifestSet, additions: Sequence[AddNodes]) -> None:
+    if sum(addition.copies for addition in additions) > MAX_NODES:
         raise InputError(f"--add-nodes: is past the limit of {MAX_NODES:,} nodes")
-    for like, copies in growths:
+    for like, copies in additions:
         model = min(like.among(manifests.of_kind("Node")), key=lambda node: node.name)
         parts = [model, *_belongings(manifests, model.name)]
         names = (f"{model.name}-new-{number}" for number in count(1))

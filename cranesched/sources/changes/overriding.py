@@ -35,7 +35,7 @@ def overridden(old: Manifest, new: Manifest) -> Manifest:
     body = replace(body, metadata=metadata)
     if new.kind in ("Node", "Job", kinds.BUDGET.name, "PodGroup") and _lacks_status(body):
         body = replace(body, status=was.status)
-    if new.kind == "Node" and not new.is_from_cluster:  # An edited export says all that there is to say.
+    if new.kind == "Node" and not new.is_from_cluster:  # An edited export is already complete.
         kept = {key: getattr(was.spec, key) for key in {"taints", "unschedulable"} - new.mentions}
         body = replace(body, spec=replace(body.spec, **kept))
     if new.kind in WORKLOAD_KINDS:

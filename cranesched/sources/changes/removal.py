@@ -1,4 +1,4 @@
-"""Takes pods out of an inventory, along with their hold on claims."""
+"""Takes pods out of a set of manifests, along with their hold on claims."""
 
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
@@ -14,6 +14,8 @@ Cause = Literal["drained", "scaled down", "rolled out"]
 
 
 class Removal(NamedTuple):
+    """A pod that a change removed, and why."""
+
     pod: Manifest
     cause: Cause
 

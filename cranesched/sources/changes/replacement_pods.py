@@ -20,17 +20,17 @@ def is_static(pod: wire.Pod) -> bool:
 
 
 class ReplacementPods:
-    """A copy of the pod serves for any controller, and has what admission webhooks added."""
+    """Makes replacements by copying the pod, which suits any controller and keeps what webhooks added."""
 
     def __init__(self, manifests: ManifestSet) -> None:
         self._manifests = manifests
         # By namespace: the labels and annotations that the scheduler writes on a pool's pods.
-        self._marks: dict[str, set[tuple[str, str]]] = defaultdict(set)
+        self._pool_metadata: dict[str, set[tuple[str, str]]] = defaultdict(set)
         self._written_at_binding = annotations.written_at_binding()
         for kind in SCHEME.kinds:
             for policy in manifests.of_kind(kind.name) if kind.pod_marks else ():
                 with suppress(InputError):  # Reported when the objects are converted.
-                    self._marks[policy.namespace].update(
+                    self._pool_metadata[policy.namespace].update(
                         kind.pod_marks(kind.convert(policy.body)) if kind.pod_marks else ()
                     )
 
@@ -43,21 +43,23 @@ class ReplacementPods:
         metadata, owner = pod.metadata, controller_of(pod.metadata)
         if owner is None or is_static(pod) or metadata.deletion_timestamp:
             return None
-        marks, node_name = self._marks[metadata.namespace], ""
+        pool_metadata, node_name = self._pool_metadata[metadata.namespace], ""
         controller = self._manifests.get(owner.kind, metadata.namespace, owner.name)
         if controller and controller.kind in WORKLOAD_KINDS:
             template = controller.body.spec.template
-            marks = marks - template.metadata.labels.items() - template.metadata.annotations.items()
+            pool_metadata = (
+                pool_metadata - template.metadata.labels.items() - template.metadata.annotations.items()
+            )
             node_name = template.spec.node_name
         return wire.Pod(
             replace(
                 metadata,
                 creation_timestamp=None,
-                labels=dict(item for item in metadata.labels.items() if item not in marks),
+                labels=dict(item for item in metadata.labels.items() if item not in pool_metadata),
                 annotations={
                     key: text
                     for key, text in metadata.annotations.items()
-                    if key not in self._written_at_binding and (key, text) not in marks
+                    if key not in self._written_at_binding and (key, text) not in pool_metadata
                 },
             ),
             replace(pod.spec, node_name=node_name),

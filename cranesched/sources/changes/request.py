@@ -27,7 +27,7 @@ _KINDS = {
 
 
 class Nodes(NamedTuple):
-    """One by name, or all that have some labels."""
+    """Selects one node by name, or all that have some labels."""
 
     flag: str
     name: str
@@ -45,6 +45,8 @@ class Nodes(NamedTuple):
 
 
 class Scale(NamedTuple):
+    """One `--scale` flag."""
+
     flag: str
     kinds: tuple[str, ...]
     # Empty for the default one.
@@ -67,18 +69,22 @@ class Scale(NamedTuple):
 
 
 class AddNodes(NamedTuple):
+    """One `--add-nodes` flag."""
+
     like: Nodes
     copies: int
 
 
 @dataclass(frozen=True, slots=True)
 class Changes:
+    """All the changes that the flags ask for."""
+
     scales: Sequence[Scale] = ()
     drains: Sequence[Nodes] = ()
-    growths: Sequence[AddNodes] = ()
+    new_nodes: Sequence[AddNodes] = ()
 
     def __bool__(self) -> bool:
-        return bool(self.scales or self.drains or self.growths)
+        return bool(self.scales or self.drains or self.new_nodes)
 
 
 NO_CHANGES = Changes()
@@ -100,7 +106,7 @@ def parse_drain(text: str) -> Nodes:
     return _nodes(f"--drain {quote(text)}", text)
 
 
-def parse_growth(text: str) -> AddNodes:
+def parse_add_nodes(text: str) -> AddNodes:
     flag = f"--add-nodes {quote(text)}"
     with error_context(flag):
         like, copies = _counted(

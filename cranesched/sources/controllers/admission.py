@@ -21,8 +21,10 @@ DEFAULT_TOLERATIONS = tuple(
 
 
 class Admission:
+    """Applies priority classes, runtime classes and default requests to new pods."""
+
     def __init__(self, manifests: ManifestSet) -> None:
-        # A cluster's pods give away the classes that they have, should those be unreadable.
+        # A cluster's pods show their classes' values, in case the classes cannot be read.
         specs = (m.body.spec for m in manifests.of_kind("Pod") if m.stored)
         self._classes = {
             spec.priority_class_name: schema.PriorityClass(
@@ -50,7 +52,7 @@ class Admission:
         self.unknown_runtimes: set[str] = set()
 
     def admit(self, metadata: wire.Metadata, spec: wire.PodSpec) -> wire.PodSpec:
-        """A pod with a UID has come from a cluster, whose policies have already had their say."""
+        """A pod with a UID has come from a cluster, whose admission has already been applied."""
         if not spec.containers:
             raise InputError("spec.containers: must list at least one container")
         for index, toleration in enumerate(spec.tolerations):

@@ -12,6 +12,8 @@ from cranesched.sources.manifests.manifest_set import ManifestSet
 
 
 class DeviceClaims:
+    """Makes ResourceClaims from ResourceClaimTemplates for new pods."""
+
     def __init__(self, manifests: ManifestSet) -> None:
         self._specs: dict[tuple[str, str], schema.ClaimSpec] = {
             (found.namespace, found.name): CLAIM_TEMPLATE.convert(found.body)

@@ -35,7 +35,7 @@ _UNSERVED = "the inputs have no volume, and no StorageClass that would make one,
 
 
 class VolumeClaims:
-    """Give it every claim and volume, and then take the `objects`."""
+    """Makes and binds PersistentVolumeClaims. Give it every claim and volume, then take the `objects`."""
 
     def __init__(self, manifests: ManifestSet) -> None:
         # For each note, the claims that it is about.

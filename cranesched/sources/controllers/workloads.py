@@ -39,13 +39,15 @@ def pods_by_workload(manifests: ManifestSet) -> dict[_Key, list[Manifest]]:
         pod: wire.Pod = manifest.body
         if (owner := owner_of(manifest)) and not (pod.metadata.deletion_timestamp or is_finished(pod)):
             pods_of[owner].append(manifest)
-            # A ReplicaSet's name gives its Deployment away, even if the ReplicaSet is not an input.
+            # A ReplicaSet's name shows its Deployment, even if the ReplicaSet is not an input.
             if owner[1] == "ReplicaSet" and (suffix := pod.metadata.labels.get(HASH_LABEL)):
                 pods_of[owner[0], "Deployment", owner[2].removesuffix(f"-{suffix}")].append(manifest)
     return pods_of
 
 
 class Workloads:
+    """Makes the missing pods of each workload among the inputs."""
+
     def __init__(self, manifests: ManifestSet, volume_claims: VolumeClaims) -> None:
         self._volume_claims = volume_claims
         self._nodes: list[wire.Node] = [manifest.body for manifest in manifests.of_kind("Node")]

@@ -1,4 +1,4 @@
-"""Puts an inventory together as the stream of objects that the informers would deliver."""
+"""Turns a set of manifests into the stream of objects that the informers would deliver."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -34,6 +34,8 @@ _NAME_LABEL = "kubernetes.io/metadata.name"
 
 @dataclass(slots=True)
 class InitialObjects:
+    """The objects that an engine starts with, and the time at which it starts."""
+
     objects: list[tuple[Ref, Any]] = field(default_factory=list)
     # Just after the snapshot, or the newest creation time among the inputs. What has none is created then.
     now_s: float = 0.0

@@ -31,13 +31,13 @@ _encode = msgspec.msgpack.Encoder().encode
 
 
 class Redactor:
-    """Give it policies before pods. Parts that are equal come back as one object, to save memory."""
+    """Removes what scheduling does not read. Give it policies before pods. Equal parts are shared."""
 
     def __init__(self, *, keeps_verdicts: bool = False) -> None:
         """A scheduler's message can quote an extender or a webhook, so it is not for a file."""
         self._keeps_verdicts = keeps_verdicts
         # The annotations by which policies tell their pools' pods.
-        self._marks: set[str] = set()
+        self._pool_annotations: set[str] = set()
         self._read = annotations.read()
         self._shared: dict[tuple[str, bytes], Any] = {}
 
@@ -66,7 +66,7 @@ class Redactor:
         kept = {
             intern(key): text
             for key, text in metadata.annotations.items()
-            if key in self._read or key in self._marks
+            if key in self._read or key in self._pool_annotations
         }
         return replace(
             metadata,
@@ -140,7 +140,7 @@ class Redactor:
             definition.read_spec(spec)
         except InputError:
             spec = json.loads(found.status["lastGoodSpec"])
-        self._marks.update(dict(kind.pod_marks(in_force)) if kind.pod_marks else ())
+        self._pool_annotations.update(dict(kind.pod_marks(in_force)) if kind.pod_marks else ())
         status = found.status if isinstance(found.status, dict) else {}
         return wire.Custom(
             found.metadata, spec, {k: status[k] for k in definition.read_status if k in status} or None

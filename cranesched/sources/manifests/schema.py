@@ -1,4 +1,4 @@
-"""The kinds that `simulate` reads beyond those that the scheduler watches."""
+"""Structs that mirror the Kubernetes types that `simulate` reads and the scheduler does not watch."""
 
 from functools import lru_cache
 from typing import Literal, NamedTuple
@@ -37,6 +37,8 @@ class WorkloadStatus(Wire):
 
 
 class Workload(wire.Object, kw_only=True):
+    """The fields that are read of a Deployment, ReplicaSet, StatefulSet, DaemonSet or Job."""
+
     spec: WorkloadSpec
     status: WorkloadStatus = WorkloadStatus()
 

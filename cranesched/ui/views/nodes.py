@@ -1,4 +1,4 @@
-"""The map of nodes, and one node's particulars."""
+"""The map of nodes, and one node's details."""
 
 import math
 from collections import Counter, defaultdict
@@ -26,7 +26,7 @@ _MOST_VALUES = 200
 
 
 def node_map(engine: SchedulerView, window: Window, *, by: str, colour: str) -> dict[str, Any]:
-    """`by` and `colour` fall back to the usual choice if they are not on offer."""
+    """`by` and `colour` fall back to the usual choice if they are not available."""
     table = engine.cluster.nodes
     policies: dict[str, list[NodeGroup]] = defaultdict(list)
     for pool in dict.fromkeys(policy_pools(engine)):

@@ -1,4 +1,4 @@
-"""Waiting pods, grouped by what most stands in their way."""
+"""Waiting pods, grouped by the main reason why they wait."""
 
 import math
 import time
@@ -26,6 +26,8 @@ _NOMINATED = "Nominated"
 
 
 class WaitingList:
+    """Keeps each waiting pod's main reason, and refreshes some of them at each call."""
+
     def __init__(self, view: ClusterView) -> None:
         self._view = view
         self._reasons: dict[Shape, _Reason] = {}
