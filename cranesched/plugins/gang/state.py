@@ -134,7 +134,7 @@ class PodGroupCache:
         known = membership_of(members.active[pod.uid].shape) if pod.uid in members.active else None
         is_changed = known is None or known.group_spec != gang.group_spec
         if is_changed and (gang.group_spec.minimum or not members.group_spec.minimum):
-            self._journal.assign(members, "declaration", gang.group_spec)
+            self._journal.assign(members, "group_spec", gang.group_spec)
         self._journal.put(members.active, pod.uid, pod)
         self._active_in[pod.uid] = gang.key
         if pod.node_name and pod.uid not in members.bound and pod.uid not in members.evicted:
