@@ -31,7 +31,13 @@ class NodeSizedCache(Generic[_Key, _Value]):
         return value
 
     def peek(self, key: _Key) -> _Value | None:
+        """Unlike `find`, it does not count as a use."""
         return self._entries.get(key)
+
+    def find(self, key: _Key) -> _Value | None:
+        if (value := self._entries.get(key)) is not None:
+            self._entries.move_to_end(key)
+        return value
 
     def drop(self, key: _Key) -> None:
         if key in self._entries:

@@ -28,7 +28,8 @@ class PendingPods:
     def placed(self, uid: str) -> None:
         if pod := self.pods.get(uid):
             self._placed.add(uid)
-            self._placed_by_workload[pod.shape.workload] += 1
+            counts, workload = self._placed_by_workload, pod.shape.workload
+            counts[workload] = counts.get(workload, 0) + 1
 
     def unplaced(self, uid: str) -> None:
         if uid in self._placed:
@@ -56,6 +57,7 @@ class PendingPods:
 
 
 def _take_one(counts: Counter[_Key], key: _Key) -> None:
-    counts[key] -= 1
-    if not counts[key]:
-        del counts[key]
+    if left := counts[key] - 1:
+        counts[key] = left
+    else:
+        counts.pop(key)  # Counter's own `del` is written in Python, and this is on every pod's path.

@@ -26,9 +26,11 @@ class PodSet(msgspec.Struct, frozen=True):
     # The pods above the minimum cannot follow later, so those that fit are placed with the rest.
     is_now_or_never: bool = False
 
-    def least_requests(self) -> Counter[str]:
+    def least_requests(self) -> Amounts:
         """What the smallest pods that make up the minimum request together."""
         pods: Sequence[Pod] = self.pods
+        if len(pods) == self.minimum == 1:
+            return pods[0].shape.requests
         if len(pods) != self.minimum:
             pods = sorted(pods, key=lambda pod: size_of(pod.shape))[: self.minimum]
         return total_requests(pods)

@@ -123,10 +123,11 @@ class AllOrNothing:
                 # An extender may tell pods of one shape apart.
                 if missing[index] <= 0 or (like and not (options.session and like.pod_specific)):
                     left.append((index, pod))
-                elif (member := self._place_member(pod, options, demand)).assigned:
+                elif (member := self._place_member(pod, options, demand)).bindings or member.nominations:
                     members.append(member)
                     missing[index] -= 1
-                    demand.subtract(pod.requests if options.may_preempt else ())
+                    if options.may_preempt:
+                        demand.subtract(pod.requests)
                 else:
                     assert member.diagnosis
                     rejected[pod.shape] = member.diagnosis

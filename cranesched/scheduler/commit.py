@@ -15,6 +15,8 @@ from cranesched.scheduler.decisions import Action, Decision, Placement, Preempti
 from cranesched.scheduler.propose import Proposer
 from cranesched.scheduler.queue import QueuedPodInfo, SchedulingQueue
 
+_ONLY_BIND: tuple[Step, ...] = (Bind({}),)
+
 
 class Committer:
     """Enters proposals in the cache and the queue, and turns them into decisions."""
@@ -62,7 +64,9 @@ class Committer:
             placement = Placement(
                 pod,
                 compiled.profile.name,
-                _steps(filter(None, actions), compiled.binder),
+                _steps(filter(None, actions), compiled.binder)
+                if any(actions) or compiled.binder is not None
+                else _ONLY_BIND,
                 queued.attempts,
                 queued.queued_at_s,
                 compiled.policy.source if compiled.policy else None,

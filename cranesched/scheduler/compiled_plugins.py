@@ -183,8 +183,10 @@ class CompiledCache:
         }
 
     def get(self, shape: Shape, profile: Profile) -> CompiledPlugins:
-        known, epoch = self._compiled.peek(shape), self._cluster.epoch
-        if known and known.epoch != epoch:
+        known, epoch = self._compiled.find(shape), self._cluster.epoch
+        if known and known.epoch == epoch:
+            return known
+        if known:
             if self._cluster.guarded(self._is_current, known):
                 known.epoch = epoch
             else:

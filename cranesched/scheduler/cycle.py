@@ -45,7 +45,7 @@ class SchedulingCycle:
     """
 
     def __init__(self, cluster: Cluster, config: Config, preemption: PreemptionSearch) -> None:
-        self.on_stage: StageObserver = lambda point, profile, went_well: None
+        self.on_stage: StageObserver | None = None
         self._cluster, self._config, self._preemption = cluster, config, preemption
         self._ranker = Ranker(cluster)
 
@@ -242,7 +242,7 @@ class SchedulingCycle:
     def _ended(
         self, point: ExtensionPoint, compiled: CompiledPlugins, options: CycleOptions, went_well: bool = True
     ) -> None:
-        if not options.is_dry_run:
+        if self.on_stage and not options.is_dry_run:
             self.on_stage(point, compiled.profile.name, went_well)
 
 

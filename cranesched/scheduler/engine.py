@@ -14,6 +14,7 @@ from cranesched.framework.diagnosis import Diagnosis
 from cranesched.framework.observers import PodEvent, Timer
 from cranesched.framework.options import CycleOptions
 from cranesched.framework.plugin import AnyPlugin
+from cranesched.framework.proposal import Binding
 from cranesched.framework.protocols import GroupSource, QueueSortPlugin
 from cranesched.plugins.registry import PLUGINS, outside_plugins
 from cranesched.scheduler.commit import Committer
@@ -155,8 +156,10 @@ class Engine(Proposer):
         session = self._extenders.session(head, len(members)) if extenders else None
         decision: Decision | None = None
         try:
-            with self.propose(unit, CycleOptions(now_s, head.attempts, session=session)) as proposal:
-                if not any(self._yields_to_higher_priority(one.pod) for one in proposal.bindings):
+            with self.cluster.transaction() as transaction:
+                options = CycleOptions(now_s, head.attempts, session=session)
+                proposal = self._propose_within(transaction, unit, options)
+                if not (self._events.freed_nodes and any(map(self._yields, proposal.bindings))):
                     return self._committer.commit(head, unit, proposal, now_s)
         except ResponseNeededError as lack:
             decision = (lack.request,) if self._extenders.take(head, lack.request) else ()
@@ -164,8 +167,9 @@ class Engine(Proposer):
             member.attempts -= 1
         return decision
 
-    def _yields_to_higher_priority(self, placed: Pod) -> bool:
-        """A higher pod that is backing off gets new room first. Otherwise it would soon evict this one."""
+    def _yields(self, binding: Binding) -> bool:
+        """Whether a higher-priority pod that is backing off gets this room. It would soon evict this pod."""
+        placed = binding.pod
         freed, priority = self._events.freed_nodes, placed.shape.priority
         if priority >= (up_to := freed.get(placed.node_name, -math.inf)):
             return False

@@ -12,6 +12,7 @@ from cranesched.api.kind import Kind
 from cranesched.api.pod import TERMINATION_SLACK_S, Pod
 from cranesched.api.shape import Shape
 from cranesched.cache.cluster import Cluster
+from cranesched.cache.journal import Transaction
 from cranesched.cache.nodes import NodeTable
 from cranesched.cache.reservations import Reservation
 from cranesched.config.scheduler import Config
@@ -101,14 +102,16 @@ class Proposer:
 
     def refresh(self, now_s: float) -> bool:
         has_changed = self.cluster.advance(now_s)
-        self._catch_up()
+        if self._refreshed_epoch != self.cluster.epoch:
+            self._catch_up()
         return has_changed
 
     def compiled(self, pod: Pod) -> CompiledPlugins:
         """For a pod that has a profile."""
         profile = self.profile_of(pod.shape)
         assert profile
-        self._catch_up()
+        if self._refreshed_epoch != self.cluster.epoch:
+            self._catch_up()
         return self._compiled.get(pod.shape, profile)
 
     def gates(self, pod: Pod) -> list[AnyPlugin]:
@@ -143,15 +146,7 @@ class Proposer:
     @contextmanager
     def propose(self, unit: SchedulingUnit, options: CycleOptions) -> Iterator[Proposal]:
         with self.cluster.transaction() as transaction:
-            try:
-                proposal = self._attempt(unit, options)
-            except ResponseNeededError:
-                raise
-            except Exception as defect:  # Whatever a plugin raises, only this unit is affected.
-                transaction.roll_back()
-                proposal = Proposal(diagnosis=internal_error(defect))
-            proposal.transaction = transaction
-            yield proposal
+            yield self._propose_within(transaction, unit, options)
 
     def place(self, pod: Pod, options: CycleOptions) -> Proposal:
         return self._cycle.place(pod, self.compiled(pod), options)
@@ -175,20 +170,32 @@ class Proposer:
         return row is not None and all(self.cluster.guarded(one.is_free, pod, row) for one in allocators)
 
     def _catch_up(self) -> None:
-        if self._refreshed_epoch != self.cluster.epoch:
-            self._refreshed_epoch = self.cluster.epoch
-            for plugin in self._refreshers:
-                self.cluster.guarded(plugin.refresh)
+        self._refreshed_epoch = self.cluster.epoch
+        for plugin in self._refreshers:
+            self.cluster.guarded(plugin.refresh)
+
+    def _propose_within(
+        self, transaction: Transaction, unit: SchedulingUnit, options: CycleOptions
+    ) -> Proposal:
+        try:
+            proposal = self._attempt(unit, options)
+        except ResponseNeededError:
+            raise
+        except Exception as defect:  # Whatever a plugin raises, only this unit is affected.
+            transaction.roll_back()
+            proposal = Proposal(diagnosis=internal_error(defect))
+        proposal.transaction = transaction
+        return proposal
 
     def _attempt(self, unit: SchedulingUnit, options: CycleOptions) -> Proposal:
         first = unit.pod_sets[0].pods[0]
-        compiled = self.compiled(first)
+        compiled, is_lone = self.compiled(first), unit.is_lone
         if diagnosis := unit.blocked_by or (not options.is_dry_run and _gated(unit, compiled.profile)):
             return Proposal(diagnosis=diagnosis)
-        if subsets := self.subsets(first, is_lone=unit.is_lone):
+        if subsets := self.subsets(first, is_lone=is_lone):
             options = options.but(subsets=(*subsets, *options.subsets))
         # One pod is all or nothing by itself, and can preempt as it goes.
-        if unit.is_lone:
+        if is_lone:
             proposal = self._cycle.run(first, compiled, options)
         else:
             proposal = self._place_together(unit, compiled.profile, options)

@@ -84,7 +84,11 @@ class PlacementPolicy(PolicyPlugin[PlacementPolicyArgs, PlacementPolicySpec]):
     def permit(self, pod: Pod, now_s: float) -> Diagnosis | None:
         """A pod can be seen before its Deployment, and would then be placed under the wrong policy."""
         until_s = pod.created_at_s + _DEPLOYMENT_WAIT_S
-        if now_s >= until_s or not any(map(_reads_deployment, self._in_scope(pod.shape))):
+        if (
+            now_s >= until_s
+            or not self.compiled()
+            or not any(map(_reads_deployment, self._in_scope(pod.shape)))
+        ):
             return None
         for _, kind, name in _workloads_of(pod.shape):
             if kind == "Deployment" and (pod.namespace, name) not in self.cluster.store.objects(

@@ -73,14 +73,15 @@ class ElasticQuota(Plugin[ElasticQuotaArgs]):
         manager = self.manager
         if manager.tree is None:
             return None
-        demands: dict[Quota | None, tuple[Pod, Counter[str]]] = {}
+        demands: dict[Quota | None, tuple[Pod, Amounts]] = {}
         for pod_set in unit.pod_sets:
             pod, demand = pod_set.pods[0], pod_set.least_requests()
             if pod_set.group and pod_set.min_resources:
-                demand |= Counter(pod_set.min_resources) - total_requests(
-                    self.cluster.groups.placed(pod_set.group)
-                )
-            demands.setdefault(manager.leaf_of(pod.shape), (pod, Counter()))[1].update(demand)
+                placed = total_requests(self.cluster.groups.placed(pod_set.group))
+                demand = Counter(demand) | (Counter(pod_set.min_resources) - placed)
+            if (leaf := manager.leaf_of(pod.shape)) in demands:
+                pod, demand = demands[leaf][0], Counter(demands[leaf][1]) + Counter(demand)
+            demands[leaf] = pod, demand
         for pod, demand in demands.values():
             if violations := manager.violations(pod, demand):
                 return manager.diagnosis(pod, violations[0])

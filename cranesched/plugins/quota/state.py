@@ -1,7 +1,7 @@
 """What each quota uses, and which pods it would take past a max."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
@@ -78,16 +78,16 @@ class QuotaManager(Tracker):
         if (leaf := self.leaf_of(pod.shape)) is None:
             return []
         reservations = self.cluster.reservations
-        taken = self.under_max((other.shape, other.requests) for other in reservations.pods_against(pod))
-        taken += self.under_max(
-            demand for reservation in reservations.holds_against(pod) for demand in reservation.demands
-        )
+        reserved = [(other.shape, other.requests) for other in reservations.pods_against(pod)]
+        reserved += [demand for hold in reservations.holds_against(pod) for demand in hold.demands]
+        taken: Mapping[tuple[Quota, str], int] = self.under_max(reserved) if reserved else {}
         return [
             MaxViolation(quota, resource, demand[resource], room)
             for quota in leaf.path
             for resource, ceiling in quota.max.items()
             if demand.get(resource)
-            and demand[resource] > (room := ceiling - self.used[quota, resource] - taken[quota, resource])
+            and demand[resource]
+            > (room := ceiling - self.used[quota, resource] - taken.get((quota, resource), 0))
         ]
 
     def under_max(self, demands: Iterable[tuple[Shape, Amounts]]) -> Charges:
