@@ -31,25 +31,25 @@ class VolumeCandidate(msgspec.Struct, frozen=True, gc=False):
     class_name: str
     size_bytes: int
     reach: Reach
-    traits: VolumeModes = VolumeModes()
+    modes: VolumeModes = VolumeModes()
     labels: wire.Labels = msgspec.field(default_factory=dict)
 
 
 class ClaimRequirements(Value):
     """What a claim requires of a volume, apart from a class and a size."""
 
-    traits: VolumeModes
+    modes: VolumeModes
     selector: Selector
 
-    def is_same_sort(self, offer: VolumeCandidate) -> bool:
-        own, theirs = self.traits, offer.traits
+    def is_same_sort(self, candidate: VolumeCandidate) -> bool:
+        own, theirs = self.modes, candidate.modes
         return own.volume_mode == theirs.volume_mode and own.attributes_class == theirs.attributes_class
 
-    def accepts(self, offer: VolumeCandidate) -> bool:
+    def accepts(self, candidate: VolumeCandidate) -> bool:
         return (
-            self.is_same_sort(offer)
-            and self.traits.access_modes <= offer.traits.access_modes
-            and self.selector.matches(offer.labels)
+            self.is_same_sort(candidate)
+            and self.modes.access_modes <= candidate.modes.access_modes
+            and self.selector.matches(candidate.labels)
         )
 
 

@@ -30,7 +30,7 @@ class Claim(msgspec.Struct, frozen=True, gc=False):
     resource_version: str
     class_name: str
     size_bytes: int
-    wants: ClaimRequirements
+    requirements: ClaimRequirements
     volume_name: str
     is_bound: bool
     is_lost: bool
@@ -45,7 +45,7 @@ class Claim(msgspec.Struct, frozen=True, gc=False):
 
     @property
     def spans_nodes(self) -> bool:
-        return not self.wants.traits.access_modes.isdisjoint(("ReadWriteMany", "ReadOnlyMany"))
+        return not self.requirements.modes.access_modes.isdisjoint(("ReadWriteMany", "ReadOnlyMany"))
 
 
 def claim_from_wire(claim: wire.Claim) -> Claim:
@@ -56,14 +56,14 @@ def claim_from_wire(claim: wire.Claim) -> Claim:
     except InputError as error:
         selector, fault = NOTHING, f"spec.selector.{error}"
     is_bound = bool(spec.volume_name) and _BIND_COMPLETED in metadata.annotations
-    traits = VolumeModes(frozenset(spec.access_modes), spec.volume_mode, spec.volume_attributes_class_name)
+    modes = VolumeModes(frozenset(spec.access_modes), spec.volume_mode, spec.volume_attributes_class_name)
     return Claim(
         key=(metadata.namespace, metadata.name),
         uid=metadata.uid,
         resource_version="" if is_bound else metadata.resource_version,
         class_name=metadata.annotations.get(CLASS_ANNOTATION, spec.storage_class_name or ""),
         size_bytes=to_bytes(spec.resources.requests.get(STORAGE, "0")),
-        wants=ClaimRequirements(traits, selector),
+        requirements=ClaimRequirements(modes, selector),
         volume_name=spec.volume_name,
         is_bound=is_bound,
         is_lost=claim.status.phase == "Lost",

@@ -31,7 +31,7 @@ class Volume(msgspec.Struct, frozen=True, gc=False):
     # Empty once a claim has it for certain. We no longer write to it then.
     resource_version: str
     # Its reach is where both the affinity and the disk types allow.
-    offer: VolumeCandidate
+    candidate: VolumeCandidate
     affinity: Reach = EVERYWHERE
     disk_types: DiskTypes | None = None
     disk: Disk | None = None
@@ -54,8 +54,8 @@ class Volume(msgspec.Struct, frozen=True, gc=False):
         return (
             self.names(claim)
             and not self.terminating
-            and self.offer.size_bytes >= claim.size_bytes
-            and claim.wants.is_same_sort(self.offer)
+            and self.candidate.size_bytes >= claim.size_bytes
+            and claim.requirements.is_same_sort(self.candidate)
         )
 
 
@@ -71,11 +71,11 @@ def volume_from_wire(volume: wire.Volume) -> Volume:
     return Volume(
         name=metadata.name,
         resource_version="" if spec.claim_ref and spec.claim_ref.uid else metadata.resource_version,
-        offer=VolumeCandidate(
+        candidate=VolumeCandidate(
             class_name=metadata.annotations.get(CLASS_ANNOTATION, spec.storage_class_name),
             size_bytes=to_bytes(spec.capacity.get(STORAGE, "0")),
             reach=overlap(affinity, types.reach) if types else affinity,
-            traits=VolumeModes(
+            modes=VolumeModes(
                 frozenset(spec.access_modes), spec.volume_mode, spec.volume_attributes_class_name
             ),
             labels=metadata.labels,

@@ -30,7 +30,9 @@ class VolumeAdvisor(Advisor[AnyPlugin]):
                 if unmet := labels.unmet(volume.affinity, case.node):
                     details.append(f"volume {volume.name} {labels.describe(unmet, case.node)}")
             elif case.failure.code == "VolumeZoneMismatch" and volume:
-                places = [f"{key}={text}" for key, text in volume.offer.labels.items() if key in PLACE_LABELS]
+                places = [
+                    f"{key}={text}" for key, text in volume.candidate.labels.items() if key in PLACE_LABELS
+                ]
                 details += [f"volume {volume.name} is in {' and '.join(places)}"] * bool(places)
             elif self._is_about_size(case) and not claim.is_bound:
                 details.append(

@@ -80,7 +80,7 @@ class Matcher:
         for claim, _ in self._claims:
             if (found := self._already_chosen(claim, rows)) is None:
                 index = self._available.free_volumes(claim.class_name)
-                slots = index.smallest(claim.size_bytes, claim.wants, rows, taken[claim.class_name])
+                slots = index.smallest(claim.size_bytes, claim.requirements, rows, taken[claim.class_name])
                 taken[claim.class_name].append(slots)
                 found = _Found(slots >= 0, slots=slots)
             results.append(found)
@@ -104,7 +104,7 @@ class Matcher:
                 return _Found(nowhere, only_node="")
         if volume is None:
             return None
-        has_volume = nodes.matching(volume.offer.reach).take(rows)
+        has_volume = nodes.matching(volume.candidate.reach).take(rows)
         return _Found(has_volume, volume.name, only_node="" if assumed else None)
 
     def _provisioning_mask(self, unbound: Unbound, rows: Rows) -> Mask:

@@ -93,7 +93,7 @@ class VolumePreBind:
         if claim is None or claim.uid != choice.claim.uid or claim.terminating:
             return f'persistentvolumeclaim "{choice.claim.name}" was deleted'
         if claim.is_bound and (bound := find_volume(self._cluster, claim.volume_name)):
-            if not reaches(bound.offer.reach, node.labels):
+            if not reaches(bound.candidate.reach, node.labels):
                 return f'pv "{bound.name}" node affinity doesn\'t match node "{node.name}"'
             if bound.names(claim):
                 return None

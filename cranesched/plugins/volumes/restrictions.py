@@ -79,7 +79,7 @@ class VolumeRestrictions(Plugin[NoArgs]):
             key
             for key in named_claims(shape)
             if (claim := find_claim(self.cluster, key))
-            and "ReadWriteOncePod" in claim.wants.traits.access_modes
+            and "ReadWriteOncePod" in claim.requirements.modes.access_modes
         }
         if not conflicts and not exclusive:
             return None

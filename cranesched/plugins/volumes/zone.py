@@ -44,7 +44,7 @@ class VolumeZone(Plugin[NoArgs]):
         for key in named_claims(shape) if shape.spec.volumes else ():
             claim = find_claim(self.cluster, key)
             volume = find_volume(self.cluster, claim.volume_name) if claim else None
-            for label, text in volume.offer.labels.items() if volume else ():
+            for label, text in volume.candidate.labels.items() if volume else ():
                 if label in PLACE_LABELS and (reach := _reach(label, text)):
                     inside = self.cluster.nodes.matching(reach)
                     allowed = inside if allowed is None else allowed & inside

@@ -126,7 +126,7 @@ class VolumeClaims:
             self._bind(
                 claim, _made_for(claim, claim.volume_name, self._classes.get(claim.class_name), EVERYWHERE)
             )
-        elif claim.is_bound or volume.names(claim) or (volume.is_free and _suits(volume.offer, claim)):
+        elif claim.is_bound or volume.names(claim) or (volume.is_free and _suits(volume.candidate, claim)):
             self._bind(claim, volume)
         else:
             self._note(_MISMATCHED, claim)
@@ -134,9 +134,9 @@ class VolumeClaims:
     def _bind_the_rest(self) -> None:
         free: dict[str, list[Volume]] = defaultdict(list)
         naming: dict[ClaimKey, list[Volume]] = defaultdict(list)
-        for volume in sorted(self._volumes.values(), key=lambda one: (one.offer.size_bytes, one.name)):
+        for volume in sorted(self._volumes.values(), key=lambda one: (one.candidate.size_bytes, one.name)):
             if volume.is_free:
-                free[volume.offer.class_name].append(volume)
+                free[volume.candidate.class_name].append(volume)
             elif volume.claim_ref:
                 naming[volume.claim_ref.namespace, volume.claim_ref.name].append(volume)
         for claim in list(self._claims.values()):
@@ -165,18 +165,20 @@ class VolumeClaims:
         self.notes[what].append("/".join(claim.key))
 
 
-def _suits(offer: VolumeCandidate, claim: Claim) -> bool:
+def _suits(candidate: VolumeCandidate, claim: Claim) -> bool:
     """A claim that names its volume is not held to its selector."""
     return (
-        claim.class_name in ("", offer.class_name)
-        and offer.size_bytes >= claim.size_bytes
-        and replace(claim.wants, selector=EVERYTHING).accepts(offer)
+        claim.class_name in ("", candidate.class_name)
+        and candidate.size_bytes >= claim.size_bytes
+        and replace(claim.requirements, selector=EVERYTHING).accepts(candidate)
     )
 
 
 def _take_smallest(by_size: list[Volume], claim: Claim) -> Volume | None:
-    start = bisect_left(by_size, claim.size_bytes, key=lambda volume: volume.offer.size_bytes)
-    place = next((i for i in range(start, len(by_size)) if claim.wants.accepts(by_size[i].offer)), None)
+    start = bisect_left(by_size, claim.size_bytes, key=lambda volume: volume.candidate.size_bytes)
+    place = next(
+        (i for i in range(start, len(by_size)) if claim.requirements.accepts(by_size[i].candidate)), None
+    )
     return None if place is None else by_size.pop(place)
 
 

@@ -47,7 +47,7 @@ class AvailableVolumes(Tracker):
     def set_aside_for(self, claim: Claim) -> Volume | None:
         for name in sorted(self._naming[claim.key]):
             volume = self._volumes[name]
-            if volume.offer.class_name == claim.class_name and volume.is_set_aside_for(claim):
+            if volume.candidate.class_name == claim.class_name and volume.is_set_aside_for(claim):
                 return volume
         return None
 
@@ -107,4 +107,4 @@ def _choices_of(pod: Pod) -> tuple[VolumeChoice, ...]:
 
 
 def _free_candidate(volume: Volume | None) -> VolumeCandidate | None:
-    return volume.offer if volume and volume.is_free else None
+    return volume.candidate if volume and volume.is_free else None

@@ -35,20 +35,22 @@ class _Layout:
                 self._labelled[label].append(slot)
         self._accepted: NodeSizedCache[ClaimRequirements, Flags] = NodeSizedCache(lambda: len(self.names) + 1)
 
-    def accepted(self, wants: ClaimRequirements) -> Flags:
-        return self._accepted.get(wants, self._match)
+    def accepted(self, requirements: ClaimRequirements) -> Flags:
+        return self._accepted.get(requirements, self._match)
 
-    def _match(self, wants: ClaimRequirements) -> Flags:
+    def _match(self, requirements: ClaimRequirements) -> Flags:
         # Claims that each select a volume of their own must not each look at them all.
         shortlists = [
             [self._labelled.get((requirement.key, value), []) for value in requirement.values]
-            for requirement in wants.selector.requirements
+            for requirement in requirements.selector.requirements
             if requirement.operator == "In"
         ]
         everything: Sequence[Sequence[int]] = [range(len(self.names))]
         parts = min([everything, *shortlists], key=lambda parts: sum(map(len, parts)))
         flags = np.zeros(len(self.names), np.bool_)
-        flags[[slot for part in parts for slot in part if wants.accepts(self._candidates[slot])]] = True
+        flags[[slot for part in parts for slot in part if requirements.accepts(self._candidates[slot])]] = (
+            True
+        )
         return flags
 
 
@@ -81,7 +83,7 @@ class StorageClassIndex:
         self._reaches.node_changed(row, is_gone=is_gone)
 
     def smallest(
-        self, size_bytes: int, wants: ClaimRequirements | None, rows: Rows, taken: Sequence[Ints] = ()
+        self, size_bytes: int, requirements: ClaimRequirements | None, rows: Rows, taken: Sequence[Ints] = ()
     ) -> Ints:
         """For each of the rows, the slot of the smallest candidate that will do, or -1.
 
@@ -89,8 +91,8 @@ class StorageClassIndex:
         """
         layout = self._laid_out()
         suitable = layout.is_open & (layout.sizes >= size_bytes)
-        if wants:
-            suitable &= layout.accepted(wants)
+        if requirements:
+            suitable &= layout.accepted(requirements)
         earlier = np.array(taken, np.int64).reshape(len(taken), len(rows))
         return volumes.first_within_reach(
             suitable, layout.reach_of, len(self._reaches.numbers), *self._reaches.table(), earlier, rows
