@@ -31,6 +31,8 @@ class Kind:
     definition: "Definition[Any] | None" = None
     # Another API group has a resource of the same plural.
     is_ambiguous: bool = False
+    # It is read only by the plugins that declare it, so a change concerns only the pods that they judge.
+    is_narrow: bool = False
     # Each object describes the node of the same name.
     is_per_node: bool = False
     # Given a value, returns the label keys it selects pods by, and the labels and annotations it gives pods.

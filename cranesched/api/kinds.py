@@ -102,7 +102,9 @@ POD = Kind(
 )
 NODE = Kind("Node", "v1", "nodes", wire.Node, node_from_wire, namespaced=False)
 NAMESPACE = Kind("Namespace", "v1", "namespaces", wire.Object, _labels, namespaced=False)
-SERVICE = Kind("Service", "v1", "services", wire.MapSelecting, _service, selected_labels=_selected_labels)
+SERVICE = Kind(
+    "Service", "v1", "services", wire.MapSelecting, _service, selected_labels=_selected_labels, is_narrow=True
+)
 REPLICATION_CONTROLLER = Kind(
     "ReplicationController",
     "v1",
@@ -110,12 +112,25 @@ REPLICATION_CONTROLLER = Kind(
     wire.MapSelecting,
     _replication_controller,
     selected_labels=_selected_labels,
+    is_narrow=True,
 )
 REPLICA_SET = Kind(
-    "ReplicaSet", "apps/v1", "replicasets", wire.Selecting, _controller, selected_labels=_selected_labels
+    "ReplicaSet",
+    "apps/v1",
+    "replicasets",
+    wire.Selecting,
+    _controller,
+    selected_labels=_selected_labels,
+    is_narrow=True,
 )
 STATEFUL_SET = Kind(
-    "StatefulSet", "apps/v1", "statefulsets", wire.Selecting, _controller, selected_labels=_selected_labels
+    "StatefulSet",
+    "apps/v1",
+    "statefulsets",
+    wire.Selecting,
+    _controller,
+    selected_labels=_selected_labels,
+    is_narrow=True,
 )
 BUDGET = Kind(
     "PodDisruptionBudget",

@@ -39,7 +39,7 @@ from cranesched.scheduler.filter_result import FilterResult
 
 # With its plugin's name and its weight.
 Weighted = tuple[str, Scorer, int]
-# The hooks that only judge nodes. A kind that only such plugins read concerns only the pods that they judge.
+# The hooks that only judge nodes. A plugin with any of the wider ones may act on every pod.
 _NODE_HOOKS = ("pre_filter", "filter", "rank", "score")
 _WIDER_PROTOCOLS = (
     PreEnqueuePlugin,
@@ -74,9 +74,14 @@ class CompiledPlugins:
         try:
             self._apply_policy()
             self.diagnosis = _unusable(profile, shape, config) or self._ask_plugins()
+            self._arrange()
         except Exception as defect:
-            self.diagnosis = internal_error(defect)
+            self.diagnosis, self.policy = internal_error(defect), None
+            self.authors, self.ranks_by_plugin, self.scorers = [], {}, []
+            self._arrange()
 
+    def _arrange(self) -> None:
+        """Sorts the rules into the lists that a cycle runs. It raises if a plugin gave something else."""
         self.quick_filters = [rule for _, rule in self.authors if not rule.is_search]
         self.searches = [rule for _, rule in self.authors if rule.is_search]
         self.filters = self.quick_filters + self.searches
@@ -179,7 +184,7 @@ class CompiledCache:
         self.narrow_kinds = {
             kind: own
             for kind, own in readers.items()
-            if not any(issubclass(type(plugin), _WIDER_PROTOCOLS) for plugin in own)
+            if kind.is_narrow and not any(issubclass(type(plugin), _WIDER_PROTOCOLS) for plugin in own)
         }
 
     def get(self, shape: Shape, profile: Profile) -> CompiledPlugins:

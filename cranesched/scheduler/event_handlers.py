@@ -89,6 +89,7 @@ class EventHandlers:
 
     def _apply(self, uid: str, pod: Pod | None, now_s: float) -> None:
         cluster = self._cluster
+        self._labels.note_pod(uid, pod)
         if pod and pod.per_pod_labels:
             pod = self._labels.shaped(pod)
         was_placed, was_victim = cluster.pods.get(uid), uid in cluster.victims
@@ -102,9 +103,10 @@ class EventHandlers:
     def _reshape(self, flipped: set[Selected], now_s: float) -> None:
         """Observes again the pods that have a label which has just become read, or unread."""
         cluster = self._cluster
-        for pod in (*cluster.pods.values(), *cluster.pending.pods.values()) if flipped else ():
-            if any((scope, key) in flipped for key, _ in pod.per_pod_labels for scope in (pod.namespace, "")):
-                self._apply(pod.uid, self._assumed[pod.uid].pod if pod.uid in self._assumed else pod, now_s)
+        for uid in self._labels.pods_with(flipped) if flipped else ():
+            assumed = self._assumed.get(uid)
+            if pod := assumed.pod if assumed else cluster.pods.get(uid) or cluster.pending.pods.get(uid):
+                self._apply(uid, pod, now_s)
 
     def _on_bound(self, pod: Pod) -> bool:
         """Returns whether other pods could now fare differently, as do the methods below."""

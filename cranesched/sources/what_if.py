@@ -116,7 +116,9 @@ def _overdrawn_budgets(loaded: LoadedCluster, outcomes: Iterable[PodOutcome]) ->
     budgets = loaded.engine.cluster.budgets
     drained = {(pod.namespace, pod.name) for pod, cause in loaded.effects.removals if cause == "drained"}
     stuck = (one.pod for one in outcomes if not one.node and (one.pod.namespace, one.pod.name) in drained)
-    counts = Counter(account for pod in stuck for account in budgets.enforced_on(pod.shape))
+    # Only the cache's version of a pod has the per-pod labels that budgets select by.
+    shapes = (loaded.engine.cluster.pending.pods.get(pod.uid, pod).shape for pod in stuck)
+    counts = Counter(account for shape in shapes for account in budgets.enforced_on(shape))
     return [
         "/".join(key) for key, account in budgets.accounts.items() if 0 < account.allowed < counts[account]
     ]

@@ -336,3 +336,12 @@ def test_a_nodes_manifest_leaves_the_taints_that_it_does_not_mention(start, simu
 def test_a_drain_that_would_stop_half_way_at_a_budget_is_noted(start, simulate, cpu, is_noted):
     source = start(node("a"), node("b", cpu), *web("a", "a", "a"), b.budget("web", 1))
     assert ("would stop at budgets" in simulate(source, "--drain", "a")["err"]) is is_noted
+
+
+def test_so_is_a_budget_that_selects_by_a_pods_index(start, simulate):
+    index, budget = "apps.kubernetes.io/pod-index", b.budget("web", 1)
+    budget["spec"]["selector"] = {"matchExpressions": [b.expression(index, "Exists")]}
+    manifests = web("a", "a", "a")
+    for number, manifest in enumerate(one for one in manifests if one["kind"] == "Pod"):
+        manifest["metadata"]["labels"] = manifest["metadata"]["labels"] | {index: str(number)}
+    assert "would stop at budgets" in simulate(start(node("a"), *manifests, budget), "--drain", "a")["err"]

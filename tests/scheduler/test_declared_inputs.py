@@ -4,11 +4,12 @@ import pytest
 
 from cranesched.api import kinds, wire
 from cranesched.api.storage.kinds import CLAIM
-from cranesched.framework import Inputs, Plugin
+from cranesched.framework import FILTERING, Inputs, Plugin
 from cranesched.plugins.registry import PLUGINS
 from testkit import builders as b
 from testkit.builders import node, pod
 from testkit.core import Core, convert
+from testkit.load import node_policy
 from testkit.volumes import claim
 
 INDEX = "batch.kubernetes.io/job-completion-index"
@@ -79,3 +80,47 @@ def test_a_change_costs_attempts_only_if_a_rule_that_rejected_the_pods_reads_its
     core = Core(node("n", "500m"), *indexed(200))
     assert attempts_after(core, b.service("unrelated", {"app": "web"})) == 0
     assert attempts_after(core, node("large", "100")) == 100 + 1  # The rest share one attempt.
+
+
+@pytest.mark.parametrize("kind", kinds.ALWAYS_WATCHED, ids=lambda kind: kind.name)
+def test_node_changes_reach_every_pod_whatever_a_silent_plugin_declares(kind):
+    class Silent(Plugin):
+        name = "Silent"
+        inputs = Inputs(kinds=(kind,))
+
+        def filter(self, shape):
+            return None
+
+    core = Core(node("a"), pod("first"), plugins=(*PLUGINS, Silent)).settle()
+    core.apply(node("a", unschedulable=True), pod("second"))
+    assert core.settle().running == {"first": "a"}
+    core.apply(node("b"))
+    assert core.settle().running == {"first": "a", "second": "b"}
+
+
+def test_a_raised_watermark_wakes_the_pods_that_it_held_back():
+    core = Core(node("n", "4"), node_policy(target={"cpu": 30}), profile=b.with_args(LoadAwareScheduling={}))
+    usage = {"n": (2000, 1)}
+    core.report_load(usage, usage, at_s=0, pods={})
+    core.apply(pod("waiting", "100m"))
+    assert core.settle().running == {}
+    core.apply(node_policy(target={"cpu": 90}))
+    core.step(10)
+    assert core.running == {"waiting": "n"}
+
+
+def test_a_new_selector_on_the_index_touches_only_the_pods_of_its_namespace():
+    seen = []
+
+    class Listener(Plugin):
+        name = "Listener"
+        points = FILTERING
+
+        def pod_changed(self, event, now_s):
+            seen.append(event.pod.key)
+
+    other = pod("job-9", namespace="other", labels={"app": "job", INDEX: "9"})
+    core = Core(*indexed(2), other, plugins=(*PLUGINS, Listener))
+    seen.clear()
+    core.apply(b.service("first", {INDEX: "0"}))
+    assert seen == ["default/job-0", "default/job-1"]

@@ -154,3 +154,18 @@ def test_a_preemptor_whose_plugin_raises_evicts_nobody(hook):
     )
     assert (core.settle().counts(), core.evicted) == ({"low": 1}, [])
     assert faults.count
+
+
+@pytest.mark.parametrize(
+    "hook",
+    ["pre_filter", "filter", "rank", "score", "tolerations", "tier_policy", "admit", "reserve", "permit"],
+)
+def test_a_hook_that_returns_the_wrong_type_fails_only_its_job(hook):
+    def wrong(self, subject, *_):
+        shape = subject.pods[0].shape if hook == "admit" else getattr(subject, "shape", subject)
+        return True if "bad" in shape.labels else () if hook == "tolerations" else None
+
+    plugin = type("Wrong", (Plugin,), {"name": "Wrong", hook: wrong, "node_groups": lambda self: ()})
+    core = Core(*slots(2), pod("bad", labels=BAD), pod("good"), plugins=(*PLUGINS, plugin))
+    assert core.settle().counts() == {"good": 1}
+    assert "internal error" in core.messages["bad"]

@@ -13,7 +13,13 @@ def _claim_spec(template: schema.ResourceClaimTemplate) -> schema.ClaimSpec:
 
 
 CLAIM = Kind(
-    "ResourceClaim", API_VERSION, "resourceclaims", schema.ResourceClaim, claim_from_wire, is_optional=True
+    "ResourceClaim",
+    API_VERSION,
+    "resourceclaims",
+    schema.ResourceClaim,
+    claim_from_wire,
+    is_optional=True,
+    is_narrow=True,
 )
 SLICE = Kind(
     "ResourceSlice",
@@ -23,6 +29,7 @@ SLICE = Kind(
     slice_from_wire,
     namespaced=False,
     is_optional=True,
+    is_narrow=True,
 )
 DEVICE_CLASS = Kind(
     "DeviceClass",
@@ -32,6 +39,7 @@ DEVICE_CLASS = Kind(
     class_from_wire,
     namespaced=False,
     is_optional=True,
+    is_narrow=True,
 )
 # Only `simulate` reads it. In a cluster, kube-controller-manager makes the claims.
 CLAIM_TEMPLATE = Kind(

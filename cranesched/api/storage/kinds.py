@@ -49,7 +49,15 @@ def _kind(
     api_version = "v1" if name.startswith("Persistent") else "storage.k8s.io/v1"
     # Optional, so that a scheduler whose role predates them still starts.
     return Kind(
-        name, api_version, plural, wire_type, convert, namespaced, is_optional=True, is_per_node=is_per_node
+        name,
+        api_version,
+        plural,
+        wire_type,
+        convert,
+        namespaced,
+        is_optional=True,
+        is_narrow=True,
+        is_per_node=is_per_node,
     )
 
 
