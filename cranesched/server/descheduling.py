@@ -36,7 +36,7 @@ class Descheduling:
         events: EventRecorder,
         registry: CollectorRegistry,
     ) -> None:
-        self._engine, self._config, self._clock, self._events = engine, config, clock, events
+        self._config, self._clock, self._events = config, clock, events
         self._evictor = Evictor(writes, clock)
         self._planner = planner = Planner(engine, config)
         self._moves = Counter(
