@@ -21,7 +21,7 @@ from cranesched.plugins.registry import DEFINITIONS
 from cranesched.sandbox.api import Api, object_path
 from cranesched.sandbox.control_plane import ControlPlane, control_plane
 from cranesched.sandbox.processes import Process
-from cranesched.sandbox.stand_ins import foreign_crd, node_metrics
+from testkit.stand_ins import foreign_crd, node_metrics
 
 CRANESCHED, KUBE_SCHEDULER, BARE_BINDER = "cranesched", "kube-scheduler", "bare-binder"
 EVENT_DEADLINE_S = 60

@@ -3,10 +3,10 @@
 import asyncio
 import time
 
-from cranesched.sandbox.stand_ins import node_metrics
 from testkit import builders as b
 from testkit.apiserver.fake_api import reply
 from testkit.core import Core
+from testkit.stand_ins import node_metrics
 
 RATIO = "expansion.scheduling.crane.io/cpu"
 RECORD = "cranesched.io/raw-allocatable"

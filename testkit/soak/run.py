@@ -11,7 +11,6 @@ import yaml
 
 from cranesched.sandbox.control_plane import ControlPlane
 from cranesched.sandbox.processes import Process
-from cranesched.sandbox.stand_ins import foreign_crd
 from testkit.checker.checker import REST, Checker
 from testkit.checker.record import Outcome, Violation
 from testkit.generator.agents import Agents
@@ -21,6 +20,7 @@ from testkit.generator.settings import QUIET_S, RESTLESS, settings
 from testkit.soak.live_cluster import LiveCluster
 from testkit.soak.observed_versions import VersionBounds
 from testkit.soak.replicas import Replicas, resident_mib
+from testkit.stand_ins import foreign_crd
 
 MEMORY = "memory"
 _MAX_GROWTH = 0.10

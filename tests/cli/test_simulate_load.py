@@ -2,9 +2,9 @@
 
 import pytest
 
-from cranesched.sandbox.stand_ins import node_metrics
 from testkit.builders import node, pod
 from testkit.load import annotated, koordinator_metric, node_policy
+from testkit.stand_ins import node_metrics
 
 NODES = [node("a", "100"), node("b", "10")]
 THEN = "2020-01-01T00:00:00Z"

@@ -13,7 +13,6 @@ import yaml
 
 from cranesched.sandbox.api import ApiError, object_path
 from cranesched.sandbox.control_plane import control_plane
-from cranesched.sandbox.stand_ins import foreign_crd
 from cranesched.sources.connection import Connection
 from cranesched.sources.loading import Sources
 from cranesched.sources.static_view import StaticView
@@ -21,6 +20,7 @@ from testkit import hardware as h
 from testkit.cases.stuck_pods import CONFIGURATION, cases, codes_in
 from testkit.live.cluster import PODS, account_with, await_bound, await_condition, await_log, condition_of
 from testkit.live.proxy import Proxy
+from testkit.stand_ins import foreign_crd
 from testkit.waiting import eventually
 
 VOLUMES = "/api/v1/persistentvolumes"

@@ -4,7 +4,6 @@ import json
 from collections import Counter
 
 from cranesched.sandbox.kubelet import demand
-from cranesched.sandbox.stand_ins import foreign_crd
 from testkit import hardware as h
 from testkit.live.cluster import (
     PODS,
@@ -14,6 +13,7 @@ from testkit.live.cluster import (
     await_event,
     await_log,
 )
+from testkit.stand_ins import foreign_crd
 from testkit.waiting import eventually
 
 ASSIGNED, ASSUMED = "ALIYUN_COM_GPU_MEM_ASSIGNED", "ALIYUN_COM_GPU_MEM_ASSUME_TIME"

@@ -12,7 +12,6 @@ import yaml
 
 from cranesched.sandbox.api import object_path
 from cranesched.sandbox.processes import free_ports
-from cranesched.sandbox.stand_ins import foreign_crd, node_metrics
 from testkit import builders as b
 from testkit.builders import node, pod
 from testkit.gangs import OLD_GROUP, pod_group
@@ -31,6 +30,7 @@ from testkit.live.cluster import (
 from testkit.load import node_policy
 from testkit.policies import COST, group, placement_policy, resource_policy
 from testkit.quotas import quota, tree
+from testkit.stand_ins import foreign_crd, node_metrics
 from testkit.waiting import eventually
 
 NAMESPACE = "scheduling"

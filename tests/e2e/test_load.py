@@ -16,13 +16,13 @@ from cranesched.plugins.load.api.report import METRICS, resource_of
 from cranesched.plugins.load.io.prometheus import Prometheus
 from cranesched.plugins.load.io.source import SourceError
 from cranesched.sandbox.processes import free_ports
-from cranesched.sandbox.stand_ins import foreign_crd, node_metrics
 from testkit import builders as b
 from testkit.builders import node, pod
 from testkit.live.cluster import PODS, await_bound, await_condition, await_log, metric_of
 from testkit.live.deployment import Deployment
 from testkit.live.prometheus import config_flag, monitored
 from testkit.load import descheduler
+from testkit.stand_ins import foreign_crd, node_metrics
 from testkit.waiting import eventually
 
 EVICTABLE = {"metadata": {"annotations": {"descheduler.alpha.kubernetes.io/evictable": "true"}}}

@@ -5,7 +5,6 @@ from cranesched.framework.window import Window
 from cranesched.plugins.gang.view import gang_list
 from cranesched.plugins.hardware.view import gpu_list
 from cranesched.plugins.quota.view import quota_list
-from cranesched.sandbox.stand_ins import node_metrics
 from cranesched.sources.loading import Sources
 from cranesched.sources.static_view import StaticView
 from cranesched.ui.views import waiting
@@ -14,6 +13,7 @@ from testkit import builders as b
 from testkit.cases import stuck_pods
 from testkit.live.dashboard import sampler
 from testkit.load import source
+from testkit.stand_ins import node_metrics
 
 ALL = Window()
 
