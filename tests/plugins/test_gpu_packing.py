@@ -60,6 +60,19 @@ def test_a_node_in_use_comes_before_a_smaller_empty_one():
     assert core.settle().running["notebook-0"] == "n1"
 
 
+@pytest.mark.parametrize(
+    ("machine", "resource", "card"),
+    [
+        (lambda name, cards: [b.node(name, str(8 * cards), resources={PLAIN: str(cards)})], PLAIN, 1),
+        (lambda name, cards: koordinator_node(name, cards, 16), "koordinator.sh/gpu", 100),
+    ],
+)
+def test_the_smaller_of_two_empty_nodes_is_used_first(machine, resource, card):
+    core = Core(*machine("large", 8), *machine("small", 1), notebooks({resource: str(card)})[0]).settle()
+    core.apply(b.pod("train", "1", resources={resource: str(8 * card)}))
+    assert core.settle().running == {"notebook-0": "small", "train": "large"}
+
+
 def test_a_prefer_no_schedule_taint_comes_first():
     tainted = b.node("tainted", resources={PLAIN: "1"}, taints=[b.taint("t", "PreferNoSchedule")])
     assert "tainted" not in Core(tainted, *nodes(), *notebooks()).settle().running.values()

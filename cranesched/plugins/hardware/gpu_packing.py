@@ -7,16 +7,19 @@ from cranesched.api.quantity import COUNTED_GPUS
 from cranesched.api.shape import Shape
 from cranesched.framework.plugin import SCORING, NoArgs, Plugin
 from cranesched.framework.rules import Rank
-from cranesched.kernels.arrays import Floats, Rows
+from cranesched.kernels.arrays import Floats, Ints, Rows
 from cranesched.plugins.hardware.api.gpu_demand import GpuDemand, SharingMode
 from cranesched.plugins.hardware.api.kinds import INPUTS
 from cranesched.plugins.hardware.gpu_share import GpuShare
 from cranesched.plugins.hardware.kernels.gpus import TOTAL_FREE
 from cranesched.plugins.hardware.state.gpus import GpuTracker
 
+# Too small to outweigh a difference in share, and larger than what a rank takes for rounding.
+_SIZE_WEIGHT = 1e-7
+
 
 class GpuPacking(Plugin[NoArgs]):
-    """Ranks nodes by the share of their GPUs that is free. It has no effect on a pod that asks for none."""
+    """Ranks nodes by the share of their GPUs that is free, and then by size, for pods that ask for GPUs."""
 
     name = "GPUPacking"
     inputs = INPUTS
@@ -30,15 +33,16 @@ class GpuPacking(Plugin[NoArgs]):
             # Several resources draw on these cards, so no one of them shows what is free.
             cards = self.cluster.tracker(GpuTracker)
             return Rank(
-                lambda rows: cards.facts[TOTAL_FREE].take(rows) / cards.sizes[rows].sum(axis=1).clip(1)
+                lambda rows: _figures(cards.facts[TOTAL_FREE].take(rows), cards.sizes[rows].sum(axis=1))
             )
         tracker, is_real = self.cluster.resources, self.cluster.nodes.within(REAL_NODES)
 
         def free_share(rows: Rows) -> Floats:
             column = tracker.column(resource)
-            free, whole = tracker.free(column, rows), tracker.allocatable[column].take(rows).clip(1)
+            free, whole = tracker.free(column, rows), tracker.allocatable[column].take(rows)
             # A node without room gets this far only if the resource is ignored.
-            return np.where(is_real.take(rows) & (free >= shape.requests[resource]), free / whole, np.inf)
+            has_room = is_real.take(rows) & (free >= shape.requests[resource])
+            return np.where(has_room, _figures(free, whole), np.inf)
 
         return Rank(free_share)
 
@@ -57,3 +61,10 @@ class GpuPacking(Plugin[NoArgs]):
             or (is_slice and args.get(GpuShare.name, {}).get("preferFullestCard") is False)
             or any(one.prioritize_verb and one.wants(shape.spec) for one in self.config.extenders)
         )
+
+
+def _figures(free: Ints, whole: Ints) -> Floats:
+    """Of nodes with an equal free share, such as empty ones, the smallest has the fewest GPUs free."""
+    whole = whole.clip(1)
+    # By the logarithm, since the unit may be cards or bytes.
+    return free / whole + _SIZE_WEIGHT * np.log2(whole)
