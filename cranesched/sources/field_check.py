@@ -29,7 +29,9 @@ _BUILT_IN_GROUPS = (
 )
 # Stands for the model of a custom resource, whose spec is checked where it is read.
 _CUSTOM = "Custom"
+_LIST = "List"
 _ADDED_FIELDS = {
+    _LIST: {"apiVersion": "str", "kind": "str", "metadata": "object", "items": "object"},
     _CUSTOM: {
         "apiVersion": "str",
         "kind": "str",
@@ -63,8 +65,10 @@ _USUAL_MEANINGS = {
     "disk": EPHEMERAL_STORAGE,
     "storage": EPHEMERAL_STORAGE,
 }
-# A newer Kubernetes often reuses a name from nearby, so in an export only these count as misplaced.
+# A newer Kubernetes often reuses a name from nearby, so in an export only these and resource names
+# count as misplaced.
 _PLACEMENT_FIELDS = (
+    "resources",
     "requests",
     "limits",
     "nodeSelector",
@@ -96,6 +100,8 @@ class _Place(NamedTuple):
 
 def find_mistakes(kind: str, api_version: str, document: dict[str, Any]) -> list[str]:
     """Each as "field: cause". In an export, an unknown field counts only if it has a likely name."""
+    if kind == _LIST or (kind.endswith(_LIST) and kind.removesuffix(_LIST) in known_kinds().by_name):
+        return list(_check(document, _Place(_LIST, "", None), is_export=False))
     if kind not in known_kinds().by_name:
         return _misspelt_kind(kind, api_version)
     if not (model := _model_of(kind, api_version)):
@@ -192,7 +198,7 @@ def _likely_field(model: str, key: str, is_export: bool) -> str | None:
 
 def _likely_place(place: _Place, key: str, is_export: bool) -> str | None:
     """The path of the nearest field of that name, above, below or beside this place."""
-    if is_export and key not in _PLACEMENT_FIELDS:
+    if is_export and key not in _PLACEMENT_FIELDS and not _is_resource(key, (*_COMPUTE, "storage")):
         return None
     found = []
     above: _Place | None = place

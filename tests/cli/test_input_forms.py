@@ -74,11 +74,11 @@ def test_an_empty_input_fails_the_gate(cranesched, write, tmp_path, text):
         assert f"error: found no objects in {name}" in result.err
 
 
-def test_an_empty_list_or_an_empty_file_in_a_folder_fails_the_gate_only_when_it_is_all(cranesched, write):
-    nothing = write({"kind": "List", "items": []}, name="list.yaml")
+def test_an_empty_list_or_file_in_a_folder_fails_the_gate_only_when_it_is_all(cranesched, write):
+    nothing = write({"kind": "List", "items": []}, name="chart/list.yaml")
     write(name="chart/disabled.yaml")
     folder = write(node("a"), pod(), name="chart/web.yaml").parent
-    assert cranesched("simulate", folder, nothing, "--fail-on-pending").status == 0
+    assert cranesched("simulate", folder, "--fail-on-pending").status == 0
     assert cranesched("simulate", nothing, "--fail-on-pending").status == 2
 
 

@@ -66,6 +66,20 @@ MISTAKES = [
     (workload("Job", "job", replicas=9), "Job job: spec.replicas: unknown field"),
     (exported(workload("Deployment", "web", replica=9)), "did you mean replicas?"),
     (exported(workload("Deployment", "web", tolerations=[])), "did you mean spec.template.spec.tolerations?"),
+    (
+        exported(workload("Deployment", "web", with_container(resources=BIG))),
+        "resources.cpu: unknown field; did you mean spec.template.spec.containers[0].resources.requests.cpu?",
+    ),
+    (
+        exported(workload("Deployment", "web", with_container(resources={"nvidia.com/gpu": 1}))),
+        "resources.nvidia.com/gpu: unknown field",
+    ),
+    (
+        exported(workload("Deployment", "web", resources={"requests": BIG})),
+        "Deployment web: spec.resources: unknown field; did you mean spec.template.spec.",
+    ),
+    ({"kind": "List", "item": [pod()]}, "document 2: item: unknown field; did you mean items?"),
+    ({"kind": "PodList", "Items": [pod()]}, "document 2: Items: unknown field; did you mean items?"),
     (node("b") | {"taints": [b.taint("t")]}, "Node b: taints: unknown field; did you mean spec.taints?"),
     (node("b") | {"status": {"allocatable": {"Memory": "1Gi"}}}, "did you mean memory?"),
     (custom("ResourceClaim", "resource.k8s.io/v1", spec={"device": {}}), "did you mean devices?"),
@@ -112,12 +126,33 @@ def test_the_error_for_a_missing_field_names_the_misspelt_one(cranesched, write,
         with_container(env=[{"name": "A", "value": "b"}], livenessProbe={"httpGet": {"port": 80}}),
         pod(resources={"hugepages-2Mi": 0, "ephemeral-storage": 0, "example.com/widget": 0}),
         custom("PodTemplate", "v1"),
+        custom("AllowList", "example.com/v1", item=1),
+        {"apiVersion": "v1", "kind": "List", "items": [], "metadata": {"resourceVersion": ""}},
         custom("Pods", "example.com/v1"),
     ],
 )
 def test_valid_fields_and_an_exports_newer_ones_pass(cranesched, write, manifest):
     result = cranesched("simulate", write(node("a"), manifest), "--fail-on-pending", "-o", "json")
     assert (result.status, json.loads(result.out)["warnings"]) == (0, []), result.err
+
+
+def test_a_field_in_the_wrong_case_is_named_once(cranesched, write):
+    result = cranesched("simulate", write(pod(tolerations=[{"Key": "a"}])))
+    assert (result.status, result.err.count("did you mean key?")) == (2, 1), result.err
+    assert "spec.tolerations[0]" in result.err
+
+
+@pytest.mark.parametrize("text", ["kind: List\nitems: []", '{"kind": "PodList", "items": null}', "[]"])
+@pytest.mark.parametrize("gate", [[], ["--fail-on-pending"]])
+def test_an_empty_list_counts_as_an_empty_file(cranesched, write, tmp_path, text, gate):
+    nodes, path = write(node("a"), name="nodes.yaml"), tmp_path / "pods.yaml"
+    results = []
+    for content in ("", text):
+        path.write_text(content)
+        result = cranesched("simulate", nodes, path, *gate)
+        results.append((result.status, result.err))
+    assert results[1] == results[0]
+    assert (result.status, str(path) in result.err) == (2 if gate else 0, True)
 
 
 def test_many_mistakes_are_counted(cranesched, write):

@@ -111,7 +111,7 @@ class ManifestSet:
         self.unreadable: list[str] = []
         self.ignored: Counter[str] = Counter()
         self.empty_sources: list[str] = []
-        # The paths as they were given, folders too, that held no document at all.
+        # The paths as they were given, folders too, that held no object at all.
         self.empty_paths: list[str] = []
 
     def __iter__(self) -> Iterator[Manifest]:
@@ -181,12 +181,13 @@ class ManifestSet:
         try:
             yield
         except InputError as error:
-            if mistakes := self.mistakes.get(str(culprit)):
+            # An error about an unknown field needs no such hint.
+            if (mistakes := self.mistakes.get(str(culprit))) and "unknown field" not in str(error):
                 raise InputError(f"{error} ({mistakes[0]})") from None
             raise
 
     def _add_data(self, data: bytes, source: str) -> int:
-        """Returns the number of documents."""
+        """Returns the number of objects."""
         with error_context(source):
             if _TABLE.match(data):
                 raise InputError("is a table; add `-o yaml` to the command that printed it")
@@ -198,20 +199,24 @@ class ManifestSet:
         found = documents.parse_objects(data, source=source)
         del data
         self._file_namespace = release_namespace or self.namespace
-        if not found:
-            self.empty_sources.append(source)
         with error_context(source):
-            for number, document in enumerate(found, 1):
+            count = sum(
                 self._add(document, source, f"document {number}", _Header())
-        return len(found)
+                for number, document in enumerate(found, 1)
+            )
+        if not count:
+            self.empty_sources.append(source)
+        return count
 
-    def _add(self, document: Any, source: str, place: str, implied: _Header) -> None:
+    def _add(self, document: Any, source: str, place: str, implied: _Header) -> int:
+        """Returns the number of objects, in which a list counts as its items."""
         document = documents.unpack(document)
         if isinstance(document, list):
-            for index, item in enumerate(document):
-                if item is not None:
-                    self._add(item, source, f"{place}, item {index + 1}", implied)
-            return
+            return sum(
+                self._add(item, source, f"{place}, item {index + 1}", implied)
+                for index, item in enumerate(document)
+                if item is not None
+            )
         with error_context(place):
             header = typed.read(_Header, document)
             kind, api_version = (
@@ -228,7 +233,8 @@ class ManifestSet:
         if (kind, group) == (snapshot.KIND, snapshot.GROUP):
             self.add_snapshot(snapshot.from_document(document), source=source)
         elif kind.endswith("List") and "items" in document:
-            self._add(document["items"] or [], source, place, _Header(kind.removesuffix("List"), api_version))
+            implied = _Header(kind.removesuffix("List"), api_version)
+            return self._add(document["items"] or [], source, place, implied)
         # Another project's Job or Service is not Kubernetes' own. Built-in groups in use have no dot.
         elif kind in known_kinds().by_name and (
             group == known_kinds().by_name[kind][0]
@@ -239,6 +245,7 @@ class ManifestSet:
         else:
             self.ignored[f"{kind}.{group}" if kind in known_kinds().by_name else kind] += 1
             self._check(document, _Header(kind, api_version), f"{source}: {place}")
+        return 1
 
     def _check(self, document: dict[str, Any], header: _Header, culprit: str) -> None:
         if mistakes := self._check_fields(header.kind, header.api_version, document):
