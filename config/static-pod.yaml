@@ -39,7 +39,8 @@ spec:
       httpGet: {host: 127.0.0.1, path: /livez, port: 10259, scheme: HTTPS}
       initialDelaySeconds: 10
       timeoutSeconds: 15
-      # Nothing answers during one decision, which may last five minutes. A stuck leader exits by itself.
+      # Nothing answers during one decision, which may last five minutes.
+      # Only this probe ends a process that is stuck in compiled code, or stuck while it holds no Lease.
       failureThreshold: 33
     readinessProbe:
       httpGet: {host: 127.0.0.1, path: /readyz, port: 10259, scheme: HTTPS}

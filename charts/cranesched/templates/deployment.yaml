@@ -74,7 +74,8 @@ spec:
         livenessProbe:
           httpGet: {path: /livez, port: https, scheme: HTTPS}
           timeoutSeconds: 10
-          # Nothing answers during one decision, which may last five minutes. A stuck leader exits by itself.
+          # Nothing answers during one decision, which may last five minutes.
+          # Only this probe ends a process that is stuck in compiled code, or stuck while it holds no Lease.
           failureThreshold: 33
         readinessProbe:
           httpGet: {path: /readyz, port: https, scheme: HTTPS}
