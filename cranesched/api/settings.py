@@ -90,9 +90,12 @@ def _problem(block: type[Settings], error: Any) -> str:
         case "int_parsing" | "int_type":
             return f"must be a whole number, not {given}"
         case "greater_than_equal" | "less_than_equal":
-            limits = siblings[error["loc"][-1]].metadata
-            low = next(limit.ge for limit in limits if isinstance(limit, Ge))
-            high = next((limit.le for limit in limits if isinstance(limit, Le)), None)
+            # The error has only the bound that was crossed, and an item of a list has no field.
+            limits = field.metadata if (field := siblings.get(error["loc"][-1])) else ()
+            low = next((limit.ge for limit in limits if isinstance(limit, Ge)), error["ctx"].get("ge"))
+            high = next((limit.le for limit in limits if isinstance(limit, Le)), error["ctx"].get("le"))
+            if low is None:
+                return f"must be at most {high}, not {given}"
             return f"must be {f'at least {low}' if high is None else f'in {low}..{high}'}, not {given}"
     return f"{error['msg'].replace('Input should', 'must')}, not {given}"
 

@@ -4,11 +4,21 @@ from cranesched.api.pod import Pod
 from cranesched.explain.dry_run import DryRun
 from cranesched.explain.node_diagnosis import NodeDiagnosis
 from cranesched.framework.advice.base import FailureReason
+from cranesched.framework.diagnosis import internal_error
 from cranesched.scheduler.propose import Proposer
 
 
 def diagnose(engine: Proposer, pod: Pod, now_s: float) -> FailureReason:
     """What no node can help with, or else what turned down the last nodes left. Refresh the engine first."""
+    try:
+        return _diagnose(engine, pod, now_s)
+    except Exception as defect:  # One plugin's error must not hide the other pods' reasons.
+        engine.cluster.defects.append(defect)
+        diagnosis = internal_error(defect)
+        return FailureReason(diagnosis.code, diagnosis.text)
+
+
+def _diagnose(engine: Proposer, pod: Pod, now_s: float) -> FailureReason:
     with DryRun(engine, now_s).attempt(pod) as result:
         if result.node:
             return unclaimed(engine, pod) or FailureReason("Fits", "nothing is in its way")

@@ -106,7 +106,8 @@ class UnschedulableError(Exception):
 
 
 def internal_error(defect: Exception) -> Diagnosis:
-    return Diagnosis(f"internal error: {defect!r}", is_error=True, pod_specific=True, exception=defect)
+    text = f"internal error: {defect!r}"
+    return Diagnosis(text, is_error=True, pod_specific=True, code="InternalError", exception=defect)
 
 
 def forbidden(store: ObjectStore, *needed: Kind) -> Diagnosis | None:

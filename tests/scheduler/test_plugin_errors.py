@@ -1,14 +1,18 @@
 """Whatever a plugin raises, in any hook, only the job that it was asked about is affected."""
 
+from typing import Annotated
+
 import numpy as np
 import pytest
+from pydantic import Field
 
 from cranesched.explain.explainer import explain
-from cranesched.framework import Filter, Plugin, Rank, Reason, Tracker
+from cranesched.explain.main_reason import diagnose
+from cranesched.framework import Filter, InputError, Plugin, Rank, Reason, Settings, Tracker
 from cranesched.framework.observers import all_statuses
 from cranesched.framework.rules import Allocator
 from cranesched.plugins.registry import PLUGINS
-from testkit.builders import node, pod
+from testkit.builders import node, pod, with_args
 from testkit.core import Core, convert
 from testkit.gangs import gang, slots
 
@@ -114,6 +118,34 @@ def test_the_job_waits_and_holds_nothing_until_the_plugin_recovers(hook, job):
 
 
 @pytest.mark.parametrize("job", JOBS)
+@pytest.mark.parametrize("hook", ["admit", "filter", "check", "scorer", "choose"])
+def test_the_dashboard_and_explain_give_the_error_as_the_reason(hook, job):
+    core, _ = faulty_core(hook, *slots(3), *JOBS[job])
+    core.settle()
+    waiting = convert(JOBS[job][0])[1]
+    reason = diagnose(core.engine, waiting, core.now_s)
+    cause = explain(core.engine, waiting, core.now_s).causes[0]
+    for found in (reason, cause):
+        assert found.code == "InternalError"
+        assert f"RuntimeError('{hook}')" in found.text
+    assert core.cluster.pods == {}
+
+
+def test_the_dashboard_survives_a_filter_that_raises_only_after_the_attempt():
+    divisors = iter([1, 0])
+
+    class Faulty(Plugin):
+        name = "Faulty"
+
+        def filter(self, shape):
+            return Filter((Reason("no"),), lambda rows: np.full(len(rows), 1 // next(divisors), np.uint32))
+
+    core = Core(node("n"), pod(), plugins=(*PLUGINS, Faulty))
+    reason = diagnose(core.engine, convert(pod())[1], core.now_s)
+    assert (reason.code, "ZeroDivisionError" in reason.text) == ("InternalError", True)
+
+
+@pytest.mark.parametrize("job", JOBS)
 @pytest.mark.parametrize("hook", OTHERS)
 def test_an_observer_that_raises_is_logged_and_stops_nothing(hook, job):
     core, faults = faulty_core(hook, *slots(3), *JOBS[job], pod("good", "1"))
@@ -169,3 +201,22 @@ def test_a_hook_that_returns_the_wrong_type_fails_only_its_job(hook):
     core = Core(*slots(2), pod("bad", labels=BAD), pod("good"), plugins=(*PLUGINS, plugin))
     assert core.settle().counts() == {"good": 1}
     assert "internal error" in core.messages["bad"]
+
+
+@pytest.mark.parametrize(
+    ("args", "message"),
+    [
+        ({"most": 9}, "most: must be at most 5, not 9"),
+        ({"sizes": [0]}, r"sizes\[0\]: must be at least 1, not 0"),
+    ],
+)
+def test_an_argument_beyond_any_kind_of_bound_gets_a_message(args, message):
+    class Args(Settings):
+        most: Annotated[int, Field(le=5)] = 0
+        sizes: tuple[Annotated[int, Field(ge=1)], ...] = ()
+
+    class Bounded(Plugin):
+        name, args_type = "Bounded", Args
+
+    with pytest.raises(InputError, match=message):
+        Core(profile=with_args(Bounded=args), plugins=(*PLUGINS, Bounded))
