@@ -2,11 +2,13 @@
 
 from cranesched.api.errors import InputError
 from cranesched.api.kind import Kind
+from cranesched.api.kinds import Ref
 from cranesched.api.node import Node
 from cranesched.api.pod import Pod
 from cranesched.api.scheme import Inputs
 from cranesched.api.settings import Settings
 from cranesched.api.shape import Shape
+from cranesched.api.wire import Object, Toleration
 from cranesched.cache.tracker import Tracker
 from cranesched.framework.diagnosis import Diagnosis, Reason
 from cranesched.framework.handle import Handle
@@ -33,6 +35,7 @@ from cranesched.framework.protocols import (
 )
 from cranesched.framework.rules import BindActions, Filter, Preference, Rank, Scorer
 from cranesched.framework.unit import PodSet, SchedulingUnit
+from cranesched.kernels.arrays import Ints, Mask, Rows
 
 __all__ = [
     "FILTERING",
@@ -47,9 +50,12 @@ __all__ = [
     "Handle",
     "InputError",
     "Inputs",
+    "Ints",
     "Kind",
+    "Mask",
     "NoArgs",
     "Node",
+    "Object",
     "ObjectObserver",
     "PermitPlugin",
     "Plugin",
@@ -64,7 +70,9 @@ __all__ = [
     "Rank",
     "RankPlugin",
     "Reason",
+    "Ref",
     "ReservePlugin",
+    "Rows",
     "SchedulingUnit",
     "ScorePlugin",
     "Scorer",
@@ -72,6 +80,7 @@ __all__ = [
     "Shape",
     "StatusReporter",
     "Timer",
+    "Toleration",
     "TolerationsPlugin",
     "Tracker",
 ]

@@ -37,6 +37,7 @@ _FORBIDDEN = "may not list, and so went without"
 _PARTIAL = "may list only in namespace {}, so the cluster looks emptier than it is"
 _UNAVAILABLE = "got no answer about, and so went without"
 _UNREADABLE = "left out what could not be understood"
+_NO_ARGUMENTS = "left out the arguments of these plugins, so read the snapshot with --config"
 
 
 def capture(
@@ -68,6 +69,7 @@ class Capture:
         self._client = client
         self._namespace = namespace
         self._progress = progress
+        self._is_for_file = is_for_file
         self._snapshot = Snapshot(self._now(), redactor=Redactor(keeps_verdicts=not is_for_file))
         self._slots = asyncio.Semaphore(_LISTS_AT_ONCE)
         self._gaps: dict[str, list[str]] = defaultdict(list)
@@ -77,7 +79,9 @@ class Capture:
 
     async def take(self, choice: ResolvedConfig) -> Snapshot:
         snapshot, needs = self._snapshot, load_needs(choice.engine())
-        snapshot.configuration = configuration.without_secrets(choice.config)
+        snapshot.configuration = configuration.without_secrets(choice.config, is_for_file=self._is_for_file)
+        if self._is_for_file and (names := configuration.outside_plugins_with_args(choice.config)):
+            self._gaps[_NO_ARGUMENTS] += names
         snapshot.configuration_source = choice.source
         rest = [
             kind for kind in known_kinds().listed if kind not in load.REPORTING_KINDS and not kind.pod_marks

@@ -16,7 +16,7 @@ from cranesched.kube.client import Client
 from cranesched.kube.pages import pages
 from cranesched.kube.transport import StatusError
 from cranesched.plugins.load.args import LoadAwareArgs
-from cranesched.plugins.registry import PLUGINS
+from cranesched.plugins.registry import PLUGINS, outside_plugins
 from cranesched.scheduler.engine import Engine
 
 _CHART_LABEL, _CHART_KEY = "app.kubernetes.io/name=cranesched", "config.yaml"
@@ -94,15 +94,24 @@ async def _chart_maps(client: Client, namespace: str) -> list[ConfigMap] | None:
     return [one for one in found if _CHART_KEY in one.data]
 
 
-def without_secrets(config: Config) -> list[dict[str, Any]]:
-    """As documents, with no address, file name or credential. Prometheus, having been read, is left out."""
+def outside_plugins_with_args(config: Config) -> list[str]:
+    given = {entry.name for profile in config.profiles for entry in profile.plugin_config if entry.args}
+    return [plugin.name for plugin in outside_plugins(config) if plugin.name in given]
+
+
+def without_secrets(config: Config, *, is_for_file: bool) -> list[dict[str, Any]]:
+    """As documents, with no address, file name or credential. Prometheus, having been read, is left out.
+
+    The arguments of other packages' plugins are kept only if the result stays in memory.
+    """
     whole, *extra = config.as_documents()
     own = {key: whole[key] for key in _SETTINGS}
     # Our own plugins' arguments have been checked against their models. Another's could hold anything.
     known = {plugin.name for plugin in PLUGINS}
     for entry in (entry for profile in own["profiles"] for entry in profile.get("pluginConfig", ())):
         if entry["name"] not in known:
-            entry.pop("args", None)
+            if is_for_file:
+                entry.pop("args", None)
         elif path := entry.get("args", {}).pop("policyConfigPath", ""):
             policy = read_settings(LoadAwareArgs, {"policyConfigPath": path}).policy
             assert policy

@@ -129,6 +129,9 @@ def from_document(document: dict[str, Any]) -> Snapshot:
 
 
 def _load(file: _File) -> Snapshot:
+    # First, since these plugins add to the kinds that are read and the annotations that are kept.
+    with suppress(InputError):  # Reported if the configuration is used.
+        outside_plugins(config_from_documents(list(file.configuration)))
     taken_at = _decode(datetime, file.taken_at.isoformat())
     snapshot = Snapshot(
         taken_at,
@@ -138,8 +141,6 @@ def _load(file: _File) -> Snapshot:
         file.load,
         file.lacks_pods,
     )
-    with suppress(InputError):  # Reported if the configuration is used.
-        outside_plugins(config_from_documents(snapshot.configuration))  # They add to what is read.
     unread = list(file.lists)
     for kind in known_kinds().listed:
         for found in file.lists:
