@@ -36,6 +36,8 @@ Duration = Annotated[float, BeforeValidator(parse_duration_s), PlainSerializer(f
 
 
 class Settings(BaseModel):
+    """The base of every block of the configuration file."""
+
     # Validators are built on first use, so that start-up pays only for the blocks in the file.
     model_config = ConfigDict(
         alias_generator=to_camel, extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True

@@ -1,4 +1,4 @@
-"""The one thing that most stands in a waiting pod's way. It costs one attempt, so thousands can have one."""
+"""The main reason why a pod waits. It costs one attempt, so it can be found for thousands of pods."""
 
 from cranesched.api.pod import Pod
 from cranesched.explain.dry_run import DryRun
@@ -9,7 +9,7 @@ from cranesched.scheduler.propose import Proposer
 
 
 def diagnose(engine: Proposer, pod: Pod, now_s: float) -> FailureReason:
-    """What no node can help with, or else what turned down the last nodes left. Refresh the engine first."""
+    """A failure of the pod itself, or else what rejected the last nodes left. Refresh the engine first."""
     try:
         return _diagnose(engine, pod, now_s)
     except Exception as defect:  # One plugin's error must not hide the other pods' reasons.

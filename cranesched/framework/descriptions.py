@@ -7,8 +7,6 @@ from cranesched.api.wire import Wire
 class JsonData(Wire, omit_defaults=False):
     """The base of JSON output."""
 
-    pass
-
 
 class ObjectName(JsonData):
     """Identifies an API object."""

@@ -62,6 +62,8 @@ def capture(
 
 
 class Capture:
+    """Lists every kind that scheduling reads, and notes what it could not see."""
+
     def __init__(
         self, client: Client, namespace: str, progress: Progress, *, is_for_file: bool = True
     ) -> None:

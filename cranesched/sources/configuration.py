@@ -1,4 +1,4 @@
-"""Which configuration a survey goes by, and the part of it that decides where pods go."""
+"""Which configuration a read-only command uses, and the part of it that decides where pods go."""
 
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -45,6 +45,8 @@ _NO_ADDRESS = "http://extender.invalid"
 
 
 class ResolvedConfig(NamedTuple):
+    """The configuration in force, and where it came from."""
+
     config: Config
     # Completes "the configuration is ...".
     source: str
@@ -121,8 +123,8 @@ def without_secrets(config: Config, *, is_for_file: bool) -> list[dict[str, Any]
         {"urlPrefix": _NO_ADDRESS} | {key: extender[key] for key in _EXTENDER_SETTINGS}
         for extender in own["extenders"]
     ]
-    for companion in extra:
-        companion.pop("metadata", None)
-        if companion.pop("prometheus", None):
-            companion["type"] = "MetricsAPI"
+    for document in extra:
+        document.pop("metadata", None)
+        if document.pop("prometheus", None):
+            document["type"] = "MetricsAPI"
     return [own, *extra]

@@ -32,6 +32,8 @@ Key = tuple[str, str, str]
 
 
 class Stored(NamedTuple):
+    """The kind and model value of an object that a cluster already holds."""
+
     kind: Kind
     value: Any
 
@@ -44,6 +46,8 @@ def _store(kind: Kind, body: Any) -> Stored:
 
 @dataclass(frozen=True, slots=True)
 class Manifest:
+    """One input object, and where it came from."""
+
     source: str
     kind: str
     api_version: str
@@ -95,6 +99,8 @@ class _Naming(wire.Wire):
 
 
 class ManifestSet:
+    """The input objects, by kind, namespace and name."""
+
     def __init__(self, namespace: str = "default", check_fields: FieldCheck = lambda *_: []) -> None:
         self.namespace = namespace
         self._check_fields = check_fields

@@ -27,6 +27,8 @@ _MIN_BYTES_PER_COMMA = 16
 
 @dataclass(slots=True)
 class Snapshot:
+    """A cluster's redacted objects, configuration and load at one moment."""
+
     taken_at: datetime
     # The documents of a configuration file, and where they came from.
     configuration: list[Any] = field(default_factory=list)
@@ -107,7 +109,7 @@ def encode(snapshot: Snapshot) -> Iterator[bytes]:
 
 
 def from_json(data: bytes) -> Snapshot | None:
-    """The quick way in. None if the data are not a snapshot as it was written."""
+    """The fast reader. None if the data are not a snapshot as it was written."""
     if KIND.encode() not in data[:200] or data.count(b",") * _MIN_BYTES_PER_COMMA > len(data):
         return None
     try:
