@@ -89,6 +89,7 @@ def is_extended(resource: str) -> bool:
     return "/" in resource and "kubernetes.io/" not in resource and not resource.startswith("requests.")
 
 
+@lru_cache(maxsize=256)
 def is_scalar(resource: str) -> bool:
     """Whether this is a resource beyond the built-in ones that Kubernetes accounts for."""
     return (
@@ -98,6 +99,7 @@ def is_scalar(resource: str) -> bool:
     )
 
 
+@lru_cache(maxsize=256)
 def is_accounted(resource: str) -> bool:
     return resource in (CPU, MEMORY, EPHEMERAL_STORAGE) or is_scalar(resource)
 

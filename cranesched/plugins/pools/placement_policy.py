@@ -68,6 +68,8 @@ class PlacementPolicy(PolicyPlugin[PlacementPolicyArgs, PlacementPolicySpec]):
         return super().version(), reads_labels and self.cluster.store.generation(kinds.DEPLOYMENT)
 
     def policies(self, shape: Shape) -> list[PoolPolicy]:
+        if not self.compiled():
+            return []
         matching = [found for found in self._in_scope(shape) if self._targets_workload(found, shape)]
         matching.sort(key=lambda found: (-found.policy.created_at_s, found.policy.name))
         return [found.pool_policy for found in matching[:1]]

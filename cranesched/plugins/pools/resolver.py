@@ -39,7 +39,7 @@ class PolicySource(Plugin[_Args]):
 
     def tier_policy(self, shape: Shape) -> TierPolicy | None:
         sources = self._profile_sources
-        if self is not sources[0] or not (found := selecting(sources, shape)):
+        if self is not sources[0] or not (found := self.handle.shared(PoolPolicyResolver).all_of(shape)):
             return None
         owner = next(source for source in sources if found[0] in source.policies(shape))
         conflicts = label_conflicts(partial(selecting, sources), shape, found[0], self.cluster.store)
@@ -70,17 +70,20 @@ class PoolPolicyResolver:
     def __init__(self, handle: Handle) -> None:
         self._cluster = handle.cluster
         self._sources = {name: sources_of(profile) for name, profile in handle.profiles.items()}
-        self._known: WeakKeyDictionary[Shape, PoolPolicy | None] = WeakKeyDictionary()
+        self._known: WeakKeyDictionary[Shape, list[PoolPolicy]] = WeakKeyDictionary()
         self._epoch = -1
         self._version: list[Hashable] = []
         self._tracker = self._cluster.tracker(PoolTracker)
         self._tracker.policy_for = self.of
 
     def of(self, shape: Shape) -> PoolPolicy | None:
-        if shape not in self._known:
+        return next(iter(self.all_of(shape)), None)
+
+    def all_of(self, shape: Shape) -> list[PoolPolicy]:
+        if (found := self._known.get(shape)) is None:
             sources = self._sources.get(shape.spec.scheduler_name, next(iter(self._sources.values())))
-            self._known[shape] = next(iter(selecting(sources, shape)), None)
-        return self._known[shape]
+            found = self._known[shape] = selecting(sources, shape)
+        return found
 
     def refresh(self) -> None:
         """Call it before reading the tracker."""
@@ -100,6 +103,5 @@ def sources_of(profile: Profile) -> list[PolicySource[Any]]:
 
 def selecting(sources: Sequence[PolicySource[Any]], shape: Shape) -> list[PoolPolicy]:
     """All policies that select the shape. The first applies."""
-    if any(source.overrides_policies(shape) for source in sources):
-        return []
-    return [policy for source in sources for policy in source.policies(shape)]
+    found = [policy for source in sources for policy in source.policies(shape)]
+    return [] if found and any(source.overrides_policies(shape) for source in sources) else found

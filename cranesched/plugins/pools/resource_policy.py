@@ -54,7 +54,7 @@ class ResourcePolicy(PolicyPlugin[NoArgs, ResourcePolicySpec]):
 
     def policies(self, shape: Shape) -> list[PoolPolicy]:
         # Such a pod has one node, and would wait for ever if that is in no unit.
-        if shape.is_daemon:
+        if not self.compiled() or shape.is_daemon:
             return []
         found = sorted(self.selecting(shape), key=lambda one: (one.policy.created_at_s, one.policy.name))
         return [one.pool_policy for one in found]
