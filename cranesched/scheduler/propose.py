@@ -190,8 +190,10 @@ class Proposer:
     def _attempt(self, unit: SchedulingUnit, options: CycleOptions) -> Proposal:
         first = unit.pod_sets[0].pods[0]
         compiled, is_lone = self.compiled(first), unit.is_lone
-        if diagnosis := unit.blocked_by or (not options.is_dry_run and _gated(unit, compiled.profile)):
-            return Proposal(diagnosis=diagnosis)
+        if unit.blocked_by:
+            return Proposal(diagnosis=unit.blocked_by)
+        if (gated := _gated(unit, compiled.profile)) and not options.is_dry_run:
+            return Proposal(diagnosis=gated)
         if subsets := self.subsets(first, is_lone=is_lone):
             options = options.but(subsets=(*subsets, *options.subsets))
         # One pod is all or nothing by itself, and can preempt as it goes.

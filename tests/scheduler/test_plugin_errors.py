@@ -118,7 +118,7 @@ def test_the_job_waits_and_holds_nothing_until_the_plugin_recovers(hook, job):
 
 
 @pytest.mark.parametrize("job", JOBS)
-@pytest.mark.parametrize("hook", ["admit", "filter", "check", "scorer", "choose"])
+@pytest.mark.parametrize("hook", [hook for hook in DECIDING if hook != "confirm"])
 def test_the_dashboard_and_explain_give_the_error_as_the_reason(hook, job):
     core, _ = faulty_core(hook, *slots(3), *JOBS[job])
     core.settle()
