@@ -12,7 +12,7 @@ from cranesched.cli import output
 from cranesched.cli.explanation_text import sections
 from cranesched.cli.reading import reading, say_notes
 from cranesched.explain.explanation import Explanation
-from cranesched.sources.loading import Sources
+from cranesched.sources.loading import Sources, plugin_errors
 from cranesched.sources.static_view import StaticView
 
 _KIND = ("pod", "pods", "po")
@@ -32,6 +32,7 @@ def run_explain(target: str, sources: Sources, *, as_json: bool) -> None:
     with reading() as progress:
         progress("Trying changes")
         found = inquiry.explain(sources.namespace if is_kind or not prefix else prefix, name)
+    say_notes(plugin_errors(inquiry.loaded.engine.cluster))
     if as_json:
         print(json.dumps(found.as_json(), indent=2))
     else:

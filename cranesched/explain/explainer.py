@@ -81,7 +81,12 @@ def explain_simulated(engine: Proposer, pod: Pod, simulation: Simulation) -> Exp
     if not (outcome and outcome.node):
         return found
     found = replace(found, status=Status.FITS, summary=_fits(outcome.node), nearest=(), causes=())
-    victims = tuple(one.victim for one in evictions if one.preemptor.uid == pod.uid)
+    group = pod.shape.group  # A gang's victims make room for all of it.
+    victims = tuple(
+        one.victim
+        for one in evictions
+        if one.preemptor.uid == pod.uid or (group and one.preemptor.shape.group == group)
+    )
     return _preempting(found, outcome.node, Proposal(victims=victims)) if victims else found
 
 

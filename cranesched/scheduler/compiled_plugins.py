@@ -39,6 +39,7 @@ from cranesched.scheduler.filter_result import FilterResult
 
 # With its plugin's name and its weight.
 Weighted = tuple[str, Scorer, int]
+_MASK_TYPE = np.dtype(np.uint32)
 # The hooks that only judge nodes. A plugin with any of the wider ones may act on every pod.
 _NODE_HOOKS = ("pre_filter", "filter", "rank", "score")
 _WIDER_PROTOCOLS = (
@@ -123,6 +124,9 @@ class CompiledPlugins:
             mask = rule.check(rows)
             if mask is None:
                 continue
+            if len(mask) != len(rows) or mask.dtype != _MASK_TYPE:  # The kernels do not check bounds.
+                name = getattr(self.plugin_of(rule), "name", "a plugin")
+                raise TypeError(f"the filter of {name} must return one uint32 for each of the rows")
             passed = selection.passing(rows, mask)
             if len(passed) < len(rows):
                 rejections.append((rule, rows, mask))

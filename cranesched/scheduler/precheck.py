@@ -4,6 +4,7 @@ If the others were reported as Unschedulable, an autoscaler would add nodes for 
 """
 
 from collections.abc import Callable
+from dataclasses import replace
 
 from cranesched.api.pod import Pod
 from cranesched.cache.cluster import Cluster
@@ -28,7 +29,8 @@ def precheck(
     if rejected := _needed(unit, is_rejected):
         own = compile(rejected[0]).diagnosis
         assert own
-        return Proposal(diagnosis=_cannot_start(unit, f"pod {rejected[0].name}: {own.text}", own.exception))
+        diagnosis = _cannot_start(unit, f"pod {rejected[0].name}: {own.text}")
+        return Proposal(diagnosis=replace(own, text=diagnosis.text) if own.exception else diagnosis)
     if not is_denied and (unmatched := [pod for pod in _needed(unit, has_no_node) if not is_rejected(pod)]):
         selectors = {pod.shape.node_affinity.required for pod in unmatched}
         return Proposal(
@@ -54,6 +56,6 @@ def _needed(unit: SchedulingUnit, is_stuck: Callable[[Pod], bool]) -> list[Pod]:
     return needed
 
 
-def _cannot_start(unit: SchedulingUnit, why: str, exception: Exception | None = None) -> Diagnosis:
+def _cannot_start(unit: SchedulingUnit, why: str) -> Diagnosis:
     text = f"{unit.name} cannot start: {why}"
-    return Diagnosis(text, reason=WAITING_FOR_GANG, code=CANNOT_START, exception=exception)
+    return Diagnosis(text, reason=WAITING_FOR_GANG, code=CANNOT_START)

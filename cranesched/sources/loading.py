@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from cranesched.api import wire
 from cranesched.api.errors import error_context
 from cranesched.api.pod import Pod, pod_from_wire
+from cranesched.cache.cluster import Cluster
 from cranesched.config.scheduler import config_from_documents
 from cranesched.plugins.load.needs import load_needs
 from cranesched.scheduler.engine import Engine
@@ -130,3 +131,10 @@ def load_cluster(
     return LoadedCluster(
         engine, initial, field_warnings(manifests) + notes + effects.notes + initial.notes, effects
     )
+
+
+def plugin_errors(cluster: Cluster) -> list[str]:
+    """Notes on what plugins have raised outside an attempt, which the running scheduler would log."""
+    return [
+        f"a plugin failed, so this may be wrong: {text}" for text in dict.fromkeys(map(repr, cluster.defects))
+    ]

@@ -15,7 +15,14 @@ from cranesched.simulate.simulation import Eviction, PodOutcome, Simulation
 from cranesched.sources.capture import Progress
 from cranesched.sources.changes.removal import Removal
 from cranesched.sources.changes.request import Changes
-from cranesched.sources.loading import LoadedCluster, Sources, field_warnings, load_cluster, load_inputs
+from cranesched.sources.loading import (
+    LoadedCluster,
+    Sources,
+    field_warnings,
+    load_cluster,
+    load_inputs,
+    plugin_errors,
+)
 from cranesched.sources.manifests.initial_objects import InitialObjects, build_initial_objects
 from cranesched.sources.manifests.manifest_set import ManifestSet
 from cranesched.sources.manifests.notes import note_on
@@ -80,7 +87,7 @@ def run_what_if(
         usage_of(groups, nodes, pods),
         usage_of(groups, remaining, engine.cluster.pods.values()),
     )
-    notes = loaded.notes + _warnings(loaded)
+    notes = loaded.notes + _warnings(loaded) + plugin_errors(engine.cluster)
     if overdrawn := _overdrawn_budgets(loaded, simulation.outcomes.values()):
         notes.append(note_on("a real drain would stop at budgets whose pods stay Pending", overdrawn))
     if pool_label and not any(pool_label in node.labels for node in nodes + remaining):

@@ -267,3 +267,12 @@ def test_with_rights_in_the_pods_namespace_alone_it_says_that_it_may_be_wrong(ex
 
 def test_notes_are_given_even_if_there_is_no_such_pod(cranesched, write):
     assert "found no objects" in cranesched("explain", "stuck", "-f", write()).err
+
+
+def test_each_member_of_a_preempting_gang_lists_all_its_victims(explain, write):
+    nodes = [node(f"n{index}", "1") for index in range(2)]
+    residents = [pod(f"low-{index}", "1", on=f"n{index}") for index in range(2)]
+    source = write(*nodes, *residents, *gang("g", 2, priority=9))
+    for name in ("g-0", "g-1"):
+        text = json.dumps(explain(name, "-f", source)["preemption"])
+        assert ("low-0" in text, "low-1" in text) == (True, True)

@@ -16,8 +16,10 @@ import pytest
 import yaml
 
 from cranesched import framework
+from cranesched.plugins.registry import PLUGINS
 from testkit import builders as b
 from testkit.apiserver.loopback import LoopbackCluster, chart
+from testkit.core import Core
 from testkit.outside_plugins import EXAMPLE, PAID, example_objects, pip_install
 from testkit.product import dashboard
 
@@ -37,9 +39,10 @@ description = ""
 Broken = "others.broken:Broken"
 Misnamed = "others:Outages"
 Outages = "others:Outages"
+Miscounts = "others:Miscounts"
 """
 OTHERS = """
-from cranesched.framework import Inputs, Kind, Object, Plugin, Reason
+from cranesched.framework import Inputs, Kind, Object, Plugin, Reason, Tracker
 
 class Outage(Object):
     node_name: str = ""
@@ -53,6 +56,16 @@ class Outages(Plugin):
     def filter(self, shape):
         down = self.cluster.store.objects(OUTAGE).values()
         return self.only(~self.cluster.nodes.named(down), Reason("node(s) were down"))
+
+class Raises(Tracker):
+    def add(self, pod, row):
+        raise KeyError("oops")
+
+class Miscounts(Plugin):
+    name = "Miscounts"
+
+    def filter(self, shape):
+        self.cluster.tracker(Raises)
 """
 
 
@@ -185,6 +198,26 @@ def test_its_own_kind_is_read_from_files(write):
     assert found == {"web": ("node-c", {}), "batch": ("node-c", {})}
 
 
+@pytest.mark.parametrize("command", [("simulate",), ("explain", "new", "-f")])
+def test_a_trackers_error_is_noted(write, command):
+    config = write("config.yaml", b.configuration(enabling("Miscounts")))
+    source = write("cluster.yaml", b.node("n"), b.pod("old", on="n"), b.pod("new"))
+    assert (
+        "a plugin failed, so this may be wrong: KeyError('oops')"
+        in cranesched(*command, source, "--config", config).stderr
+    )
+
+
+def test_the_guides_tracker_limits_pods_and_preemption_makes_room():
+    names = {}
+    exec(re.findall(r"```python\n(.*?)```", GUIDE.read_text(), re.DOTALL)[1], names)
+    pods = [b.pod(f"heavy-{index}", labels={"example.com/heavy": ""}) for index in range(5)]
+    core = Core(b.node("a"), b.node("b"), *pods, b.pod("light"), plugins=(*PLUGINS, names["TwoHeavyPods"]))
+    assert core.settle().counts() == {"heavy": 4, "light": 1}
+    core.apply(b.pod("urgent", labels={"example.com/heavy": ""}, priority=9))
+    assert core.settle().counts() == {"heavy": 3, "light": 1, "urgent": 1}
+
+
 def test_the_example_imports_only_public_names():
     tree = ast.parse((EXAMPLE / "price_limit.py").read_text())
     imports = [one for one in ast.walk(tree) if isinstance(one, ast.Import | ast.ImportFrom)]
@@ -197,7 +230,7 @@ def test_the_example_imports_only_public_names():
 )
 def test_the_guide_shows_the_example_as_it_is(language, file):
     blocks = re.findall(rf"```{language}\n(.*?)```", GUIDE.read_text(), re.DOTALL)
-    assert blocks == [(EXAMPLE / file).read_text()]
+    assert blocks[0] == (EXAMPLE / file).read_text()
 
 
 def test_the_guide_lists_the_public_names():

@@ -106,6 +106,7 @@ def test_the_job_waits_and_holds_nothing_until_the_plugin_recovers(hook, job):
     core, faults = faulty_core(hook, *slots(3), *JOBS[job])
     core.settle()
     assert f"internal error: RuntimeError('{hook}')" in core.messages["bad-0"]
+    assert core.causes["bad-0"] == "SchedulerError"
     assert (core.cluster.pods, core.engine.queue_stats().assumed) == ({}, 0)
     assert explain(core.engine, convert(JOBS[job][0])[1], core.now_s).summary
 
@@ -220,3 +221,17 @@ def test_an_argument_beyond_any_kind_of_bound_gets_a_message(args, message):
 
     with pytest.raises(InputError, match=message):
         Core(profile=with_args(Bounded=args), plugins=(*PLUGINS, Bounded))
+
+
+@pytest.mark.parametrize(
+    "mask", [np.zeros(99, np.uint32), np.zeros(2, np.bool_)], ids=["too long", "booleans"]
+)
+def test_a_mask_that_does_not_match_the_rows_is_an_error_that_names_its_plugin(mask):
+    class Careless(Plugin):
+        name = "Careless"
+
+        def filter(self, shape):
+            return Filter((Reason("never"),), lambda rows: mask)
+
+    core = Core(*slots(2), pod(), plugins=(*PLUGINS, Careless)).settle()
+    assert "the filter of Careless must return one uint32 for each" in core.messages["pod"]
