@@ -25,6 +25,8 @@ class Reservation:
     owner: Hashable
     starts_at_s: float
     expires_at_s: float = math.inf
+    # When the owner will start at the latest, if running pods keep to their run-time limits.
+    planned_start_s: float | None = None
     # On its node, with its allocations. A pod of higher priority need not respect it.
     pod: Pod | None = None
     nodes: frozenset[str] = frozenset()

@@ -69,6 +69,17 @@ class Timer(Protocol):
 
 
 @runtime_checkable
+class Checkpointer(Protocol):
+    """Has history that API objects cannot rebuild. Losing it must cost no more than that history."""
+
+    def checkpoint(self) -> Any:
+        """A small value for JSON, or None. It stays equal while nothing worth saving has changed."""
+
+    def restore(self, saved: Any) -> None:
+        """Replaces the history with what a leader saved, of any release. The cache has been filled."""
+
+
+@runtime_checkable
 class StatusReporter(Protocol):
     """Reports on its custom resources."""
 

@@ -169,6 +169,9 @@ class VictimPolicy(Protocol):
 
     def is_in_force(self) -> bool: ...
 
+    def may_reclaim(self, pod: Pod) -> bool:
+        """False if the pod clearly has no claim on any pod but those of lower priority. It must be quick."""
+
     def victim_rules(self, pod: Pod, demand: Amounts, rows: Rows) -> VictimRules:
         """For a search among these nodes."""
 

@@ -24,20 +24,28 @@ from cranesched.scheduler.event_handlers import EventHandlers
 from cranesched.scheduler.extenders.queue import ExtenderQueue
 from cranesched.scheduler.extenders.requests import ExtenderRequest, ExtenderResponse, ResponseNeededError
 from cranesched.scheduler.propose import Proposer
-from cranesched.scheduler.queue import QueuedPodInfo, QueueStats, SchedulingQueue
+from cranesched.scheduler.queue import RETRY_EVERYTHING_S, QueuedPodInfo, QueueStats, SchedulingQueue
 
 
 class Engine(Proposer):
     """Takes units from the queue in turn, proposes for each, and commits. It is the plugins' `Handle`."""
 
     def __init__(
-        self, config: Config, *, plugins: Sequence[type[AnyPlugin]] = PLUGINS, serves_any_name: bool = False
+        self,
+        config: Config,
+        *,
+        plugins: Sequence[type[AnyPlugin]] = PLUGINS,
+        serves_any_name: bool = False,
+        retry_period_s: float = RETRY_EVERYTHING_S,
     ) -> None:
-        """With `serves_any_name`, a pod that names another scheduler gets the first profile."""
+        """With `serves_any_name`, a pod that names another scheduler gets the first profile.
+
+        A waiting pod is tried again after `retry_period_s` even if nothing has changed.
+        """
         super().__init__(config, (*plugins, *outside_plugins(config)), serves_any_name)
         self.pods_finish = True
         sorter = next(iter(self.profiles.values())).having(QueueSortPlugin)[-1]
-        self._queue = SchedulingQueue(self.cluster, sorter, config)
+        self._queue = SchedulingQueue(self.cluster, sorter, config, retry_period_s)
         self._extenders = ExtenderQueue(self.cluster, self._queue, config.extenders)
         self._events = EventHandlers(self, self._queue, self._assumed, self._compiled.narrow_kinds)
         self._committer = Committer(self, self._queue, self._assumed)

@@ -83,7 +83,10 @@ _Item = QueuedPodInfo | _Bucket
 class SchedulingQueue:
     """kube-scheduler's active, backoff and unschedulable queues. It also lists groups' pending members."""
 
-    def __init__(self, cluster: Cluster, sorter: QueueSortPlugin, config: Config) -> None:
+    def __init__(
+        self, cluster: Cluster, sorter: QueueSortPlugin, config: Config, retry_period_s: float
+    ) -> None:
+        self._retry_period_s = retry_period_s
         # How often `move_all_to_backoff` has been called.
         self.changes = 0
         self.incoming: Counter[tuple[str, str]] = Counter()
@@ -163,7 +166,7 @@ class SchedulingQueue:
 
     def next_due_s(self) -> float | None:
         first = self._timers.first()
-        return first[0] if first else None
+        return first[0] if first and first[0] < math.inf else None
 
     def take_placed(self, uid: str) -> QueuedPodInfo:
         """Removes a pod that has been given a node. Its siblings follow without backoff."""
@@ -201,7 +204,7 @@ class SchedulingQueue:
         bucket = (
             head.bucket if key is None and head.bucket and head.bucket.key is None else self._buckets.get(key)
         )
-        bucket = bucket or _Bucket(key, head.pod.shape.priority, now_s + RETRY_EVERYTHING_S)
+        bucket = bucket or _Bucket(key, head.pod.shape.priority, now_s + self._retry_period_s)
         joining = [one for one in dict.fromkeys(pods) if one.bucket is not bucket]
         former = {one.bucket: None for one in joining}
         for one in joining:
@@ -215,7 +218,7 @@ class SchedulingQueue:
         # Events expire, so everyone is told again now and then even if the diagnosis stands.
         tell_all = bucket.diagnosis != diagnosis or bucket.overdue_at_s <= now_s
         if bucket.overdue_at_s <= now_s:
-            bucket.overdue_at_s = now_s + RETRY_EVERYTHING_S
+            bucket.overdue_at_s = now_s + self._retry_period_s
         bucket.diagnosis, bucket.kinds = diagnosis, kinds
         bucket.failures += 1
         bucket.backoff_ends_at_s = now_s + self.backoff_s(head.attempts if key is None else bucket.failures)

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import Any
 
 from cranesched.api.kinds import Ref
@@ -17,6 +17,7 @@ from cranesched.framework.observers import DashboardView, PodEvent
 from cranesched.framework.options import CycleOptions
 from cranesched.framework.plugin import Plugin
 from cranesched.framework.proposal import Proposal
+from cranesched.framework.queueing import Limit
 from cranesched.framework.unit import SchedulingUnit, total_requests
 from cranesched.framework.victim_rules import VictimRules
 from cranesched.kernels.arrays import Rows
@@ -92,6 +93,18 @@ class ElasticQuota(Plugin[ElasticQuotaArgs]):
 
     def is_in_force(self) -> bool:
         return self.manager.tree is not None
+
+    def may_reclaim(self, pod: Pod) -> bool:
+        return self.manager.may_reclaim(pod)
+
+    def limits(self, pod: Pod) -> Sequence[Limit]:
+        leaf, used = self.manager.leaf_of(pod.shape), self.manager.used
+        return [
+            Limit((quota, resource), ceiling, used[quota, resource], charge)
+            for quota in (leaf.path if leaf else ())
+            for resource, ceiling in quota.max.items()
+            if (charge := pod.requests.get(resource))
+        ]
 
     def victim_rules(self, pod: Pod, demand: Amounts, rows: Rows) -> VictimRules:
         if pod.shape.priority >= SYSTEM_PRIORITY:

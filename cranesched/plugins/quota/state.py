@@ -118,6 +118,11 @@ class QuotaManager(Tracker):
                 earlier, _ = self.reclaimers.get(pod.uid, (set(), None))
                 self.reclaimers[pod.uid] = earlier | others, frozenset(self.within_min(pod, leaf))
 
+    def may_reclaim(self, pod: Pod) -> bool:
+        """Victims that are still running may be all that keeps its quota above the min."""
+        leaf = self.leaf_of(pod.shape)
+        return leaf is not None and bool(self.cluster.victims or self.within_min(pod, leaf))
+
     def within_min(self, pod: Pod, leaf: Quota) -> list[str]:
         """The resources for which the pod would leave its quota within its min."""
         return [
