@@ -4,6 +4,7 @@ from itertools import chain
 import pytest
 
 from cranesched.framework.observers import all_statuses
+from cranesched.framework.queueing import GroupRuntime
 from cranesched.plugins.gang.state import PodGroupCache
 from cranesched.scheduler.decisions import Placement
 from testkit import builders as b
@@ -194,6 +195,17 @@ def test_a_group_of_gangs_starts_together():
     assert core.settle().counts() == {}
     core.apply(node("fourth", "1"))
     assert core.settle().counts() == {"a": 2, "b": 2}
+
+
+@pytest.mark.parametrize(
+    ("text", "limit_s"), [("2h", 7200), ("1m30s", 90), ("0s", None), ("-1h", None), ("90", None), ("", None)]
+)
+def test_a_pod_group_gives_a_run_time_limit_or_a_warning(text, limit_s):
+    core = Core(pod_group("g", 1, metadata={"annotations": {"cranesched.io/max-runtime": text}}))
+    (source,), ((_, status),) = core.engine.plugins(GroupRuntime), all_statuses(core.engine)
+    assert source.group_runtime_s(("default", "g")) == limit_s
+    assert source.group_runtime_s(("default", "other")) is None
+    assert ["cranesched.io/max-runtime" in one for one in status["warnings"]] == [True] * (limit_s is None)
 
 
 def test_min_resources_are_checked_against_the_whole_cluster():

@@ -24,6 +24,7 @@ ACK, KOORDINATOR = "pod-group.scheduling.sigs.k8s.io/", "gang.scheduling.koordin
 TOPOLOGY = "alibabacloud.com/topology-aware-constraint"
 # The members that were released together, so that a later leader can finish binding an only-waiting gang.
 BATCH = "cranesched.io/gang-batch"
+MAX_RUNTIME = "cranesched.io/max-runtime"
 MAX_GROUP_SIZE = 100
 # A job that wants well-linked GPUs is a gang too. These labels hold its name and its size.
 _GPU_JOB, _GPU_JOB_SIZE = "gpu-topology", "gpu-topology-replica"
@@ -201,6 +202,21 @@ class PodGroupFacts(Value):
     group_spec: GroupSpec
     was_satisfied: bool
     final_phase: str
+    max_runtime_s: float | None
+    warnings: tuple[str, ...]
+
+
+def _max_runtime(text: str | None) -> tuple[float | None, tuple[str, ...]]:
+    """The limit, or else a warning if one was meant."""
+    if text is None:
+        return None, ()
+    try:
+        if seconds := parse_duration_s(text):
+            return seconds, ()
+        cause = f"must be more than 0, not {quote(text)}"
+    except ValueError as error:
+        cause = str(error)
+    return None, (f"metadata.annotations[{MAX_RUNTIME}]: {cause}. It is ignored",)
 
 
 def _facts(found: wire.Custom) -> PodGroupFacts:
@@ -212,6 +228,7 @@ def _facts(found: wire.Custom) -> PodGroupFacts:
         status.get("wasSatisfied") in (True, "true")
         or phase in ("Scheduled", "Running", "Failed", "Finished"),
         phase if phase in ("Failed", "Finished") else "",
+        *_max_runtime(metadata.annotations.get(MAX_RUNTIME)),
     )
 
 
@@ -243,6 +260,7 @@ POD_GROUPS = (POD_GROUP, OLD_POD_GROUP)
 INPUTS = Inputs(
     kinds=(*POD_GROUPS, kinds.FINISHED_POD),
     annotations=(TOPOLOGY, BATCH, ACK, KOORDINATOR),
+    object_annotations=(MAX_RUNTIME,),
     binding_annotations=(BATCH,),
     shape_readers=(_read_shape,),
     group_names=(gang_name,),

@@ -85,6 +85,10 @@ class Coscheduling(Plugin[CoschedulingArgs]):
         settings = self._gangs.settings(group)
         return settings.minimum if settings else None
 
+    def group_runtime_s(self, group: GroupKey) -> float | None:
+        found = self._gangs.pod_group(group)
+        return found[1].facts.max_runtime_s if found else None
+
     def member_changed(self, pod: Pod) -> None:
         self._gangs.put(pod)
 

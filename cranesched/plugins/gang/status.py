@@ -33,6 +33,7 @@ def pod_group_statuses(cluster: Cluster, gangs: PodGroupCache) -> dict[Ref, dict
                 "succeeded": succeeded,
                 "failed": failed,
                 "wasSatisfied": gangs.was_satisfied(key),
+                "warnings": list(group.facts.warnings),
             }
             if owner := next((pod.shape.controller for pod in members.active.values()), None):
                 status["occupiedBy"] = f"{key[0]}/{owner.name}"
