@@ -106,6 +106,34 @@ def simulate(
 
 
 @app.command()
+def replay(
+    *,
+    jobs: Annotated[
+        Path,
+        typer.Argument(metavar="JOBS", help="A CSV file with a header, or a Standard Workload Format file."),
+    ],
+    paths: Annotated[
+        list[Path],
+        typer.Argument(
+            metavar="PATH...", help="Nodes, quotas and policies: files, folders, a snapshot, or -."
+        ),
+    ],
+    config: Annotated[
+        list[Path] | None,
+        typer.Option(metavar="FILE", help="A KubeSchedulerConfiguration file. Give two to compare them."),
+    ] = None,
+    report: Annotated[
+        Path | None, typer.Option(metavar="FILE.html", help="Also draw the run in this HTML file.")
+    ] = None,
+    form: options.Output = Format.table,
+) -> None:
+    """Play a history of jobs in virtual time, and report waits and utilisation."""
+    from cranesched.cli.replay import run_replay
+
+    run_replay(jobs, paths, config or (), wants_json=form is Format.json, report=report)
+
+
+@app.command()
 @options.grouped
 def explain(
     *,

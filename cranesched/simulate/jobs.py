@@ -1,0 +1,82 @@
+"""The jobs of a trace, the pods that stand for them, and what became of them."""
+
+from dataclasses import dataclass, field
+from functools import lru_cache
+from typing import NamedTuple
+
+from cranesched.api import wire
+from cranesched.api.pod import Pod, pod_from_wire
+from cranesched.api.quantity import format_amount
+from cranesched.api.settings import format_duration
+
+GPU = "nvidia.com/gpu"
+_GANG, _MAX_RUNTIME = "pod-group.scheduling.sigs.k8s.io/", "cranesched.io/max-runtime"
+# As the ExtendedResourceToleration admission plugin adds it.
+_GPU_TOLERATION = wire.Toleration(GPU, "Exists", effect="NoSchedule")
+
+Requests = tuple[tuple[str, int], ...]
+
+
+class Job(NamedTuple):
+    """One row of a trace."""
+
+    name: str
+    namespace: str
+    submit_s: float
+    runtime_s: float
+    limit_s: float | None
+    priority: int
+    pods: int
+    # Of each pod, in the scheduler's units.
+    requests: Requests
+
+    def total(self, resource: str) -> int:
+        return self.pods * dict(self.requests).get(resource, 0)
+
+
+@dataclass(slots=True)
+class JobOutcome:
+    """What became of a job. Times are the trace's, and are those of the run that finished."""
+
+    job: Job
+    team: str = ""
+    start_s: float | None = None
+    end_s: float | None = None
+    nodes: list[str] | None = None
+    # The first start that the scheduler planned for that run.
+    reserved_start_s: float | None = None
+    evictions: int = 0
+    # The start and end of each run that an eviction cut short.
+    lost_runs: list[tuple[float, float]] = field(default_factory=list)
+    # Why it never finished.
+    reason: str | None = None
+
+
+def pod_template(job: Job, gang: str, scheduler_name: str) -> Pod:
+    """With no owner, so that equal jobs of one pod share a shape. It lacks only an identity and times."""
+    labels = ((f"{_GANG}name", gang), (f"{_GANG}min-available", str(job.pods))) if job.pods > 1 else ()
+    build = _template.__wrapped__ if labels else _template
+    return build(job.namespace, job.priority, job.limit_s, job.requests, labels, scheduler_name)
+
+
+# It keeps shapes alive between jobs, and with them the filters that were compiled for them.
+@lru_cache(maxsize=1024)
+def _template(
+    namespace: str,
+    priority: int,
+    limit_s: float | None,
+    requests: Requests,
+    labels: tuple[tuple[str, str], ...],
+    scheduler_name: str,
+) -> Pod:
+    asked = {name: wire.Quantity(format_amount(name, amount)) for name, amount in requests}
+    annotations = {_MAX_RUNTIME: format_duration(limit_s)} if limit_s else {}
+    resources = wire.Resources(asked, {GPU: asked[GPU]} if GPU in asked else {})
+    spec = wire.PodSpec(
+        scheduler_name=scheduler_name,
+        priority=priority,
+        containers=(wire.Container("main", resources=resources),),
+        tolerations=(_GPU_TOLERATION,) if GPU in asked else (),
+    )
+    metadata = wire.Metadata(namespace=namespace, labels=dict(labels), annotations=annotations)
+    return pod_from_wire(wire.Pod(metadata, spec))
