@@ -31,6 +31,22 @@ def gang(name, count, minimum=0, cpu="1", *, first=0, policy=None, annotations=N
     ]
 
 
+def spark(name, cpu="6", *, namespace="default", resources=None, timeout_s=60, **fields):
+    """A PodGroup as the Spark operator makes it, and the driver. `executors` makes the other pods."""
+    group = pod_group(
+        name,
+        1,
+        metadata={"namespace": namespace},
+        minResources={"cpu": cpu, **(resources or {})},
+        scheduleTimeoutSeconds=timeout_s,
+    )
+    return [group, *gang(name, 1, None, namespace=namespace, **fields)]
+
+
+def executors(name, count, cpu="1", *, first=1, **fields):
+    return gang(name, count, None, cpu, first=first, **fields)
+
+
 def slots(count, cpu="1", **fields):
     return [b.node(f"n{index}", cpu, **fields) for index in range(count)]
 

@@ -24,6 +24,8 @@ GroupKey = tuple[str, str]
 # The lower of the two system priority classes, whose pods no quota's min applies to.
 SYSTEM_PRIORITY = 2_000_000_000
 HASH_LABEL = "pod-template-hash"
+# The annotation of a placeholder's shape. No plugin keeps a real pod's annotation of this name.
+PLACEHOLDER_MARK = "(placeholder)"
 # Controllers give each pod its own value of these. A shape has one only while some rule reads it.
 PER_POD_LABELS = frozenset(
     {
@@ -116,6 +118,11 @@ class Shape:
         return self.workload[1] in ("DaemonSet", "Node")
 
     @property
+    def is_placeholder(self) -> bool:
+        """It stands for pods that do not exist yet. It has room reserved, and is never bound."""
+        return PLACEHOLDER_MARK in self.annotations
+
+    @property
     def owners(self) -> list[wire.OwnerReference]:
         """Its controller, and that controller's owner, which is inferred from the name."""
         owner = self.controller
@@ -152,7 +159,9 @@ class Shape:
     def with_per_pod_labels(self, own: Iterable[tuple[str, str]]) -> "Shape":
         """The shared shape that has just these of `PER_POD_LABELS`."""
         labels = _common(self.labels) | dict(own)
-        return _shared(self.namespace, labels, self.annotations, self.controller, self.spec, self.claim_owner)
+        return shared_shape(
+            self.namespace, labels, self.annotations, self.controller, self.spec, self.claim_owner
+        )
 
     def _read(self, build: Callable[[], _Part], fallback: _Part) -> _Part:
         try:
@@ -212,14 +221,15 @@ def shape_of(pod: wire.Pod) -> Shape:
         if PER_POD_LABELS.isdisjoint(metadata.labels)
         else _common(metadata.labels) or metadata.labels
     )
-    return _shared(metadata.namespace, labels, annotations, controller_of(metadata), spec, claim_owner)
+    return shared_shape(metadata.namespace, labels, annotations, controller_of(metadata), spec, claim_owner)
 
 
 def _common(labels: wire.Labels) -> wire.Labels:
     return {key: value for key, value in labels.items() if key not in PER_POD_LABELS}
 
 
-def _shared(*arguments: Any) -> Shape:
+def shared_shape(*arguments: Any) -> Shape:
+    """The one `Shape` of these arguments."""
     key = _encode(arguments)
     if (shape := _shapes.get(key)) is None:
         shape = _shapes[key] = Shape(*arguments)

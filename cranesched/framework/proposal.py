@@ -34,6 +34,8 @@ class Proposal(msgspec.Struct):
     partial: tuple[Pod, ...] = ()
     # The members that new nodes would help, although the unit's diagnosis says otherwise.
     needing_nodes: frozenset[str] = frozenset()
+    # Set at commit, which takes them out of the bindings or nominations. Their group's plugin reserves them.
+    placeholders: tuple[Pod, ...] = ()
     # Set by `propose`. While it is open, the cluster has the bindings' pods on their nodes.
     transaction: Transaction | None = None
 

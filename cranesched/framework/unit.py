@@ -25,6 +25,8 @@ class PodSet(msgspec.Struct, frozen=True):
     topology: Hashable = None
     # The pods above the minimum cannot follow later, so those that fit are placed with the rest.
     is_now_or_never: bool = False
+    # Set if the pods are placeholders: the group's `minResources` that they and its members add up to.
+    stands_for: Amounts | None = None
 
     def least_requests(self) -> Amounts:
         """What the smallest pods that make up the minimum request together."""
@@ -41,6 +43,7 @@ class SchedulingUnit(msgspec.Struct, frozen=True):
 
     # A lone pod's UID, or the keys of its groups.
     key: Hashable
+    # Sets of placeholders come last.
     pod_sets: tuple[PodSet, ...]
     # Those of the pod whose turn it is.
     priority: int
@@ -60,12 +63,18 @@ class SchedulingUnit(msgspec.Struct, frozen=True):
 
     @property
     def pods(self) -> Sequence[Pod]:
-        sets = self.pod_sets
-        return sets[0].pods if len(sets) == 1 else [pod for pod_set in sets for pod in pod_set.pods]
+        """Without placeholders, as is `minimum`."""
+        if len(sets := self.pod_sets) == 1:
+            return sets[0].pods
+        return [pod for pod_set in sets if pod_set.stands_for is None for pod in pod_set.pods]
+
+    @property
+    def placeholders(self) -> Sequence[Pod]:
+        return [pod for pod_set in self.pod_sets if pod_set.stands_for for pod in pod_set.pods]
 
     @property
     def minimum(self) -> int:
-        return sum(pod_set.minimum for pod_set in self.pod_sets)
+        return sum(pod_set.minimum for pod_set in self.pod_sets if pod_set.stands_for is None)
 
 
 def size_of(shape: Shape) -> tuple[int, int, int]:

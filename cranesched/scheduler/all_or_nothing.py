@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from cranesched.api.pod import Pod
 from cranesched.api.quantity import format_amount
+from cranesched.api.requests import Amounts
 from cranesched.api.shape import Shape
 from cranesched.cache.cluster import Cluster
 from cranesched.framework.diagnosis import MIN_RESOURCES_NOT_FREE, Diagnosis
@@ -14,6 +15,7 @@ from cranesched.framework.options import CycleOptions
 from cranesched.framework.profile import Profile
 from cranesched.framework.proposal import Proposal
 from cranesched.framework.protocols import PlacementsPlugin
+from cranesched.framework.rules import Rank
 from cranesched.framework.unit import PodSet, SchedulingUnit, size_of, total_requests
 
 # Each attempt searches this many topology domains, and the next one starts further on.
@@ -58,7 +60,8 @@ class AllOrNothing:
                 members, diagnosis = members + found.members, diagnosis or found.diagnosis
             assigned = tuple(member.assigned[0] for member in members)
             if diagnosis := diagnosis or self._lack_of_resources():
-                return Proposal(diagnosis=diagnosis, partial=assigned)
+                partial = tuple(pod for pod in assigned if not pod.shape.is_placeholder)
+                return Proposal(diagnosis=diagnosis, partial=partial)
             transaction.commit()
         if not self._options.may_preempt:
             return Proposal(tuple(member.bindings[0] for member in members))
@@ -80,6 +83,12 @@ class AllOrNothing:
                         transaction.commit()
                         return found
                 best = found if best.diagnosis is None or len(found.members) > len(best.members) else best
+            # A member may have taken room that only a placeholder needs, such as the CPUs beside a GPU.
+            if best.diagnosis and best.diagnosis.code == MIN_RESOURCES_NOT_FREE:
+                with self._cluster.transaction() as transaction:
+                    if (found := self._place(pod_sets, options, True, members_first=False)).diagnosis is None:
+                        transaction.commit()
+                        return found
         return best
 
     def _domains(self, pod_sets: list[PodSet]) -> list[CycleOptions]:
@@ -98,11 +107,21 @@ class AllOrNothing:
         first = window(0)
         return first + (window(1 + (options.number - 1) % 32) if len(first) == limit else [])
 
-    def _place(self, pod_sets: list[PodSet], options: CycleOptions, largest_first: bool) -> _Progress:
+    def _place(
+        self,
+        pod_sets: list[PodSet],
+        options: CycleOptions,
+        largest_first: bool,
+        *,
+        members_first: bool = True,
+    ) -> _Progress:
         members: list[Proposal] = []
         # By pod set: how many more it needs.
         missing = [pod_set.minimum for pod_set in pod_sets]
         waiting = self._in_order(pod_sets, largest_first)
+        real = sum(pod_set.stands_for is None for pod_set in pod_sets)
+        if real < len(pod_sets):
+            waiting.sort(key=lambda item: (item[0] < real) != members_first)
 
         def still_to_come(rejected: Collection[Shape]) -> Counter[str]:
             """What the members that are next in this order request. Only reclaim needs to know."""
@@ -121,16 +140,20 @@ class AllOrNothing:
             for index, pod in waiting:
                 like = rejected.get(pod.shape)
                 # An extender may tell pods of one shape apart.
-                if missing[index] <= 0 or (like and not (options.session and like.pod_specific)):
+                is_futile = like and not (options.session and like.pod_specific)
+                is_early = index >= real and members_first and any(missing[:real])
+                if missing[index] <= 0 or is_futile or is_early:
                     left.append((index, pod))
-                elif (member := self._place_member(pod, options, demand)).bindings or member.nominations:
+                    continue
+                own = options if index < real else _for_placeholder(options, self._cluster, members)
+                if (member := self._place_member(pod, own, demand)).bindings or member.nominations:
                     members.append(member)
                     missing[index] -= 1
                     if options.may_preempt:
                         demand.subtract(pod.requests)
                 else:
                     assert member.diagnosis
-                    rejected[pod.shape] = member.diagnosis
+                    rejected[pod.shape] = _for_set(member.diagnosis, pod_sets[index])
                     demand = still_to_come(rejected)
                     left.append((index, pod))
             if max(missing) <= 0:
@@ -171,6 +194,27 @@ class AllOrNothing:
                     free + sum(pod.requests.get(resource, 0) for pod in cluster.groups.placed(pod_set.group))
                     < amount
                 ):
-                    text = f"its minResources of {format_amount(resource, amount)} {resource} are not free."
-                    return Diagnosis(text, code=MIN_RESOURCES_NOT_FREE)
+                    return _not_free({resource: amount})
         return None
+
+
+def _for_placeholder(options: CycleOptions, cluster: Cluster, members: list[Proposal]) -> CycleOptions:
+    """It goes beside the one before it if it can, so that larger pods can use their room together."""
+    options = options.but(session=None, skips_extenders=True)
+    if not members or not (last := members[-1].assigned[0]).shape.is_placeholder:
+        return options
+    row = cluster.nodes.row_of[last.node_name]
+    return options.but(ranks=(*options.ranks, Rank(lambda rows: (rows != row).astype(float))))
+
+
+def _for_set(diagnosis: Diagnosis, pod_set: PodSet) -> Diagnosis:
+    """Users know of `minResources`, and not of the placeholders."""
+    if not (amounts := pod_set.stands_for) or diagnosis.is_denial or diagnosis.exception:
+        return diagnosis
+    short = {reason.subject for reason, _ in diagnosis.nodes}
+    return _not_free({name: amount for name, amount in amounts.items() if name in short} or amounts)
+
+
+def _not_free(amounts: Amounts) -> Diagnosis:
+    listed = " and ".join(f"{format_amount(name, amount)} {name}" for name, amount in amounts.items())
+    return Diagnosis(f"its minResources of {listed} are not free.", code=MIN_RESOURCES_NOT_FREE)

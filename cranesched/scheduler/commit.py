@@ -3,6 +3,8 @@
 from collections.abc import Hashable, Iterable
 from dataclasses import replace
 
+import msgspec
+
 from cranesched.api.pod import Pod
 from cranesched.framework.diagnosis import internal_error
 from cranesched.framework.observers import CommitObserver
@@ -29,6 +31,8 @@ class Committer:
     def commit(self, head: QueuedPodInfo, unit: SchedulingUnit, proposal: Proposal, now_s: float) -> Decision:
         """Commits the open transaction and returns the actions. `head` is the pod whose turn it was."""
         placements: Decision = ()
+        if len(unit.pod_sets) > 1:
+            proposal = self._without_placeholders(proposal)
         try:
             placements = self._placements(unit, proposal.bindings)
         except Exception as defect:  # This is the last of the plugins' code that can fail the unit.
@@ -47,6 +51,17 @@ class Committer:
         """The warning that several policies select the pod. It is empty after the first attempt."""
         policy = self._proposer.compiled(queued.pod).policy
         return policy.conflict if policy and queued.attempts == 1 else ""
+
+    def _without_placeholders(self, proposal: Proposal) -> Proposal:
+        """They are never bound or nominated, and nothing outside the scheduler hears of them."""
+        placeholders = tuple(pod for pod in proposal.assigned if pod.shape.is_placeholder)
+        self._cluster.remove_pods(placeholders)
+        return msgspec.structs.replace(
+            proposal,
+            bindings=tuple(one for one in proposal.bindings if not one.pod.shape.is_placeholder),
+            nominations=tuple(pod for pod in proposal.nominations if not pod.shape.is_placeholder),
+            placeholders=placeholders,
+        )
 
     def _placements(self, unit: SchedulingUnit, bindings: tuple[Binding, ...]) -> tuple[Placement, ...]:
         for_unit: dict[str, BindActions] = {}

@@ -47,7 +47,7 @@ def precheck(
 def _needed(unit: SchedulingUnit, is_stuck: Callable[[Pod], bool]) -> list[Pod]:
     """One stuck member of each shape, from the pod sets that fall short of their minimum without them."""
     needed: list[Pod] = []
-    for pod_set in unit.pod_sets:
+    for pod_set in (one for one in unit.pod_sets if one.stands_for is None):
         stuck = {
             shape: pod for shape, pod in {pod.shape: pod for pod in pod_set.pods}.items() if is_stuck(pod)
         }

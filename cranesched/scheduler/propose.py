@@ -223,7 +223,7 @@ class Proposer:
 
         def denial_of(asking: SchedulingUnit) -> Diagnosis | None:
             with cluster.transaction():
-                for pod in unit.pods if cluster.reservations.pods else ():
+                for pod in (*unit.pods, *unit.placeholders) if cluster.reservations.pods else ():
                     cluster.reservations.drop(pod.uid)
                 return next((diagnosis for _, diagnosis in denials_of(asking, profile)), None)
 

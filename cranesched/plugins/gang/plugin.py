@@ -23,6 +23,7 @@ from cranesched.framework.unit import PodSet, SchedulingUnit
 from cranesched.plugins.gang import units
 from cranesched.plugins.gang.advice import GangAdvisor
 from cranesched.plugins.gang.api import BATCH, INPUTS, POD_GROUPS, batch_of
+from cranesched.plugins.gang.min_resources import MinResourcesReservations
 from cranesched.plugins.gang.replacement import ReplacementReservations
 from cranesched.plugins.gang.starvation import StarvationReservations
 from cranesched.plugins.gang.state import PodGroupCache
@@ -66,6 +67,7 @@ class Coscheduling(Plugin[CoschedulingArgs]):
         self._gangs = handle.shared(PodGroupCache)
         self._starvation = handle.shared(StarvationReservations)
         self._replacements = handle.shared(ReplacementReservations)
+        self._min_resources = handle.shared(MinResourcesReservations)
 
     @classmethod
     def need_of(cls, shape: Shape, config: Config) -> str | None:
@@ -99,9 +101,12 @@ class Coscheduling(Plugin[CoschedulingArgs]):
 
     def evicted_whole(self, group: GroupKey) -> None:
         self._gangs.mark_preempted(group)
+        self._min_resources.gang_changed(group)
 
     def eviction_cancelled(self, victim: Pod) -> None:
         self._gangs.cancel_eviction(victim.uid)
+        if victim.shape.group:
+            self._min_resources.gang_changed(victim.shape.group)
 
     def candidates(self, pod_sets: Sequence[PodSet], *, may_evict: bool) -> Iterator[NodeSubset]:
         return candidate_domains(self.cluster, pod_sets, may_evict=may_evict)
@@ -120,6 +125,7 @@ class Coscheduling(Plugin[CoschedulingArgs]):
             self._starvation.consider(unit, proposal, options, self.args.hold_after_seconds, timeout_s)
 
     def committed(self, unit: SchedulingUnit, proposal: Proposal) -> None:
+        self._min_resources.committed(unit, proposal, self._timeout_of)
         for pod_set in unit.pod_sets:
             if (group := pod_set.pods[0].shape.group) and not _lacks_capacity(unit, proposal):
                 self._starvation.end(group)
@@ -129,6 +135,7 @@ class Coscheduling(Plugin[CoschedulingArgs]):
     def tick(self, now_s: float) -> None:
         self._starvation.tick(now_s)
         self._replacements.tick(now_s)
+        self._min_resources.tick(now_s, self._timeout_of)
 
     def pod_changed(self, event: PodEvent, now_s: float) -> bool:
         was, pod = event.was_placed, event.pod
@@ -145,6 +152,7 @@ class Coscheduling(Plugin[CoschedulingArgs]):
             if was and was.shape.group and has_left and not (was.terminating or event.was_victim):
                 self._reserve_for_replacement(was, group, now_s)
             self._replacements.gang_changed(group)
+        self._min_resources.pod_changed(event)
         return False
 
     def object_changed(self, ref: Ref, value: Any | None) -> bool:
@@ -153,23 +161,29 @@ class Coscheduling(Plugin[CoschedulingArgs]):
             return False
         if group:
             self._replacements.gang_changed(group)
+            self._min_resources.gang_changed(group)
             for pod in islice(self.cluster.groups.pending(group), 1):
                 self.handle.activate(pod.uid)
         self._replacements.cluster_changed()
+        self._min_resources.cluster_changed()
         if ref.kind is kinds.NODE:
             self._replacements.node_changed(ref.name)
+        if ref.kind is kinds.NODE or ref.kind.is_per_node:
+            self._min_resources.node_changed(ref.name)
         return group is not None
 
     def statuses(self) -> Mapping[Ref, dict[str, Any]]:
         return pod_group_statuses(self.cluster, self._gangs)
 
     def _reserve_for_replacement(self, lost: Pod, group: GroupKey, now_s: float) -> None:
-        """Uses the timeout of the pod's own profile, if that enables gangs."""
-        profile = self.handle.profile_of(lost.shape)
-        for plugin in (
-            profile.find(Coscheduling, ExtensionPoint.PERMIT) if profile and self.minimum(group) else ()
-        ):
-            self._replacements.member_lost(lost, now_s + plugin._timeout_s(group), now_s)
+        if self.minimum(group) and (timeout_s := self._timeout_of(lost)):
+            self._replacements.member_lost(lost, now_s + timeout_s, now_s)
+
+    def _timeout_of(self, member: Pod) -> float | None:
+        """By the pod's own profile. None unless that enables gangs."""
+        profile, group = self.handle.profile_of(member.shape), member.shape.group
+        plugins = profile.find(Coscheduling, ExtensionPoint.PERMIT) if profile else []
+        return plugins[0]._timeout_s(group) if plugins and group else None
 
     def _timeout_s(self, group: GroupKey) -> float:
         settings = self._gangs.settings(group)

@@ -32,6 +32,15 @@ def domain_for_member(cluster: Cluster, topology: Topology, placed: Collection[P
     return NodeSubset(domains == fixed if fixed else domains > 0, _OUTSIDE)
 
 
+def roomiest_domain(cluster: Cluster, topology: Topology, member: Pod, room: Ints) -> Flags:
+    """The domain that the member's gang has fixed, or else the one with most room, which is by row."""
+    assert member.shape.group
+    domains = _domains(cluster.nodes, topology)
+    fixed = _fixed(cluster.nodes, domains, cluster.groups.placed(member.shape.group))
+    flags: Flags = domains == (fixed or 1 + np.bincount(domains, room, minlength=2)[1:].argmax())
+    return flags
+
+
 def candidate_domains(
     cluster: Cluster, pod_sets: Sequence[PodSet], *, may_evict: bool
 ) -> Iterator[NodeSubset]:

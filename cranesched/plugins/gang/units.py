@@ -1,10 +1,15 @@
 """Which pods have to be placed together with a given one."""
 
+from collections.abc import Mapping
+from heapq import nlargest
+
+import msgspec
+
 from cranesched.api.pod import Pod
 from cranesched.api.shape import GroupKey
 from cranesched.framework.diagnosis import WAITING_FOR_GANG, Diagnosis, forbidden
 from cranesched.framework.handle import Handle
-from cranesched.framework.unit import PodSet, SchedulingUnit
+from cranesched.framework.unit import PodSet, SchedulingUnit, size_of, total_requests
 from cranesched.plugins.gang.api import (
     BATCH,
     MAX_GROUP_SIZE,
@@ -13,6 +18,7 @@ from cranesched.plugins.gang.api import (
     batch_of,
     membership_of,
 )
+from cranesched.plugins.gang.placeholders import placeholders_for, uncovered
 from cranesched.plugins.gang.state import GangSettings, PodGroupCache
 from cranesched.plugins.gang.topology import topology_of
 
@@ -48,11 +54,10 @@ def unit_of(handle: Handle, pod: Pod) -> SchedulingUnit | None:
             text = f"the gang's group has more than the limit of {MAX_GROUP_SIZE} gangs"
             return blocked(Diagnosis(text, is_error=True, code="GangGroupTooLarge"))
     needs.sort()
+    pod_sets = [_pod_set(tuple(groups.pending(key)), key, settings, need) for key, settings, need in needs]
     return SchedulingUnit(
         key=frozenset(key for key, _, _ in needs),
-        pod_sets=tuple(
-            _pod_set(tuple(groups.pending(key)), key, settings, need) for key, settings, need in needs
-        ),
+        pod_sets=_with_placeholders(handle, pod_sets),
         priority=pod.shape.priority,
         created_at_s=pod.created_at_s,
         name=" and ".join(f"gang {'/'.join(key)}" for key, _, _ in needs),
@@ -64,6 +69,39 @@ def _pod_set(pods: tuple[Pod, ...], key: GroupKey, settings: GangSettings, need:
     return PodSet(
         pods, need, key, settings.min_resources, topology, settings.match_policy is MatchPolicy.ONLY_WAITING
     )
+
+
+def _with_placeholders(handle: Handle, pod_sets: list[PodSet]) -> tuple[PodSet, ...]:
+    """Adds a set for each gang whose members leave some of its `minResources` unrequested."""
+    added = []
+    for index, pod_set in enumerate(pod_sets):
+        if not (total := pod_set.min_resources):
+            continue
+        assert pod_set.group
+        left = uncovered(total, total_requests(handle.cluster.groups.placed(pod_set.group)))
+        if not uncovered(left, _most_requests(pod_set)):
+            continue
+        members = sorted(pod_set.pods, key=lambda pod: size_of(pod.shape))
+        members = members if pod_set.is_now_or_never else members[: pod_set.minimum]
+        first = min(pod_set.pods, key=lambda pod: (pod.created_at_s, pod.uid))
+        missing = uncovered(left, total_requests(members))
+        if pods := placeholders_for(handle, first, missing, members):
+            reserved = {name: total[name] for name in missing}
+            rest = {name: amount for name, amount in total.items() if name not in missing}
+            pod_sets[index] = msgspec.structs.replace(pod_set, min_resources=rest)
+            topology = topology_of(pods[0].shape)
+            added.append(PodSet(pods, len(pods), pod_set.group, topology=topology, stands_for=reserved))
+    return (*pod_sets, *added)
+
+
+def _most_requests(pod_set: PodSet) -> Mapping[str, int]:
+    """Of each resource, the most that the members which are placed together may request."""
+    if pod_set.is_now_or_never or len(pod_set.pods) == pod_set.minimum:
+        return total_requests(pod_set.pods)
+    return {
+        name: sum(nlargest(pod_set.minimum, (pod.requests.get(name, 0) for pod in pod_set.pods)))
+        for name in pod_set.min_resources or ()
+    }
 
 
 def _need(handle: Handle, key: GroupKey, settings: GangSettings) -> int:

@@ -103,5 +103,7 @@ def sources_of(profile: Profile) -> list[PolicySource[Any]]:
 
 def selecting(sources: Sequence[PolicySource[Any]], shape: Shape) -> list[PoolPolicy]:
     """All policies that select the shape. The first applies."""
+    if shape.is_placeholder:  # Policies count pods, and placeholders are not as many as the pods to come.
+        return []
     found = [policy for source in sources for policy in source.policies(shape)]
     return [] if found and any(source.overrides_policies(shape) for source in sources) else found

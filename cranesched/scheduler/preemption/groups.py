@@ -34,12 +34,13 @@ class GroupPreemption:
     ) -> None:
         self._view, self._cluster, self._policy, self._unit = view, view.cluster, policy, unit
         self._place_all, self._denial_of = place_all, denial_of
+        self._pods = (*unit.pods, *unit.placeholders)
 
     def run(self, options: CycleOptions) -> Proposal | None:
         if waiting := self._still_waiting(options):
             return waiting
         with self._cluster.transaction():
-            for pod in self._unit.pods:
+            for pod in self._pods:
                 self._cluster.reservations.drop(pod.uid)
             if (room := self._choose_victims(options, ())) is None:
                 return None
@@ -53,9 +54,10 @@ class GroupPreemption:
     def _still_waiting(self, options: CycleOptions) -> Proposal | None:
         """The nominations that the unit has, if they will do once the terminating pods have gone."""
         cluster, reserved = self._cluster, self._cluster.reservations.pods
-        nominees = tuple(reserved[pod.uid] for pod in self._unit.pods if pod.uid in reserved)
+        nominees = tuple(reserved[pod.uid] for pod in self._pods if pod.uid in reserved)
         names = sorted({nominee.node_name for nominee in nominees})
-        if len(nominees) < self._unit.minimum or not all(name in cluster.nodes.row_of for name in names):
+        needed = sum(pod_set.minimum for pod_set in self._unit.pod_sets)
+        if len(nominees) < needed or not all(name in cluster.nodes.row_of for name in names):
             return None
         leaving = [cluster.pods[uid] for uid in cluster.victims if uid in cluster.pods]
         leaving += [pod for name in names for pod in cluster.pods_on(name) if pod.terminating]

@@ -29,6 +29,8 @@ def _read_gpus(shape: Shape) -> None:
 
 
 def _read_cpus(shape: Shape) -> None:
+    if shape.is_placeholder:
+        return
     if demand := cpu_demand.cpu_demand(shape.spec, shape.requests, shape.labels, shape.annotations):
         shape.parts += (demand,)
         shape.request_steps += ((CPU, 1000),)
