@@ -13,6 +13,7 @@ from cranesched.descheduler.strategy import SkippedNode, StrategyContext
 from cranesched.descheduler.utilization import UtilizationSnapshot
 from cranesched.kernels.arrays import Flags, Floats
 from cranesched.plugins.load.api.report import RESOURCES
+from cranesched.plugins.relocation import RelocationTracker
 
 # Where the stop watermark is out of reach, a pod that uses less than this percentage is not worth evicting.
 _NOTICEABLE = 1.0
@@ -44,8 +45,7 @@ class OverloadCounter:
     def __init__(self, context: StrategyContext) -> None:
         self._context = context
         self._counts: dict[str, tuple[int, float]] = {}
-        # Samples up to then may still show pods that we have moved away.
-        self._ignored_until_s: dict[str, float] = {}
+        self._tracker = context.engine.cluster.tracker(RelocationTracker)
 
     def count(self, snapshot: UtilizationSnapshot, now_s: float) -> None:
         nodes, times_s = self._context.engine.cluster.nodes, self._context.utilization.tracker.sampled_at_s()
@@ -54,14 +54,14 @@ class OverloadCounter:
             name, at_s = nodes[row].name, float(times_s[row])
             credit = sum(self._context.utilization.leaving(name, now_s).values()) * snapshot.per_unit[:, row]
             stays_hot = (snapshot.lasting[:, row] - credit >= snapshot.evict[:, row]).any()
-            if stays_hot and at_s > self._ignored_until_s.get(name, -np.inf):
+            if stays_hot and at_s > self._tracker.ignored_until_s.get(name, -np.inf):
                 count, counted_at_s = last.get(name, (0, -np.inf))
                 self._counts[name] = count + (at_s > counted_at_s), at_s
 
     def ignore_samples(self, node_name: str, until_s: float) -> None:
         row_of = self._context.engine.cluster.nodes.row_of
-        self._ignored_until_s = {name: at_s for name, at_s in self._ignored_until_s.items() if name in row_of}
-        self._ignored_until_s[node_name] = until_s
+        kept = {name: at_s for name, at_s in self._tracker.ignored_until_s.items() if name in row_of}
+        self._tracker.ignored_until_s = kept | {node_name: until_s}
         self._counts.pop(node_name, None)
 
     def hot_node_plans(self, snapshot: UtilizationSnapshot) -> list[HotNodePlan]:

@@ -11,9 +11,8 @@ from cranesched.api.shape import WorkloadKey
 from cranesched.cache.cluster import Cluster
 from cranesched.config.descheduler import DeschedulerConfig
 from cranesched.framework.handle import Handle
-from cranesched.plugins.relocation import MoveReservation, RelocationTracker
+from cranesched.plugins.relocation import NO_RETURN_S, MoveReservation, RelocationTracker
 
-_NO_RETURN_S = 300.0
 # An eviction whose answer was lost has either shown by then, or did not happen.
 _CONFIRM_S = 60.0
 _RETRY_S = 10.0
@@ -67,9 +66,6 @@ class Moves:
         self._engine, self._cluster, self._config = engine, engine.cluster, config
         self._tracker = engine.cluster.tracker(RelocationTracker)
         self._migrations: dict[WorkloadKey, _Migration] = {}
-        # Workloads, and replacements by UID, that are left alone until then.
-        self._cooldowns: dict[WorkloadKey | str, float] = {}
-        self.halted_until_s = -math.inf
 
     def __iter__(self) -> Iterator[Move]:
         return (migration.move for migration in self._migrations.values())
@@ -78,11 +74,15 @@ class Moves:
     def can_start(self) -> bool:
         return len(self._migrations) < self._config.max_moves_at_once
 
+    @property
+    def halted_until_s(self) -> float:
+        return self._tracker.halted_until_s
+
     def is_moving(self, workload: WorkloadKey) -> bool:
         return workload in self._migrations
 
     def in_cooldown(self, who: WorkloadKey | str) -> bool:
-        return who in self._cooldowns
+        return who in self._tracker.cooldowns
 
     def start(self, move: Move, now_s: float) -> None:
         tracker, workload = self._tracker, move.pod.shape.top_workload
@@ -96,7 +96,7 @@ class Moves:
         workload = move.pod.shape.top_workload
         if (migration := self._migrations.get(workload)) and migration.move is move:
             self._end(migration, MigrationResult.REFUSED, now_s)
-            self._cooldowns[workload] = now_s + (_RETRY_S if is_passing else self._config.cooldown)
+            self._tracker.cooldowns[workload] = now_s + (_RETRY_S if is_passing else self._config.cooldown)
 
     def update(self, now_s: float) -> list[tuple[Move, MigrationResult]]:
         """Returns the moves that have just ended."""
@@ -107,7 +107,8 @@ class Moves:
         ]
         for migration, result in ended:
             self._end(migration, result, now_s)
-        self._cooldowns = {who: until_s for who, until_s in self._cooldowns.items() if until_s > now_s}
+        cooldowns = self._tracker.cooldowns
+        self._tracker.cooldowns = {who: until_s for who, until_s in cooldowns.items() if until_s > now_s}
         for workload, sources in list(self._tracker.sources.items()):
             if workload not in self._migrations and self._cluster.pending.by_top_workload[workload]:
                 # A later pod is kept off the source node no longer than a replacement would be.
@@ -138,23 +139,23 @@ class Moves:
         workload = pod.shape.top_workload
         del self._migrations[workload]
         self._cluster.reservations.drop(workload)
-        self._cooldowns |= dict.fromkeys(
+        tracker.cooldowns |= dict.fromkeys(
             tracker.replicas.get(workload, set()) - migration.known, cooldown_until_s
         )
         if result in (MigrationResult.NOT_READY, MigrationResult.PENDING):
-            self._cooldowns[workload] = cooldown_until_s
+            tracker.cooldowns[workload] = cooldown_until_s
         if result is MigrationResult.REFUSED:
             self._cluster.budgets.refund(pod)
             self._allow_return(workload, pod.node_name)
         elif result is MigrationResult.PENDING:
-            self.halted_until_s = cooldown_until_s
+            tracker.halted_until_s = cooldown_until_s
             # A pod back on its source is better than one that waits.
             for name in list(tracker.sources[workload]):
                 self._allow_return(workload, name)
         elif migration.move.cause is Cause.CONSOLIDATION:  # An emptied node ranks last, which is enough.
             self._allow_return(workload, pod.node_name)
         else:
-            tracker.sources[workload][pod.node_name] = now_s + _NO_RETURN_S
+            tracker.sources[workload][pod.node_name] = now_s + NO_RETURN_S
 
     def _allow_return(self, workload: WorkloadKey, node_name: str) -> None:
         sources = self._tracker.sources

@@ -13,6 +13,7 @@ from cranesched.cache.tracker import Tracker
 from cranesched.framework.diagnosis import Diagnosis, Reason
 from cranesched.framework.handle import Handle
 from cranesched.framework.observers import (
+    Checkpointer,
     CommitObserver,
     ObjectObserver,
     PodEvent,
@@ -42,6 +43,7 @@ __all__ = [
     "SCORING",
     "AdmitPlugin",
     "BindActions",
+    "Checkpointer",
     "CommitObserver",
     "Diagnosis",
     "ExtensionPoint",

@@ -76,7 +76,10 @@ class Checkpointer(Protocol):
         """A small value for JSON, or None. It stays equal while nothing worth saving has changed."""
 
     def restore(self, saved: Any) -> None:
-        """Replaces the history with what a leader saved, of any release. The cache has been filled."""
+        """Replaces the history with what a leader saved, of any release. The cache has been filled.
+
+        A standby is given each new version, and None once the leader has nothing to save any more.
+        """
 
 
 @runtime_checkable

@@ -10,6 +10,7 @@ from cranesched import __version__
 
 JSON = "application/json"
 MERGE_PATCH = "application/merge-patch+json"
+APPLY_PATCH = "application/apply-patch+yaml"
 STRATEGIC_MERGE_PATCH = "application/strategic-merge-patch+json"
 COMMON_HEADERS = {"User-Agent": f"cranesched/{__version__}", "Accept": JSON}
 CONNECT_TIMEOUT_S = 10.0

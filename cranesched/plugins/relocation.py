@@ -1,10 +1,13 @@
 """Keeps the scheduler from undoing the descheduler's moves."""
 
+import math
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
+import msgspec
 import numpy as np
 
 from cranesched.api import kinds
@@ -12,6 +15,7 @@ from cranesched.api.node import Node
 from cranesched.api.pod import Pod
 from cranesched.api.scheme import Inputs
 from cranesched.api.shape import Shape, WorkloadKey
+from cranesched.api.wire import Wire
 from cranesched.cache.cluster import Cluster
 from cranesched.cache.nodes import NodeTable
 from cranesched.cache.reservations import Reservation
@@ -22,6 +26,8 @@ from cranesched.framework.plugin import FILTERING, SCORING, NoArgs, Plugin
 from cranesched.framework.rules import Filter, Precedence, Rank
 from cranesched.kernels.arrays import Flags, Floats, Mask, Rows
 
+# How long a workload's pods stay off the hot node that one of them was moved from.
+NO_RETURN_S = 300.0
 REASONS = (
     Reason("node(s) were being relieved of load", code="NodeBeingRelieved"),
     Reason("node(s) had just had such a pod moved away", code="PodJustMovedAway"),
@@ -52,7 +58,7 @@ def awaited_replacement(cluster: Cluster, workload: WorkloadKey) -> Pod | None:
 
 
 class RelocationTracker(Tracker):
-    """Tracks each top-level workload's pods, and the nodes that pods are being moved off."""
+    """Tracks each top-level workload's pods, the nodes that pods are being moved off, and cooldowns."""
 
     def __init__(self, nodes: NodeTable) -> None:
         super().__init__(nodes)
@@ -62,8 +68,13 @@ class RelocationTracker(Tracker):
         self.relieved: set[str] = set()
         # Being emptied, or emptied and not used since.
         self.emptied: set[str] = set()
-        # The nodes that a workload's pods do not return to.
+        # The nodes that a workload's pods do not return to, and until when. Infinite during a move.
         self.sources: dict[WorkloadKey, dict[str, float]] = {}
+        # Workloads, and replacements by UID, that are left alone until then.
+        self.cooldowns: dict[WorkloadKey | str, float] = {}
+        self.halted_until_s = -math.inf
+        # By node: samples up to then may still show pods that have been moved away.
+        self.ignored_until_s: dict[str, float] = {}
 
     def add(self, pod: Pod, row: int) -> None:
         if not pod.shape.is_daemon:
@@ -80,6 +91,17 @@ class RelocationTracker(Tracker):
     def node_changed(self, row: int, old: Node | None, new: Node | None) -> None:
         if old and new is None:
             self.emptied.discard(old.name)
+
+
+class _Saved(Wire):
+    """The descheduler's section of the checkpoint. Each entry has the Unix time at which it ends."""
+
+    halted_until: float = 0
+    workloads: tuple[tuple[WorkloadKey, float], ...] = ()
+    pods: dict[str, float] = msgspec.field(default_factory=dict)
+    # The time is None while the move is under way.
+    sources: tuple[tuple[WorkloadKey, str, float | None], ...] = ()
+    samples_ignored: dict[str, float] = msgspec.field(default_factory=dict)
 
 
 class _MovesPlugin(Plugin[NoArgs]):
@@ -129,6 +151,39 @@ class Relocation(_MovesPlugin):
             return (~self._among([awaited.node_name], rows)).astype(np.float64) if awaited else None
 
         return Rank(away_from_target, precedence=Precedence.TARGET)
+
+    def checkpoint(self) -> Any:
+        if (tracker := self._tracker) is None:
+            return None
+        now_s, cooldowns = self.cluster.now_s, tracker.cooldowns.items()
+        saved = _Saved(
+            tracker.halted_until_s if tracker.halted_until_s > now_s else 0,
+            tuple((who, until_s) for who, until_s in cooldowns if not isinstance(who, str)),
+            {who: until_s for who, until_s in cooldowns if isinstance(who, str)},
+            tuple(
+                (workload, name, until_s if until_s < math.inf else None)
+                for workload, sources in tracker.sources.items()
+                for name, until_s in sources.items()
+            ),
+            {name: until_s for name, until_s in tracker.ignored_until_s.items() if until_s > now_s},
+        )
+        return None if saved == _Saved() else msgspec.to_builtins(saved)
+
+    def restore(self, saved: Any) -> None:
+        if (tracker := self._tracker) is None or (settings := self.config.extra.descheduler) is None:
+            return
+        found, now_s = msgspec.convert(saved or {}, _Saved), self.cluster.now_s
+        # The cooldown may have been shortened since.
+        latest_s = now_s + settings.cooldown
+        tracker.halted_until_s = min(found.halted_until, latest_s)
+        cooldowns: list[tuple[WorkloadKey | str, float]] = [*found.workloads, *found.pods.items()]
+        tracker.cooldowns = {who: min(until_s, latest_s) for who, until_s in cooldowns}
+        tracker.ignored_until_s = dict(found.samples_ignored)
+        # This replica's own moves, if it has begun any, go on.
+        tracker.sources = {key: own for key, own in tracker.sources.items() if math.inf in own.values()}
+        for workload, name, until_s in found.sources:
+            if (until_s := min(until_s or math.inf, now_s + NO_RETURN_S)) > now_s:
+                tracker.sources.setdefault(workload, {}).setdefault(name, until_s)
 
 
 class EmptiedNodesLast(_MovesPlugin):

@@ -25,6 +25,7 @@ from cranesched.plugins.load.api.objects import LOAD_REF
 from cranesched.plugins.load.io.poller import Poller, open_source
 from cranesched.plugins.load.needs import load_needs
 from cranesched.scheduler.engine import Engine
+from cranesched.server.checkpointing import Checkpointing
 from cranesched.server.descheduling import Descheduling
 from cranesched.server.dispatch import Dispatcher
 from cranesched.server.lease_thread import LeaseThread
@@ -76,6 +77,8 @@ class Scheduler:
         self._status_controller = StatusController(
             engine, writes, client.clock, self._dispatcher.events, operators
         )
+        self._checkpointing = Checkpointing(engine, client, writes, self._dispatcher.notify)
+        self.metrics.registry.register(self._checkpointing)
         self._watches = Watches(
             client,
             engine.watched_kinds(),
@@ -125,7 +128,10 @@ class Scheduler:
                     start(self._watches.run())
                     await self._watches.synced()
                 if self._elector:
+                    following = tasks.create_task(self._checkpointing.follow(self._watches.synced))
+                    parts.append(following)
                     await self._elector.acquire()
+                    following.cancel()
                     start(self._keep_lease(self._elector))
                     self._announce(self._elector)
                     if self._waits_cold:
@@ -134,6 +140,8 @@ class Scheduler:
                     else:
                         # The last leader's final bindings may not have reached our watches yet.
                         await self._watches.catch_up()
+                await self._checkpointing.take_over()
+                start(self._checkpointing.run())
                 cluster = self._engine.cluster
                 _log.info("scheduling", nodes=len(cluster.nodes), placed_pods=len(cluster.pods))
                 start(self._status_controller.run(self._watches.informers))
@@ -153,6 +161,7 @@ class Scheduler:
             await stop.wait()
             self._is_stopping = True
             is_settled = await self._dispatcher.drain(timeout_s=_DRAIN_S, reports_s=_LAST_REPORTS_S)
+            await self._checkpointing.finish()
             for task in parts:
                 task.cancel()
         # A binding whose fate is unknown could still land, so then the next leader has to wait out the Lease.
@@ -184,6 +193,9 @@ class Scheduler:
         return self._engine.cluster.nodes.all()
 
     def _observe(self, ref: Ref, value: Any | None) -> None:
+        # The GPU plugins watch the ConfigMaps of its namespace, and a change would wake pending pods.
+        if self._checkpointing.map.is_named_by(ref):
+            return
         self._dispatcher.observe(ref, value)
         self._status_controller.observed(ref, value)
 

@@ -12,6 +12,7 @@ import msgspec
 from cranesched.api import kinds, wire
 from cranesched.api.errors import InputError
 from cranesched.api.kind import Kind
+from cranesched.framework.checkpoint import History
 from cranesched.kube.client import Client
 from cranesched.kube.pages import pages
 from cranesched.kube.transport import KubeError, StatusError
@@ -20,6 +21,7 @@ from cranesched.plugins.load.io.prometheus_proxy import read_shares
 from cranesched.plugins.load.io.source import SourceError
 from cranesched.plugins.load.needs import LoadNeeds, load_needs
 from cranesched.sources import configuration
+from cranesched.sources.checkpoint import read_checkpoint, unread_note
 from cranesched.sources.configuration import ResolvedConfig
 from cranesched.sources.connection import Connection, naming_the_cluster
 from cranesched.sources.manifests.notes import note_on
@@ -80,7 +82,8 @@ class Capture:
         self._node_at: dict[str, str] = {}
 
     async def take(self, choice: ResolvedConfig) -> Snapshot:
-        snapshot, needs = self._snapshot, load_needs(choice.engine())
+        snapshot, engine = self._snapshot, choice.engine()
+        needs = load_needs(engine)
         snapshot.configuration = configuration.without_secrets(choice.config, is_for_file=self._is_for_file)
         if self._is_for_file and (names := configuration.outside_plugins_with_args(choice.config)):
             self._gaps[_NO_ARGUMENTS] += names
@@ -98,6 +101,10 @@ class Capture:
             raise errors.exceptions[0] from None
         if needs:
             await self._read_load(needs, choice)
+        try:
+            snapshot.checkpoint = History(engine).own(await read_checkpoint(self._client, choice))
+        except KubeError as error:
+            snapshot.notes.append(unread_note(error))
         snapshot.taken_at = self._now()
         snapshot.notes += [note_on(what, sorted(self._gaps[what]), most=30) for what in sorted(self._gaps)]
         return snapshot

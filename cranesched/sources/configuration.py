@@ -51,6 +51,7 @@ class ResolvedConfig(NamedTuple):
     # Completes "the configuration is ...".
     source: str
     is_users_own: bool = False
+    is_assumed: bool = False
 
     def engine(self) -> Engine:
         with error_context(self.source):
@@ -62,7 +63,7 @@ def given(path: Path) -> ResolvedConfig:
 
 
 def defaults(why: str = "") -> ResolvedConfig:
-    return ResolvedConfig(default_config(), f"the defaults{f', since {why}' if why else ''}")
+    return ResolvedConfig(default_config(), f"the defaults{f', since {why}' if why else ''}", is_assumed=True)
 
 
 async def installed(client: Client, namespace: str) -> ResolvedConfig:

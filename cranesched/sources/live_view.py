@@ -16,6 +16,7 @@ from cranesched.api.node import Node
 from cranesched.api.pod import Pod
 from cranesched.explain.explainer import explain
 from cranesched.explain.explanation import Explanation
+from cranesched.framework.checkpoint import History
 from cranesched.kube.client import Client
 from cranesched.kube.discovery import Discovery
 from cranesched.kube.informer import WATCH_S, Informer
@@ -28,6 +29,7 @@ from cranesched.plugins.load.io.source import Source, SourceError
 from cranesched.plugins.load.needs import LoadNeeds, load_needs, plain_needs
 from cranesched.sources import configuration
 from cranesched.sources.capture import Progress
+from cranesched.sources.checkpoint import loss_notes, read_checkpoint, unread_note
 from cranesched.sources.configuration import ResolvedConfig
 from cranesched.sources.connection import Connection, naming_the_cluster
 from cranesched.sources.kubectl_commands import with_kubectl_commands
@@ -35,6 +37,7 @@ from cranesched.sources.loading import Sources
 from cranesched.sources.manifests.notes import note_on
 
 _MAX_SILENCE_S = WATCH_S + 5
+_CHECKPOINT_PERIOD_S = 10.0
 
 
 class LiveView:
@@ -42,7 +45,8 @@ class LiveView:
 
     def __init__(self, client: Client, connection: Connection, choice: ResolvedConfig) -> None:
         self.engine = choice.engine()
-        self._client, self._connection = client, connection
+        self._client, self._connection, self._choice = client, connection, choice
+        self._checkpoint_notes: list[str] = []
         self._notes = [f"configuration: {choice.source}"]
         discovery = Discovery(client)
         self._informers = [
@@ -65,7 +69,7 @@ class LiveView:
 
     @property
     def notes(self) -> list[str]:
-        notes = list(self._notes)
+        notes = self._notes + self._checkpoint_notes
         if forbidden := sorted(one.kind.label for one in self._informers if one.refused_with == 403):
             notes.append(
                 note_on("may not both list and watch, so these are missing or late", forbidden, most=30)
@@ -90,13 +94,25 @@ class LiveView:
         return replace(found, notes=tuple(self.notes))
 
     def start(self, tasks: asyncio.TaskGroup) -> list[asyncio.Task[None]]:
-        return [tasks.create_task(run()) for run in (*(one.run for one in self._informers), self._poller.run)]
+        parts = (*(one.run for one in self._informers), self._poller.run, self._follow_checkpoint)
+        return [tasks.create_task(run()) for run in parts]
 
     async def synced(self, progress: Progress = lambda _: None) -> None:
         cluster = self.engine.cluster
         while not all(informer.synced.is_set() for informer in self._informers):
             progress(f"Reading: {len(cluster.nodes):,} nodes and {len(cluster.pods):,} pods so far")
             await self._client.clock.sleep(0.1)
+
+    async def _follow_checkpoint(self) -> None:
+        await self.synced()
+        history, restored = History(self.engine), None
+        while True:
+            try:
+                if (data := await read_checkpoint(self._client, self._choice)) != restored:
+                    restored, self._checkpoint_notes = data, loss_notes(history.restore(data, self.now_s))
+            except KubeError as error:
+                restored, self._checkpoint_notes = None, [unread_note(error)]
+            await self._client.clock.sleep(_CHECKPOINT_PERIOD_S)
 
     def _observe(self, ref: Ref, value: Any | None) -> None:
         self.engine.observe(ref, value, self.now_s)

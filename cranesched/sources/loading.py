@@ -11,12 +11,14 @@ from cranesched.api.errors import error_context
 from cranesched.api.pod import Pod, pod_from_wire
 from cranesched.cache.cluster import Cluster
 from cranesched.config.scheduler import config_from_documents
+from cranesched.framework.checkpoint import History
 from cranesched.plugins.load.needs import load_needs
 from cranesched.scheduler.engine import Engine
 from cranesched.sources import configuration
 from cranesched.sources.capture import Progress, capture
 from cranesched.sources.changes.edit import Effects, make_changes
 from cranesched.sources.changes.request import NO_CHANGES, Changes
+from cranesched.sources.checkpoint import loss_notes
 from cranesched.sources.configuration import ResolvedConfig
 from cranesched.sources.connection import Connection
 from cranesched.sources.field_check import find_mistakes
@@ -125,6 +127,7 @@ def load_cluster(
         notes.append(_NO_EXTENDERS)
     if manifests.snapshot:
         notes = [f"configuration: {choice.source}", *notes, *manifests.snapshot.notes]
+        notes += loss_notes(History(engine).restore(manifests.snapshot.checkpoint, initial.now_s))
         named = {pod.shape.spec.scheduler_name for pod in initial.pods() if not pod.node_name}
         if others := sorted(named - engine.profiles.keys()):
             notes.append(note_on(f"profile {next(iter(engine.profiles))} stands in for scheduler", others))

@@ -2,7 +2,7 @@
 
 import msgspec
 
-from cranesched.kube.transport import Request, Response
+from cranesched.kube.transport import APPLY_PATCH, Request, Response
 from testkit.apiserver.routes import Route
 from testkit.apiserver.store import Store, timestamp
 from testkit.checker.pods import Json
@@ -18,7 +18,7 @@ def answer(store: Store, request: Request, route: Route) -> Response:
     if not route.name:
         return _list(store, route) if request.method == "GET" else _create(store, route, body)
     if (found := store.by_resource[route.resource].get((route.namespace, route.name))) is None:
-        return reply(404)
+        return _create(store, route, body) if request.content_type == APPLY_PATCH else reply(404)
     if conflict := _conflict(found["metadata"], body):
         return reply(409, {"message": conflict})
     if route.subresource == "binding":
@@ -28,7 +28,8 @@ def answer(store: Store, request: Request, route: Route) -> Response:
     match request.method:
         case "DELETE":
             store.delete(found)
-        case "PUT":
+        # An apply replaces the object, as if no other manager had a field in it.
+        case "PUT" | "PATCH" if request.method == "PUT" or request.content_type == APPLY_PATCH:
             store.update(body | {"metadata": found["metadata"] | body["metadata"]})
         case "PATCH":
             store.merge(found, body)

@@ -28,6 +28,13 @@ def test_acks_parameters_give_acks_configuration():
     assert all(entry in ours.profiles[0].plugin_config for entry in acks.profiles[0].plugin_config)
 
 
+def test_only_the_checkpoint_may_be_written_among_config_maps():
+    text = helm("template", "cranesched", CHART, values={"leaderElection": {"resourceName": "ours"}}).stdout
+    rules = [rule for one in yaml.safe_load_all(text) if one for rule in one.get("rules", ())]
+    (rule,) = (one for one in rules if "configmaps" in one.get("resources", ()) and "create" in one["verbs"])
+    assert (rule["resourceNames"], rule["verbs"]) == (["ours-checkpoint"], ["list", "create", "patch"])
+
+
 def test_the_largest_values_survive_the_template():
     rendered = render(
         podMaxBackoffSeconds=100_000,

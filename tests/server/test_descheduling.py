@@ -121,3 +121,17 @@ async def test_a_dry_run_logs_its_plan_and_writes_nothing():
     plans = [line for line in log if line["event"] == "dry run: would move a pod"]
     assert {(line["pod"], line["node"]) for line in plans} == {("default/web-0", "a")}
     assert (count("dry_run"), api.sent("POST", "/pods"), api.sent("PATCH", "/pods")) == (len(plans), [], [])
+
+
+@in_virtual_time
+async def test_a_new_leader_keeps_to_the_cooldown_of_the_last():
+    api = hot_cluster(lambda: reply(403))
+    leader = start_replica(api, companions=[OURS])
+    await sleep(400)
+    assert len(api.sent("POST", "/eviction")) == 1
+    leader.task.cancel()
+    start(api)
+    await sleep(3000)
+    assert len(api.sent("POST", "/eviction")) == 1
+    await sleep(600)
+    assert len(api.sent("POST", "/eviction")) == 2

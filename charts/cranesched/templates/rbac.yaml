@@ -132,7 +132,7 @@ metadata:
   labels:
     {{- include "cranesched.labels" . | nindent 4 }}
 rules:
-# RBAC cannot limit a create to one name.
+# RBAC cannot limit a POST to one name.
 - apiGroups: [coordination.k8s.io]
   resources: [leases]
   verbs: [create]
@@ -140,6 +140,11 @@ rules:
   resources: [leases]
   resourceNames: [{{ include "cranesched.lease" . | quote }}]
   verbs: [get, list, watch, update]
+# The checkpoint is created by a server-side apply, which RBAC can limit to one name.
+- apiGroups: [""]
+  resources: [configmaps]
+  resourceNames: [{{ printf "%s-checkpoint" (include "cranesched.lease" .) | quote }}]
+  verbs: [list, create, patch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

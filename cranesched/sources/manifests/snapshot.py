@@ -39,6 +39,8 @@ class Snapshot:
     load: dict[str, dict[str, float]] = field(default_factory=dict)
     # The pods of some namespaces could not be listed.
     lacks_pods: bool = False
+    # The data of the scheduler's checkpoint.
+    checkpoint: dict[str, str] = field(default_factory=dict)
     objects: dict[Kind, list[Any]] = field(default_factory=dict)
     redactor: Redactor = field(default_factory=Redactor)
 
@@ -76,6 +78,7 @@ class _File(wire.Wire, omit_defaults=False):
     notes: tuple[str, ...] = ()
     load: dict[str, dict[str, float]] = msgspec.field(default_factory=dict)
     lacks_pods: bool = False
+    checkpoint: dict[str, str] = msgspec.field(default_factory=dict)
     lists: tuple[_List, ...] = ()
 
 
@@ -95,6 +98,7 @@ def encode(snapshot: Snapshot) -> Iterator[bytes]:
         tuple(snapshot.notes),
         snapshot.load,
         snapshot.lacks_pods,
+        snapshot.checkpoint,
     )
     yield msgspec.json.encode(head).removesuffix(b"]}")
     for number, kind in enumerate(kind for kind in known_kinds().listed if kind in snapshot.objects):
@@ -142,6 +146,7 @@ def _load(file: _File) -> Snapshot:
         list(file.notes),
         file.load,
         file.lacks_pods,
+        file.checkpoint,
     )
     unread = list(file.lists)
     for kind in known_kinds().listed:
