@@ -158,7 +158,9 @@ spec:
                                     attributes:
                                       additionalProperties:
                                         type: string
-                                      description: For Kube Queue. resourceflavors is not supported.
+                                      description: 'resourceflavors, and with the prefix cranesched.io/: weight,
+                                        max-running-jobs, max-runtime and reclaim-min-runtime. Other keys are left
+                                        to Kube Queue.'
                                       type: object
                                   required:
                                   - name
@@ -167,7 +169,8 @@ spec:
                               attributes:
                                 additionalProperties:
                                   type: string
-                                description: For Kube Queue. resourceflavors is not supported.
+                                description: 'resourceflavors, and with the prefix cranesched.io/: weight, max-running-jobs,
+                                  max-runtime and reclaim-min-runtime. Other keys are left to Kube Queue.'
                                 type: object
                             required:
                             - name
@@ -176,7 +179,8 @@ spec:
                         attributes:
                           additionalProperties:
                             type: string
-                          description: For Kube Queue. resourceflavors is not supported.
+                          description: 'resourceflavors, and with the prefix cranesched.io/: weight, max-running-jobs,
+                            max-runtime and reclaim-min-runtime. Other keys are left to Kube Queue.'
                           type: object
                       required:
                       - name
@@ -185,7 +189,8 @@ spec:
                   attributes:
                     additionalProperties:
                       type: string
-                    description: For Kube Queue. resourceflavors is not supported.
+                    description: 'resourceflavors, and with the prefix cranesched.io/: weight, max-running-jobs,
+                      max-runtime and reclaim-min-runtime. Other keys are left to Kube Queue.'
                     type: object
                 required:
                 - name
@@ -263,6 +268,15 @@ spec:
                       x-kubernetes-int-or-string: true
                     description: The same, with its pending pods.
                     type: object
+                  weight:
+                    description: Its weight among its siblings.
+                    type: number
+                  share:
+                    description: What it has borrowed, as a fraction of the cluster, in its dominant resource.
+                    type: number
+                  fairShare:
+                    description: What is due to it, given every quota's request.
+                    type: number
                   children:
                     description: As in the spec.
                     items:
@@ -289,6 +303,15 @@ spec:
                             x-kubernetes-int-or-string: true
                           description: The same, with its pending pods.
                           type: object
+                        weight:
+                          description: Its weight among its siblings.
+                          type: number
+                        share:
+                          description: What it has borrowed, as a fraction of the cluster, in its dominant resource.
+                          type: number
+                        fairShare:
+                          description: What is due to it, given every quota's request.
+                          type: number
                         children:
                           description: As in the spec.
                           items:
@@ -315,6 +338,16 @@ spec:
                                   x-kubernetes-int-or-string: true
                                 description: The same, with its pending pods.
                                 type: object
+                              weight:
+                                description: Its weight among its siblings.
+                                type: number
+                              share:
+                                description: What it has borrowed, as a fraction of the cluster, in its dominant
+                                  resource.
+                                type: number
+                              fairShare:
+                                description: What is due to it, given every quota's request.
+                                type: number
                               children:
                                 description: As in the spec.
                                 items:
@@ -341,6 +374,16 @@ spec:
                                         x-kubernetes-int-or-string: true
                                       description: The same, with its pending pods.
                                       type: object
+                                    weight:
+                                      description: Its weight among its siblings.
+                                      type: number
+                                    share:
+                                      description: What it has borrowed, as a fraction of the cluster, in its dominant
+                                        resource.
+                                      type: number
+                                    fairShare:
+                                      description: What is due to it, given every quota's request.
+                                      type: number
                                     children:
                                       description: As in the spec.
                                       items:

@@ -51,6 +51,16 @@ elasticQuota:
   onlyKubeQueuePods: false
   # Stops a pod's label from naming a quota that does not list its namespace.
   restrictLabelToNamespace: false
+  # Who gets what is idle: FairShare or FirstComeFirstServed.
+  lending: FairShare
+  # Counts what a quota borrowed in the past too, such as 168h. 0s does not.
+  usageHalfLife: 0s
+  # How far a borrower is evicted: to its Min, for a quota within its own, or also to its FairShare.
+  reclaimTo: Min
+  # How long a job runs before another quota may evict it.
+  reclaimMinRuntime: 0s
+  # With no ElasticQuotaTree, namespaces get equal shares.
+  shareBetweenNamespaces: false
 gpu:
   # Whether a pod that shares a card goes to the node with the fullest card that fits.
   preferFullestCard: true

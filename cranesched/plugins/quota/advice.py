@@ -10,14 +10,14 @@ from cranesched.framework.advice.changes import patch_resource, unmark_pod
 from cranesched.framework.advice.requests import request_less
 from cranesched.framework.plugin import AnyPlugin
 from cranesched.plugins.quota.api import QUOTA_LABELS, QUOTA_TREE, QuotaSpec
-from cranesched.plugins.quota.state import QuotaManager
+from cranesched.plugins.quota.state import QUOTA_EXCEEDED, QuotaManager
 
 
 class QuotaAdvisor(Advisor[AnyPlugin]):
     """Suggests raising a quota's max, requesting less, or removing a bad quota label."""
 
     def shortage(self, case: AdviceContext) -> Shortage | None:
-        if case.failure.figures is None:
+        if case.failure.code != QUOTA_EXCEEDED:
             return None
         _, resource, wanted, left = case.failure.figures
         return Shortage(resource, wanted, left)

@@ -1,10 +1,10 @@
 """ElasticQuotaTree, in the format of Alibaba Cloud's ACK."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Any, Self
+from dataclasses import dataclass, field
+from typing import Annotated, Any, Self
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from cranesched.api import wire
 from cranesched.api.crds.base import Block, Definition, Quantity, Spec, Status, amounts_of
@@ -12,13 +12,19 @@ from cranesched.api.errors import quote
 from cranesched.api.kind import Kind
 from cranesched.api.quantity import is_allocatable
 from cranesched.api.requests import Amounts
+from cranesched.plugins.quota.attributes import read_attributes
+from cranesched.plugins.quota.claims import DEVICES_SUFFIX
 
 MAX_DEPTH = 16
-FLAVORS = "resourceflavors"
-
-
+# Running jobs are counted as a resource, under a name that no real one can have.
+JOBS = "running jobs"
 QUEUE_UNIT_ANNOTATION = "koord-queue/related-queueunit"
 TREE_NAMESPACE = "kube-system"
+
+
+def _as_text(value: Any) -> Any:
+    """YAML reads a bare number as a number, and a key with no value as null."""
+    return "" if value is None else str(value) if isinstance(value, int | float) else value
 
 
 class QuotaSpec(Block):
@@ -35,7 +41,11 @@ class QuotaSpec(Block):
         (), description="Their pods are charged here. Only a leaf may have any."
     )
     children: tuple["QuotaSpec", ...] = Field((), description="The quotas that share this one.")
-    attributes: dict[str, str] = Field({}, description="For Kube Queue. resourceflavors is not supported.")
+    attributes: dict[str, Annotated[str, BeforeValidator(_as_text)]] = Field(
+        {},
+        description="resourceflavors, and with the prefix cranesched.io/: weight, max-running-jobs,"
+        " max-runtime and reclaim-min-runtime. Other keys are left to Kube Queue.",
+    )
 
     def walk(self) -> Iterator["QuotaSpec"]:
         yield self
@@ -102,8 +112,7 @@ class QuotaTreeSpec(Spec):
                 for name in floors | ceilings
                 if not is_allocatable(name)
             ]
-            if quota.attributes.get(FLAVORS, "").strip():
-                warnings.append(f"{quota.name}: {FLAVORS} is not supported, so its pods stay Pending")
+            warnings += [f"{quota.name}: {fault}" for fault in read_attributes(quota.attributes).faults]
         return warnings
 
 
@@ -116,6 +125,11 @@ class QuotaUsage(Block):
         {}, description="What its pods on nodes request, of the tree's resources."
     )
     request: dict[str, Quantity] = Field({}, description="The same, with its pending pods.")
+    weight: float | None = Field(None, description="Its weight among its siblings.")
+    share: float | None = Field(
+        None, description="What it has borrowed, as a fraction of the cluster, in its dominant resource."
+    )
+    fair_share: float | None = Field(None, description="What is due to it, given every quota's request.")
     children: tuple["QuotaUsage", ...] = Field((), description="As in the spec.")
 
 
@@ -142,15 +156,21 @@ QUOTA_TREE = Definition(
 QUOTA_LABELS = ("quota.scheduling.alibabacloud.com/name", "quota.scheduling.koordinator.sh/name")
 
 
-@dataclass(eq=False, slots=True)
+@dataclass(eq=False, slots=True, weakref_slot=True)
 class Quota:
-    """One quota of the compiled tree."""
+    """One quota of the compiled tree, or with no tree, a namespace."""
 
     name: str
-    min: Amounts
-    max: Amounts
-    namespaces: tuple[str, ...]
-    has_flavors: bool
+    min: Amounts = field(default_factory=dict)
+    max: Amounts = field(default_factory=dict)
+    # Its max, and its limit on running jobs.
+    ceilings: Amounts = field(default_factory=dict)
+    namespaces: tuple[str, ...] = ()
+    weight: float = 1.0
+    # These are inherited. A node must match one flavor of each list.
+    reclaim_min_runtime_s: float | None = None
+    max_runtime_s: float | None = None
+    flavors: tuple[tuple[str, ...], ...] = ()
     # Itself, then its ancestors.
     path: tuple["Quota", ...] = ()
     children: tuple["Quota", ...] = ()
@@ -169,18 +189,37 @@ class QuotaTree:
     """The compiled tree, with its quotas by name and by namespace."""
 
     def __init__(self, root: QuotaSpec) -> None:
-        self.root = _compile(root, None)
+        self.root = _compile(root, Quota(""))
         self.by_name = {quota.name: quota for quota in self.root.walk()}
         self.by_namespace = {namespace: quota for quota in self.root.walk() for namespace in quota.namespaces}
         self.resources = sorted(
             {resource for quota in self.root.walk() for resource in quota.min | quota.max}
         )
+        self.leaves = [quota for quota in self.root.walk() if not quota.children]
+        self.devices = [resource for resource in self.resources if resource.endswith(DEVICES_SUFFIX)]
+        self.limits_jobs = any(JOBS in quota.ceilings for quota in self.root.walk())
+        # Those of its resources that shares are measured in.
+        self.shared = [
+            resource
+            for resource in self.resources
+            if is_allocatable(resource) and not resource.startswith("kube-queue/")
+        ]
 
 
-def _compile(spec: QuotaSpec, parent: Quota | None) -> Quota:
-    has_flavors = bool(spec.attributes.get(FLAVORS, "").strip() or (parent and parent.has_flavors))
-    quota = Quota(spec.name, amounts_of(spec.min), amounts_of(spec.max), spec.namespaces, has_flavors)
-    quota.path = (quota, *(parent.path if parent else ()))
+def _compile(spec: QuotaSpec, above: Quota) -> Quota:
+    own, ceilings = read_attributes(spec.attributes), amounts_of(spec.max)
+    quota = Quota(
+        spec.name,
+        amounts_of(spec.min),
+        ceilings,
+        ceilings if own.max_running_jobs is None else ceilings | {JOBS: own.max_running_jobs},
+        spec.namespaces,
+        own.weight,
+        above.reclaim_min_runtime_s if own.reclaim_min_runtime_s is None else own.reclaim_min_runtime_s,
+        above.max_runtime_s if own.max_runtime_s is None else own.max_runtime_s,
+        (*above.flavors, own.flavors) if own.flavors else above.flavors,
+    )
+    quota.path = (quota, *above.path)
     quota.children = tuple(_compile(child, quota) for child in spec.children)
     # A parent is guaranteed at least the sum of its children's min, whatever its own says.
     for resource in {resource for child in quota.children for resource in child.min}:

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
 from typing import Any
 
 from cranesched.api.kinds import Ref
@@ -17,15 +17,19 @@ from cranesched.framework.observers import DashboardView, PodEvent
 from cranesched.framework.options import CycleOptions
 from cranesched.framework.plugin import Plugin
 from cranesched.framework.proposal import Proposal
-from cranesched.framework.queueing import Limit
-from cranesched.framework.unit import SchedulingUnit, total_requests
+from cranesched.framework.queueing import Limit, QueuePath, TeamShare
+from cranesched.framework.unit import PodSet, SchedulingUnit, size_of, total_requests
 from cranesched.framework.victim_rules import VictimRules
 from cranesched.kernels.arrays import Rows
 from cranesched.plugins.quota.advice import QuotaAdvisor
 from cranesched.plugins.quota.api import QUEUE_UNIT, QUEUE_UNIT_ANNOTATION, QUOTA_TREE, TREE_NAMESPACE, Quota
+from cranesched.plugins.quota.args import ElasticQuotaArgs
+from cranesched.plugins.quota.checkpoint import QuotaCheckpoint
+from cranesched.plugins.quota.fair_shares import team_shares
 from cranesched.plugins.quota.reclaim import Reclaim
-from cranesched.plugins.quota.resolver import ElasticQuotaArgs, label_of
-from cranesched.plugins.quota.state import QuotaManager
+from cranesched.plugins.quota.resolver import label_of
+from cranesched.plugins.quota.shares import Shares
+from cranesched.plugins.quota.state import Item, QuotaManager
 from cranesched.plugins.quota.status import quota_statuses, tree_statuses
 from cranesched.plugins.quota.victim_rules import QuotaVictimRules
 from cranesched.plugins.quota.view import quota_list
@@ -44,6 +48,8 @@ class ElasticQuota(Plugin[ElasticQuotaArgs]):
         if not args.only_kube_queue_pods:
             self.inputs = self.inputs._replace(kinds=(QUOTA_TREE,))
         self.manager = handle.shared(QuotaManager)
+        self.shares = handle.shared(Shares)
+        self._checkpoint = QuotaCheckpoint(self.manager, self.shares)
         self._version: Hashable = None
 
     @classmethod
@@ -61,6 +67,7 @@ class ElasticQuota(Plugin[ElasticQuotaArgs]):
             oldest = min(trees, key=lambda tree: (tree.created_at_s, tree.name), default=None)
             queued = store.objects(QUEUE_UNIT).values() if self.args.only_kube_queue_pods else ()
             self.manager.use(oldest, self.args, frozenset(queued))
+            self.shares.reset()
             self._version = version
 
     def pre_filter(self, shape: Shape) -> Diagnosis | None:
@@ -75,11 +82,14 @@ class ElasticQuota(Plugin[ElasticQuotaArgs]):
         if manager.tree is None:
             return None
         demands: dict[Quota | None, tuple[Pod, Amounts]] = {}
+        seen: set[Item] = set()
         for pod_set in unit.pod_sets:
             pod, demand = pod_set.pods[0], pod_set.least_requests()
             if pod_set.group and pod_set.min_resources:
                 placed = total_requests(self.cluster.groups.placed(pod_set.group))
                 demand = Counter(demand) | (Counter(pod_set.min_resources) - placed)
+            if manager.has_items:
+                demand = Counter(demand) + manager.items_demand(_least(pod_set), seen)
             if (leaf := manager.leaf_of(pod.shape)) in demands:
                 pod, demand = demands[leaf][0], Counter(demands[leaf][1]) + Counter(demand)
             demands[leaf] = pod, demand
@@ -95,15 +105,46 @@ class ElasticQuota(Plugin[ElasticQuotaArgs]):
         return self.manager.tree is not None
 
     def may_reclaim(self, pod: Pod) -> bool:
-        return self.manager.may_reclaim(pod)
+        """Victims that are still running may be all that keeps its quota above the min."""
+        manager = self.manager
+        if (leaf := manager.leaf_of(pod.shape)) is None:
+            return False
+        return bool(self.cluster.victims or manager.within_min(pod, leaf))
+
+    def queue_path(self, shape: Shape) -> QueuePath:
+        return self.shares.queue_path(shape) if self.shares.is_on else ()
+
+    def queue_key(self, queue: Hashable, demand: Amounts, planned: Amounts) -> float:
+        return self.shares.queue_key(queue, demand, planned)
+
+    def changed_queues(self) -> Collection[Hashable]:
+        return self.shares.changed_queues() if self.shares.is_on else ()
+
+    def team_of(self, shape: Shape) -> str | None:
+        team = self.manager.team_of(shape)
+        return team.name if team else None
+
+    def team_shares(self) -> list[TeamShare]:
+        return list(team_shares(self.manager, self.shares).values())
+
+    def default_runtime_s(self, shape: Shape) -> float | None:
+        leaf = self.manager.leaf_of(shape)
+        return (leaf.max_runtime_s or None) if leaf else None
+
+    def checkpoint(self) -> Any:
+        return self._checkpoint.save()
+
+    def restore(self, saved: Any) -> None:
+        self._checkpoint.restore(saved)
 
     def limits(self, pod: Pod) -> Sequence[Limit]:
         leaf, used = self.manager.leaf_of(pod.shape), self.manager.used
+        charges = self.manager.part_of(pod)
         return [
             Limit((quota, resource), ceiling, used[quota, resource], charge)
             for quota in (leaf.path if leaf else ())
-            for resource, ceiling in quota.max.items()
-            if (charge := pod.requests.get(resource))
+            for resource, ceiling in quota.ceilings.items()
+            if (charge := charges.get(resource))
         ]
 
     def victim_rules(self, pod: Pod, demand: Amounts, rows: Rows) -> VictimRules:
@@ -144,6 +185,8 @@ class ElasticQuota(Plugin[ElasticQuotaArgs]):
     def pod_changed(self, event: PodEvent, now_s: float) -> bool:
         if event.pod is None:
             self.manager.reclaimers.pop(event.uid, None)
+        if self.shares.half_life_s:
+            self.shares.keep_sampling(now_s)
         return False
 
     def statuses(self) -> Mapping[Ref, dict[str, Any]]:
@@ -151,3 +194,8 @@ class ElasticQuota(Plugin[ElasticQuotaArgs]):
 
     def describe(self, pod: Pod) -> Mapping[str, Any]:
         return {"quotas": quota_statuses(self.manager, pod)}
+
+
+def _least(pod_set: PodSet) -> Sequence[Pod]:
+    """The smallest pods that make up the minimum."""
+    return sorted(pod_set.pods, key=lambda pod: size_of(pod.shape))[: pod_set.minimum]

@@ -9,6 +9,7 @@ from cranesched.framework.handle import Handle
 from cranesched.framework.options import CycleOptions
 from cranesched.framework.proposal import Proposal
 from cranesched.kernels.victims import EVICTABLE, PROTECTED
+from cranesched.plugins.quota.api import JOBS
 from cranesched.plugins.quota.state import MaxViolation, QuotaManager
 from cranesched.plugins.quota.victim_rules import QuotaVictimRules
 
@@ -44,11 +45,11 @@ class Reclaim:
         )
 
     def violations(self) -> list[MaxViolation]:
-        return self._manager.violations(self._pod, self._pod.requests)
+        return self._manager.violations(self._pod, self._manager.demand(self._pod))
 
     def _fit_under_max(self, now_s: float) -> bool:
         rules, cluster = self._rules(), self._cluster
-        if any(self._pod.requests[name] > quota.max[name] for quota, name, *_ in self.violations()):
+        if any(name == JOBS or wanted > quota.max[name] for quota, name, wanted, _ in self.violations()):
             return False
         marked = (cluster.pods[uid] for uid in self._cluster.victims if uid in cluster.pods)
         about_to_go = (

@@ -1,23 +1,16 @@
 """Which quota of the tree a pod is charged to."""
 
 from cranesched.api.errors import quote
-from cranesched.api.settings import Settings
 from cranesched.api.shape import Shape, WorkloadKey
 from cranesched.plugins.quota.api import (
-    FLAVORS,
     QUEUE_UNIT_ANNOTATION,
     QUOTA_LABELS,
     TREE_NAMESPACE,
     Quota,
     QuotaTree,
 )
-
-
-class ElasticQuotaArgs(Settings):
-    """Which pods are charged to a quota, and which quotas a pod's label may name."""
-
-    only_kube_queue_pods: bool = False
-    restrict_label_to_namespace: bool = False
+from cranesched.plugins.quota.args import ElasticQuotaArgs
+from cranesched.plugins.quota.attributes import FLAVORS
 
 
 class QuotaResolver:
@@ -46,7 +39,7 @@ class QuotaResolver:
         leaf = self.leaf_of(shape)
         return (
             f"cranesched does not support {FLAVORS}, which quota {leaf.name} has"
-            if leaf and leaf.has_flavors
+            if leaf and leaf.flavors
             else ""
         )
 

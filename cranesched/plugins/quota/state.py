@@ -1,24 +1,33 @@
 """What each quota uses, and which pods it would take past a max."""
 
+import math
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping
-from typing import NamedTuple
-from weakref import WeakKeyDictionary
+from collections.abc import Collection, Hashable, Iterable, Mapping
+from typing import Any, NamedTuple
+from weakref import WeakKeyDictionary, WeakValueDictionary
 
 from cranesched.api.crds.base import Resource
+from cranesched.api.dra.kinds import CLAIM
+from cranesched.api.kind import Kind
 from cranesched.api.pod import Pod
-from cranesched.api.quantity import format_amount
+from cranesched.api.quantity import CPU, MEMORY, format_amount, is_extended
 from cranesched.api.requests import Amounts
 from cranesched.api.shape import Shape, WorkloadKey
 from cranesched.cache.tracker import Tracker
 from cranesched.framework.diagnosis import Diagnosis
 from cranesched.framework.handle import Handle
-from cranesched.plugins.quota.api import Quota, QuotaTree, QuotaTreeSpec
-from cranesched.plugins.quota.resolver import ElasticQuotaArgs, QuotaResolver
+from cranesched.plugins.quota.api import JOBS, Quota, QuotaTree, QuotaTreeSpec
+from cranesched.plugins.quota.args import ElasticQuotaArgs
+from cranesched.plugins.quota.claims import claim_keys, devices_of
+from cranesched.plugins.quota.resolver import QuotaResolver
 
 QUOTA_EXCEEDED = "QuotaExceeded"
+JOB_LIMIT = "QuotaJobLimit"
 # Amounts by quota and resource.
 Charges = Counter[tuple[Quota, str]]
+# What counts once however many pods have it: a claim by its namespace and name, or a job.
+Item = Hashable
+_ONE_JOB = {JOBS: 1}
 
 
 class MaxViolation(NamedTuple):
@@ -34,15 +43,20 @@ class MaxViolation(NamedTuple):
 class QuotaManager(Tracker):
     """Tracks each quota's use. A pod counts in its leaf and every ancestor."""
 
+    # The plugin does not declare claims as an input, or a change to one would concern every pod.
+    reads = (CLAIM,)
+
     def __init__(self, handle: Handle) -> None:
         super().__init__(handle.cluster.nodes)
         self.cluster = handle.cluster
         # The ElasticQuotaTree that is in force, and the same compiled.
         self.source: Resource[QuotaTreeSpec] | None = None
         self.tree: QuotaTree | None = None
-        # By UID: the leaves that a pod reclaimed from, and the resources that it was guaranteed.
+        # By UID: the leaves that a pod reclaimed from, and the resources that they may take back from it.
         self.reclaimers: dict[str, tuple[set[str], frozenset[str]]] = {}
-        self._reset(QuotaResolver(None, ElasticQuotaArgs(), frozenset()))
+        self._devices: dict[Item, Amounts] = {}
+        self.namespaces: WeakValueDictionary[str, Quota] = WeakValueDictionary()
+        self._reset(ElasticQuotaArgs(), frozenset())
         self.cluster.register(self)
 
     def use(
@@ -51,8 +65,8 @@ class QuotaManager(Tracker):
         """Counts every pod again."""
         if source is not self.source:
             self.source, self.tree = source, QuotaTree(source.spec.root) if source else None
-        self._reset(QuotaResolver(self.tree, args, queued))
-        for name, row in self.nodes.row_of.items() if self.tree else ():
+        self._reset(args, queued)
+        for name, row in self.nodes.row_of.items() if self.has_teams else ():
             for pod in self.cluster.pods_on(name):
                 self.add(pod, row)
 
@@ -63,28 +77,112 @@ class QuotaManager(Tracker):
             self._leaves[shape] = self.resolver.leaf_of(shape)
         return self._leaves[shape]
 
+    def team_of(self, shape: Shape) -> Quota | None:
+        """Its leaf or, where namespaces share the cluster, its namespace."""
+        if self.tree or not self.has_teams:
+            return self.leaf_of(shape)
+        if (team := self.namespaces.get(shape.namespace)) is None:
+            team = self.namespaces[shape.namespace] = Quota(shape.namespace)
+        return team
+
+    def teams(self) -> list[Quota]:
+        """Every quota below the root, or the namespaces that have pods on nodes."""
+        return list(self.tree.root.walk())[1:] if self.tree else list({team: None for team, _ in self.used})
+
     def add(self, pod: Pod, row: int) -> None:
-        if self.tree and (leaf := self.leaf_of(pod.shape)):
-            (self.terminating if pod.terminating else self.pods[leaf])[pod.uid] = pod
-            self._charge(pod, leaf, 1)
+        if self.has_teams and (team := self.team_of(pod.shape)):
+            if self.tree:
+                (self.terminating if pod.terminating else self.pods[team])[pod.uid] = pod
+            self._count(pod, team, 1)
 
     def remove(self, pod: Pod, row: int) -> None:
-        if self.tree and (leaf := self.leaf_of(pod.shape)):
-            del (self.terminating if pod.terminating else self.pods[leaf])[pod.uid]
-            self._charge(pod, leaf, -1)
+        if self.has_teams and (team := self.team_of(pod.shape)):
+            if self.tree:
+                del (self.terminating if pod.terminating else self.pods[team])[pod.uid]
+            self._count(pod, team, -1)
+
+    def object_changed(self, kind: Kind, key: tuple[str, str], value: Any | None) -> None:
+        old, new = self._devices.pop(key, {}), devices_of(value) if value else {}
+        if new:
+            self._devices[key] = new
+        for quota, (_, staying) in self._users.get(key, {}).items() if old != new else ():
+            self._charge(quota, old, -1, is_leaving=not staying)
+            self._charge(quota, new, 1, is_leaving=not staying)
+
+    def advance(self, now_s: float) -> bool:
+        """A job that was in a waiting pod's way has run for its minimum time."""
+        self.due_s = math.inf
+        return True
+
+    def items_of(self, pod: Pod) -> dict[Item, Amounts]:
+        """Those that the tree limits."""
+        tree, shape = self.tree, pod.shape
+        items: dict[Item, Amounts] = {}
+        if tree and tree.devices:
+            items = {key: self._devices.get(key, {}) for key in claim_keys(shape)}
+        if tree and tree.limits_jobs:
+            items[JOBS, shape.group or pod.uid] = _ONE_JOB
+        return items
+
+    def items_demand(self, pods: Iterable[Pod], seen: set[Item]) -> Counter[str]:
+        """What these pending pods' items would add to their quotas. It skips, and adds to, those `seen`."""
+        total: Counter[str] = Counter()
+        for pod in pods:
+            for item, amounts in self.items_of(pod).items():
+                if item not in seen and self.leaf_of(pod.shape) not in self._users.get(item, ()):
+                    seen.add(item)
+                    total.update(amounts)
+        return total
+
+    def demand(self, pod: Pod, seen: set[Item] | None = None) -> Amounts:
+        """What a pending pod would add to its quota."""
+        if not self.has_items:
+            return pod.requests
+        return pod.requests | self.items_demand((pod,), set() if seen is None else seen)
+
+    def demands(self, pods: Iterable[Pod]) -> list[tuple[Shape, Amounts]]:
+        seen: set[Item] = set()
+        return [(pod.shape, self.demand(pod, seen)) for pod in pods]
+
+    def part_of(self, pod: Pod) -> Amounts:
+        """What a pending or running pod counts for. A gang's first member stands for what the gang shares."""
+        if not self.has_items:
+            return pod.requests
+        groups, group, is_placed = self.cluster.groups, pod.shape.group, pod.uid in self.cluster.pods
+        first = next(iter((groups.placed if is_placed else groups.pending)(group)), pod) if group else pod
+        shared = set() if first.uid == pod.uid else set(self.items_of(first))
+        if not is_placed:
+            return self.demand(pod, shared)
+        own = (Counter(amounts) for item, amounts in self.items_of(pod).items() if item not in shared)
+        return sum(own, Counter(pod.requests))
+
+    def freed_by(self, pods: Iterable[Pod]) -> Charges:
+        """What would no longer count if these pods left. A shared item counts until its last pod does."""
+        freed: Charges = Counter()
+        lost: Counter[tuple[Item, Quota]] = Counter()
+        for pod in pods:
+            leaf, items = self.leaf_of(pod.shape), self.items_of(pod)
+            for quota in leaf.path if leaf else ():
+                for resource, amount in self.counted(pod.requests).items():
+                    freed[quota, resource] += amount
+                for item, amounts in items.items():
+                    lost[item, quota] += 1
+                    if lost[item, quota] == self._users.get(item, {}).get(quota, (0, 0))[1]:
+                        freed.update({(quota, resource): amount for resource, amount in amounts.items()})
+        return freed
 
     def violations(self, pod: Pod, demand: Amounts) -> list[MaxViolation]:
         """Each max that the demand would exceed, the leaf's first. Terminating pods still count."""
         if (leaf := self.leaf_of(pod.shape)) is None:
             return []
         reservations = self.cluster.reservations
-        reserved = [(other.shape, other.requests) for other in reservations.pods_against(pod)]
+        reserved = self.demands(reservations.pods_against(pod))
         reserved += [demand for hold in reservations.holds_against(pod) for demand in hold.demands]
         taken: Mapping[tuple[Quota, str], int] = self.under_max(reserved) if reserved else {}
         return [
             MaxViolation(quota, resource, demand[resource], room)
             for quota in leaf.path
-            for resource, ceiling in quota.max.items()
+            for resource, ceiling in quota.ceilings.items()
             if demand.get(resource)
             and demand[resource]
             > (room := ceiling - self.used[quota, resource] - taken.get((quota, resource), 0))
@@ -95,12 +193,17 @@ class QuotaManager(Tracker):
         charges: Charges = Counter()
         for shape, amounts in demands:
             for quota in leaf.path if (leaf := self.leaf_of(shape)) else ():
-                charges.update({(quota, name): amounts[name] for name in quota.max if amounts.get(name)})
+                charges.update({(quota, name): amounts[name] for name in quota.ceilings if amounts.get(name)})
         return charges
 
     def diagnosis(self, pod: Pod, violation: MaxViolation) -> Diagnosis:
         """Its text leaves out the amount in use, or every change to that would rewrite every waiting pod."""
         quota, resource = violation.quota, violation.resource
+        if resource == JOBS:
+            text = f"quota {quota.name} may run at most {quota.ceilings[JOBS]} job(s) at once"
+            return Diagnosis(
+                text, reason=QUOTA_EXCEEDED, code=JOB_LIMIT, subject=quota.name, figures=violation
+            )
         wanted, ceiling = (format_amount(resource, one) for one in (violation.wanted, quota.max[resource]))
         text = f"{wanted} more {resource} would take quota {quota.name} past its max of {ceiling}"
         for reservation in self.cluster.reservations.holds_against(pod):
@@ -109,43 +212,79 @@ class QuotaManager(Tracker):
         subject = f"{quota.name} {resource}"
         return Diagnosis(text, reason=QUOTA_EXCEEDED, code=QUOTA_EXCEEDED, subject=subject, figures=violation)
 
-    def note_reclaim(self, pods: Iterable[Pod], victims: Iterable[Pod]) -> None:
+    def note_reclaim(self, pods: Iterable[Pod], victims: Collection[Pod]) -> None:
         """Without this, two quotas that each borrow the other's guarantee could evict back and forth."""
-        leaves = {self.leaf_of(victim.shape) for victim in victims}
+        leaves = {leaf for victim in victims if (leaf := self.leaf_of(victim.shape))}
+        freed = self.freed_by(victims)
         for pod in pods:
-            leaf = self.leaf_of(pod.shape)
-            if leaf and (others := {other.name for other in leaves if other and other is not leaf}):
-                earlier, _ = self.reclaimers.get(pod.uid, (set(), None))
-                self.reclaimers[pod.uid] = earlier | others, frozenset(self.within_min(pod, leaf))
+            if (leaf := self.leaf_of(pod.shape)) is None or not (others := leaves - {leaf}):
+                continue
+            resources = set(self.within_min(pod, leaf))
+            # A quota that is left with its min can be short of it only once something else has changed.
+            for name in self.tree.resources if self.tree and self.args.reclaim_to == "FairShare" else ():
+                if all(self.staying(one, name) - freed[one, name] >= one.min.get(name, 0) for one in others):
+                    resources.add(name)
+            earlier, _ = self.reclaimers.get(pod.uid, (set(), None))
+            self.reclaimers[pod.uid] = earlier | {other.name for other in others}, frozenset(resources)
 
-    def may_reclaim(self, pod: Pod) -> bool:
-        """Victims that are still running may be all that keeps its quota above the min."""
-        leaf = self.leaf_of(pod.shape)
-        return leaf is not None and bool(self.cluster.victims or self.within_min(pod, leaf))
+    def staying(self, quota: Quota, resource: str) -> int:
+        return self.used[quota, resource] - self.leaving[quota, resource]
 
     def within_min(self, pod: Pod, leaf: Quota) -> list[str]:
         """The resources for which the pod would leave its quota within its min."""
+        demand = self.demand(pod)
         return [
             resource
             for resource, floor in leaf.min.items()
-            if 0
-            < pod.requests.get(resource, 0)
-            <= floor - self.used[leaf, resource] + self.leaving[leaf, resource]
+            if 0 < demand.get(resource, 0) <= floor - self.staying(leaf, resource)
         ]
 
-    def _reset(self, resolver: QuotaResolver) -> None:
-        self.resolver = resolver
+    def _reset(self, args: ElasticQuotaArgs, queued: frozenset[WorkloadKey]) -> None:
+        tree = self.tree
+        self.args, self.resolver = args, QuotaResolver(tree, args, queued)
+        self.has_teams = tree is not None or args.share_between_namespaces
+        self.has_items = tree is not None and (tree.limits_jobs or bool(tree.devices))
         self.used: Charges = Counter()
         # The part of that which is of terminating pods.
         self.leaving: Charges = Counter()
         self.pods: dict[Quota, dict[str, Pod]] = defaultdict(dict)
         self.terminating: dict[str, Pod] = {}
+        # The teams whose use has changed since `Shares` last emptied this.
+        self.changed: set[Quota] = set()
+        # For each item and quota: how many pods have it, and how many of those are not terminating.
+        self._users: dict[Item, dict[Quota, tuple[int, int]]] = {}
         self._leaves: WeakKeyDictionary[Shape, Quota | None] = WeakKeyDictionary()
 
-    def _charge(self, pod: Pod, leaf: Quota, sign: int) -> None:
-        for resource in self.tree.resources if self.tree else ():
-            if amount := pod.requests.get(resource):
-                for quota in leaf.path:
-                    self.used[quota, resource] += sign * amount
-                    if pod.terminating:
-                        self.leaving[quota, resource] += sign * amount
+    def counted(self, requests: Amounts) -> Amounts:
+        if self.tree and self.tree.shared:
+            return {name: requests[name] for name in self.tree.resources if name in requests}
+        return {name: amount for name, amount in requests.items() if is_shared_by_default(name)}
+
+    def _count(self, pod: Pod, team: Quota, sign: int) -> None:
+        requests = self.counted(pod.requests)
+        for quota in team.path or (team,):
+            self._charge(quota, requests, sign, is_leaving=pod.terminating)
+        for item, amounts in self.items_of(pod).items() if self.has_items else ():
+            users = self._users.setdefault(item, {})
+            for quota in team.path:
+                count, staying = users.pop(quota, (0, 0))
+                if count:
+                    self._charge(quota, amounts, -1, is_leaving=not staying)
+                count, staying = count + sign, staying + (0 if pod.terminating else sign)
+                if count:
+                    users[quota] = count, staying
+                    self._charge(quota, amounts, 1, is_leaving=not staying)
+            if not users:
+                del self._users[item]
+
+    def _charge(self, quota: Quota, amounts: Amounts, sign: int, *, is_leaving: bool) -> None:
+        self.changed.add(quota)
+        for charges in (self.used, self.leaving) if is_leaving else (self.used,):
+            for resource, amount in amounts.items():
+                if total := charges.pop((quota, resource), 0) + sign * amount:
+                    charges[quota, resource] = total
+
+
+def is_shared_by_default(resource: str) -> bool:
+    """Whether it counts towards a share when no tree names any resource."""
+    return resource in (CPU, MEMORY) or is_extended(resource)

@@ -1,0 +1,83 @@
+"""What is due to each team, given what every team asks for. It is only reported, and decides nothing."""
+
+from collections import Counter
+
+import numpy as np
+
+from cranesched.framework.queueing import TeamShare
+from cranesched.kernels.arrays import Floats
+from cranesched.plugins.quota.api import Quota
+from cranesched.plugins.quota.shares import Shares
+from cranesched.plugins.quota.state import Charges, Item, QuotaManager
+
+# Stands for a weight of 0, and for nothing left.
+_TINY = 1e-9
+
+
+def requests_of(manager: QuotaManager) -> Charges:
+    """What each team's pods request, on nodes or pending."""
+    pending, total = manager.cluster.pending, Counter(manager.used)
+    demands = [(shape, shape.requests, count) for shape, count in pending.by_shape.items()]
+    seen: set[Item] = set()
+    for pod in pending.pods.values() if manager.tree and manager.tree.devices else ():
+        if pod.shape.claim_owner:
+            demands.append((pod.shape, manager.items_demand((pod,), seen), 1))
+    for shape, amounts, count in demands:
+        if team := manager.team_of(shape):
+            for resource, amount in manager.counted(amounts).items():
+                for quota in team.path or (team,):
+                    total[quota, resource] += count * amount
+    return total
+
+
+def team_shares(
+    manager: QuotaManager, shares: Shares, requests: Charges | None = None
+) -> dict[Quota, TeamShare]:
+    """From the root down, each quota gets what it asks for up to its min, and the rest goes by weight."""
+    if not shares.is_on:
+        return {}
+    requests, capacity = requests_of(manager) if requests is None else requests, shares.capacity
+    wanted: dict[Quota, Floats] = {}
+    found: dict[Quota, TeamShare] = {}
+
+    def want(quota: Quota) -> Floats:
+        own = np.array([requests[quota, name] / capacity[name] for name in capacity])
+        most = [quota.max.get(name, np.inf) / capacity[name] for name in capacity]
+        wanted[quota] = np.minimum(sum(map(want, quota.children)) if quota.children else own, most)
+        return wanted[quota]
+
+    def divide(amounts: Floats, teams: tuple[Quota, ...]) -> None:
+        floors = np.array([[team.min.get(name, 0) / capacity[name] for name in capacity] for team in teams])
+        wants = np.array([wanted[team] for team in teams])
+        owed = np.minimum(wants, floors)
+        weights = np.array([team.weight or _TINY for team in teams])
+        lent = _water_fill(amounts - owed.sum(axis=0), wants - owed, weights)
+        for team, own, more in zip(teams, owed, lent, strict=True):
+            fair = round(float(more.max(initial=0)), 6)
+            found[team] = TeamShare(team.name, team.weight, shares.borrowed(team), fair)
+            if team.children:
+                divide(own + more, team.children)
+
+    namespaces = () if manager.tree else sorted({team for team, _ in requests}, key=lambda team: team.name)
+    root = manager.tree.root if manager.tree else Quota("", children=tuple(namespaces))
+    if root.children:
+        divide(np.minimum(want(root), 1.0), root.children)
+    return found
+
+
+def _water_fill(amounts: Floats, wants: Floats, weights: Floats) -> Floats:
+    """Dominant shares rise by weight. A team stops when it has enough, or a resource of its runs out."""
+    if (wants.sum(axis=0) <= amounts + _TINY).all():
+        return wants
+    dominant = wants.max(axis=1)
+    rates = wants * (weights / np.maximum(dominant, _TINY))[:, None]
+    given = np.zeros_like(wants)
+    for _ in range(sum(wants.shape)):
+        left, missing = amounts - given.sum(axis=0), dominant - given.max(axis=1)
+        is_rising = (missing > _TINY) & ~(wants[:, left <= _TINY] > 0).any(axis=1)
+        if not is_rising.any():
+            break
+        drain = rates[is_rising].sum(axis=0)
+        step = min((missing / weights)[is_rising].min(), (left[drain > 0] / drain[drain > 0]).min())
+        given[is_rising] += step * rates[is_rising]
+    return given
