@@ -1,6 +1,7 @@
 """The figures by which a replay is judged."""
 
 import math
+import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -97,6 +98,7 @@ def summarise(outcomes: Sequence[JobOutcome], capacity: Mapping[str, int]) -> Su
             sum(one.evictions for one in some),
         )
 
+    by_team = _grouped(outcomes, lambda one: one.team)
     by_size = _grouped(outcomes, lambda one: _size_class(one.job.total(main) / UNITS[main][1]))
     return Summary(
         main,
@@ -104,8 +106,8 @@ def summarise(outcomes: Sequence[JobOutcome], capacity: Mapping[str, int]) -> Su
         first_s,
         last_s,
         figures(outcomes),
-        {team: figures(some) for team, some in _grouped(outcomes, lambda one: one.team)},
-        {_size_name(top): figures(some) for top, some in by_size},
+        {team: figures(by_team[team]) for team in sorted(by_team, key=_by_number)},
+        {_size_name(top): figures(by_size[top]) for top in sorted(by_size)},
         {resource: utilisation(resource, outcomes) for resource in resources},
         part(main, ((one, end - start) for one in outcomes for start, end in one.lost_runs)),
         _estimates(outcomes),
@@ -114,11 +116,16 @@ def summarise(outcomes: Sequence[JobOutcome], capacity: Mapping[str, int]) -> Su
 
 def _grouped(
     outcomes: Iterable[JobOutcome], key: Callable[[JobOutcome], _Key]
-) -> list[tuple[_Key, list[JobOutcome]]]:
+) -> dict[_Key, list[JobOutcome]]:
     groups: dict[_Key, list[JobOutcome]] = defaultdict(list)
     for outcome in outcomes:
         groups[key(outcome)].append(outcome)
-    return sorted(groups.items())
+    return groups
+
+
+def _by_number(name: str) -> str:
+    """Sorts team-2 before team-10."""
+    return re.sub(r"[0-9]+", lambda digits: digits[0].zfill(20), name)
 
 
 def _size_class(size: float) -> int:

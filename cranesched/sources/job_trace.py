@@ -40,6 +40,8 @@ _OTHER_NAMES = {
 }
 _MEANT = {other: column for column, others in _OTHER_NAMES.items() for other in others.split()}
 _NAMESPACE = re.compile(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?")
+# Spreadsheets separate cells with semicolons in countries where 5.400 means 5400.
+_THOUSANDS = re.compile(r"[1-9][0-9]{0,2}\.[0-9]{3}")
 _SWF_FIELDS = 18
 _SWF_CANCELLED, _SWF_PARTS = "5", ("2", "3", "4")
 
@@ -75,6 +77,10 @@ def read_trace(path: Path) -> Trace:
                 raise InputError(f"line {line}: over the limit of {MAX_JOBS:,} jobs or {MAX_PODS:,} pods")
         if not trace.jobs:
             raise InputError("; ".join(["has no jobs", *trace.notes]))
+    if tiny := [job.name for job in trace.jobs if 0 < job.total(MEMORY) < job.pods * 2**20]:
+        trace.notes.append(
+            note_on("memory with no unit such as Gi is in bytes, so these ask for under 1Mi", tiny)
+        )
     return trace
 
 
@@ -95,6 +101,8 @@ def _csv_rows(lines: Iterator[str], first: str, notes: list[str]) -> Iterator[_R
                 raise InputError(
                     f"line {reader.line_num}: has {len(cells)} values, and the header has {len(header)}"
                 )
+            elif reader.dialect.delimiter == ";" and (dotted := [*filter(_THOUSANDS.fullmatch, cells)]):
+                raise InputError(f"line {reader.line_num}: {quote(dotted[0])} may have a thousands separator")
             else:
                 yield reader.line_num, {key: cell for key, cell in zip(header, cells, strict=False) if cell}
     except csv.Error as error:
