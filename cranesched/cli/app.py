@@ -151,6 +151,25 @@ def explain(
 
 @app.command()
 @options.grouped
+def queue(
+    *,
+    files: options.FileFlags,
+    cluster: options.ClusterFlags,
+    limit: Annotated[
+        int | None,
+        typer.Option(min=0, metavar="N", help="Show N jobs, or with 0 all. By default 50, or in JSON all."),
+    ] = None,
+    form: options.Output = Format.table,
+) -> None:
+    """List waiting jobs in order, of all namespaces or with -n of one."""
+    from cranesched.cli.queue import run_queue
+    from cranesched.cli.reading import files_or_cluster
+
+    run_queue(files_or_cluster(files, cluster), cluster.namespace, limit, as_json=form is Format.json)
+
+
+@app.command()
+@options.grouped
 def snapshot(
     *,
     target: Annotated[

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from cranesched.cli.output import table_lines
+from cranesched.cli.queue_text import percent, start_of
 from cranesched.explain.explanation import Cause, Explanation, NodeGroup, Status
 
 _NAMES_SHOWN = 3
@@ -16,6 +17,7 @@ def sections(found: Explanation) -> Iterator[tuple[str, list[str]]]:
         "Policy": _policy,
         "Quota": _quotas,
         "Gang": _gang,
+        "Queue": _queue,
         "Preemption": _preemption,
         "How the nodes rank": _ranking,
         "What would let it run (each passed a trial)": _suggestions,
@@ -84,6 +86,17 @@ def _gang(found: Explanation) -> Iterator[str]:
     if gang := found.gang:
         minimum = "no known minimum" if gang.minimum is None else f"a minimum of {gang.minimum}"
         yield f"{gang.name} has {minimum}, {gang.placed} placed and {gang.waiting} waiting."
+
+
+def _queue(found: Explanation) -> Iterator[str]:
+    if job := found.queue:
+        room = "Room is reserved for it" if job.reserved else "No room is reserved for it"
+        yield f"Position {job.position}. {room}. Expected start: {start_of(job)}."
+    if team := found.share:
+        yield (
+            f"Team {team.name}, of weight {team.weight:g}, has borrowed {percent(team.borrowed)} of the "
+            f"cluster. Its fair share is {percent(team.fair)}."
+        )
 
 
 def _preemption(found: Explanation) -> Iterator[str]:

@@ -28,6 +28,7 @@ from cranesched.explain.explanation import (
 from cranesched.explain.main_reason import unclaimed
 from cranesched.explain.node_diagnosis import NodeDiagnosis
 from cranesched.explain.node_ranking import node_ranking
+from cranesched.explain.queue import job_of, team_of, team_shares
 from cranesched.explain.suggestions import SuggestionSearch
 from cranesched.framework.advice.base import AdviceContext, Change, FailureReason, advisor_of
 from cranesched.framework.descriptions import ObjectName, name_of
@@ -64,6 +65,8 @@ def _explain(engine: Proposer, pod: Pod, now_s: float) -> Explanation:
     if pod.terminating:
         cause = Cause(code="PodDeleted", plugin=None, text="the pod is being deleted")
         return replace(outline, summary=_sentence(cause.text), causes=(cause,))
+    share = team_shares(engine).get(team_of(engine, pod.shape) or "")
+    outline = replace(outline, queue=job_of(engine, pod), share=share)
     found = _Explainer(engine, now_s).waiting(pod, outline)
     if found.status is Status.FITS and (failure := unclaimed(engine, pod)):
         summary = f"It fits on node {found.node}, but {failure.text}"

@@ -6,6 +6,7 @@ from typing import Any, Literal
 import msgspec
 
 from cranesched.api.patches import Patch
+from cranesched.explain.queue import QueuedJob, Share
 from cranesched.framework.descriptions import JsonData, ObjectName, PolicyStatus, QuotaStatus
 
 
@@ -142,6 +143,9 @@ class Explanation(JsonData, kw_only=True):
     # The pod's own, and then its ancestors.
     quotas: tuple[QuotaStatus, ...] = ()
     gang: GangStatus | None = None
+    # While it waits: its job's place, and its team's share.
+    queue: QueuedJob | None = None
+    share: Share | None = None
     preemption: Preemption | None = None
     suggestions: tuple[Suggestion, ...] = ()
     ranking: tuple[RankedNode, ...] = ()

@@ -1,6 +1,6 @@
 """Merge patches that nothing waits for: statuses, deletion costs and nodes' annotations."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 from urllib.parse import quote
 
@@ -43,6 +43,10 @@ class StatusWriter:
         if even_if_unchanged or not fields.items() <= wanted.items():
             wanted |= fields
             self.queue.put(ref)
+
+    def wanted(self, ref: Ref) -> Mapping[str, Any]:
+        """The fields that have been written, or are about to be."""
+        return self._wanted.get(ref, {})
 
     def saw_version(self, ref: Ref, version: str) -> None:
         self._versions[ref] = version

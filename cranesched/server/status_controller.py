@@ -16,6 +16,7 @@ from cranesched.kube.write_scheduler import WriteScheduler
 from cranesched.plugins.load.status import NodePolicyController
 from cranesched.scheduler.engine import Engine
 from cranesched.server.operators.threads import Operators
+from cranesched.server.queue_status import QueueStatuses
 
 _PERIOD_S = 0.5
 _NODES_PERIOD_S = 1.0
@@ -42,6 +43,7 @@ class StatusController:
         self._events = events
         self._operators = operators
         self.statuses = StatusWriter(writes)
+        self._queue_statuses = QueueStatuses(engine, self.statuses, clock)
         self._costs = CostWriter(writes, engine.cluster.pods.get)
         self._annotator = NodeAnnotator(writes)
         self._node_policies = NodePolicyController(engine)
@@ -67,6 +69,7 @@ class StatusController:
             tasks.create_task(self._costs.queue.run())
             tasks.create_task(self._annotator.queue.run())
             tasks.create_task(self._keep_nodes())
+            tasks.create_task(self._queue_statuses.run())
             while True:
                 await self._clock.sleep(max(_PERIOD_S, busy_s / _MAX_LOAD))
                 # Loading kopf takes most of a second, which a backlog of bindings needs more.
@@ -100,7 +103,7 @@ class StatusController:
         """Returns the time that it took."""
         busy_s, began_at_s = 0.0, self._clock.now_s()
         for ref, fields in all_statuses(self._engine):
-            self._report(ref, fields)
+            self._report(ref, fields | self._queue_statuses.cleared(ref))
         for uids, costs in self._cost_corrections():
             self._costs.put(uids, costs)
             if (taken_s := self._clock.now_s() - began_at_s) > _SLICE_S:

@@ -110,6 +110,24 @@ class Status(Block):
     warnings: tuple[str, ...] = Field((), description="What may not be doing what was meant.")
 
 
+class QueueStatus(Block):
+    """A waiting job's place in the queue."""
+
+    position: int = Field(0, description="From 1, among all waiting jobs of the cluster.")
+    expected_start: str = Field("", description='A time, or "unknown" if there are no limits to go by.')
+    reserved: bool = Field(False, description="Whether room is reserved for it.")
+    team: str = Field("", description="Its quota, or its namespace if namespaces share the cluster fairly.")
+    weight: float = Field(0, description="The team's weight.")
+    borrowed_share: float = Field(0, description="The fraction of the cluster that the team has borrowed.")
+    fair_share: float = Field(0, description="The fraction of the cluster that the team is due to borrow.")
+
+
+class JobStatus(Status):
+    """The status of an object that stands for the group of pods of its own namespace and name."""
+
+    queue: QueueStatus | None = Field(None, description="While it waits. In a long queue it can lag.")
+
+
 _Spec = TypeVar("_Spec", bound=Spec)
 
 

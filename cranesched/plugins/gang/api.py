@@ -13,7 +13,7 @@ import msgspec
 from pydantic import Field
 
 from cranesched.api import kinds, selectors, typed, wire
-from cranesched.api.crds.base import Definition, Quantity, Spec, Status
+from cranesched.api.crds.base import Definition, JobStatus, Quantity, Spec
 from cranesched.api.errors import InputError, quote
 from cranesched.api.scheme import Inputs
 from cranesched.api.selectors import Selector, Value
@@ -182,7 +182,7 @@ class PodGroupSpec(Spec):
     )
 
 
-class PodGroupStatus(Status):
+class PodGroupStatus(JobStatus):
     """The status of a PodGroup."""
 
     phase: Literal[
@@ -248,6 +248,9 @@ _DEFINITION = Definition(
         ("Running", "integer", ".status.running"),
         ("Succeeded", "integer", ".status.succeeded"),
         ("Failed", "integer", ".status.failed"),
+        ("Position", "integer", ".status.queue.position"),
+        # As a date, kubectl would print one in the future as "<invalid>".
+        ("Expected-Start", "string", ".status.queue.expectedStart"),
     ),
     facts=_facts,
     read_status=("phase", "wasSatisfied"),

@@ -37,6 +37,12 @@ spec:
     - name: Failed
       type: integer
       jsonPath: .status.failed
+    - name: Position
+      type: integer
+      jsonPath: .status.queue.position
+    - name: Expected-Start
+      type: string
+      jsonPath: .status.queue.expectedStart
     - name: Age
       type: date
       jsonPath: .metadata.creationTimestamp
@@ -113,6 +119,31 @@ spec:
                 items:
                   type: string
                 type: array
+              queue:
+                description: While it waits. In a long queue it can lag.
+                properties:
+                  position:
+                    description: From 1, among all waiting jobs of the cluster.
+                    type: integer
+                  expectedStart:
+                    description: A time, or "unknown" if there are no limits to go by.
+                    type: string
+                  reserved:
+                    description: Whether room is reserved for it.
+                    type: boolean
+                  team:
+                    description: Its quota, or its namespace if namespaces share the cluster fairly.
+                    type: string
+                  weight:
+                    description: The team's weight.
+                    type: number
+                  borrowedShare:
+                    description: The fraction of the cluster that the team has borrowed.
+                    type: number
+                  fairShare:
+                    description: The fraction of the cluster that the team is due to borrow.
+                    type: number
+                type: object
               phase:
                 description: 'Pending: too few pods exist. Failed and Finished are final.'
                 enum:

@@ -1,0 +1,34 @@
+"""Metrics on teams' shares and on reservations for waiting jobs."""
+
+from collections.abc import Iterable
+
+from prometheus_client.core import Metric
+from prometheus_client.registry import Collector
+
+from cranesched.explain.queue import team_shares
+from cranesched.framework.handle import SchedulerView
+from cranesched.kube.clock import Clock
+from cranesched.server.metrics import gauge
+
+_TEAM_GAUGES = (
+    ("weight", "cranesched_team_weight", "The team's weight."),
+    ("borrowed", "cranesched_team_borrowed_share", "The fraction of the cluster that it has borrowed."),
+    ("fair", "cranesched_team_fair_share", "The fraction of the cluster that it is due to borrow."),
+)
+
+
+class QueueCollector(Collector):
+    """Collects the metrics on shares and reservations at each scrape."""
+
+    def __init__(self, engine: SchedulerView, clock: Clock) -> None:
+        self._engine, self._clock = engine, clock
+
+    def collect(self) -> Iterable[Metric]:
+        self._engine.refresh(self._clock.now_s())  # A standby makes no decisions, so nothing else would.
+        shares = team_shares(self._engine)
+        for field, name, about in _TEAM_GAUGES:
+            yield gauge(name, about, "team", {team: getattr(one, field) for team, one in shares.items()})
+        held = [one for one in self._engine.cluster.reservations if one.pod is None and one.owner_name]
+        planned = sum(one.planned_start_s is not None for one in held)
+        counts = {"planned": planned, "unknown": len(held) - planned}
+        yield gauge("cranesched_job_reservations", "Reservations for waiting jobs.", "start", counts)
