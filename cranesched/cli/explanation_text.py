@@ -80,6 +80,14 @@ def _quotas(found: Explanation) -> Iterator[str]:
     ]
     if rows:
         yield from table_lines(("QUOTA", "RESOURCE", "MIN", "USED", "MAX"), rows)
+    for quota in found.quotas:
+        if quota.share or quota.fair_share:
+            yield (
+                f"{quota.name} has borrowed {quota.share:.0%} of the cluster. With a weight of"
+                f" {quota.weight:g}, its fair share is {quota.fair_share:.0%}."
+            )
+    if found.quotas and found.quotas[0].flavors:
+        yield f"Its resource flavors are {', '.join(found.quotas[0].flavors)}."
 
 
 def _gang(found: Explanation) -> Iterator[str]:

@@ -35,12 +35,17 @@ class PolicyStatus(JsonData):
 
 
 class QuotaStatus(JsonData):
-    """A quota's min, max and use, by resource."""
+    """A quota's min, max and use, by resource, and its share of what is lent."""
 
     name: str
     min: dict[str, str]
     max: dict[str, str]
     used: dict[str, str]
+    flavors: tuple[str, ...] = ()
+    # None where nothing is shared by weight. Shares are fractions of the cluster, beyond the min.
+    weight: float | None = None
+    share: float | None = None
+    fair_share: float | None = None
 
 
 def name_of(ref: Ref) -> ObjectName:

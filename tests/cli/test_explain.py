@@ -121,6 +121,10 @@ def test_manifests_are_scheduled_first(explain):
         "min": {"cpu": "1"},
         "max": {"cpu": "2"},
         "used": {"cpu": "1500m"},
+        "flavors": [],
+        "weight": 1,
+        "share": 0.02,
+        "fairShare": 0.02,
     }
     assert [pool["name"] for pool in explain("api-0", "-f", SAMPLE)["policy"]["pools"]] == [
         "prepaid",

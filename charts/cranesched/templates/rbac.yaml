@@ -99,6 +99,11 @@ rules:
   resources: [deployments]
   verbs: [list, watch]
 {{- end }}
+{{- if .Values.elasticQuota.enabled }}
+- apiGroups: [kueue.x-k8s.io]
+  resources: [resourceflavors]
+  verbs: [list, watch]
+{{- end }}
 {{- if and .Values.elasticQuota.enabled .Values.elasticQuota.onlyKubeQueuePods }}
 - apiGroups: [scheduling.x-k8s.io]
   resources: [queueunits]

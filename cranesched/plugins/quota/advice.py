@@ -2,19 +2,29 @@
 
 from collections.abc import Iterator
 
+from cranesched.api import wire
 from cranesched.api.kinds import Ref
+from cranesched.api.node_set import labelled
 from cranesched.api.patches import put
 from cranesched.api.quantity import format_amount
+from cranesched.api.spelling import likely_name
 from cranesched.framework.advice.base import AdviceContext, Advisor, CandidateFix, Change, Shortage
-from cranesched.framework.advice.changes import patch_resource, unmark_pod
+from cranesched.framework.advice.changes import as_json, patch_pod, patch_resource, unmark_pod
+from cranesched.framework.advice.labels import describe, unmet
 from cranesched.framework.advice.requests import request_less
 from cranesched.framework.plugin import AnyPlugin
-from cranesched.plugins.quota.api import QUOTA_LABELS, QUOTA_TREE, QuotaSpec
-from cranesched.plugins.quota.state import QUOTA_EXCEEDED, QuotaManager
+from cranesched.plugins.quota.api import QUOTA_LABELS, QUOTA_TREE, Quota
+from cranesched.plugins.quota.attributes import FLAVORS, MAX_RUNNING_JOBS
+from cranesched.plugins.quota.flavors import FLAVOR_MISMATCH, FLAVOR_MISSING, FLAVOR_TAINT, Flavors
+from cranesched.plugins.quota.state import JOB_LIMIT, QUOTA_EXCEEDED, QuotaManager
 
 
 class QuotaAdvisor(Advisor[AnyPlugin]):
-    """Suggests raising a quota's max, requesting less, or removing a bad quota label."""
+    """Suggests changing a quota's limits or flavors, requesting less, or removing a bad quota label."""
+
+    def __init__(self, plugin: AnyPlugin) -> None:
+        super().__init__(plugin)
+        self._manager, self._flavors = plugin.handle.shared(QuotaManager), Flavors(plugin.cluster)
 
     def shortage(self, case: AdviceContext) -> Shortage | None:
         if case.failure.code != QUOTA_EXCEEDED:
@@ -22,30 +32,80 @@ class QuotaAdvisor(Advisor[AnyPlugin]):
         _, resource, wanted, left = case.failure.figures
         return Shortage(resource, wanted, left)
 
+    def detail(self, case: AdviceContext) -> str:
+        if case.failure.code != FLAVOR_MISMATCH:
+            return ""
+        for quota, names in self._flavor_lists(case):
+            terms = [labelled(flavor.node_labels)[0] for flavor in self._flavors.known(names)]
+            if lacking := unmet(terms, case.node):
+                return f"quota {quota.name} {describe(lacking, case.node)}"
+        return "the pod does not tolerate the nodeTaints of the node's flavor"
+
     def fixes(self, case: AdviceContext) -> Iterator[CandidateFix]:
-        if (shortage := self.shortage(case)) is None:
-            yield from unmark_pod(case.pod, *QUOTA_LABELS, effect="so that its namespace chooses its quota")
-            return
-        quota, resource, tree = (
-            case.failure.figures.quota,
-            shortage.resource,
-            self.plugin.handle.shared(QuotaManager).source,
-        )
-        assert tree
-        ref = Ref(QUOTA_TREE, tree.namespace, tree.name, tree.uid)
-        path = next(path for path, one in _walk(tree.spec.root, ("spec", "root")) if one.name == quota.name)
-
-        def change(more: int) -> Change:
-            added, new = (format_amount(resource, amount) for amount in (more, quota.max[resource] + more))
+        code, figures = case.failure.code, case.failure.figures
+        if code == QUOTA_EXCEEDED:
+            quota, resource, wanted, left = figures
+            missing = wanted - left
+            added, new = (format_amount(resource, one) for one in (missing, quota.max[resource] + missing))
             text = f"Raise the max of quota {quota.name} by {added} {resource}, to {new}"
-            return patch_resource(ref, text, [put(new, *path, "max", resource)])
+            yield self._set(quota, text, new, "max", resource)
+            if resource in case.pod.requests:
+                yield from request_less(case, resource, missing)
+        elif code == JOB_LIMIT:
+            quota, resource, wanted, left = figures
+            new = str(quota.ceilings[resource] + wanted - left)
+            text = f"Let quota {quota.name} run {new} jobs at once"
+            yield self._set(quota, text, new, "attributes", MAX_RUNNING_JOBS)
+        elif code == FLAVOR_MISSING:
+            yield from self._replace_flavor(case, figures)
+        elif code == FLAVOR_MISMATCH:
+            yield from self._add_flavor(case)
+        elif code == FLAVOR_TAINT:
+            yield self._tolerate(case, figures)
+        else:
+            yield from unmark_pod(case.pod, *QUOTA_LABELS, effect="so that its namespace chooses its quota")
 
-        missing = shortage.wanted - shortage.available
-        yield change(missing)
-        yield from request_less(case, resource, missing)
+    def _replace_flavor(self, case: AdviceContext, missing: str) -> Iterator[Change]:
+        meant = likely_name(missing, self._flavors.names())
+        for quota, names in self._flavor_lists(case):
+            if missing in names:
+                what = f"Replace flavor {missing} by {meant} in" if meant else f"Take flavor {missing} from"
+                new = ", ".join(filter(None, (meant if name == missing else name for name in names)))
+                yield self._set(quota, f"{what} quota {quota.name}", new, "attributes", FLAVORS)
 
+    def _add_flavor(self, case: AdviceContext) -> Iterator[Change]:
+        fitting = [
+            name
+            for name in self._flavors.names()
+            if self._flavors.known((name,))[0].node_labels.items() <= case.node.labels.items()
+        ]
+        for quota, names in self._flavor_lists(case):
+            for name in () if {*names} & {*fitting} else fitting:
+                text = f"Add flavor {name} to quota {quota.name}"
+                yield self._set(quota, text, ", ".join((*names, name)), "attributes", FLAVORS)
 
-def _walk(quota: QuotaSpec, path: tuple[str | int, ...]) -> Iterator[tuple[tuple[str | int, ...], QuotaSpec]]:
-    yield path, quota
-    for index, child in enumerate(quota.children):
-        yield from _walk(child, (*path, "children", index))
+    def _tolerate(self, case: AdviceContext, name: str) -> Change:
+        added = [
+            wire.Toleration(taint.key, "Equal" if taint.value else "Exists", taint.value, taint.effect)
+            for taint in self._flavors.known((name,))[0].node_taints
+        ]
+        patch = [put(as_json(one), "spec", "tolerations", "-") for one in added]
+        if not case.pod.shape.spec.tolerations:
+            patch = [put(as_json(added), "spec", "tolerations")]
+        return patch_pod(case.pod, f"Tolerate the nodeTaints of flavor {name}", patch, in_place=True)
+
+    def _flavor_lists(self, case: AdviceContext) -> list[tuple[Quota, tuple[str, ...]]]:
+        """The quotas of the pod that list flavors themselves."""
+        leaf = self._manager.leaf_of(case.pod.shape)
+        return [(quota, quota.own_flavors) for quota in (leaf.path if leaf else ()) if quota.own_flavors]
+
+    def _set(self, quota: Quota, text: str, value: str, *field: str) -> Change:
+        tree = self._manager.source
+        assert tree
+        path: list[str | int] = ["spec", "root"]
+        spec = tree.spec.root
+        for one in quota.path[-2::-1]:
+            index = [child.name for child in spec.children].index(one.name)
+            path, spec = [*path, "children", index], spec.children[index]
+        ref = Ref(QUOTA_TREE, tree.namespace, tree.name, tree.uid)
+        return patch_resource(ref, text, [put(value, *path, *field)])

@@ -175,6 +175,11 @@ class Quota:
     path: tuple["Quota", ...] = ()
     children: tuple["Quota", ...] = ()
 
+    @property
+    def own_flavors(self) -> tuple[str, ...]:
+        inherited = self.path[1].flavors if self.path[1:] else ()
+        return self.flavors[-1] if len(self.flavors) > len(inherited) else ()
+
     def walk(self) -> Iterator["Quota"]:
         yield self
         for child in self.children:

@@ -3,21 +3,25 @@
 import math
 from collections import Counter
 from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
+from cranesched.api import wire
 from cranesched.api.kinds import Ref
 from cranesched.api.pod import Pod
 from cranesched.api.requests import Amounts
 from cranesched.api.scheme import Inputs
 from cranesched.api.shape import SYSTEM_PRIORITY, Shape
 from cranesched.config.scheduler import Config
-from cranesched.framework.diagnosis import Diagnosis, forbidden
+from cranesched.framework.diagnosis import Diagnosis, UnschedulableError, forbidden
 from cranesched.framework.handle import Handle
 from cranesched.framework.observers import DashboardView, PodEvent
 from cranesched.framework.options import CycleOptions
 from cranesched.framework.plugin import Plugin
 from cranesched.framework.proposal import Proposal
+from cranesched.framework.protocols import PreemptionPlugin
 from cranesched.framework.queueing import Limit, QueuePath, TeamShare
+from cranesched.framework.rules import Filter, Rank
 from cranesched.framework.unit import PodSet, SchedulingUnit, size_of, total_requests
 from cranesched.framework.victim_rules import VictimRules
 from cranesched.kernels.arrays import Rows
@@ -26,6 +30,7 @@ from cranesched.plugins.quota.api import QUEUE_UNIT, QUEUE_UNIT_ANNOTATION, QUOT
 from cranesched.plugins.quota.args import ElasticQuotaArgs
 from cranesched.plugins.quota.checkpoint import QuotaCheckpoint
 from cranesched.plugins.quota.fair_shares import team_shares
+from cranesched.plugins.quota.flavors import FLAVOR_KINDS, Flavors
 from cranesched.plugins.quota.reclaim import Reclaim
 from cranesched.plugins.quota.resolver import label_of
 from cranesched.plugins.quota.shares import Shares
@@ -40,15 +45,16 @@ class ElasticQuota(Plugin[ElasticQuotaArgs]):
 
     name = "ElasticQuotaTree"
     args_type = ElasticQuotaArgs
-    inputs = Inputs(kinds=(QUOTA_TREE, QUEUE_UNIT), annotations=(QUEUE_UNIT_ANNOTATION,))
+    inputs = Inputs(kinds=(QUOTA_TREE, *FLAVOR_KINDS, QUEUE_UNIT), annotations=(QUEUE_UNIT_ANNOTATION,))
     advisor = QuotaAdvisor
 
     def __init__(self, handle: Handle, args: ElasticQuotaArgs) -> None:
         super().__init__(handle, args)
         if not args.only_kube_queue_pods:
-            self.inputs = self.inputs._replace(kinds=(QUOTA_TREE,))
+            self.inputs = self.inputs._replace(kinds=(QUOTA_TREE, *FLAVOR_KINDS))
         self.manager = handle.shared(QuotaManager)
         self.shares = handle.shared(Shares)
+        self.flavors = Flavors(self.cluster)
         self._checkpoint = QuotaCheckpoint(self.manager, self.shares)
         self._version: Hashable = None
 
@@ -62,7 +68,7 @@ class ElasticQuota(Plugin[ElasticQuotaArgs]):
 
     def refresh(self) -> None:
         store = self.cluster.store
-        if (version := tuple(map(store.generation, self.inputs.kinds))) != self._version:
+        if (version := (store.generation(QUOTA_TREE), store.generation(QUEUE_UNIT))) != self._version:
             trees = (one for one in store.objects(QUOTA_TREE).values() if one.namespace == TREE_NAMESPACE)
             oldest = min(trees, key=lambda tree: (tree.created_at_s, tree.name), default=None)
             queued = store.objects(QUEUE_UNIT).values() if self.args.only_kube_queue_pods else ()
@@ -70,12 +76,24 @@ class ElasticQuota(Plugin[ElasticQuotaArgs]):
             self.shares.reset()
             self._version = version
 
-    def pre_filter(self, shape: Shape) -> Diagnosis | None:
-        if not (error := self.manager.resolver.validation_error(shape)):
+    def pre_filter(self, shape: Shape) -> Filter | Diagnosis | None:
+        if error := self.manager.resolver.validation_error(shape):
+            invalid = Diagnosis(error, is_error=True, code="QuotaInvalid")
+            return forbidden(self.cluster.store, QUOTA_TREE) or invalid
+        leaf, flavors = self.manager.leaf_of(shape), self.flavors
+        if leaf is None or not leaf.flavors:
             return None
-        return forbidden(self.cluster.store, QUOTA_TREE) or Diagnosis(
-            error, is_error=True, code="QuotaInvalid"
-        )
+        return flavors.refusal(leaf, shape) or self.only(flavors.nodes_for(leaf, shape), flavors.reason(leaf))
+
+    def tolerations(self, shape: Shape) -> tuple[wire.Toleration, ...]:
+        leaf = self.manager.leaf_of(shape)
+        return self.flavors.tolerations(leaf) if leaf else ()
+
+    def rank(self, shape: Shape) -> Rank | None:
+        """Leaves for last the nodes from which a quota with flavors may evict the pod."""
+        tree = self.manager.tree
+        promised = self.flavors.promised(tree.leaves, self.manager.leaf_of(shape), shape) if tree else None
+        return None if promised is None else Rank(promised.astype(float).take)
 
     def admit(self, unit: SchedulingUnit) -> Diagnosis | None:
         manager = self.manager
@@ -96,10 +114,10 @@ class ElasticQuota(Plugin[ElasticQuotaArgs]):
         for pod, demand in demands.values():
             if violations := manager.violations(pod, demand):
                 return manager.diagnosis(pod, violations[0])
-        return None
+        return self._lack_of_devices(unit.pods[0]) if manager.tree.devices and unit.is_lone else None
 
     def reclaim(self, pod: Pod, options: CycleOptions) -> Proposal | None:
-        return Reclaim(self.handle, self.manager, pod, options).run()
+        return Reclaim(self.handle, self.shares, pod, options).run()
 
     def is_in_force(self) -> bool:
         return self.manager.tree is not None
@@ -107,9 +125,15 @@ class ElasticQuota(Plugin[ElasticQuotaArgs]):
     def may_reclaim(self, pod: Pod) -> bool:
         """Victims that are still running may be all that keeps its quota above the min."""
         manager = self.manager
-        if (leaf := manager.leaf_of(pod.shape)) is None:
+        if (leaf := manager.leaf_of(pod.shape)) is None or manager.tree is None:
             return False
-        return bool(self.cluster.victims or manager.within_min(pod, leaf))
+        if self.cluster.victims or pod.uid in self.cluster.reservations.pods:
+            return True
+        if manager.within_min(pod, leaf) and (
+            leaf.flavors or any(one is not leaf and self.shares.borrowed(one) for one in manager.tree.leaves)
+        ):
+            return True
+        return self.shares.reclaims and self.shares.is_behind(leaf, manager.demand(pod))
 
     def queue_path(self, shape: Shape) -> QueuePath:
         return self.shares.queue_path(shape) if self.shares.is_on else ()
@@ -150,7 +174,7 @@ class ElasticQuota(Plugin[ElasticQuotaArgs]):
     def victim_rules(self, pod: Pod, demand: Amounts, rows: Rows) -> VictimRules:
         if pod.shape.priority >= SYSTEM_PRIORITY:
             return VictimRules(pod.shape.priority)
-        return QuotaVictimRules(self.manager, pod, demand, rows)
+        return QuotaVictimRules(self.shares, pod, demand, rows)
 
     def is_guaranteed(self, reserved: Pod, other: Pod) -> bool:
         """Other quotas' pods may not take reclaimed capacity, or they would only be evicted again."""
@@ -161,13 +185,14 @@ class ElasticQuota(Plugin[ElasticQuotaArgs]):
             or other.shape.priority >= SYSTEM_PRIORITY
         ):
             return False
-        return bool(self.manager.within_min(reserved, leaf))
+        has_reclaimed = self.shares.reclaims and reserved.uid in self.manager.reclaimers
+        return has_reclaimed or bool(self.manager.within_min(reserved, leaf))
 
     def queue_of(self, shape: Shape) -> Quota | None:
         return self.manager.leaf_of(shape)
 
     def entitlements(self, pod: Pod, queues: Iterable[Any]) -> set[tuple[str, str]]:
-        return QuotaVictimRules(self.manager, pod, pod.requests).entitlements(queues)
+        return QuotaVictimRules(self.shares, pod, pod.requests).entitlements(queues)
 
     def excess(self, demands: Iterable[tuple[Shape, Amounts]]) -> float:
         charges = self.manager.under_max(demands)
@@ -190,10 +215,25 @@ class ElasticQuota(Plugin[ElasticQuotaArgs]):
         return False
 
     def statuses(self) -> Mapping[Ref, dict[str, Any]]:
-        return tree_statuses(self.manager)
+        return tree_statuses(self.shares)
 
     def describe(self, pod: Pod) -> Mapping[str, Any]:
-        return {"quotas": quota_statuses(self.manager, pod)}
+        return {"quotas": quota_statuses(self.shares, pod)}
+
+    def _lack_of_devices(self, pod: Pod) -> Diagnosis | None:
+        """Denies a pod that needs borrowed devices, since only a pod that is denied gets to `reclaim`."""
+        manager, profile = self.manager, self.handle.profile_of(pod.shape)
+        leaf, wanted = manager.leaf_of(pod.shape), manager.devices_wanted(pod)
+        if not (leaf and wanted and (self.shares.reclaims or wanted & {*manager.within_min(pod, leaf)})):
+            return None
+        if not (profile and profile.having(PreemptionPlugin)) or pod.shape.spec.preemption_policy == "Never":
+            return None
+        options = CycleOptions(self.cluster.now_s, is_dry_run=True, skips_extenders=True)
+        with suppress(UnschedulableError):
+            if Reclaim(self.handle, self.shares, pod, options).is_needed_for_devices():
+                text = f"no node has its devices free until quota {leaf.name} has reclaimed them"
+                return Diagnosis(text, code="QuotaDevicesLent")
+        return None
 
 
 def _least(pod_set: PodSet) -> Sequence[Pod]:

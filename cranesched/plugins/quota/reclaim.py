@@ -1,4 +1,4 @@
-"""Finds victims so that a pod fits under its quotas' max. They may be on any node."""
+"""Finds victims so that a pod fits under its quotas' max, or gets its devices. They may be on any node."""
 
 from collections.abc import Callable
 from itertools import chain
@@ -10,29 +10,42 @@ from cranesched.framework.options import CycleOptions
 from cranesched.framework.proposal import Proposal
 from cranesched.kernels.victims import EVICTABLE, PROTECTED
 from cranesched.plugins.quota.api import JOBS
-from cranesched.plugins.quota.state import MaxViolation, QuotaManager
+from cranesched.plugins.quota.devices import DeviceRelease
+from cranesched.plugins.quota.shares import Shares
+from cranesched.plugins.quota.state import MaxViolation
 from cranesched.plugins.quota.victim_rules import QuotaVictimRules
+
+# How many nodes one attempt tries to free devices on.
+_MAX_NODES = 16
 
 
 class Reclaim:
     """One search for victims, for one pod. It leaves the cluster unchanged."""
 
-    def __init__(self, handle: Handle, manager: QuotaManager, pod: Pod, options: CycleOptions) -> None:
-        self._handle, self._cluster, self._manager = handle, handle.cluster, manager
+    def __init__(self, handle: Handle, shares: Shares, pod: Pod, options: CycleOptions) -> None:
+        self._handle, self._cluster, self._shares, self._manager = (
+            handle,
+            handle.cluster,
+            shares,
+            shares.manager,
+        )
         self._pod, self._options = pod, options
-        # Each entry is one pod, or a whole group.
+        # The resources of its claims that the tree names.
+        self._devices = self._manager.devices_wanted(pod)
+        self._claims = DeviceRelease(self._cluster, pod)
+        # Each entry is one pod, or pods that go together.
         self.victims: list[list[Pod]] = []
         self.leaving: list[Pod] = []
 
     def run(self) -> Proposal | None:
         """Gets under the max, then finds a node, and then reprieves needless victims."""
-        cluster, pod, options = self._cluster, self._pod, self._options
+        cluster, pod = self._cluster, self._pod
+        if any(name == JOBS or wanted > quota.max[name] for quota, name, wanted, _ in self.violations()):
+            return None
         with cluster.transaction():
-            if not self._fit_under_max(options.now_s):
-                return None
-            vacated = {gone.node_name for gone in chain(self.leaving, *self.victims)}
-            on_node = self._handle.place(pod, options.but(vacated=vacated.union(options.vacated)))
-            if not on_node.assigned:
+            self._count_on_leaving(self._options.now_s)
+            self._clear_a_node()
+            if not self._fit_under_max() or not (on_node := self._place()).assigned:
                 return None
             cluster.remove_pods((pod, *on_node.victims, *on_node.leaving))
             row = cluster.nodes.row_of[on_node.assigned[0].node_name]
@@ -44,13 +57,22 @@ class Reclaim:
             else None
         )
 
+    def is_needed_for_devices(self) -> bool:
+        """Whether this is the only way to a node. Ordinary preemption frees no devices."""
+        with self._cluster.transaction():
+            if self._place().assigned:
+                return False
+        return self.run() is not None
+
     def violations(self) -> list[MaxViolation]:
         return self._manager.violations(self._pod, self._manager.demand(self._pod))
 
-    def _fit_under_max(self, now_s: float) -> bool:
+    def _place(self) -> Proposal:
+        vacated = {gone.node_name for gone in chain(self.leaving, *self.victims)}
+        return self._handle.place(self._pod, self._options.but(vacated=vacated.union(self._options.vacated)))
+
+    def _count_on_leaving(self, now_s: float) -> None:
         rules, cluster = self._rules(), self._cluster
-        if any(name == JOBS or wanted > quota.max[name] for quota, name, wanted, _ in self.violations()):
-            return False
         marked = (cluster.pods[uid] for uid in self._cluster.victims if uid in cluster.pods)
         about_to_go = (
             pod for pod in self._manager.terminating.values() if now_s >= pod.gone_by_s - TERMINATION_SLACK_S
@@ -60,13 +82,66 @@ class Reclaim:
             if is_free and not pod.is_stuck(now_s):
                 self.leaving.append(pod)
                 cluster.remove_pod(pod.uid)
+        if self._devices:
+            self._claims.release()
+
+    def _take_off(self, pods: list[Pod]) -> None:
+        self._cluster.remove_pods(pods)
+        if self._devices:
+            self._claims.release(pods)
+
+    def _clear_a_node(self) -> None:
+        """Where only some nodes will do, victims elsewhere could use up what may be taken from a quota."""
+        leaf = self._manager.leaf_of(self._pod.shape)
+        if not (self._devices or (leaf and leaf.flavors)):
+            return
+        with self._cluster.transaction():
+            found = self._place()
+        if found.victims:
+            self.victims.append(list(found.victims))
+            self._take_off(self.victims[-1])
+        elif self._devices and not found.assigned:
+            self._free_devices()
+
+    def _free_devices(self) -> None:
+        """On the first node where that lets the pod fit. Those of the greatest borrowers are tried first."""
+        manager, rules = self._manager, self._rules()
+        excess = {
+            leaf: rules.weighted_excess(leaf, self._devices)
+            for leaf in manager.pods
+            if leaf is not rules.leaf and rules.reclaimable_from(leaf).keys() & self._devices
+        }
+        by_node: dict[str, list[Pod]] = {}
+        for leaf in sorted((leaf for leaf in excess if excess[leaf] > 0), key=lambda leaf: -excess[leaf]):
+            for pod in sorted(manager.pods[leaf].values(), key=_expendability):
+                if manager.held_by(pod.shape).keys() & self._devices:
+                    by_node.setdefault(pod.node_name, []).append(pod)
+        names = list(by_node)
+        start = (self._options.number - 1) * _MAX_NODES % len(names) if len(names) > _MAX_NODES else 0
+        for name in (names[start:] + names[:start])[:_MAX_NODES]:
+            with self._cluster.transaction() as transaction:
+                if groups := self._holders_to_evict(by_node[name], self._cluster.nodes.row_of[name]):
+                    transaction.commit()
+                    self.victims += groups
+                    return
+
+    def _holders_to_evict(self, holders: list[Pod], row: int) -> list[list[Pod]]:
+        groups = []
+        for pod in (pod for pod in holders if pod.uid in self._cluster.pods):
+            group = GroupVictims(self._cluster, self._pod).group_broken_by(pod, []) or [pod]
+            if self._rules().may_evict(group, self._manager.held_by(pod.shape).keys() & self._devices):
+                groups.append(group)
+                self._take_off(group)
+                if self._handle.fits(self._pod, row):
+                    return groups
+        return []
+
+    def _fit_under_max(self) -> bool:
         while violations := self.violations():
-            if not (group := self._next_victim(violations, rules)):
+            if not (group := self._next_victim(violations, self._rules())):
                 return False
             self.victims.append(group)
-            for pod in group:
-                cluster.remove_pod(pod.uid)
-            rules = self._rules()
+            self._take_off(group)
         return True
 
     def _reprieve(self, for_node: tuple[Pod, ...], still_fits: Callable[[], bool]) -> tuple[Pod, ...]:
@@ -79,6 +154,7 @@ class Reclaim:
             with self._cluster.transaction() as transaction:
                 for pod in group:
                     self._cluster.add_pod(pod)
+                self._claims.restore(group)
                 # Its eviction may be what brought the preemptor within its min.
                 if not self.violations() and still_fits() and self._entitled(rest) >= reclaimable:
                     transaction.commit()
@@ -89,7 +165,7 @@ class Reclaim:
         return self._rules().entitlements({self._manager.leaf_of(victim.shape) for victim in victims})
 
     def _rules(self) -> QuotaVictimRules:
-        return QuotaVictimRules(self._manager, self._pod, self._options.demand or self._pod.requests)
+        return QuotaVictimRules(self._shares, self._pod, self._options.demand or self._pod.requests)
 
     def _next_victim(self, violations: list[MaxViolation], rules: QuotaVictimRules) -> list[Pod]:
         """Picks from the quota furthest over its min, the pod's own last, sparing budgets and gangs."""
@@ -103,10 +179,10 @@ class Reclaim:
             for leaf in blocked.walk()
             if leaf is rules.leaf or (tracker.pods.get(leaf) and short <= {*rules.reclaimable_from(leaf)})
         ]
-        leaves.sort(key=lambda leaf: (leaf is rules.leaf, -rules.above_min(leaf, resource)))
+        leaves.sort(key=lambda leaf: (leaf is rules.leaf, -rules.weighted_excess(leaf, [resource])))
         best: tuple[tuple[int, int], list[Pod]] | None = None
         for leaf in leaves:
-            if leaf is not rules.leaf and rules.above_min(leaf, resource) <= 0:
+            if leaf is not rules.leaf and rules.weighted_excess(leaf, [resource]) <= 0:
                 continue
             evictabilities = {
                 shape: rules.evictability(shape)
@@ -115,9 +191,9 @@ class Reclaim:
             pods = [
                 pod
                 for pod in tracker.pods[leaf].values()
-                if evictabilities[pod.shape] == EVICTABLE and resource in pod.requests
+                if evictabilities[pod.shape] == EVICTABLE and resource in tracker.held_by(pod.shape)
             ]
-            pods.sort(key=lambda pod: (pod.shape.priority, -pod.started_at_s, -pod.created_at_s, pod.uid))
+            pods.sort(key=_expendability)
             seen: set[str] = set()
             for pod in pods:
                 if pod.uid in seen or pod.uid in self._cluster.victims or group_victims.same_group(pod):
@@ -131,3 +207,8 @@ class Reclaim:
                     if harm == (0, 0):
                         return group
         return best[1] if best else []
+
+
+def _expendability(pod: Pod) -> tuple[int, float, float, str]:
+    """The lowest in priority comes first, and then the newest."""
+    return pod.shape.priority, -pod.started_at_s, -pod.created_at_s, pod.uid

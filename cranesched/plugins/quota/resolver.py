@@ -10,7 +10,6 @@ from cranesched.plugins.quota.api import (
     QuotaTree,
 )
 from cranesched.plugins.quota.args import ElasticQuotaArgs
-from cranesched.plugins.quota.attributes import FLAVORS
 
 
 class QuotaResolver:
@@ -36,12 +35,7 @@ class QuotaResolver:
         name = label_of(shape)
         if name and self._is_managed(shape) and (error := self._label_error(shape, name)):
             return f"the pod's label names quota {quote(name)}, {error}"
-        leaf = self.leaf_of(shape)
-        return (
-            f"cranesched does not support {FLAVORS}, which quota {leaf.name} has"
-            if leaf and leaf.flavors
-            else ""
-        )
+        return ""
 
     def _label_error(self, shape: Shape, name: str) -> str:
         if self.tree is None:

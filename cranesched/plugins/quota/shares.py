@@ -3,6 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Collection, Hashable, Mapping
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 from cranesched.api.dra.kinds import SLICE
@@ -45,7 +46,7 @@ class Shares(Tracker):
 
     def __init__(self, handle: Handle) -> None:
         super().__init__(handle.cluster.nodes)
-        self._manager = handle.shared(QuotaManager)
+        self.manager = handle.shared(QuotaManager)
         # By name: the decayed average of each team's share, as of `sampled_at_s`.
         self.past: dict[str, float] = {}
         self.sampled_at_s = 0.0
@@ -58,7 +59,7 @@ class Shares(Tracker):
 
     def reset(self) -> None:
         """The tree has changed."""
-        manager = self._manager
+        manager = self.manager
         self.is_on = manager.has_teams and manager.args.lending == "FairShare"
         self.half_life_s = manager.args.usage_half_life if self.is_on else 0.0
         self.reclaims = self.is_on and manager.args.reclaim_to == "FairShare"
@@ -71,7 +72,7 @@ class Shares(Tracker):
     def capacity(self) -> Amounts:
         """Of each resource that shares are measured in."""
         if self._capacity is None:
-            tree = self._manager.tree
+            tree = self.manager.tree
             amounts, ceilings = dict(self._allocatable), tree.root.max if tree else {}
             # Which devices are of which class is not known here, so all of them count.
             amounts |= dict.fromkeys(tree.devices if tree else (), sum(self._devices_by_slice.values()))
@@ -98,17 +99,28 @@ class Shares(Tracker):
         self, team: Quota, more: Amounts | None = None, used: Mapping[tuple[Quota, str], int] | None = None
     ) -> float:
         """Its share, if it had `more` as well as what is `used`."""
-        share, floors, used = 0.0, team.min, self._manager.used if used is None else used
+        share, floors, used = 0.0, team.min, self.manager.used if used is None else used
         for name, capacity in self.capacity.items():
             above = used.get((team, name), 0) - floors.get(name, 0) + (more.get(name, 0) if more else 0)
             if above > share * capacity:
                 share = above / capacity
         return share
 
+    def is_behind(self, leaf: Quota, demand: Amounts) -> bool:
+        """Whether some quota of the leaf's path, with this demand, has a smaller share than a sibling."""
+        manager = self.manager
+        for quota, parent in pairwise(leaf.path):
+            staying = {(quota, name): manager.staying(quota, name) for name in self.capacity}
+            share = self.borrowed(quota, demand, staying)
+            for other in parent.children if quota.weight or not share else ():
+                if other is not quota and self.borrowed(other) * (quota.weight or 1) > share * other.weight:
+                    return True
+        return False
+
     def queue_path(self, shape: Shape) -> QueuePath:
-        if shape.priority >= SYSTEM_PRIORITY or (team := self._manager.team_of(shape)) is None:
+        if shape.priority >= SYSTEM_PRIORITY or (team := self.manager.team_of(shape)) is None:
             return ()
-        if self._manager.tree:
+        if self.manager.tree:
             return team.path[-2::-1]
         self._priorities.add(shape.priority)
         return PriorityQueue(shape.priority), NamespaceQueue(shape.priority, team)
@@ -126,7 +138,7 @@ class Shares(Tracker):
         return share / team.weight if team.weight else _WEIGHTLESS + share
 
     def changed_queues(self) -> Collection[Hashable]:
-        manager = self._manager
+        manager = self.manager
         if not (manager.changed or self._has_all_changed):
             return ()
         teams, manager.changed = manager.changed, set()
@@ -139,13 +151,13 @@ class Shares(Tracker):
 
     def present(self) -> dict[str, float]:
         """By name, the share of each team that has borrowed."""
-        return {team.name: share for team in self._manager.teams() if (share := self.borrowed(team))}
+        return {team.name: share for team in self.manager.teams() if (share := self.borrowed(team))}
 
     def decayed(
         self, past: Mapping[str, float], shares: Mapping[str, float], for_s: float
     ) -> dict[str, float]:
         """What the averages become if the teams keep these shares for so long."""
-        kept = 0.5 ** (max(for_s, 0) / self._manager.args.usage_half_life)
+        kept = 0.5 ** (max(for_s, 0) / self.manager.args.usage_half_life)
         both = {
             name: kept * past.get(name, 0) + (1 - kept) * shares.get(name, 0) for name in {**past, **shares}
         }
@@ -176,7 +188,7 @@ class Shares(Tracker):
         return False
 
     def _is_within_min(self, quota: Quota, demand: Amounts, planned: Amounts) -> bool:
-        used, floors, tree = self._manager.used, quota.min, self._manager.tree
+        used, floors, tree = self.manager.used, quota.min, self.manager.tree
         for name in self.capacity:
             if (wanted := demand.get(name)) and (
                 used.get((quota, name), 0) + planned.get(name, 0) + wanted > floors.get(name, 0)

@@ -109,6 +109,10 @@ class QuotaManager(Tracker):
             self._charge(quota, old, -1, is_leaving=not staying)
             self._charge(quota, new, 1, is_leaving=not staying)
 
+    def wake_at(self, at_s: float) -> None:
+        """It outlasts the attempt that asks for it, which at worst costs the waiting pods one more try."""
+        self.due_s = min(self.due_s, at_s)
+
     def advance(self, now_s: float) -> bool:
         """A job that was in a waiting pod's way has run for its minimum time."""
         self.due_s = math.inf
@@ -123,6 +127,14 @@ class QuotaManager(Tracker):
         if tree and tree.limits_jobs:
             items[JOBS, shape.group or pod.uid] = _ONE_JOB
         return items
+
+    def held_by(self, shape: Shape) -> Amounts:
+        """Its requests and the devices of all its claims, shared or not."""
+        if not (shape.claim_owner and self.has_items):
+            return shape.requests
+        return sum(
+            (Counter(self._devices.get(key, {})) for key in claim_keys(shape)), Counter(shape.requests)
+        )
 
     def items_demand(self, pods: Iterable[Pod], seen: set[Item]) -> Counter[str]:
         """What these pending pods' items would add to their quotas. It skips, and adds to, those `seen`."""
@@ -139,6 +151,10 @@ class QuotaManager(Tracker):
         if not self.has_items:
             return pod.requests
         return pod.requests | self.items_demand((pod,), set() if seen is None else seen)
+
+    def devices_wanted(self, pod: Pod) -> set[str]:
+        """The device classes that the tree names and that a pending pod would add to, as resources."""
+        return self.demand(pod).keys() & self.tree.devices if self.tree and self.tree.devices else set()
 
     def demands(self, pods: Iterable[Pod]) -> list[tuple[Shape, Amounts]]:
         seen: set[Item] = set()

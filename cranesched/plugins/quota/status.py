@@ -1,68 +1,85 @@
 """The quotas' use, for the tree's status and for explanations."""
 
-from collections import Counter
 from typing import Any
 
+from cranesched.api.errors import quote
 from cranesched.api.kinds import Ref
 from cranesched.api.pod import Pod
 from cranesched.api.quantity import format_amount, is_accounted
 from cranesched.api.requests import Amounts
 from cranesched.framework.descriptions import QuotaStatus
+from cranesched.framework.queueing import TeamShare
 from cranesched.plugins.quota.api import QUOTA_TREE, TREE_NAMESPACE, Quota
-from cranesched.plugins.quota.state import QuotaManager
+from cranesched.plugins.quota.fair_shares import requests_of, team_shares
+from cranesched.plugins.quota.flavors import Flavors
+from cranesched.plugins.quota.shares import Shares
 
 
-def tree_statuses(manager: QuotaManager) -> dict[Ref, dict[str, Any]]:
-    cluster, in_force = manager.cluster, manager.source
+def tree_statuses(shares: Shares) -> dict[Ref, dict[str, Any]]:
+    cluster, in_force = shares.manager.cluster, shares.manager.source
     statuses = {}
     for found in cluster.store.objects(QUOTA_TREE).values():
         warnings = found.spec.warnings()
         ignored = f"it has no effect: only the oldest tree in {TREE_NAMESPACE} does"
-        status = _status(manager, warnings) if found is in_force else {"root": None, "warnings": [ignored]}
+        status = _status(shares, warnings) if found is in_force else {"root": None, "warnings": [ignored]}
         statuses[Ref(QUOTA_TREE, found.namespace, found.name, found.uid)] = status
     return statuses
 
 
-def _status(manager: QuotaManager, warnings: list[str]) -> dict[str, Any]:
-    tracker = manager.cluster.resources
+def _status(shares: Shares, warnings: list[str]) -> dict[str, Any]:
+    manager = shares.manager
+    tracker, flavors = manager.cluster.resources, Flavors(manager.cluster)
     tree, used = manager.tree, manager.used
     assert tree
-    pending: Counter[tuple[Quota, str]] = Counter()
-    for shape, count in manager.cluster.pending.by_shape.items():
-        leaf = manager.leaf_of(shape)
-        for quota in leaf.path if leaf else ():
-            for resource in tree.resources:
-                pending[quota, resource] += count * shape.requests.get(resource, 0)
+    requests = requests_of(manager)
+    teams = team_shares(manager, shares, requests)
 
     def usage(quota: Quota) -> dict[str, Any]:
         return {
             "name": quota.name,
             "namespaces": list(quota.namespaces),
             "used": {name: format_amount(name, used[quota, name]) for name in tree.resources},
-            "request": {
-                name: format_amount(name, used[quota, name] + pending[quota, name]) for name in tree.resources
-            },
+            "request": {name: format_amount(name, requests[quota, name]) for name in tree.resources},
+            **dict(zip(("weight", "share", "fairShare"), _figures(teams.get(quota)), strict=False)),
             "children": [usage(child) for child in quota.children],
         }
 
     for resource, floor in tree.root.min.items():
-        is_real = is_accounted(resource) and not resource.startswith("kube-queue/")
+        is_real = (
+            is_accounted(resource) and not resource.startswith("kube-queue/") and resource not in tree.devices
+        )
         if is_real and floor > tracker.allocatable[tracker.column(resource)].sum(dtype=float):
             warnings.append(f"{tree.root.name}: its min of {resource} is more than the cluster has")
+    for quota in tree.root.walk():
+        warnings += [
+            f"{quota.name}: ResourceFlavor {quote(name)} does not exist or cannot be read, so its pods wait"
+            for name in quota.own_flavors
+            if flavors.find(name) is None
+        ]
     return {"root": usage(tree.root), "warnings": warnings}
 
 
-def quota_statuses(manager: QuotaManager, pod: Pod) -> tuple[QuotaStatus, ...]:
-    leaf, used = manager.leaf_of(pod.shape), manager.used
+def quota_statuses(shares: Shares, pod: Pod) -> tuple[QuotaStatus, ...]:
+    manager = shares.manager
+    if (team := manager.team_of(pod.shape)) is None:
+        return ()
+    used, teams = manager.used, team_shares(manager, shares)
     return tuple(
         QuotaStatus(
             quota.name,
             _quantities(quota.min),
-            _quantities(quota.max),
-            _quantities({resource: used[quota, resource] for resource in quota.min | quota.max}),
+            _quantities(quota.ceilings),
+            _quantities({resource: used[quota, resource] for resource in quota.min | quota.ceilings}),
+            tuple(dict.fromkeys(name for names in quota.flavors for name in names)),
+            *_figures(teams.get(quota)),
         )
-        for quota in (leaf.path if leaf else ())
+        for quota in team.path or (team,)
     )
+
+
+def _figures(team: TeamShare | None) -> tuple[float, ...]:
+    """In whole percents of the cluster, so that a small change causes no write."""
+    return (team.weight, round(team.borrowed, 2), round(team.fair, 2)) if team else ()
 
 
 def _quantities(amounts: Amounts) -> dict[str, str]:

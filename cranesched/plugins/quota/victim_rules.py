@@ -1,5 +1,6 @@
 """Which pods a preemptor may evict when there are quotas."""
 
+import math
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
 
@@ -8,59 +9,48 @@ import numpy as np
 from cranesched.api.pod import Pod
 from cranesched.api.quantity import MAX_AMOUNT
 from cranesched.api.requests import Amounts
-from cranesched.api.shape import Shape
+from cranesched.api.shape import GroupKey, Shape
 from cranesched.framework.victim_rules import VictimRules
 from cranesched.kernels.arrays import Ints, Rows
 from cranesched.kernels.victims import EVICTABLE, IF_TERMINATING, PROTECTED
 from cranesched.plugins.quota.api import Quota
-from cranesched.plugins.quota.state import QuotaManager
+from cranesched.plugins.quota.attributes import MIN_WEIGHT
+from cranesched.plugins.quota.floors import Entitlement, Floors
+from cranesched.plugins.quota.shares import Shares
+from cranesched.plugins.quota.state import Charges
+
+# An excess is a whole number, so it is scaled up before it is divided by weights.
+_EXCESS_SCALE, _MAX_EXCESS = 1000, 2**60
 
 
 class QuotaVictimRules(VictimRules):
-    """Who may be evicted: by priority within a quota or with none, and by min between quotas.
+    """Who may be evicted: by priority within a quota or with none, and by `Floors` between quotas.
 
-    Min applies to the resources that the tree names and the preemptor lacks. The quotas' use is read
-    once, with earlier victims counted as gone and other nominated pods as present.
+    Floors apply to the resources that the tree names and the preemptor lacks.
     """
 
     go_by_priority = False
 
-    def __init__(self, manager: QuotaManager, pod: Pod, demand: Amounts, rows: Rows | None = None) -> None:
+    def __init__(self, shares: Shares, pod: Pod, demand: Amounts, rows: Rows | None = None) -> None:
         """With rows, only the resources that some of those nodes lack are worth reclaiming."""
         super().__init__(pod.shape.priority)
-        cluster, reservations = manager.cluster, manager.cluster.reservations
+        manager = self._manager = shares.manager
         assert manager.tree
         self.leaf = manager.leaf_of(pod.shape)
-        self._cluster = cluster
-        self._manager = manager
-        self._pod = pod
-        self._demand = demand
-        self._named = [resource for resource in manager.tree.resources if resource in pod.requests]
+        self._cluster, self._pod, self._uses_weights = manager.cluster, pod, shares.is_on
+        own = manager.demand(pod)
+        self._named = [resource for resource in manager.tree.resources if resource in own]
         self._wanted = self._named if rows is None else self._short_on(rows)
-        marked = (cluster.pods.get(uid) for uid in cluster.victims)
-        self._staying = Counter(manager.used)
-        self._staying.subtract(manager.leaving)
-        self._staying.subtract(self._charges(one for one in marked if one and not one.terminating))
-        self._reserved = self._charges(
-            one for one in reservations.pods.values() if reservations.is_for_another(one, pod)
-        )
-        self._entitled: dict[Quota, list[str]] = {}
+        if manager.tree.devices:
+            demand = demand | manager.items_demand(self._members_to_come(), set())
+        self._floors = Floors(shares, pod, demand, is_for_node=rows is not None)
+        self._entitled: dict[Quota, dict[str, Entitlement]] = {}
+        self._started_at_s: dict[GroupKey, float] = {}
 
-    def reclaimable_from(self, other: Quota) -> list[str]:
-        """Where the preemptor would stay within min, at every level below their common parent."""
+    def reclaimable_from(self, other: Quota) -> dict[str, Entitlement]:
         if other not in self._entitled:
-            path = self.leaf.apart_from(other) if self.leaf else []
-            self._entitled[other] = [
-                resource
-                for resource in self._wanted
-                if all(
-                    self._staying[quota, resource]
-                    + self._reserved[quota, resource]
-                    + self._demand.get(resource, 0)
-                    <= quota.min.get(resource, 0)
-                    for quota in path
-                )
-            ]
+            found = ((resource, self._floors.entitlement(other, resource)) for resource in self._wanted)
+            self._entitled[other] = {resource: one for resource, one in found if one}
         return self._entitled[other]
 
     def entitlements(self, leaves: Iterable[Quota | None]) -> set[tuple[str, str]]:
@@ -74,8 +64,10 @@ class QuotaVictimRules(VictimRules):
             return PROTECTED
         if not (reclaimable := self.reclaimable_from(other)):
             return IF_TERMINATING if shape.priority < self.priority else PROTECTED
+        held = self._manager.held_by(shape)
         has_surplus = any(
-            0 < shape.requests.get(resource, 0) <= self._surplus(other, resource) for resource in reclaimable
+            0 < held.get(resource, 0) <= self._surplus(entitlement, resource)
+            for resource, entitlement in reclaimable.items()
         )
         return EVICTABLE if has_surplus else IF_TERMINATING
 
@@ -87,7 +79,21 @@ class QuotaVictimRules(VictimRules):
 
     def excess(self, shape: Shape) -> int:
         other = self._other(shape)
-        return 0 if other is None else max(self._excess(other, self.reclaimable_from(other), Counter()), 0)
+        return max(self.weighted_excess(other, self.reclaimable_from(other)), 0) if other else 0
+
+    def weighted_excess(
+        self, other: Quota | None, resources: Collection[str], taken: Charges | None = None
+    ) -> int:
+        """How far the leaf is above its min, for its weight and those of its ancestors."""
+        assert other
+        staying, taken = self._floors.staying, taken or Counter()
+        above = max(
+            (staying[other, name] - taken[other, name] - other.min.get(name, 0) for name in resources),
+            default=0,
+        )
+        losing = self._floors.losing_quotas(other) if self._uses_weights and above > 0 else []
+        weight = math.prod(quota.weight or MIN_WEIGHT / 10 for quota in losing)
+        return math.ceil(min(above * _EXCESS_SCALE / weight, _MAX_EXCESS))
 
     def selections(self, pods: list[Pod], row: int) -> Iterator[list[Pod]]:
         short = self._short_on(np.array([row], np.uint32))
@@ -102,23 +108,33 @@ class QuotaVictimRules(VictimRules):
         return self.may_evict(victims, self._short_on(np.array([row], np.uint32)))
 
     def may_evict(self, victims: Sequence[Pod], short: Collection[str]) -> bool:
-        taken = self._charges(victims)
+        manager, staying = self._manager, self._floors.staying
+        # An earlier victim may be all that still shares a claim with one of these.
+        marked = self._floors.marked if manager.has_items else []
+        taken = manager.freed_by([*marked, *victims]) - manager.freed_by(marked)
+        protected_until_s = 0.0
         for victim in victims:
             other = self._other(victim.shape)
             if (other is None or self.leaf is None) and victim.shape.priority >= self.priority:
                 return False
             if other is None:
                 continue
-            if not short or any(resource not in self.reclaimable_from(other) for resource in short):
+            entitled = self.reclaimable_from(other)
+            if not short or any(resource not in entitled for resource in short):
                 return False
-            path = self._losing_quotas(other)
-            for quota, resource in ((quota, resource) for quota in path for resource in short):
-                if taken[quota, resource] and taken[quota, resource] > self.above_min(quota, resource):
-                    return False
-            # A pod that reclaimed one resource is not evicted by the same quota for another.
-            leaves, resources = self._manager.reclaimers.get(victim.uid, ((), frozenset()))
-            if self.leaf and self.leaf.name in leaves and not resources.issuperset(short):
+            for resource in short:
+                for quota, floor in entitled[resource].floors.items():
+                    if taken[quota, resource] > max(staying[quota, resource] - floor, 0):
+                        return False
+            # A pod that reclaimed from a quota is evicted by it only for a min that it did not take.
+            leaves, resources = manager.reclaimers.get(victim.uid, ((), frozenset()))
+            is_in_return = self.leaf is not None and self.leaf.name in leaves
+            if is_in_return and any(one not in resources or entitled[one].is_by_share for one in short):
                 return False
+            protected_until_s = max(protected_until_s, self._protected_until_s(victim, other))
+        if protected_until_s > self._cluster.now_s:
+            manager.wake_at(protected_until_s)
+            return False
         return True
 
     def _take(self, borrowed: list[Pod], short: list[str]) -> list[Pod]:
@@ -126,8 +142,8 @@ class QuotaVictimRules(VictimRules):
         left = [pod for pod in borrowed if any(resource in pod.requests for resource in short)]
         taken: list[Pod] = []
         while left:
-            charges = self._charges(taken)
-            pod = max(left, key=lambda pod: self._excess(self._other(pod.shape), short, charges))
+            charges = self._manager.freed_by(taken)
+            pod = max(left, key=lambda pod: self.weighted_excess(self._other(pod.shape), short, charges))
             left.remove(pod)
             if self.may_evict([*taken, pod], short):
                 taken.append(pod)
@@ -139,7 +155,7 @@ class QuotaVictimRules(VictimRules):
         held = self._cluster.reservations.pods_against(
             self._pod, self._cluster.nodes[rows[0]].name if len(rows) == 1 else None
         )
-        for resource in self._named:
+        for resource in (name for name in self._named if name in self._pod.requests):
             needed = sum(pod.requests.get(resource, 0) for pod in (self._pod, *held))
             if (tracker.free(tracker.column(resource), rows) < min(needed, MAX_AMOUNT + 1)).any():
                 short.append(resource)
@@ -149,30 +165,32 @@ class QuotaVictimRules(VictimRules):
         leaf = self._manager.leaf_of(shape)
         return None if leaf is self.leaf else leaf
 
-    def _losing_quotas(self, other: Quota) -> Sequence[Quota]:
-        """The quotas that end up with less when a pod of this leaf makes way. The root lends to nobody."""
-        return other.apart_from(self.leaf) if self.leaf else other.path[:-1] or other.path
-
-    def above_min(self, quota: Quota, resource: str) -> int:
-        return self._staying[quota, resource] - quota.min.get(resource, 0)
-
-    def _surplus(self, other: Quota, resource: str) -> int:
-        path = self._losing_quotas(other)
-        return min(self.above_min(quota, resource) for quota in path)
-
-    def _excess(
-        self, other: Quota | None, resources: Collection[str], taken: Counter[tuple[Quota, str]]
-    ) -> int:
-        assert other
-        return max(
-            (self.above_min(other, resource) - taken[other, resource] for resource in resources), default=0
+    def _surplus(self, entitlement: Entitlement, resource: str) -> float:
+        staying = self._floors.staying
+        return min(
+            (staying[one, resource] - floor for one, floor in entitlement.floors.items()), default=math.inf
         )
 
-    def _charges(self, pods: Iterable[Pod]) -> Counter[tuple[Quota, str]]:
-        charges: Counter[tuple[Quota, str]] = Counter()
-        for pod in pods:
-            leaf = self._manager.leaf_of(pod.shape)
-            for quota in leaf.path if leaf else ():
-                for resource in self._named:
-                    charges[quota, resource] += pod.requests.get(resource, 0)
-        return charges
+    def _protected_until_s(self, victim: Pod, leaf: Quota) -> float:
+        """A gang's time runs from its first member's start, or each replacement would protect it anew."""
+        own_s = leaf.reclaim_min_runtime_s
+        for_s = self._manager.args.reclaim_min_runtime if own_s is None else own_s
+        if not for_s or self.leaf is None:
+            return 0.0
+        if (group := victim.shape.group) is None:
+            return _start_s(victim) + for_s
+        if group not in self._started_at_s:
+            self._started_at_s[group] = min(map(_start_s, (victim, *self._cluster.groups.placed(group))))
+        return self._started_at_s[group] + for_s
+
+    def _members_to_come(self) -> list[Pod]:
+        """The preemptor, and as many more of its gang as are still needed."""
+        pod, cluster, groups = self._pod, self._cluster, self._cluster.groups
+        if (group := pod.shape.group) is None:
+            return [pod]
+        others = [one for one in groups.pending(group) if one.uid != pod.uid and one.uid not in cluster.pods]
+        return [pod, *others[: max((groups.minimum(group) or 0) - len(groups.placed(group)) - 1, 0)]]
+
+
+def _start_s(pod: Pod) -> float:
+    return pod.started_at_s if pod.started_at_s < math.inf else pod.bound_at_s
