@@ -12,12 +12,22 @@ def quota(name, *children, **fields):
     return {"name": name, "children": list(children), **fields}
 
 
-def leaf(name, floor=None, ceiling=None):
+def attributes(**given):
+    """`flavors` is ACK's key. The others get our prefix."""
+    return {
+        "resourceflavors" if key == "flavors" else f"cranesched.io/{key.replace('_', '-')}": value
+        for key, value in given.items()
+    }
+
+
+def leaf(name, floor=None, ceiling=None, **given):
     """For the namespace of its name. A bare number is CPUs."""
     floor, ceiling = (
         {"cpu": amount} if isinstance(amount, int) else amount or {} for amount in (floor, ceiling)
     )
-    return quota(name, min=floor, max=ceiling, namespaces=[name])
+    return quota(name, min=floor, max=ceiling, namespaces=[name]) | (
+        {"attributes": attributes(**given)} if given else {}
+    )
 
 
 def tree(root, *, name="tree", metadata=None):
@@ -27,6 +37,24 @@ def tree(root, *, name="tree", metadata=None):
         "metadata": {"name": name, "namespace": "kube-system", **(metadata or {})},
         "spec": {"root": root},
     }
+
+
+def flat(*children, **root):
+    return tree(quota("root", *children, **root))
+
+
+def flavor(name, version="v1beta1", **spec):
+    """By default, of the nodes whose label `model` has its name."""
+    return {
+        "apiVersion": f"kueue.x-k8s.io/{version}",
+        "kind": "ResourceFlavor",
+        "metadata": {"name": name},
+        "spec": {"nodeLabels": {"model": name}} | spec,
+    }
+
+
+def quota_args(**args):
+    return b.with_args(ElasticQuotaTree=args)
 
 
 def worked_tree():

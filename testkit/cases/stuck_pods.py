@@ -112,6 +112,45 @@ def cases():
             ],
         ),
         Case(
+            "ElasticQuotaTree",
+            "QuotaJobLimit",
+            "Let quota default run 2 jobs at once",
+            [node("n"), q.flat(q.leaf("default", max_running_jobs=1)), pod("old", on="n"), stuck()],
+        ),
+        Case(
+            "ElasticQuotaTree",
+            "QuotaFlavor",
+            "Add flavor a100 to quota default",
+            [
+                node("n", labels={"model": "a100"}),
+                *map(q.flavor, ("a100", "h100")),
+                q.flat(q.leaf("default", flavors="h100")),
+                stuck(),
+            ],
+        ),
+        Case(
+            "ElasticQuotaTree",
+            "QuotaFlavorMissing",
+            "Replace flavor H-100 by h100 in quota root",
+            [
+                node("n", labels={"model": "h100"}),
+                q.flavor("h100", "v1beta2"),
+                q.flat(q.leaf("default"), attributes=q.attributes(flavors="H-100")),
+                stuck(),
+            ],
+        ),
+        Case(
+            "ElasticQuotaTree",
+            "QuotaFlavorTaint",
+            "Tolerate the nodeTaints of flavor h100",
+            [
+                node("n", labels={"model": "h100"}),
+                q.flavor("h100", nodeTaints=[b.taint("spot")]),
+                q.flat(q.leaf("default", flavors="h100")),
+                stuck(tolerations=[{"key": "other", "operator": "Exists"}]),
+            ],
+        ),
+        Case(
             "ResourcePolicy",
             "PoolFull",
             "Raise the max of unit",

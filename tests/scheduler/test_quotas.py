@@ -11,17 +11,13 @@ from testkit.builders import node, pod
 from testkit.core import Core, convert, victims_of
 from testkit.gangs import gang, pod_group, slots
 from testkit.policies import created
-from testkit.quotas import LABEL, LEAVES, WORKED_TABLE, jobs, leaf, quota, tree, worked_tree
+from testkit.quotas import LABEL, LEAVES, WORKED_TABLE, flat, jobs, leaf, quota, tree, worked_tree
 
 GPU = "nvidia.com/gpu"
 
 
 def settled(*manifests, **options):
     return Core(*manifests, **options).settle()
-
-
-def flat(*leaves, **root):
-    return tree(quota("root", *leaves, **root))
 
 
 @pytest.mark.parametrize("memory", [None, "1Gi"])

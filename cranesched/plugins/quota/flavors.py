@@ -1,7 +1,6 @@
 """Kueue's ResourceFlavor, and the nodes to which a quota's flavors confine its pods."""
 
 from collections.abc import Callable
-from typing import NamedTuple
 
 import msgspec
 import numpy as np
@@ -85,9 +84,7 @@ class Flavors:
         for names in leaf.flavors:
             if not any(_admits(flavor, shape) for flavor in self.known(names)):
                 text = f"the pod does not tolerate the nodeTaints of {_about(leaf, names)}"
-                return Diagnosis(
-                    text, is_error=True, code=FLAVOR_TAINT, figures=names[0]
-                )
+                return Diagnosis(text, is_error=True, code=FLAVOR_TAINT, figures=names[0])
         return None
 
     def reason(self, leaf: Quota) -> Reason:

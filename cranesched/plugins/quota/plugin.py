@@ -103,11 +103,11 @@ class ElasticQuota(Plugin[ElasticQuotaArgs]):
         seen: set[Item] = set()
         for pod_set in unit.pod_sets:
             pod, demand = pod_set.pods[0], pod_set.least_requests()
+            if manager.has_items:
+                demand = Counter(demand) + manager.items_demand(_least(pod_set), seen)
             if pod_set.group and pod_set.min_resources:
                 placed = total_requests(self.cluster.groups.placed(pod_set.group))
                 demand = Counter(demand) | (Counter(pod_set.min_resources) - placed)
-            if manager.has_items:
-                demand = Counter(demand) + manager.items_demand(_least(pod_set), seen)
             if (leaf := manager.leaf_of(pod.shape)) in demands:
                 pod, demand = demands[leaf][0], Counter(demands[leaf][1]) + Counter(demand)
             demands[leaf] = pod, demand

@@ -1,0 +1,198 @@
+import random
+from collections import Counter
+
+import pytest
+
+from cranesched.framework.observers import Checkpointer
+from cranesched.framework.protocols import VictimPolicy
+from cranesched.scheduler.decisions import Placement, Preemption
+from testkit.builders import node
+from testkit.core import Core, convert
+from testkit.gangs import gang, slots
+from testkit.quotas import attributes, flat, jobs, leaf, quota, quota_args
+
+GPU = "nvidia.com/gpu"
+BOUNDS = pytest.mark.parametrize("root", [{}, {"max": {"cpu": 12}}], ids=["nodes full", "root full"])
+
+
+def fair(*manifests, **args):
+    return Core(*manifests, profile=quota_args(reclaimTo="FairShare", **args), replaces_victims=True).settle()
+
+
+def since(second):
+    return {"status": {"startTime": f"1970-01-01T00:{second // 60:02}:{second % 60:02}Z"}, "on": "n"}
+
+
+@BOUNDS
+@pytest.mark.parametrize(
+    ("quotas", "newcomers", "expected"),
+    [
+        pytest.param([leaf("a", 0), leaf("b")], jobs("b", 12), {"a": 6, "b": 6}, id="equal"),
+        pytest.param([leaf("a", 0), leaf("b", weight=3)], jobs("b", 12), {"a": 3, "b": 9}, id="1 to 3"),
+        pytest.param([leaf("a", 6), leaf("b", 2)], jobs("b", 12), {"a": 8, "b": 4}, id="above the mins"),
+        pytest.param([leaf("a", 0), leaf("b", 1, weight=0)], jobs("b", 12), {"a": 11, "b": 1}, id="b has 0"),
+        pytest.param([leaf("a", 1, weight=0), leaf("b")], jobs("b", 12), {"a": 1, "b": 11}, id="a has 0"),
+        pytest.param([leaf("a", 0), leaf("b")], jobs("b", 1, "7"), {"a": 12}, id="not past the victim"),
+        pytest.param([leaf("a", 0), leaf("b")], gang("b", 6, namespace="b"), {"a": 6, "b": 6}, id="a gang"),
+        pytest.param([leaf("a", 0), leaf("b")], gang("b", 7, namespace="b"), {"a": 12}, id="a larger gang"),
+        pytest.param(
+            [leaf("a", 0), quota("p", leaf("b"), leaf("c"))],
+            jobs("b", 12) + jobs("c", 12),
+            {"a": 6, "b": 3, "c": 3},
+            id="nested",
+        ),
+    ],
+)
+def test_reclaim_stops_at_the_fair_share(root, quotas, newcomers, expected):
+    core = fair(node("n", "20" if root else "12"), flat(*quotas, **root), *jobs("a", 12))
+    core.apply(*newcomers)
+    assert core.settle().counts() == expected
+    assert sum(name.startswith("a") for name in core.evicted) == 12 - expected["a"]
+
+
+def test_by_default_only_a_min_is_reclaimed_and_the_greatest_share_by_weight_gives_it_up():
+    tree = flat(leaf("a"), leaf("b", weight=3), leaf("c", 4))
+    core = Core(node("n", "12"), tree, *jobs("a", 3, on="n"), *jobs("b", 9, on="n"), *jobs("c", 9))
+    assert core.settle().counts() == {"a": 2, "b": 6, "c": 4}
+
+
+def test_reclaimed_room_is_safe_from_the_victims_quota_whatever_its_priority():
+    core = fair(*slots(2), flat(leaf("a", 0), leaf("b")), *jobs("a", 3, priority=9))
+    core.apply(*jobs("b", 1))
+    core.run()
+    core.remove(*core.evicted)
+    assert (core.settle().counts(), len(core.evicted)) == ({"a": 1, "b": 1}, 1)
+
+
+@pytest.mark.parametrize(("past", "expected"), [({}, 6), ({"b": 0.5}, 3), ({"a": 0.9}, 6)])
+def test_past_use_can_forbid_a_reclaim_but_never_extends_one(past, expected):
+    core = fair(node("n", "12"), flat(leaf("a", 0), leaf("b")), *jobs("a", 12), usageHalfLife="2000000h")
+    (plugin,) = (one for one in core.engine.plugins(Checkpointer) if isinstance(one, VictimPolicy))
+    plugin.restore({"usage": {"at": core.now_s, "past": past, "shares": {}}})
+    core.apply(*jobs("b", 12))
+    assert core.settle().counts()["b"] == expected
+
+
+def test_a_new_leader_knows_who_reclaimed_from_whom():
+    core = fair(*slots(2), flat(leaf("a", 0), leaf("b")), *jobs("a", 2))
+    core.apply(*jobs("b", 1))
+    saved = core.settle().engine.plugins(VictimPolicy)[0].checkpoint()
+    evicted = []
+    for checkpoint in (saved, None):
+        successor = Core(
+            *slots(2),
+            flat(leaf("a", 0), leaf("b", weight=0)),
+            *core.pods.values(),
+            profile=quota_args(reclaimTo="FairShare"),
+        )
+        successor.engine.plugins(VictimPolicy)[0].restore(checkpoint)
+        evicted.append(successor.settle().evicted)
+    assert evicted == [[], ["b-0"]]
+
+
+@pytest.mark.parametrize(
+    ("args", "used", "floor", "expected"),
+    [
+        ({}, (4, 0), 1, True),
+        ({}, (4, 0), 0, False),
+        ({}, (0, 0), 1, False),
+        ({"reclaimTo": "FairShare"}, (4, 0), 0, True),
+        ({"reclaimTo": "FairShare"}, (2, 2), 0, False),
+    ],
+)
+def test_may_reclaim(args, used, floor, expected):
+    running = jobs("a", used[0], on="n") + jobs("b", used[1], on="n")
+    core = Core(node("n"), flat(leaf("a", 0), leaf("b", floor)), *running, profile=quota_args(**args))
+    core.refresh()
+    (policy,) = core.engine.plugins(VictimPolicy)
+    assert policy.may_reclaim(convert(jobs("b", 1, first=9)[0])[1]) == expected
+
+
+@BOUNDS
+@pytest.mark.parametrize(
+    ("args", "inherited", "own", "at_s"),
+    [
+        ({"reclaimMinRuntime": "100s"}, {}, {}, 100),
+        ({"reclaimMinRuntime": "100s"}, "50s", {}, 50),
+        ({}, "50s", "70s", 70),
+    ],
+)
+def test_a_job_is_reclaimed_as_soon_as_it_has_run_for_its_minimum(root, args, inherited, own, at_s):
+    parent = quota(
+        "p",
+        leaf("a", reclaim_min_runtime=own or None),
+        attributes=attributes(reclaim_min_runtime=inherited or None),
+    )
+    running = jobs("a", 1, "6", **since(0)) + jobs("a", 1, "6", first=1, **since(30))
+    core = Core(
+        node("n", "20" if root else "12"),
+        flat(parent, leaf("b", 6), **root),
+        *running,
+        profile=quota_args(**args),
+    )
+    core.now_s = 30
+    core.apply(*jobs("b", 1))
+    core.step()
+    while not core.evicted and core.now_s < 999:
+        core.step(core.engine.next_due_s() - core.now_s)
+    assert (core.evicted, core.now_s) == (["a-0"], at_s)
+
+
+def test_the_minimum_runs_from_a_gangs_first_start_and_does_not_bind_priority():
+    members = gang("g", 1, 2, namespace="a", **since(0)) + gang(
+        "g", 1, 2, first=1, namespace="a", **since(90)
+    )
+    for newcomer, evicted_at_s in ((jobs("b", 1), 100), (jobs("a", 1, priority=1), 90)):
+        core = Core(node("n", "2"), flat(leaf("a", reclaim_min_runtime="100s"), leaf("b", 2)), *members)
+        core.now_s = 89
+        core.apply(*newcomer)
+        while not core.evicted and core.now_s < 999:
+            core.step(1)
+        assert (sorted(core.evicted), core.now_s) == (["g-0", "g-1"], evicted_at_s)
+
+
+def _random_quotas(rng, prefix, depth, leaves):
+    found = []
+    for name in (f"{prefix}{index}" for index in range(rng.randint(2, 3 if depth else 2))):
+        weight = rng.choice([0, 0.5, 1, 1, 2, 3])
+        if depth and rng.random() < 0.5:
+            children = _random_quotas(rng, name, depth - 1, leaves)
+            found.append(quota(name, *children, attributes=attributes(weight=weight)))
+        else:
+            leaves.append(name)
+            found.append(leaf(name, {"cpu": rng.randint(0, 3), GPU: rng.randint(0, 1)}, weight=weight))
+    return found
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_evictions_end_and_never_go_back_and_forth(seed):
+    """No pod ends, and each victim is replaced. Each wave is of one quota's jobs."""
+    rng, leaves = random.Random(seed), []
+    root = rng.choice([{}, {"max": {"cpu": 20, GPU: 10}}])
+    nodes = [
+        node(f"n{n}", str(rng.randint(6, 10)), resources={GPU: str(rng.randint(2, 6))}) for n in range(3)
+    ]
+    tree = flat(*_random_quotas(rng, "q", 2, leaves), **root)
+    core = fair(*nodes, tree, usageHalfLife=rng.choice(["0s", "1m", "1h"]))
+    for wave in range(6):
+        space = rng.choice(leaves)
+        for number in range(rng.randint(3, 7)):
+            fields = {"namespace": space, "resources": {GPU: str(rng.randint(0, 2))}}
+            core.apply(
+                *gang(f"j{wave}x{number}", rng.choice([1, 1, 1, 2, 3]), cpu=str(rng.randint(1, 3)), **fields)
+            )
+        # By job: the quotas that it took from. And how often each job was evicted.
+        took_from, losses, quiet = {}, Counter(), 0
+        for _ in range(300):
+            decisions = core.step(10)
+            for preemption in (one for one in decisions if isinstance(one, Preemption)):
+                taker = preemption.nominations[0]
+                for job in {victim.shape.group for victim in preemption.victims}:
+                    assert taker.namespace not in took_from.get(job, ()), (wave, taker.name, job)
+                    took_from.setdefault(taker.shape.group, set()).add(job[0])
+                    losses[job] += 1
+            quiet = 0 if any(isinstance(one, Placement | Preemption) for one in decisions) else quiet + 1
+            if quiet == 12:
+                break
+        assert quiet == 12
+        assert max(losses.values(), default=0) <= 3
