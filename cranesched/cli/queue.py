@@ -26,7 +26,7 @@ def run_queue(sources: Sources, namespace: str | None, limit: int | None, *, as_
         engine = view.engine
         found = list(_in_namespace(waiting_jobs(engine), namespace))
         most = (0 if as_json else _DEFAULT_ROWS) if limit is None else limit
-        jobs = [described(engine, *entry) for entry in found[: most or None]]
+        jobs = [described(engine, *entry, view.loaded.now_s) for entry in found[: most or None]]
         waiting: Counter[str | None] = Counter()
         for shape, count in Counter(member.shape for _, member in found).items():
             waiting[team_of(engine, shape)] += count
@@ -34,7 +34,7 @@ def run_queue(sources: Sources, namespace: str | None, limit: int | None, *, as_
     notes = view.notes + plugin_errors(engine.cluster)
     if not engine.plugins(QueueReporter):
         notes.append("the Backfill plugin is switched off, so no job is listed")
-    # Such as gated pods, and gangs that lack members.
+    # Such as gated pods.
     listed = {pod.uid for job, _ in found for pod in job.unit.pods}
     others = sum(pod.uid not in listed and namespace in (None, pod.namespace) for pod in view.waiting())
     say_notes(notes)

@@ -66,7 +66,7 @@ def _explain(engine: Proposer, pod: Pod, now_s: float) -> Explanation:
         cause = Cause(code="PodDeleted", plugin=None, text="the pod is being deleted")
         return replace(outline, summary=_sentence(cause.text), causes=(cause,))
     share = team_shares(engine).get(team_of(engine, pod.shape) or "")
-    outline = replace(outline, queue=job_of(engine, pod), share=share)
+    outline = replace(outline, queue=job_of(engine, pod, now_s), share=share)
     found = _Explainer(engine, now_s).waiting(pod, outline)
     if found.status is Status.FITS and (failure := unclaimed(engine, pod)):
         summary = f"It fits on node {found.node}, but {failure.text}"

@@ -33,8 +33,7 @@ class QueuedJob(JsonData):
     team: str | None
     pods: int
     priority: int
-    # None for a manifest, which has only a simulation's clock to age by.
-    waited_seconds: int | None
+    waited_seconds: int
     max_runtime_seconds: int | None
     expected_start: str | None
     starts_in_seconds: int | None
@@ -62,17 +61,17 @@ def team_of(view: SchedulerView, shape: Shape) -> str | None:
     return next(filter(None, teams), None)
 
 
-def job_of(view: SchedulerView, pod: Pod) -> QueuedJob | None:
+def job_of(view: SchedulerView, pod: Pod, now_s: float) -> QueuedJob | None:
     """None if the pod has no place in the queue, as while it is gated."""
     for job in waiting_jobs(view):
         if any(member.uid == pod.uid for member in job.unit.pods):
-            return described(view, job, pod)
+            return described(view, job, pod, now_s)
     return None
 
 
-def described(view: SchedulerView, job: WaitingJob, member: Pod) -> QueuedJob:
+def described(view: SchedulerView, job: WaitingJob, member: Pod, now_s: float) -> QueuedJob:
     """It is named after this one of its pods, since linked gangs may be in several namespaces."""
-    unit, shape, now_s, start_s = job.unit, member.shape, view.cluster.now_s, job.expected_start_s
+    unit, shape, start_s = job.unit, member.shape, job.expected_start_s
     group = None if unit.is_lone else shape.group
     return QueuedJob(
         position=job.position,
@@ -82,7 +81,7 @@ def described(view: SchedulerView, job: WaitingJob, member: Pod) -> QueuedJob:
         team=team_of(view, shape),
         pods=len(unit.pods),
         priority=unit.priority,
-        waited_seconds=max(int(now_s - unit.created_at_s), 0) if member.resource_version else None,
+        waited_seconds=max(int(now_s - unit.created_at_s), 0),
         max_runtime_seconds=None if job.max_runtime_s is None else ceil(job.max_runtime_s),
         expected_start=None if start_s is None else timestamp(start_s),
         starts_in_seconds=None if start_s is None else max(ceil(start_s - now_s), 0),

@@ -105,13 +105,14 @@ class LiveView:
 
     async def _follow_checkpoint(self) -> None:
         await self.synced()
-        history, restored = History(self.engine), None
+        history = History(self.engine)
         while True:
             try:
-                if (data := await read_checkpoint(self._client, self._choice)) != restored:
-                    restored, self._checkpoint_notes = data, loss_notes(history.restore(data, self.now_s))
+                data = await read_checkpoint(self._client, self._choice)
+                # Even if it is unchanged, since what plugins work out from it follows the cluster.
+                self._checkpoint_notes = loss_notes(history.restore(data, self.now_s))
             except KubeError as error:
-                restored, self._checkpoint_notes = None, [unread_note(error)]
+                self._checkpoint_notes = [unread_note(error)]
             await self._client.clock.sleep(_CHECKPOINT_PERIOD_S)
 
     def _observe(self, ref: Ref, value: Any | None) -> None:

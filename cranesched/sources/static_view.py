@@ -8,6 +8,7 @@ from cranesched.api.errors import InputError, quote
 from cranesched.api.pod import Pod
 from cranesched.explain.explainer import explain, explain_simulated
 from cranesched.explain.explanation import Cause, Explanation
+from cranesched.explain.queue import job_of
 from cranesched.simulate.simulation import Simulation
 from cranesched.sources.capture import Progress
 from cranesched.sources.kubectl_commands import with_kubectl_commands
@@ -48,6 +49,8 @@ class StaticView:
             raise InputError(f"namespace {quote(namespace)} has no unfinished pod {quote(name)}; {hint}")
         if self._simulation:
             found = explain_simulated(self.engine, pod, self._simulation)
+            if found.queue:  # Times count from that of the inputs, and the simulation's clock has run on.
+                found = replace(found, queue=job_of(self.engine, pod, self.loaded.now_s))
         else:
             found = explain(self.engine, pod, self.now_s)
         if self._lacks_pods:
