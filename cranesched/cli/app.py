@@ -154,14 +154,14 @@ def explain(
 def queue(
     *,
     files: options.FileFlags,
-    cluster: options.ClusterFlags,
+    cluster: options.ListingFlags,
     limit: Annotated[
         int | None,
         typer.Option(min=0, metavar="N", help="Show N jobs, or with 0 all. By default 50, or in JSON all."),
     ] = None,
     form: options.Output = Format.table,
 ) -> None:
-    """List waiting jobs in order, of all namespaces or with -n of one."""
+    """List waiting jobs in order, with expected starts and each team's share."""
     from cranesched.cli.queue import run_queue
     from cranesched.cli.reading import files_or_cluster
 

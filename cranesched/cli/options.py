@@ -86,6 +86,14 @@ class ClusterFlags:
     namespace: Namespace = None
 
 
+@dataclass(frozen=True)
+class ListingFlags(ClusterFlags):
+    namespace: Annotated[
+        str | None,
+        typer.Option("--namespace", "-n", metavar="NAME", help="List only this one. By default all."),
+    ] = None
+
+
 def grouped(command: Callable[..., None]) -> Callable[..., None]:
     """Shows typer, which has no groups of options, the fields of each parameter that is a dataclass."""
     groups: dict[str, type] = {}
