@@ -57,7 +57,10 @@ class QuotaCheckpoint:
         }
         usage = self._usage = _read(saved, "usage", _Usage)
         if usage and self._manager.args.usage_half_life:
-            shares.set_past(shares.decayed(usage.past, usage.shares, cluster.now_s - usage.at), cluster.now_s)
+            # The leader's clock may have been ahead of ours.
+            at_s = max(cluster.now_s, usage.at)
+            shares.set_past(shares.decayed(usage.past, usage.shares, at_s - usage.at), at_s)
+            shares.due_s = cluster.now_s
         else:
             shares.forget_past()
 
