@@ -6,9 +6,9 @@ import yaml
 
 from cranesched.sandbox.api import object_path
 from testkit import builders as b
-from testkit.live.cluster import await_bound, await_log, condition_of
+from testkit.live.cluster import await_bound, await_condition, await_log, condition_of, nodes_by_pod
 from testkit.live.deployment import Deployment
-from testkit.quotas import LEAVES, WORKED_TABLE, jobs, leaf, quota, tree, worked_tree
+from testkit.quotas import LEAVES, WORKED_TABLE, flat, flavor, jobs, leaf, quota, tree, worked_tree
 from testkit.waiting import eventually
 
 GPU = "nvidia.com/gpu"
@@ -96,3 +96,38 @@ def test_a_broken_tree_leaves_the_last_good_one_in_force_across_a_restart(plane,
     assert status_of(api, good)["root"]["used"] == {"cpu": "1"}
     assert api.get(object_path(good))["metadata"]["generation"] < 10
     assert len(api.items("/apis/events.k8s.io/v1/events", fieldSelector=selector)) < 5
+
+
+@pytest.mark.parametrize("versions", [["v1beta1"], ["v1beta2", "v1beta1"]], ids="+".join)
+def test_flavors_are_read_in_any_served_version_once_their_crd_appears(plane, api, crds, versions):
+    limits = flat(leaf("default", 1, flavors="h100", weight="0.5"))
+    api.create_all([*(b.node(name, labels={"model": name}) for name in ("a100", "h100")), limits])
+    plane.start_cranesched("--leader-elect=false")
+    api.create_all(jobs("default", 5))
+    await_condition(api, "default-4", "ResourceFlavor 'h100'")
+    schema = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
+    api.create_crd(
+        {
+            "apiVersion": "apiextensions.k8s.io/v1",
+            "kind": "CustomResourceDefinition",
+            "metadata": {"name": "resourceflavors.kueue.x-k8s.io"},
+            "spec": {
+                "group": "kueue.x-k8s.io",
+                "names": {"kind": "ResourceFlavor", "plural": "resourceflavors"},
+                "scope": "Cluster",
+                "versions": [
+                    {"name": name, "served": True, "storage": name == versions[0], "schema": schema}
+                    for name in versions
+                ],
+            },
+        }
+    )
+    api.request("POST", f"/apis/kueue.x-k8s.io/{versions[0]}/resourceflavors", flavor("h100", versions[0]))
+
+    def shares():
+        (own,) = status_of(api, limits).get("root", {}).get("children", [{}])
+        return own.get("used"), own.get("weight"), own.get("share"), own.get("fairShare")
+
+    eventually(lambda: shares() == ({"cpu": "4"}, 0.5, 0.38, 0.5))
+    eventually(lambda: list(nodes_by_pod(api).values()).count("h100") == 4)
+    assert "a100" not in nodes_by_pod(api).values()
