@@ -11,7 +11,7 @@ from testkit.checker.history import History
 from testkit.checker.pods import GANG, Json, Pod, read_pod
 from testkit.checker.possible_states import PossibleStates
 from testkit.checker.record import Act, Change, ObservedOf, ObservedVersions, Violation
-from testkit.checker.rules import devices, gangs, volumes
+from testkit.checker.rules import devices, gangs, min_resources, volumes
 
 LIMITS, GANGS, EVICTIONS, REST = "limits", "gangs", "evictions", "rest"
 _EVICTIONS = {"PreemptionByScheduler": Act.PREEMPTION, "EvictionByEvictionAPI": Act.MOVE}
@@ -90,7 +90,14 @@ class Checker:
         is_free = not pod.gang or (
             gangs.is_once_satisfied(pod) and (pod.namespace, pod.gang) in self._satisfied
         )
-        for rule in (*AS_SEEN, *AS_STORED, *(() if is_free else (gangs.QUORUM,))):
+        self.tally.update(["bindings beside placeholders"] * bool(observed.placeholders))
+        # It reads every node, so it needs the exact state that only a simulation knows.
+        room = (
+            ()
+            if observed.holds is None
+            else (min_resources.rule([*map(possible.held, observed.placeholders)]),)
+        )
+        for rule in (*AS_SEEN, *AS_STORED, *(() if is_free else (gangs.QUORUM,)), *room):
             if why := self._objection(rule, pod, possible, context):
                 yield GANGS if rule is gangs.QUORUM else LIMITS, f"{pod} was bound to {pod.node}, but {why}"
                 break

@@ -4,7 +4,7 @@ import json
 import re
 from collections import Counter
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from fractions import Fraction
 from functools import lru_cache
@@ -14,6 +14,7 @@ Json = dict[str, Any]
 
 GPU_MEMORY, GPU_COUNT, WHOLE_GPU = "aliyun.com/gpu-mem", "aliyun.com/gpu-count", "aliyun.com/gpu"
 POD_GROUP, GANG = "scheduling.x-k8s.io/pod-group", "pod-group.scheduling.sigs.k8s.io/"
+ANY_TAINT = ""
 _THOUSANDTHS = {"m": 1, "": 1000, "k": 10**6, "Ki": 1000 << 10, "Mi": 1000 << 20, "Gi": 1000 << 30}
 
 
@@ -33,6 +34,8 @@ class Pod:
     cpus: frozenset[int]
     # The free volumes or devices that a waiting pod is imagined to take.
     picks: frozenset[str] = field(default=frozenset())
+    # It stands for pods of its gang that do not exist yet.
+    is_placeholder: bool = False
 
     def __str__(self) -> str:
         return f"{self.namespace}/{self.name}"
@@ -76,6 +79,21 @@ def read_pod(manifest: Json, earlier: Pod | None) -> Pod:
         is_terminating="deletionTimestamp" in metadata,
         cards=_cards(annotations),
         cpus=_cpus(annotations),
+    )
+
+
+def placeholder_like(member: Pod, uid: str, requests: Mapping[str, int]) -> Pod:
+    """With the member's priority and gang, and no constraints of its own."""
+    kept = {key: member.spec[key] for key in ("priority", "preemptionPolicy")}
+    return replace(
+        member,
+        manifest={"metadata": {}},
+        uid=uid,
+        name=f"a placeholder of {member.gang}",
+        labels={key: value for key, value in member.labels.items() if key in (POD_GROUP, GPU_COUNT)},
+        spec=kept | {"containers": [], "tolerations": [{"key": ANY_TAINT}]},
+        requests=requests,
+        is_placeholder=True,
     )
 
 

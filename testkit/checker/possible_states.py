@@ -7,7 +7,7 @@ from itertools import product
 
 from testkit.checker.context import Policy, Rule, RuleContext
 from testkit.checker.history import History, Objects
-from testkit.checker.pods import Pod
+from testkit.checker.pods import Pod, placeholder_like
 from testkit.checker.record import Hold, Key, ObservedVersions
 from testkit.checker.rules import devices, load, volumes
 
@@ -49,7 +49,12 @@ class PossibleStates:
         self.context = RuleContext(policy, observed.at_s, {}, [*placed, *unseen], possible, recent)
 
     def held(self, hold: Hold) -> Pod:
-        pod = self._history.every_pod[hold.uid]
+        pods = self._history.every_pod
+        if hold.requests is None:
+            pod = pods[hold.uid]
+        else:
+            member = next(pod for pod in pods.values() if (pod.namespace, pod.gang) == hold.gang)
+            pod = placeholder_like(member, hold.uid, hold.requests)
         return replace(pod, node=hold.node, cards=hold.cards, cpus=hold.cpus, is_terminating=False)
 
     def contexts(self, kinds: Sequence[str], context: RuleContext, pod: Pod) -> Iterator[RuleContext]:

@@ -35,8 +35,13 @@ def unfinished_gangs(waiting: list[Pod], context: RuleContext) -> Iterator[tuple
             continue
         bound, rest = len(gangs.members(first, context.pods)), gangs.members(first, waiting)
         need, names = max(minimum - bound, 1), [name for _, name in context.objects["Node"]]
+        pods = rest[:need]
+        # A generated gang's minResources are those of a number of pods like its members.
+        if bound < minimum and (cpu := gangs.min_resources_of(first, context).get("cpu")):
+            to_come = range(cpu // first.requests["cpu"] - minimum)
+            pods += [replace(first, uid=f"{first.uid} {index}") for index in to_come]
         # The first member fixes the domain.
-        if len(rest) >= need and any(_all_fit(rest[:need], [name, *names], context) for name in names):
+        if len(rest) >= need and any(_all_fit(pods, [name, *names], context) for name in names):
             yield (
                 bound,
                 f"gang {first.gang} has {bound} of {minimum} pods bound, and {need} more fit",

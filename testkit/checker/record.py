@@ -28,6 +28,9 @@ class Hold(NamedTuple):
     node: str
     cards: tuple[int, ...]
     cpus: frozenset[int]
+    # For a placeholder: its gang's namespace and name, and what it requests.
+    gang: Key | None = None
+    requests: Mapping[str, int] | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,6 +45,8 @@ class ObservedVersions:
     newest: Mapping[str, int]
     # The rest is known only in the simulation.
     holds: tuple[Hold, ...] | None = None
+    # For a placement: the placeholders that had room reserved.
+    placeholders: tuple[Hold, ...] = ()
     # For a preemption: who it is for, and every pod that the scheduler had chosen to evict by then.
     claimants: tuple[Hold, ...] | None = None
     victims: frozenset[str] = frozenset()

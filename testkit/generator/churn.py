@@ -84,9 +84,9 @@ class Churn:
         pods = [pod for pod in self._cluster.objects("Pod").values() if not has_finished(pod)]
         for name, gang in self._gangs.items():
             members = [p for p in pods if p["metadata"]["labels"]["app"] == name]
-            self._create(
-                gang.more(gang.size - sum("deletionTimestamp" not in p["metadata"] for p in members))
-            )
+            # Only a driver that has a node makes executors.
+            size = 1 if gang.has_driver and not any(p["spec"].get("nodeName") for p in members) else gang.size
+            self._create(gang.more(size - sum("deletionTimestamp" not in p["metadata"] for p in members)))
 
     def _open_gates(self) -> None:
         for pod in self._cluster.objects("Pod").values():

@@ -4,7 +4,7 @@ import json
 from random import Random
 
 from testkit.checker.evictions import EVICTABLE
-from testkit.checker.pods import GANG, GPU_COUNT, GPU_MEMORY, POD_GROUP, WHOLE_GPU, Json
+from testkit.checker.pods import GANG, GPU_COUNT, GPU_MEMORY, POD_GROUP, WHOLE_GPU, Json, amount
 from testkit.checker.rules.gangs import TOPOLOGY
 from testkit.checker.rules.volumes import LOCAL
 from testkit.generator.manifest import HOST, NAMESPACES, POOLS, TAINT, USAGE, ZONE, manifest
@@ -34,6 +34,7 @@ class Workload:
         self._storage = self._devices = 0
         self._class, self._is_shared, self._mode = "disk", False, "ReadWriteOnce"
         self._made = 0
+        self.has_driver = False
         self._add_needs()
 
     def replica_set(self) -> list[Json]:
@@ -58,11 +59,14 @@ class Workload:
         return self.more(self.size - 1)
 
     def gang(self) -> list[Json]:
+        """Some begin with a driver alone, and have `minResources` for all their pods."""
         random, minimum, group = self._random, max(self.size - self._chance(0.3), 2), []
         self._add_claims(0.15)
-        if self._chance(0.5):
-            self._labels[POD_GROUP] = self.name
-            group = [manifest("PodGroup", self.name, self.namespace, spec={"minMember": minimum})]
+        if (form := random.random()) < 0.6:
+            self._labels[POD_GROUP], self.has_driver = self.name, form < 0.25
+            total = {name: f"{amount(text) * self.size // 1000}" for name, text in self._requests.items()}
+            spec = {"minMember": 1, "minResources": total} if self.has_driver else {"minMember": minimum}
+            group = [manifest("PodGroup", self.name, self.namespace, spec=spec)]
         else:
             self._labels |= {f"{GANG}name": self.name, f"{GANG}min-available": str(minimum)}
             self._labels |= random.choice([{}, {f"{GANG}match-policy": "waiting-and-running"}])
@@ -70,7 +74,7 @@ class Workload:
             self._annotations[TOPOLOGY] = json.dumps(
                 {"name": self.name, "required": {"topologies": [{"key": ZONE}]}}
             )
-        return group + self.more(self.size)
+        return group + self.more(1 if self.has_driver else self.size)
 
     def intruder(self, node_name: str) -> list[Json]:
         """A pod that comes with its node, whether it fits there or not."""

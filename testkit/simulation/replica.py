@@ -10,6 +10,7 @@ import msgspec
 
 from cranesched.api.kinds import Ref
 from cranesched.api.pod import Pod
+from cranesched.api.quantity import is_allocatable
 from cranesched.config.scheduler import Config
 from cranesched.kube.client import Client
 from cranesched.kube.transport import Request
@@ -72,8 +73,15 @@ class Replica(Engine):
             elif isinstance(action, Placement):
                 self._observations[Act.PLACEMENT, action.pod.key] = self._observed()
             elif isinstance(action, Preemption):
+                groups = {pod.shape.group for pod in action.nominations}
+                # A member beyond the minimum preempts for itself alone.
+                is_lone = self.unit_of(
+                    self.queued_pod(action.nominations[0].uid) or action.nominations[0]
+                ).is_lone
+                own = (pod for pod in self._placeholders() if pod.shape.group in groups and not is_lone)
+                claimants = (*action.nominations, *own)
                 for victim in action.victims:
-                    self._observations[Act.PREEMPTION, victim.key] = self._observed(action.nominations)
+                    self._observations[Act.PREEMPTION, victim.key] = self._observed(claimants)
         self._run_log.defects += self.cluster.defects
         return decision
 
@@ -87,10 +95,14 @@ class Replica(Engine):
             oldest=versions,
             newest=versions,
             holds=tuple(map(_hold, held)),
+            placeholders=tuple(map(_hold, self._placeholders())),
             claimants=tuple(map(_hold, claimants)),
             victims=frozenset(self.cluster.victims),
             withheld=self._withheld(claimants[0]) if claimants else {},
         )
+
+    def _placeholders(self) -> list[Pod]:
+        return [pod for pod in self.cluster.reservations.pods.values() if pod.shape.is_placeholder]
 
     def _withheld(self, pod: Pod) -> dict[tuple[str, str], int]:
         # As before its nomination, which exempts it.
@@ -120,4 +132,12 @@ def _hold(pod: Pod) -> Hold:
         if pinning
         else frozenset()
     )
-    return Hold(pod.uid.removeprefix(PLACEHOLDER), pod.node_name, tuple(cards.indexes) if cards else (), cpus)
+    hold = Hold(pod.uid.removeprefix(PLACEHOLDER), pod.node_name, tuple(cards.indexes) if cards else (), cpus)
+    if not pod.shape.is_placeholder:
+        return hold
+    requests = {
+        name: amount * (1 if name == "cpu" else 1000)
+        for name, amount in pod.requests.items()
+        if is_allocatable(name)
+    }
+    return hold._replace(gang=pod.shape.group, requests=requests)

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterable
 
 from testkit.checker.context import Rule, RuleContext
-from testkit.checker.pods import GANG, POD_GROUP, Pod
+from testkit.checker.pods import GANG, POD_GROUP, Pod, amount
 
 TOPOLOGY = "alibabacloud.com/topology-aware-constraint"
 
@@ -18,7 +18,18 @@ def minimum_of(pod: Pod, context: RuleContext) -> int | None:
 
 
 def members(pod: Pod, pods: Iterable[Pod]) -> list[Pod]:
-    return [o for o in pods if (o.namespace, o.gang) == (pod.namespace, pod.gang) and not o.is_terminating]
+    return [o for o in pods if is_of_gang(o, pod) and not (o.is_terminating or o.is_placeholder)]
+
+
+def is_of_gang(pod: Pod, member: Pod) -> bool:
+    return (pod.namespace, pod.gang) == (member.namespace, member.gang)
+
+
+def min_resources_of(pod: Pod, context: RuleContext) -> dict[str, int]:
+    group = context.get("PodGroup", pod.gang, pod.namespace) if POD_GROUP in pod.labels else None
+    return {
+        name: amount(text) for name, text in (group["spec"].get("minResources", {}) if group else {}).items()
+    }
 
 
 def is_once_satisfied(pod: Pod) -> bool:

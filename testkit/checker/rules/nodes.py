@@ -1,7 +1,7 @@
 """Cordons, taints, selectors, requests and ports."""
 
 from testkit.checker.context import Rule, RuleContext, selects
-from testkit.checker.pods import Pod, amount, total
+from testkit.checker.pods import ANY_TAINT, Pod, amount, total
 
 
 def _closed(pod: Pod, context: RuleContext) -> str | None:
@@ -10,7 +10,7 @@ def _closed(pod: Pod, context: RuleContext) -> str | None:
         return "the node is cordoned"
     tolerated = {toleration["key"] for toleration in pod.spec.get("tolerations", ())}
     for taint in node["spec"].get("taints", ()):
-        if taint["key"] not in tolerated:
+        if taint["key"] not in tolerated and ANY_TAINT not in tolerated:
             return f"it does not tolerate {taint['key']}"
     if not selects(pod.spec.get("nodeSelector", {}), node["metadata"]["labels"]):
         return "the node does not match its selector"
@@ -36,4 +36,5 @@ def _ports(pod: Pod) -> set[int]:
     return {port["hostPort"] for container in pod.spec["containers"] for port in container.get("ports", ())}
 
 
-RULES = (Rule("node", (), _closed), Rule("requests", (), _overcommitted), Rule("ports", (), _port_taken))
+REQUESTS = Rule("requests", (), _overcommitted)
+RULES = (Rule("node", (), _closed), REQUESTS, Rule("ports", (), _port_taken))

@@ -71,6 +71,8 @@ def _max(pool: _Pool, pod: Pod, context: RuleContext) -> int:
 
 def _policy_of(pod: Pod, context: RuleContext) -> Json | None:
     """The oldest ResourcePolicy, or else the newest PlacementPolicy."""
+    if pod.is_placeholder:
+        return None
     found = [
         (0, seconds(policy["metadata"]["creationTimestamp"]), name, policy)
         for (namespace, name), policy in context.objects["ResourcePolicy"].items()
