@@ -8,7 +8,7 @@ import pytest
 from cranesched.sandbox.api import object_path
 from testkit import builders as b
 from testkit.builders import node, pod
-from testkit.gangs import OLD_GROUP, POD_GROUP_LABEL, gang, pod_group, slots
+from testkit.gangs import OLD_GROUP, POD_GROUP_LABEL, executors, gang, pod_group, slots, spark
 from testkit.live.cluster import PODS, await_bound, await_condition, await_log, condition_of, nodes_by_pod
 from testkit.waiting import eventually
 
@@ -171,6 +171,41 @@ def test_the_gangs_of_training_operator_spark_and_kuberay(api, kubelet, start):
         await_bound(api)
         for path in (*map(object_path, members), "/api/v1/nodes/third"):
             api.delete(path)
+
+
+def test_five_spark_jobs_that_each_need_most_of_the_cluster_all_finish(api, kubelet, start):
+    start(*slots(2, "4"), *(one for name in "abcde" for one in spark(name, "6")))
+    finished = set()
+
+    def started():
+        return bound(api).keys() - finished
+
+    for _ in range(5):
+        eventually(started)
+        for other in set("abcde") - finished - started():
+            assert "minResources of 6 cpu are not free" in await_condition(api, f"{other}-0")["message"]
+        (name,) = started()
+        api.create_all(executors(name, 5))
+        eventually(lambda: len(api.items(PODS, fieldSelector="status.phase=Running")) == 6)
+        assert started() == {name}
+        for index in range(6):
+            finish(api, f"{name}-{index}")
+        finished.add(name)
+    assert [one["status"]["phase"] for one in api.items(PODS)] == ["Succeeded"] * 30
+
+
+def test_a_new_leader_keeps_a_drivers_room_for_its_executors(plane, api, kubelet, crds):
+    api.create_all([node("n", "8"), *spark("a", "6", timeout_s=600)])
+    leader = plane.start_cranesched()
+    await_bound(api, "a-0")
+    leader.popen.terminate()
+    leader.popen.wait(20)
+    api.create(pod("other", "3"))
+    plane.start_cranesched()
+    assert "Insufficient cpu" in await_condition(api, "other")["message"]
+    api.create_all(executors("a", 5))
+    await_bound(api, *names(executors("a", 5)))
+    assert bound(api) == {"a": 6}
 
 
 @pytest.mark.parametrize("group", ["scheduling.x-k8s.io", OLD_GROUP])

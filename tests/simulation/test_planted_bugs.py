@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from cranesched.plugins.gang import units
+from cranesched.plugins.gang import min_resources, units
 from cranesched.plugins.hardware import gpu_share
 from cranesched.plugins.inter_pod_affinity import InterPodAffinity
 from cranesched.plugins.node_ports import PortTracker
@@ -48,6 +48,10 @@ def one_member_short(real):
     return lambda *arguments: real(*arguments) - 1
 
 
+def never_shrinks(_):
+    return lambda pods, total: list(pods)
+
+
 def spares_nobody(real):
     def victims(self, row, leaving, candidates):
         found = real(self, row, leaving, candidates)
@@ -64,6 +68,7 @@ BUGS = [
     (limits, "_over_limit", never_over_the_limit, 5, "the node may attach"),
     (PortTracker, "remove", does_nothing, 0, "after a fresh start"),
     (units, "_need", one_member_short, 0, "of its gang's"),
+    (min_resources, "_trimmed", never_shrinks, 0, "reserved than its minResources lack"),
     (VictimSelector, "_victims", spares_nobody, 23, "would have fitted with it"),
     (SchedulingQueue, "move_all_to_backoff", does_nothing, 2, "waits, and fits on"),
 ]
