@@ -6,8 +6,6 @@ from dataclasses import dataclass
 from typing import Any
 
 from cranesched.api.pod import Pod
-from cranesched.api.requests import Amounts
-from cranesched.api.shape import Shape
 from cranesched.cache.heap import Heap
 from cranesched.cache.journal import Journal
 
@@ -16,7 +14,8 @@ from cranesched.cache.journal import Journal
 class Reservation:
     """Capacity that only its owner, and the pods that it exempts, may take.
 
-    It is one pod's worth on one node, or whole nodes, or an amount of quota. It may hold nothing as yet.
+    It is one pod's worth on one node, or a hold: room for a whole job, on nodes and under quotas.
+    It may keep nothing as yet.
     """
 
     # With a pod, that pod's UID.
@@ -29,14 +28,19 @@ class Reservation:
     planned_start_s: float | None = None
     # On its node, with its allocations. A pod of higher priority need not respect it.
     pod: Pod | None = None
-    nodes: frozenset[str] = frozenset()
-    # What is kept back under the limits that apply to pods of each shape.
-    demands: tuple[tuple[Shape, Amounts], ...] = ()
-    # Completes "held for ...".
+    # Set for a hold, such as "gang default/train".
     owner_name: str = ""
 
     def exempts(self, pod: Pod) -> bool:
         return self.owner == pod.uid or self.owner == pod.shape.group
+
+    def charges_against(self, pod: Pod) -> Mapping[Hashable, int]:
+        """By limit, how much this pod must leave unused. It includes what other holds need at that time."""
+        return {}
+
+    def name_for(self, pod: Pod) -> str:
+        """Completes "held for ..." in this pod's message."""
+        return self.owner_name
 
 
 class Reservations:
@@ -49,10 +53,10 @@ class Reservations:
         # The reserved pods by UID, and by node and UID.
         self.pods: dict[str, Pod] = {}
         self.by_node: dict[str, dict[str, Pod]] = {}
+        self.holds: dict[Hashable, Reservation] = {}
         self._journal, self._placed, self._on_change = journal, placed, on_change
         self._all: dict[Hashable, Reservation] = {}
         self._by_owner: dict[Hashable, dict[Hashable, Reservation]] = {}
-        self._holds: dict[Hashable, Reservation] = {}
         self._expiry: Heap[Hashable] = Heap()
 
     def __iter__(self) -> Iterator[Reservation]:
@@ -79,8 +83,8 @@ class Reservations:
         self._all[key] = self._by_owner.setdefault(reservation.owner, {})[key] = reservation
         if reservation.expires_at_s < math.inf:
             self._expiry.put(key, reservation.expires_at_s)
-        if reservation.nodes or reservation.demands:
-            self._holds[key] = reservation
+        if reservation.owner_name:
+            self.holds[key] = reservation
         if pod:
             self.pods[pod.uid] = self.by_node.setdefault(pod.node_name, {})[pod.uid] = pod
             self._on_change(pod.node_name)
@@ -96,7 +100,7 @@ class Reservations:
             del self.pods[pod.uid]
             _remove(self.by_node, pod.node_name, pod.uid)
             self._on_change(pod.node_name)
-        return self._holds.pop(key, None) is not None or pod is not None
+        return self.holds.pop(key, None) is not None or pod is not None
 
     def nominate(self, pod: Pod, now_s: float) -> bool:
         """For the pod as it would be on its node. Returns whether that freed any capacity."""
@@ -133,9 +137,14 @@ class Reservations:
             and (other.shape.priority >= pod.shape.priority or self.is_guaranteed(other, pod))
         ]
 
-    def holds_against(self, pod: Pod) -> list[Reservation]:
-        """The reservations of whole nodes or of quota that this pod must respect."""
-        return [hold for hold in self._holds.values() if not hold.exempts(pod)] if self._holds else []
+    def held_charges(self, pod: Pod) -> dict[Hashable, tuple[int, Reservation]]:
+        """By limit: how much this pod must leave unused, and the hold that needs the most."""
+        most: dict[Hashable, tuple[int, Reservation]] = {}
+        for hold in self.holds.values():
+            for key, amount in hold.charges_against(pod).items():
+                if amount > most.get(key, (0,))[0]:
+                    most[key] = amount, hold
+        return most
 
 
 def _remove(index: dict[Any, dict[Any, Any]], outer: Hashable, key: Hashable) -> None:

@@ -34,7 +34,7 @@ class NodeDiagnosis:
             pod,
             compiled,
         )
-        self._subsets = engine.subsets(pod, is_lone=True)
+        self._subsets = engine.subsets(pod)
         self.eligible = eligible_nodes(engine.cluster, compiled, pod, now_s)
 
     def verdicts(self) -> tuple[list[Finding], Rows]:

@@ -11,6 +11,7 @@ from cranesched.config.scheduler import Config
 from cranesched.framework.options import CycleOptions
 from cranesched.framework.profile import Profile
 from cranesched.framework.proposal import Proposal
+from cranesched.framework.rules import NodeFit
 from cranesched.framework.unit import SchedulingUnit
 
 _Found = TypeVar("_Found")
@@ -46,6 +47,12 @@ class SchedulerView(Protocol):
     def fits(self, pod: Pod, row: int) -> bool:
         """Whether the pod passes our own filters on this one node."""
 
+    def node_fit(self, pod: Pod) -> NodeFit | None:
+        """None if no node can take the pod, or if requests are not compared with what nodes have."""
+
+    def may_preempt(self, pod: Pod) -> bool:
+        """False if the pod may not preempt or reclaim, or clearly has no pod that it could evict."""
+
     def allocate(self, pod: Pod) -> Pod | None:
         """The pod with devices of its node chosen afresh, or None if it does not fit there."""
 
@@ -67,6 +74,15 @@ class Handle(SchedulerView, Protocol):
 
     def activate(self, uid: str) -> None:
         """What the pod waited for has happened, so it skips its backoff."""
+
+    def sleep(self, uid: str) -> None:
+        """For a pod that has just been rejected, and those parked with it: changes to pods do not retry them.
+
+        The caller must `activate` it when such a change may let it fit.
+        """
+
+    def parked(self, shape: Shape, count: int) -> list[Pod]:
+        """The first so many of the lone pods that were rejected together for their shape."""
 
     def prioritize(self, group: GroupKey) -> None:
         """Its pending members go before all other pods of their priority."""

@@ -1,10 +1,11 @@
 """The options of one scheduling attempt: which nodes, whether to preempt, whether it is a dry run."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Sequence
 from typing import Any, NamedTuple, Self
 
 import msgspec
 
+from cranesched.api.pod import Pod
 from cranesched.api.requests import Amounts
 from cranesched.framework.diagnosis import Reason
 from cranesched.framework.rules import Rank
@@ -16,6 +17,10 @@ class NodeSubset(NamedTuple):
 
     allowed: Flags
     reason: Reason
+
+
+# Keeps a pod off the room that is held for other jobs. It is asked again as each pod of a unit is placed.
+HeldNodes = Callable[[Pod], Sequence[NodeSubset]]
 
 
 class CycleOptions(msgspec.Struct, frozen=True):
@@ -37,6 +42,7 @@ class CycleOptions(msgspec.Struct, frozen=True):
 
     # The scheduler fills in the rest. In a group, `demand` is what this pod and those after it request.
     demand: Amounts | None = None
+    held_nodes: HeldNodes | None = None
     # The nodes that the open transaction has taken pods off.
     vacated: Collection[str] = ()
     # The `ExtenderSession`, which plugins only pass on. Without one, every extender counts as unreachable.

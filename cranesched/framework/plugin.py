@@ -7,6 +7,7 @@ from cranesched.api.scheme import SCHEME, Inputs
 from cranesched.api.settings import Settings
 from cranesched.framework import protocols
 from cranesched.framework.diagnosis import Reason
+from cranesched.framework.queueing import HoldSettings
 from cranesched.framework.rules import Filter
 from cranesched.kernels import selection
 from cranesched.kernels.arrays import Flags
@@ -58,6 +59,7 @@ POINT_OF: dict[type, ExtensionPoint] = {
             protocols.GroupSource,
             protocols.PlacementsPlugin,
             protocols.HoldPlugin,
+            HoldSettings,
             protocols.PermitPlugin,
         ),
     }.items()
@@ -106,7 +108,7 @@ class Plugin(Generic[_Args]):
         """A filter that passes just these nodes."""
         if self.cluster.nodes.all_of(allowed):
             return None
-        return Filter((reason,), lambda rows: selection.mask_unless(allowed, rows))
+        return Filter((reason,), lambda rows: selection.mask_unless(allowed, rows), is_static=True)
 
 
 AnyPlugin = Plugin[Any]

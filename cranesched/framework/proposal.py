@@ -4,7 +4,6 @@ import msgspec
 
 from cranesched.api.pod import Pod
 from cranesched.cache.journal import Transaction
-from cranesched.cache.reservations import Reservation
 from cranesched.framework.diagnosis import Diagnosis
 from cranesched.framework.rules import BindActions
 from cranesched.framework.steps import Write
@@ -27,7 +26,6 @@ class Proposal(msgspec.Struct):
     nominations: tuple[Pod, ...] = ()
     victims: tuple[Pod, ...] = ()
     leaving: tuple[Pod, ...] = ()
-    reservations: tuple[Reservation, ...] = ()
     # Writes that may let it be placed later. Nothing waits for them.
     writes: tuple[Write, ...] = ()
     # The members that did fit, on their nodes, where the unit as a whole did not.

@@ -16,7 +16,7 @@ from cranesched.api.requests import Amounts
 from cranesched.api.shape import GroupKey, Shape
 from cranesched.config.scheduler import Config
 from cranesched.framework.diagnosis import Diagnosis
-from cranesched.framework.options import CycleOptions, NodeSubset
+from cranesched.framework.options import CycleOptions, HeldNodes, NodeSubset
 from cranesched.framework.proposal import Proposal
 from cranesched.framework.rules import BindActions, Filter, Rank, Scorer
 from cranesched.framework.tiers import NodeGroup, TierPolicy
@@ -183,25 +183,23 @@ class VictimPolicy(Protocol):
     def entitlements(self, pod: Pod, queues: Iterable[Hashable]) -> AbstractSet[Hashable]:
         """What the pod may take from these queues. No victim is spared if that would shrink it."""
 
-    def excess(self, demands: Iterable[tuple[Shape, Amounts]]) -> float:
-        """0 if no limit applies to the demands, and infinity if none could allow them.
-
-        Otherwise it falls as the pods in their way finish.
-        """
-
 
 @runtime_checkable
 class PostFilterPlugin(Protocol):
-    """Adds writes or reservations to the proposal for a unit that preemption cannot help."""
+    """Adds writes to the proposal for a unit that preemption cannot help."""
 
     def post_filter(self, unit: SchedulingUnit, proposal: Proposal, options: CycleOptions) -> None: ...
 
 
 @runtime_checkable
 class HoldPlugin(Protocol):
-    """As `PostFilterPlugin`, but switched at permit, so that it works with preemption disabled."""
+    """Holds room for jobs that wait. It is switched at permit, so that it works with preemption disabled."""
 
-    def hold(self, unit: SchedulingUnit, proposal: Proposal, options: CycleOptions) -> None: ...
+    def hold(self, unit: SchedulingUnit, proposal: Proposal, options: CycleOptions) -> None:
+        """As `post_filter`."""
+
+    def held_nodes(self, unit: SchedulingUnit) -> HeldNodes | None:
+        """None if no hold applies to the unit."""
 
 
 @runtime_checkable

@@ -9,7 +9,7 @@ from cranesched.api.pod import Pod
 from cranesched.api.shape import Shape
 from cranesched.framework.diagnosis import Reason
 from cranesched.framework.steps import WaitUntil, Write
-from cranesched.kernels.arrays import Floats, Ints, Mask, Rows, Table
+from cranesched.kernels.arrays import Flags, Floats, Ints, Mask, Rows, Table
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,9 +48,23 @@ class Filter(NamedTuple):
     # It searches each node in turn, so it runs last, and on the best nodes first until one passes.
     is_search: bool = False
     allocator: Allocator | None = None
+    # Its verdicts do not depend on other pods or on time.
+    is_static: bool = False
 
     def unresolvable_bits(self) -> int:
         return sum(1 << bit for bit, reason in enumerate(self.reasons) if not reason.resolvable)
+
+
+class NodeFit(NamedTuple):
+    """A shape's filters as plain arithmetic, for planning ahead. A node that fails it fails the filters."""
+
+    # A line for each resource, which begins with its column and the amount requested.
+    demand: Table
+    # By row, the nodes that pass the static filters.
+    allowed: Flags
+    # Whether no other rule has a say just now: for one such pod, and for several that are placed together.
+    is_exact_alone: bool
+    is_exact_together: bool
 
 
 class Precedence(IntEnum):

@@ -108,7 +108,7 @@ class NodeAffinity(Plugin[NodeAffinityArgs]):
         def check(rows: Rows) -> Mask:
             return mask.take(rows)
 
-        return Filter((_ENFORCED, _MISMATCH), check)
+        return Filter((_ENFORCED, _MISMATCH), check, is_static=True)
 
     def score(self, shape: Shape) -> Scorer | None:
         preferred = self.args.added.preferred + shape.node_affinity.preferred

@@ -16,6 +16,7 @@ _BUILT_IN = (
     "unsupported:UnsupportedFeatures",
     "gang.plugin:Coscheduling",
     "quota.plugin:ElasticQuota",
+    "backfill.plugin:Backfill",
     "pools.plugin:PLUGINS",
     "node_unschedulable:NodeUnschedulable",
     "builtin:NodeName",

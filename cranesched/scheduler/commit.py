@@ -110,9 +110,6 @@ class Committer:
             if reservations.node_of(pod.uid) != before:
                 to_tell[pod.uid] = pod
         self._mark_victims(proposal.victims, tuple(nominees))
-        for reservation in proposal.reservations:
-            reservations.put(reservation)
-            self._queue.move_all_to_backoff()
 
         compiled = [self._proposer.compiled(pod) for pod in {pod.shape: pod for pod in unit.pods}.values()]
         told = self._queue.add_unschedulable(

@@ -12,6 +12,7 @@ from cranesched.api.kind import Kind
 from cranesched.api.shape import Shape
 from cranesched.cache.cluster import Cluster
 from cranesched.cache.lru import NodeSizedCache
+from cranesched.cache.nodes import NodeTable
 from cranesched.config.scheduler import Config
 from cranesched.framework.diagnosis import Diagnosis, internal_error
 from cranesched.framework.plugin import AnyPlugin
@@ -30,7 +31,7 @@ from cranesched.framework.protocols import (
     TolerationsPlugin,
     VictimPolicy,
 )
-from cranesched.framework.rules import ByRequests, Filter, Preference, Rank, Scorer, Uniform
+from cranesched.framework.rules import ByRequests, Filter, NodeFit, Preference, Rank, Scorer, Uniform
 from cranesched.framework.tiers import TierPolicy
 from cranesched.kernels import selection
 from cranesched.kernels.arrays import Ints, Rows
@@ -134,6 +135,20 @@ class CompiledPlugins:
                 if not len(rows):
                     break
         return FilterResult(rows, rejections)
+
+    def node_fit(self, nodes: NodeTable) -> NodeFit | None:
+        demand = next((rule.demand for rule in self.filters if rule.demand is not None), None)
+        if self.diagnosis or demand is None:
+            return None
+        rows = self.run_filters(nodes.rows, [rule for rule in self.filters if rule.is_static]).feasible
+        allowed = np.zeros(nodes.capacity, np.bool_)
+        allowed[rows] = True
+        alone = together = not (self.policy or self.searches or self.allocators)
+        for rule in self.quick_filters if alone and len(rows) else ():
+            if not rule.is_static and rule.demand is None and (mask := rule.check(rows)) is not None:
+                alone &= not mask.any()
+                together &= alone and not rule.concerns(self.shape)
+        return NodeFit(demand, allowed, alone, together)
 
     def scores(self, rows: Rows) -> dict[str, Ints]:
         """Each plugin's weighted score for each of the rows."""

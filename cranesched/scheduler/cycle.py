@@ -78,9 +78,10 @@ class SchedulingCycle:
 
         eligible = eligible_nodes(self._cluster, compiled, pod, options.now_s)
         nominated = nodes.row_of.get(self._cluster.reservations.node_of(pod.uid))
+        subsets = (*options.held_nodes(pod), *options.subsets) if options.held_nodes else options.subsets
         for index, tier in enumerate(eligible.tiers):
-            if options.subsets or options.ranks:
-                inside = restricted(tier.rows, options.subsets)
+            if subsets or options.ranks:
+                inside = restricted(tier.rows, subsets)
                 failed.rejections.extend(inside.rejections)
                 tier = tier._replace(rows=inside.feasible, ranks=options.ranks)
             is_nominated_here = nominated is not None and nominated in tier.rows

@@ -3,12 +3,12 @@
 import math
 from collections.abc import Sequence
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 from cranesched.api import kinds
 from cranesched.api.kinds import Ref
 from cranesched.api.pod import Pod
-from cranesched.api.shape import GroupKey
+from cranesched.api.shape import GroupKey, Shape
 from cranesched.config.scheduler import Config
 from cranesched.framework.diagnosis import Diagnosis
 from cranesched.framework.observers import PodEvent, Timer
@@ -16,6 +16,7 @@ from cranesched.framework.options import CycleOptions
 from cranesched.framework.plugin import AnyPlugin
 from cranesched.framework.proposal import Binding
 from cranesched.framework.protocols import GroupSource, QueueSortPlugin
+from cranesched.framework.queueing import FairSharePlugin
 from cranesched.plugins.registry import PLUGINS, outside_plugins
 from cranesched.scheduler.commit import Committer
 from cranesched.scheduler.cycle import StageObserver
@@ -45,7 +46,10 @@ class Engine(Proposer):
         super().__init__(config, (*plugins, *outside_plugins(config)), serves_any_name)
         self.pods_finish = True
         sorter = next(iter(self.profiles.values())).having(QueueSortPlugin)[-1]
-        self._queue = SchedulingQueue(self.cluster, sorter, config, retry_period_s)
+        sharing = next(iter(self.plugins(FairSharePlugin)), None)
+        self._queue_kinds = cast(AnyPlugin, sharing).inputs.kinds if sharing else ()
+        self._queues_epoch = 0
+        self._queue = SchedulingQueue(self.cluster, sorter, sharing, config, retry_period_s)
         self._extenders = ExtenderQueue(self.cluster, self._queue, config.extenders)
         self._events = EventHandlers(self, self._queue, self._assumed, self._compiled.narrow_kinds)
         self._committer = Committer(self, self._queue, self._assumed)
@@ -134,11 +138,24 @@ class Engine(Proposer):
         self.cluster.journal.after_commit(self._queue.move_all_to_backoff)
 
     def activate(self, uid: str) -> None:
-        self.cluster.journal.after_commit(partial(self._queue.activate, uid))
+        self.cluster.journal.after_commit(partial(self._queue.activate, uid, goes_first=True))
+
+    def sleep(self, uid: str) -> None:
+        self.cluster.journal.after_commit(partial(self._queue.sleep, uid))
+
+    def parked(self, shape: Shape, count: int) -> list[Pod]:
+        return self._queue.parked(shape, count)
 
     def prioritize(self, group: GroupKey) -> None:
         uids = [pod.uid for pod in self.cluster.groups.pending(group)]
         self.cluster.journal.after_commit(partial(self._queue.put_first, uids))
+
+    def _catch_up(self) -> None:
+        super()._catch_up()
+        epoch = max((self.cluster.changed_at.get(kind, 0) for kind in self._queue_kinds), default=0)
+        if epoch != self._queues_epoch:
+            self._queues_epoch = epoch
+            self._queue.active.reassign()
 
     def _schedule(self, head: QueuedPodInfo, now_s: float) -> Decision | None:
         """Runs one attempt. Returns None if a higher-priority pod should go first or an extender is busy."""

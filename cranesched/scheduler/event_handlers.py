@@ -61,7 +61,7 @@ class EventHandlers:
         concerns_all = [cluster.guarded(one.object_changed, ref, value) for one in self._object_observers]
         if changed or any(concerns_all):
             is_narrow = kind in self._narrow_kinds and not any(concerns_all)
-            self._queue.move_all_to_backoff(kind if is_narrow else None)
+            self._queue.move_all_to_backoff(kind if is_narrow else None, wakes_sleeping=True)
 
     def on_pod(self, uid: str, pod: Pod | None, now_s: float) -> None:
         """A pod was added or changed, or with None, deleted."""

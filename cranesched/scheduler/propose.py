@@ -13,12 +13,10 @@ from cranesched.api.pod import TERMINATION_SLACK_S, Pod
 from cranesched.api.shape import Shape
 from cranesched.cache.cluster import Cluster
 from cranesched.cache.journal import Transaction
-from cranesched.cache.nodes import NodeTable
-from cranesched.cache.reservations import Reservation
+from cranesched.cache.pods_by_priority import PodsByPriority
 from cranesched.config.scheduler import Config
 from cranesched.framework.diagnosis import (
     Diagnosis,
-    Reason,
     Remedy,
     UnitFigures,
     UnschedulableError,
@@ -26,7 +24,7 @@ from cranesched.framework.diagnosis import (
 )
 from cranesched.framework.handle import Handle
 from cranesched.framework.observers import Refresher
-from cranesched.framework.options import CycleOptions, NodeSubset
+from cranesched.framework.options import CycleOptions, HeldNodes, NodeSubset
 from cranesched.framework.plugin import AnyPlugin
 from cranesched.framework.profile import Profile
 from cranesched.framework.proposal import Proposal
@@ -38,6 +36,7 @@ from cranesched.framework.protocols import (
     PreEnqueuePlugin,
     VictimPolicy,
 )
+from cranesched.framework.rules import NodeFit
 from cranesched.framework.unit import SchedulingUnit
 from cranesched.scheduler.all_or_nothing import AllOrNothing
 from cranesched.scheduler.compiled_plugins import CompiledCache, CompiledPlugins
@@ -130,18 +129,10 @@ class Proposer:
             return msgspec.structs.replace(SchedulingUnit.of(pod), blocked_by=internal_error(defect))
         return SchedulingUnit.of(pod)
 
-    def subsets(self, pod: Pod, *, is_lone: bool) -> tuple[NodeSubset, ...]:
-        """What keeps the pod off nodes beside its filters: holds for others, and its group's domain."""
-        subsets = [
-            _outside(self.cluster.nodes, hold)
-            for hold in self.cluster.reservations.holds_against(pod)
-            if hold.nodes
-        ]
-        if is_lone and pod.shape.group:
-            subsets += filter(
-                None, (one.domain_of(pod) for one in self.compiled(pod).profile.having(PlacementsPlugin))
-            )
-        return tuple(subsets)
+    def subsets(self, pod: Pod) -> tuple[NodeSubset, ...]:
+        """What keeps a lone pod off nodes beside its filters: holds for others, and its group's domain."""
+        held = self._held_nodes(SchedulingUnit.of(pod))
+        return (*(held(pod) if held else ()), *self._domains(pod))
 
     @contextmanager
     def propose(self, unit: SchedulingUnit, options: CycleOptions) -> Iterator[Proposal]:
@@ -158,6 +149,17 @@ class Proposer:
         except Exception as error:
             self.cluster.defects.extend([] if isinstance(error, UnschedulableError) else [error])
             return False
+
+    def node_fit(self, pod: Pod) -> NodeFit | None:
+        return cast(NodeFit | None, self.cluster.guarded(self.compiled(pod).node_fit, self.cluster.nodes))
+
+    def may_preempt(self, pod: Pod) -> bool:
+        profile, policy = self.profile_of(pod.shape), self._preemption.policy
+        return bool(profile and self._preemption.is_possible(pod, profile)) and (
+            policy is None
+            or self.cluster.tracker(PodsByPriority).any_below(pod.shape.priority)
+            or policy.may_reclaim(pod)
+        )
 
     def allocate(self, pod: Pod) -> Pod | None:
         row, bare = self.cluster.nodes.row_of.get(pod.node_name), msgspec.structs.replace(pod, allocations=())
@@ -194,8 +196,10 @@ class Proposer:
             return Proposal(diagnosis=unit.blocked_by)
         if (gated := _gated(unit, compiled.profile)) and not options.is_dry_run:
             return Proposal(diagnosis=gated)
-        if subsets := self.subsets(first, is_lone=is_lone):
-            options = options.but(subsets=(*subsets, *options.subsets))
+        if is_lone and first.shape.group:
+            options = options.but(subsets=(*self._domains(first), *options.subsets))
+        if self.cluster.reservations.holds:
+            options = options.but(held_nodes=self._held_nodes(unit))
         # One pod is all or nothing by itself, and can preempt as it goes.
         if is_lone:
             proposal = self._cycle.run(first, compiled, options)
@@ -213,6 +217,13 @@ class Proposer:
             for holder in compiled.profile.having(HoldPlugin):
                 holder.hold(unit, proposal, options)
         return proposal
+
+    def _domains(self, pod: Pod) -> list[NodeSubset]:
+        plugins = self.compiled(pod).profile.having(PlacementsPlugin) if pod.shape.group else ()
+        return [domain for plugin in plugins if (domain := plugin.domain_of(pod))]
+
+    def _held_nodes(self, unit: SchedulingUnit) -> HeldNodes | None:
+        return next(filter(None, (plugin.held_nodes(unit) for plugin in self.plugins(HoldPlugin))), None)
 
     def _place_together(self, unit: SchedulingUnit, profile: Profile, options: CycleOptions) -> Proposal:
         """First on free room. Victims are looked for only if that fails, and only for the whole unit."""
@@ -280,8 +291,3 @@ def _gated(unit: SchedulingUnit, profile: Profile) -> Diagnosis | None:
             if not gate.pre_enqueue(pod):
                 return Diagnosis("the pod is gated", is_error=True, pod_specific=True, code="Gated")
     return None
-
-
-def _outside(nodes: NodeTable, hold: Reservation) -> NodeSubset:
-    allowed = nodes.derived(hold.nodes, lambda: ~nodes.named(hold.nodes))
-    return NodeSubset(allowed, Reason(f"node(s) were held for {hold.owner_name}", code="HeldForGang"))

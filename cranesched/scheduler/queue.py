@@ -2,6 +2,7 @@
 
 Retrying every rejected pod after every change would let a backlog that fits nowhere crowd out the pods that
 do. So rejected pods are parked in buckets, by shape or by unit, and a change costs one attempt per bucket.
+A plugin that can tell cheaply when a bucket will fit puts it to sleep, and then changes to pods cost nothing.
 """
 
 import math
@@ -9,7 +10,7 @@ from collections import Counter, OrderedDict, defaultdict
 from collections.abc import Container, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
-from itertools import count
+from itertools import count, islice
 from typing import NamedTuple
 
 from cranesched.api.kind import Kind
@@ -19,7 +20,9 @@ from cranesched.cache.heap import Heap
 from cranesched.config.scheduler import Config
 from cranesched.framework.diagnosis import Diagnosis
 from cranesched.framework.protocols import QueueSortPlugin
+from cranesched.framework.queueing import FairSharePlugin
 from cranesched.framework.unit import SchedulingUnit
+from cranesched.scheduler.active_queue import ActiveQueue
 
 RETRY_EVERYTHING_S = 300.0
 _HEAD_START = 2**62
@@ -84,7 +87,12 @@ class SchedulingQueue:
     """kube-scheduler's active, backoff and unschedulable queues. It also lists groups' pending members."""
 
     def __init__(
-        self, cluster: Cluster, sorter: QueueSortPlugin, config: Config, retry_period_s: float
+        self,
+        cluster: Cluster,
+        sorter: QueueSortPlugin,
+        sharing: FairSharePlugin | None,
+        config: Config,
+        retry_period_s: float,
     ) -> None:
         self._retry_period_s = retry_period_s
         # How often `move_all_to_backoff` has been called.
@@ -93,8 +101,9 @@ class SchedulingQueue:
         self._cluster, self._sorter, self._config = cluster, sorter, config
         self._pods: dict[str, QueuedPodInfo] = {}
         self._buckets: dict[Hashable, _Bucket] = {}
-        self._active: Heap[_Item] = Heap()
+        self.active: ActiveQueue[_Item] = ActiveQueue(cluster, sharing, _pod_of)
         self._unschedulable: dict[_Bucket, None] = {}
+        self._asleep: dict[_Bucket, None] = {}
         # By priority.
         self._backing_off: dict[int, dict[_Bucket, None]] = {}
         self._timers: Heap[_Bucket] = Heap()
@@ -155,14 +164,19 @@ class SchedulingQueue:
         """The pod to try next. It stays in the queue until it is placed, parked or removed."""
         while (timer := self._timers.first()) and timer[0] <= now_s:
             self._make_active(timer[1], overdue=timer[1].overdue_at_s <= now_s)
-        if (first := self._active.first()) is None:
+        if (item := self.active.first()) is None:
             return None
-        if isinstance(item := first[1], _Bucket):
+        if isinstance(item, _Bucket):
             return item.oldest
         # A new pod's turn goes to the sibling that has waited longest, so that a shape is served in order.
         bucket = self._buckets.get(item.pod.shape)
         defers = bucket and bucket.stage is not _Stage.UNSCHEDULABLE and not item.pod.nominated_node_name
         return bucket.oldest if bucket and defers and bucket not in self._extender_of else item
+
+    def parked(self, key: Hashable, count: int) -> list[Pod]:
+        """The first so many pods of the bucket."""
+        bucket = self._buckets.get(key)
+        return [queued.pod for queued in islice(bucket.members.values(), count)] if bucket else []
 
     def next_due_s(self) -> float | None:
         first = self._timers.first()
@@ -232,16 +246,24 @@ class SchedulingQueue:
             one.pod for one in (bucket.members.values() if tell_all else dict.fromkeys((head, *joining)))
         )
 
-    def move_all_to_backoff(self, kind: Kind | None = None) -> None:
+    def move_all_to_backoff(self, kind: Kind | None = None, *, wakes_sleeping: bool = False) -> None:
         """Something has changed. With a kind, only the pods that it concerns are tried again."""
         self.changes += 1
-        for bucket in list(reversed(self._unschedulable)) if self._unschedulable else ():
+        buckets = self._asleep | self._unschedulable if wakes_sleeping else self._unschedulable
+        for bucket in list(reversed(buckets)) if buckets else ():
             if kind is None or bucket.kinds is None or kind in bucket.kinds:
                 self._back_off(bucket)
 
-    def activate(self, uid: str) -> None:
-        """What the pod was waiting for has happened, so it skips its backoff."""
+    def sleep(self, uid: str) -> None:
+        """Changes to other pods no longer retry the pod's bucket, if it has just been parked."""
+        if (bucket := self._pods[uid].bucket) and bucket in self._unschedulable:
+            self._asleep[bucket] = self._unschedulable.pop(bucket)
+
+    def activate(self, uid: str, *, goes_first: bool = False) -> None:
+        """What the pod was waiting for has happened, so it skips its backoff, and perhaps its siblings."""
         if (queued := self._pods.get(uid)) and queued.bucket:
+            if goes_first:
+                queued.bucket.members.move_to_end(uid, last=False)
             self._make_active(queued.bucket, overdue=True)
 
     def extend_backoff(self, uid: str, by_s: float) -> None:
@@ -286,7 +308,7 @@ class SchedulingQueue:
         return tuple(map(float, self._sorter.unit_key(SchedulingUnit.of(pod))))
 
     def _back_off(self, bucket: _Bucket) -> None:
-        del self._unschedulable[bucket]
+        self._leave_stage(bucket)
         bucket.stage = _Stage.BACKING_OFF
         self._backing_off.setdefault(bucket.priority, {})[bucket] = None
         self.incoming["backoff", "ClusterChange"] += len(bucket.members)
@@ -312,15 +334,17 @@ class SchedulingQueue:
 
     def _enter(self, item: _Item) -> None:
         self._withdraw(item)
-        self._active.put(item, _order(item))
+        order = _order(item)
+        self.active.put(item, order, takes_turns=order[2] >= 0)
 
     def _withdraw(self, item: _Item) -> None:
-        self._active.discard(item)
+        self.active.discard(item)
         if item in self._extender_of:
             self._extender_lines[self._extender_of.pop(item)].discard(item)
 
     def _leave_stage(self, bucket: _Bucket) -> None:
         self._unschedulable.pop(bucket, None)
+        self._asleep.pop(bucket, None)
         if bucket.stage is _Stage.BACKING_OFF:
             del self._backing_off[bucket.priority][bucket]
             if not self._backing_off[bucket.priority]:
@@ -344,13 +368,19 @@ class SchedulingQueue:
             self._timers.discard(bucket)
             if bucket.key:
                 del self._buckets[bucket.key]
+        elif bucket in self._asleep:  # It may have been asleep on account of this pod.
+            self._back_off(bucket)
+
+
+def _pod_of(item: _Item) -> Pod:
+    return item.pod if isinstance(item, QueuedPodInfo) else item.oldest.pod
 
 
 def _order(item: _Item) -> tuple[tuple[float, ...], bool, int]:
-    if isinstance(item, QueuedPodInfo):
-        return item.sort_key, False, item.arrival
-    oldest = item.oldest
-    return oldest.sort_key, item.stage is _Stage.RETRYING and oldest.arrival >= 0, oldest.arrival
+    queued = item if isinstance(item, QueuedPodInfo) else item.oldest
+    if queued.arrival < 0:  # A shorter key sorts before all that begin with it.
+        return queued.sort_key[:1], False, queued.arrival
+    return queued.sort_key, isinstance(item, _Bucket) and item.stage is _Stage.RETRYING, queued.arrival
 
 
 def _keeps_backoff(queued: QueuedPodInfo, bucket: _Bucket, pod: Pod) -> bool:

@@ -18,7 +18,6 @@ from cranesched.plugins.gang.replacement import PLACEHOLDER
 from cranesched.plugins.hardware.api.cpu_allocation import CpuAllocation
 from cranesched.plugins.hardware.api.gpu_allocation import GpuAllocation
 from cranesched.plugins.load.api.objects import LOAD
-from cranesched.plugins.quota.state import QuotaManager
 from cranesched.scheduler.decisions import Decision, Placement, Preemption, Rejection
 from cranesched.scheduler.engine import Engine
 from cranesched.server.replica import Scheduler
@@ -106,8 +105,8 @@ class Replica(Engine):
 
     def _withheld(self, pod: Pod) -> dict[tuple[str, str], int]:
         # As before its nomination, which exempts it.
-        holds = self.cluster.reservations.holds_against(msgspec.structs.replace(pod, uid=""))
-        shares = self.shared(QuotaManager).under_max(one for hold in holds for one in hold.demands).items()
+        held = self.cluster.reservations.held_charges(msgspec.structs.replace(pod, uid=""))
+        shares = ((key, amount) for key, (amount, _) in held.items())
         return {
             (quota.name, name): amount * (1 if name == "cpu" else 1000) for (quota, name), amount in shares
         }

@@ -5,6 +5,7 @@ import pytest
 from cranesched.api import kinds, wire
 from cranesched.api.storage.kinds import CLAIM
 from cranesched.framework import FILTERING, Inputs, Plugin
+from cranesched.plugins.backfill.api import JOB_LIMIT
 from cranesched.plugins.registry import PLUGINS
 from testkit import builders as b
 from testkit.builders import node, pod
@@ -53,7 +54,7 @@ def test_the_kinds_of_a_plugin_that_only_gates_are_watched_and_open_its_gate():
             return (pod.shape.namespace, pod.name) in self.cluster.store.objects(CLAIM)
 
     core = Core(node("n"), pod("data"), profile=ONLY_OURS, plugins=(*PLUGINS, NeedsClaim))
-    assert set(core.engine.watched_kinds()) - set(kinds.ALWAYS_WATCHED) == {CLAIM}
+    assert set(core.engine.watched_kinds()) - set(kinds.ALWAYS_WATCHED) == {CLAIM, JOB_LIMIT}
     assert core.settle().counts() == {}
     core.apply(claim("data"))
     assert core.settle().counts() == {"data": 1}

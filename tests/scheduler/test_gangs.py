@@ -363,14 +363,13 @@ def test_a_hold_that_gets_nowhere_ends_and_backs_off():
     assert "x" + " " * 12 + "x" in runs
 
 
-def test_there_is_one_hold_at_a_time_and_none_for_a_gang_that_could_never_fit():
+def test_several_gangs_have_holds_and_none_that_could_never_fit():
     residents = [pod(f"r{n}", "1", on=f"n{n}") for n in range(4)]
-    core = settled(*slots(4), *residents, *gang("huge", 5), *gang("a", 2), *gang("b", 2))
+    core = settled(*slots(4), *residents, *gang("huge", 5), *gang("a", 2), *gang("b", 2), *gang("c", 2))
     core.step(300)
-    assert ["held for it" in core.messages[f"{name}-0"] for name in ("huge", "a", "b")] == [
-        False,
-        True,
-        False,
+    assert [name for name in ("huge", "a", "b", "c") if "held for it" in core.messages[f"{name}-0"]] == [
+        "a",
+        "b",
     ]
 
 

@@ -27,7 +27,14 @@ def ask_about_every_pod(core):
 
 
 def reservations(core):
-    return {one.key: (one.owner, one.expires_at_s, one.pod, one.nodes) for one in core.cluster.reservations}
+    return {
+        (one.owner, one.pod and one.pod.uid): (
+            one.expires_at_s,
+            one.pod,
+            one.owner_name and one.room.rows.tolist(),
+        )
+        for one in core.cluster.reservations
+    }
 
 
 def compare(manifests, **options):
@@ -58,7 +65,7 @@ def test_on_full_clusters_with_gangs_and_quotas():
             *([worked_tree(), *jobs("a1", 3, "100m")] if seed % 2 else ()),
         ]
         proposals += compare([*cluster.nodes, *cluster.running, *cluster.budgets, *waiting])
-    for outcome in ("bindings", "victims", "reservations", "partial"):
+    for outcome in ("bindings", "victims", "partial"):
         assert any(getattr(proposal, outcome) for proposal in proposals), outcome
 
 

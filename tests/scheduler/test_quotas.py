@@ -249,7 +249,10 @@ def test_a_hold_does_not_keep_another_quota_from_its_min():
     core.step(300)
     core.apply(*jobs("a", 2, metadata=created(400)))
     core.step()
-    assert (core.counts(), "held for gang" in core.messages["a-1"]) == ({"stays": 1, "a": 1}, True)
+    assert (core.counts(), core.messages["a-1"].count("held for a job of another namespace")) == (
+        {"stays": 1, "a": 1},
+        1,
+    )
 
 
 def test_a_gang_with_members_to_choose_from_reclaims_only_up_to_its_min():

@@ -17,6 +17,10 @@ rules:
 - apiGroups: [apps]
   resources: [replicasets, statefulsets]
   verbs: [list, watch]
+# For their run-time limits.
+- apiGroups: [batch]
+  resources: [jobs]
+  verbs: [list, watch]
 - apiGroups: [""]
   resources: [pods]
   verbs: [get, list, watch]

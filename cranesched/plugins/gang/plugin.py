@@ -12,12 +12,12 @@ from cranesched.api.pod import Pod
 from cranesched.api.settings import Settings
 from cranesched.api.shape import GroupKey, Shape
 from cranesched.config.scheduler import Config
-from cranesched.framework.diagnosis import CANNOT_START
 from cranesched.framework.handle import Handle
 from cranesched.framework.observers import DashboardView, PodEvent
-from cranesched.framework.options import CycleOptions, NodeSubset
+from cranesched.framework.options import NodeSubset
 from cranesched.framework.plugin import ExtensionPoint, Plugin
 from cranesched.framework.proposal import Proposal
+from cranesched.framework.queueing import HoldTiming
 from cranesched.framework.rules import BindActions
 from cranesched.framework.unit import PodSet, SchedulingUnit
 from cranesched.plugins.gang import units
@@ -25,7 +25,6 @@ from cranesched.plugins.gang.advice import GangAdvisor
 from cranesched.plugins.gang.api import BATCH, INPUTS, POD_GROUPS, batch_of
 from cranesched.plugins.gang.min_resources import MinResourcesReservations
 from cranesched.plugins.gang.replacement import ReplacementReservations
-from cranesched.plugins.gang.starvation import StarvationReservations
 from cranesched.plugins.gang.state import PodGroupCache
 from cranesched.plugins.gang.status import pod_group_statuses
 from cranesched.plugins.gang.topology import candidate_domains, domain_for_member, topology_of
@@ -46,7 +45,7 @@ class CoschedulingArgs(Settings):
 
 
 class Coscheduling(Plugin[CoschedulingArgs]):
-    """Groups pods into gangs, and reserves capacity for gangs that starve or lose a member."""
+    """Groups pods into gangs, and reserves capacity for those that lose a member."""
 
     name = "Coscheduling"
     args_type = CoschedulingArgs
@@ -65,7 +64,6 @@ class Coscheduling(Plugin[CoschedulingArgs]):
     def __init__(self, handle: Handle, args: CoschedulingArgs) -> None:
         super().__init__(handle, args)
         self._gangs = handle.shared(PodGroupCache)
-        self._starvation = handle.shared(StarvationReservations)
         self._replacements = handle.shared(ReplacementReservations)
         self._min_resources = handle.shared(MinResourcesReservations)
 
@@ -119,21 +117,19 @@ class Coscheduling(Plugin[CoschedulingArgs]):
             else None
         )
 
-    def hold(self, unit: SchedulingUnit, proposal: Proposal, options: CycleOptions) -> None:
-        if _lacks_capacity(unit, proposal):
-            timeout_s = max(self._timeout_s(one.group) for one in unit.pod_sets if one.group)
-            self._starvation.consider(unit, proposal, options, self.args.hold_after_seconds, timeout_s)
+    def hold_timing(self, unit: SchedulingUnit) -> HoldTiming:
+        timeouts = (self._timeout_s(one.group) for one in unit.pod_sets if one.group)
+        return HoldTiming(
+            self.args.hold_after_seconds, max(timeouts, default=self.args.permit_waiting_time_seconds)
+        )
 
     def committed(self, unit: SchedulingUnit, proposal: Proposal) -> None:
         self._min_resources.committed(unit, proposal, self._timeout_of)
         for pod_set in unit.pod_sets:
-            if (group := pod_set.pods[0].shape.group) and not _lacks_capacity(unit, proposal):
-                self._starvation.end(group)
-                if proposal.bindings:
-                    self._replacements.gang_changed(group)
+            if (group := pod_set.pods[0].shape.group) and proposal.bindings:
+                self._replacements.gang_changed(group)
 
     def tick(self, now_s: float) -> None:
-        self._starvation.tick(now_s)
         self._replacements.tick(now_s)
         self._min_resources.tick(now_s, self._timeout_of)
 
@@ -188,15 +184,3 @@ class Coscheduling(Plugin[CoschedulingArgs]):
     def _timeout_s(self, group: GroupKey) -> float:
         settings = self._gangs.settings(group)
         return (settings and settings.timeout_s) or self.args.permit_waiting_time_seconds
-
-
-def _lacks_capacity(unit: SchedulingUnit, proposal: Proposal) -> bool:
-    """Whether it is a complete gang that only other pods keep from starting."""
-    diagnosis = proposal.diagnosis
-    return not (
-        unit.is_lone
-        or unit.blocked_by
-        or diagnosis is None
-        or diagnosis.is_error
-        or diagnosis.code == CANNOT_START
-    )

@@ -1,6 +1,5 @@
 """Rejects a pod that would exceed a quota's max, and reclaims resources up to a quota's min."""
 
-import math
 from collections import Counter
 from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
 from contextlib import suppress
@@ -193,15 +192,6 @@ class ElasticQuota(Plugin[ElasticQuotaArgs]):
 
     def entitlements(self, pod: Pod, queues: Iterable[Any]) -> set[tuple[str, str]]:
         return QuotaVictimRules(self.shares, pod, pod.requests).entitlements(queues)
-
-    def excess(self, demands: Iterable[tuple[Shape, Amounts]]) -> float:
-        charges = self.manager.under_max(demands)
-        if any(amount > quota.max[name] for (quota, name), amount in charges.items()):
-            return math.inf
-        # Only what is in the way counts.
-        return sum(
-            max((self.manager.used[key] + amount) / key[0].max[key[1]], 1) for key, amount in charges.items()
-        )
 
     def committed(self, unit: SchedulingUnit, proposal: Proposal) -> None:
         if proposal.victims:

@@ -193,8 +193,11 @@ class QuotaManager(Tracker):
             return []
         reservations = self.cluster.reservations
         reserved = self.demands(reservations.pods_against(pod))
-        reserved += [demand for hold in reservations.holds_against(pod) for demand in hold.demands]
-        taken: Mapping[tuple[Quota, str], int] = self.under_max(reserved) if reserved else {}
+        taken: Mapping[Any, int] = self.under_max(reserved) if reserved else {}
+        if reservations.holds:
+            taken = Counter(taken) + Counter(
+                {key: one[0] for key, one in reservations.held_charges(pod).items()}
+            )
         return [
             MaxViolation(quota, resource, demand[resource], room)
             for quota in leaf.path
@@ -222,9 +225,8 @@ class QuotaManager(Tracker):
             )
         wanted, ceiling = (format_amount(resource, one) for one in (violation.wanted, quota.max[resource]))
         text = f"{wanted} more {resource} would take quota {quota.name} past its max of {ceiling}"
-        for reservation in self.cluster.reservations.holds_against(pod):
-            if held := self.under_max(reservation.demands)[quota, resource]:
-                text += f", of which {format_amount(resource, held)} were held for {reservation.owner_name}"
+        if held := self.cluster.reservations.held_charges(pod).get((quota, resource)):
+            text += f", of which {format_amount(resource, held[0])} were held for {held[1].name_for(pod)}"
         subject = f"{quota.name} {resource}"
         return Diagnosis(text, reason=QUOTA_EXCEEDED, code=QUOTA_EXCEEDED, subject=subject, figures=violation)
 

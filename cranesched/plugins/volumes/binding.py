@@ -64,7 +64,7 @@ class VolumeBinding(Plugin[VolumeBindingArgs]):
         reasons = Reasons()
         within_reach = self._within_reach(needs.bound, reasons)
         if not needs.unbound:
-            return Filter(tuple(reasons.listed), within_reach) if needs.bound else None
+            return Filter(tuple(reasons.listed), within_reach, is_static=True) if needs.bound else None
         matcher, timeout_s = Matcher(self.cluster, needs.unbound, reasons), self.args.bind_timeout_seconds
 
         def check(rows: Rows) -> Mask:

@@ -1,0 +1,1 @@
+"""Reservations for jobs that wait on a full cluster, backfill around them, and expected start times."""

@@ -1,0 +1,116 @@
+"""What will be free when, if running pods keep to their limits and reserved jobs start as planned."""
+
+import math
+from collections.abc import Hashable, Iterator, Sequence
+
+import numpy as np
+
+from cranesched.framework.handle import Handle
+from cranesched.framework.queueing import Limit
+from cranesched.kernels.arrays import Flags, Floats, Ints, Table
+from cranesched.plugins.backfill import kernels
+from cranesched.plugins.backfill.holds import Room
+from cranesched.plugins.backfill.jobs import Job
+from cranesched.plugins.backfill.state import RunningPods
+
+# A pod that is past its limit, and still counted on, is taken to end this long from now.
+SOON_S = 0.001
+# After this many starts have been tried for a job, the steps between them grow.
+_EXACT_TRIES = 32
+
+
+def free_now(handle: Handle) -> Table:
+    """By column and row. Room that is kept for particular pods, such as nominated ones, is not free."""
+    cluster, resources = handle.cluster, handle.cluster.resources
+    free = resources.allocatable - resources.requested
+    for pod in cluster.reservations.pods.values():
+        if (row := cluster.nodes.row_of.get(pod.node_name)) is not None:
+            for resource, amount in pod.requests.items():
+                free[resources.column(resource), row] -= amount
+    return free
+
+
+class Forecast:
+    """A list of events in time: a running pod ends, or reserved room is taken or given back."""
+
+    def __init__(self, handle: Handle, free: Table, others: Sequence[Room], grace_s: float) -> None:
+        self.now_s, self.others, self.grace_s = handle.cluster.now_s, others, grace_s
+        self.free, self._running = free, handle.shared(RunningPods)
+        running, now_s = self._running, self.now_s
+        self._slots = np.flatnonzero((running.ends > now_s - grace_s) & (running.ends < math.inf))
+        # Each block has its times, rows and amounts. The first only marks the present.
+        nothing = np.zeros(1, np.int64), np.zeros((1, running.amounts.shape[1]), np.int64)
+        ends = np.maximum(running.ends[self._slots], now_s + SOON_S)
+        blocks = [(ends, running.rows[self._slots], running.amounts[self._slots])]
+        # Where each room's events begin, with their sign. At equal times, room is given back first.
+        self._firsts: list[tuple[int, Room, int]] = []
+        count = len(ends)
+        for sign in (1, -1):
+            for room in others:
+                if (time_s := max(room.end_s if sign > 0 else room.from_s, now_s)) < math.inf:
+                    rows, amounts = (room.rows, room.amounts) if len(room.rows) else nothing
+                    if amounts.shape[1] < nothing[1].shape[1]:
+                        amounts = np.pad(amounts, ((0, 0), (0, nothing[1].shape[1] - amounts.shape[1])))
+                    blocks.append((np.full(len(rows), time_s), rows, sign * amounts))
+                    self._firsts.append((count, room, sign))
+                    count += len(rows)
+        blocks.append((np.full(1, now_s), *nothing))
+        times, rows, amounts = (np.concatenate(parts) for parts in zip(*blocks, strict=True))
+        self._order = np.argsort(times, kind="stable")
+        self._times, self._rows, self._amounts = times[self._order], rows[self._order], amounts[self._order]
+
+    def room(self, start_s: float, end_s: float) -> Table:
+        """The least that is free on each node in that time."""
+        return kernels.room_during(self.free, self._times, self._rows, self._amounts, start_s, end_s)
+
+    def starts(self, job: Job) -> Iterator[float]:
+        """The times from which each of the job's parts, taken alone, has room for as long as it may run."""
+        is_enough: Flags = np.ones(len(self._times), np.bool_)
+        for part in job.demand.parts:
+            events = self._rows, self._amounts
+            is_enough &= kernels.has_slots_after(self.free, *events, part.terms, part.allowed, part.size)
+        for limit in job.demand.limits():
+            is_enough &= self._unused(limit) >= limit.charge
+        # Only the last event of each instant shows a state that lasts.
+        is_last = np.append(self._times[1:] > self._times[:-1], True)
+        times, is_enough = self._times[is_last], is_enough[is_last]
+        candidates, shortages = times[is_enough], np.append(times[~is_enough], math.inf)
+        index = tries = 0
+        while index < len(candidates):
+            start_s = float(candidates[index])
+            if (short_s := shortages[np.searchsorted(shortages, start_s)]) < job.end_s(start_s):
+                index = int(np.searchsorted(candidates, short_s))
+                continue
+            yield start_s
+            tries += 1
+            index = min(index + (1 << max(tries - _EXACT_TRIES, 0)), max(len(candidates) - 1, index + 1))
+
+    def is_within(self, limits: Sequence[Limit], start_s: float, end_s: float) -> bool:
+        """Whether each limit has room for its charge throughout that time."""
+        first = np.searchsorted(self._times, start_s, side="right") - 1
+        events = slice(first, max(np.searchsorted(self._times, end_s), first + 1))
+        return all(self._unused(limit)[events].min() >= limit.charge for limit in limits)
+
+    def net_charges(self, limits: Sequence[Limit], start_s: float | None) -> dict[Hashable, int]:
+        """How much of each limit must stay unused now, for a job that needs its charge at that time."""
+        event = int(np.searchsorted(self._times, max(start_s or 0.0, self.now_s), side="right")) - 1
+        return {
+            limit.key: limit.charge + limit.ceiling - limit.used - int(self._unused(limit)[event])
+            for limit in limits
+        }
+
+    def rows_reserved(self, start_s: float, end_s: float) -> Ints:
+        """Those that other jobs have room on in that time."""
+        rows = [one.rows for one in self.others if one.from_s < end_s and start_s < one.end_s]
+        return np.concatenate([np.zeros(0, np.int64), *rows])
+
+    def _unused(self, limit: Limit) -> Floats:
+        """After each event. Floats cannot overflow, and are exact up to eight pebibytes."""
+        changes = np.zeros(len(self._times))
+        if charges := self._running.charges.get(limit.key):
+            by_slot = np.zeros(len(self._running.ends))
+            by_slot[list(charges)] = list(charges.values())
+            changes[: len(self._slots)] = by_slot[self._slots]
+        for event, room, sign in self._firsts:
+            changes[event] = sign * room.charges.get(limit.key, 0)
+        return limit.ceiling - limit.used + np.cumsum(changes[self._order])

@@ -1,0 +1,175 @@
+"""Room that is reserved for a waiting job, and which pods must leave it alone."""
+
+import math
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from typing import NamedTuple, cast
+
+import numpy as np
+
+from cranesched.api.pod import Pod
+from cranesched.cache.reservations import Reservation
+from cranesched.framework.diagnosis import Reason
+from cranesched.framework.handle import Handle
+from cranesched.framework.options import HeldNodes, NodeSubset
+from cranesched.framework.unit import SchedulingUnit
+from cranesched.kernels.arrays import Ints, Table
+from cranesched.plugins.backfill import kernels
+from cranesched.plugins.backfill.jobs import Job, path_of
+from cranesched.plugins.backfill.runtimes import Runtimes
+from cranesched.plugins.backfill.state import RunningPods
+
+
+class Room(NamedTuple):
+    """Amounts on nodes and under limits, for a span of time."""
+
+    rows: Ints
+    # A line for each of the rows, by resource column.
+    amounts: Table
+    charges: Mapping[Hashable, int]
+    # With no planned start, the room is needed from now on and for ever.
+    start_s: float | None = None
+    end_s: float = math.inf
+    # It takes every pod slot of its nodes, since more than resources keeps the job off them.
+    is_exclusive: bool = False
+
+    @property
+    def from_s(self) -> float:
+        return -math.inf if self.start_s is None else self.start_s
+
+    def is_like(self, other: "Room") -> bool:
+        return (
+            (self.start_s, self.charges) == (other.start_s, other.charges)
+            and np.array_equal(self.rows, other.rows)
+            and np.array_equal(self.amounts, other.amounts)
+        )
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Hold(Reservation):
+    """A job's reservation."""
+
+    handle: Handle
+    job: Job
+    room: Room
+    # What must stay unused under each limit: with other holds' charges, and less what will have been freed.
+    net_charges: Mapping[Hashable, int]
+    # A pod whose limit ended this long ago no longer counts as about to end.
+    grace_s: float
+    # By the holds that a pod respects: what they need of this one's nodes when it starts.
+    _together: dict[tuple[Hashable, ...], tuple[Table, Ints]] = field(default_factory=dict)
+
+    def exempts(self, pod: Pod) -> bool:
+        if self.yields_to(pod):
+            return True
+        if self.room.start_s is None:  # The jobs ahead of this one start wherever they first fit.
+            return any(
+                pod.uid in one.job.uids and one.job.order[1] < self.job.order[1]
+                for one in all_holds(self.handle)
+            )
+        return (
+            self.handle.shared(Runtimes).of(pod.shape).end_s(self.handle.cluster.now_s) <= self.room.start_s
+        )
+
+    def yields_to(self, pod: Pod) -> bool:
+        """Whether the pod may take the room for as long as it likes."""
+        job, cluster, group = self.job, self.handle.cluster, pod.shape.group
+        reservations = cluster.reservations
+        if pod.uid in job.uids or pod.shape.is_daemon or pod.uid in reservations.pods:
+            return True
+        if pod.shape.priority > job.priority and not (
+            job.path and path_of(self.handle, pod) not in ((), job.path)
+        ):
+            return True
+        # A gang that has started is of no use until it has the rest of its pods.
+        placed = len(cluster.groups.placed(group)) if group else 0
+        if (
+            group
+            and placed
+            and (placed < (cluster.groups.minimum(group) or 0) or reservations.owned_by(group))
+        ):
+            return True
+        return reservations.is_guaranteed(pod, job.pod) and not reservations.is_guaranteed(job.pod, pod)
+
+    def charges_against(self, pod: Pod) -> Mapping[Hashable, int]:
+        """A job whose planned start has come was planned beside all the others, so it needs no such check."""
+        if not self.net_charges or self.exempts(pod):
+            return {}
+        now_s, holds = self.handle.cluster.now_s, all_holds(self.handle)
+        is_due = any(pod.uid in one.job.uids and -math.inf < one.room.from_s <= now_s for one in holds)
+        return {} if is_due else self.net_charges
+
+    def name_for(self, pod: Pod) -> str:
+        """A message never names an object of another namespace."""
+        namespaces = {one.pods[0].namespace for one in self.job.unit.pod_sets}
+        return self.owner_name if namespaces == {pod.namespace} else "a job of another namespace"
+
+    def kept_free(self, respected: Sequence["Hold"]) -> tuple[Table, Table]:
+        """For each of its rows: what these holds need at its start, and how much of that must be free now."""
+        room, key = self.room, tuple(map(id, respected))
+        if key not in self._together:
+            line_of = np.full(room.rows.max() + 1, -1)
+            line_of[room.rows] = np.arange(len(room.rows))
+            held = np.zeros_like(room.amounts)
+            for other in (one.room for one in respected if one.room.from_s <= room.from_s < one.room.end_s):
+                _, own, theirs = np.intersect1d(
+                    room.rows, other.rows, assume_unique=True, return_indices=True
+                )
+                width = min(held.shape[1], other.amounts.shape[1])
+                held[own, :width] += other.amounts[theirs, :width]
+            self._together[key] = held, line_of
+        held, line_of = self._together[key]
+        if room.start_s is None:
+            return held, held
+        running, after_s = self.handle.shared(RunningPods), self.handle.cluster.now_s - self.grace_s
+        pods = running.ends, running.rows, running.amounts
+        return held, kernels.less_released(held, line_of, *pods, after_s, room.start_s)
+
+
+def all_holds(handle: Handle) -> list[Hold]:
+    return cast(list[Hold], list(handle.cluster.reservations.holds.values()))
+
+
+def holds_against(handle: Handle, unit: SchedulingUnit) -> list[Hold]:
+    """The holds of nodes that the unit must respect. Ask before any of its pods is placed."""
+    holds, nominated = (
+        [one for one in all_holds(handle) if len(one.room.rows)],
+        handle.cluster.reservations.pods,
+    )
+    if not holds or (nominated and any(pod.uid in nominated for pod in unit.pods)):
+        return []
+    pods = {pod.shape: pod for pod in unit.pods}.values()
+    return [hold for hold in holds if not all(map(hold.exempts, pods))]
+
+
+def held_nodes(handle: Handle, unit: SchedulingUnit) -> HeldNodes | None:
+    holds = holds_against(handle, unit)
+    return partial(_open_nodes, handle, holds, handle.may_preempt(unit.pods[0])) if holds else None
+
+
+def taken_with(handle: Handle, holds: Sequence[Hold]) -> Table:
+    """What is requested on each node, with what these holds keep free."""
+    requested = handle.cluster.resources.requested
+    taken = requested.copy()
+    for hold in holds:
+        cells = slice(hold.room.amounts.shape[1]), hold.room.rows
+        taken[cells] = np.maximum(taken[cells], requested[cells] + hold.kept_free(holds)[1].T)
+    return taken
+
+
+def _open_nodes(handle: Handle, holds: Sequence[Hold], may_preempt: bool, pod: Pod) -> list[NodeSubset]:
+    """A full node is closed only to a pod that could make room there, so that others' messages hold still."""
+    resources, subsets = handle.cluster.resources, []
+    wanted = np.zeros(len(resources.allocatable), np.int64)
+    for resource, amount in pod.requests.items():
+        wanted[resources.column(resource)] = amount
+    for hold in holds:
+        allowed, tables = (
+            np.ones(resources.nodes.capacity, np.bool_),
+            (resources.allocatable, resources.requested),
+        )
+        if kernels.close_rows(*tables, wanted, hold.room.rows, *hold.kept_free(holds), may_preempt, allowed):
+            reason = Reason(f"node(s) were held for {hold.name_for(pod)}", code="HeldForGang")
+            subsets.append(NodeSubset(allowed, reason))
+    return subsets

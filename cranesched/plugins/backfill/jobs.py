@@ -1,0 +1,190 @@
+"""The jobs that wait for room, and the order in which they get it."""
+
+import bisect
+import heapq
+import math
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from itertools import count
+
+from cranesched.api.pod import Pod
+from cranesched.api.requests import Amounts
+from cranesched.cache.fair_heap import FairHeap
+from cranesched.framework.handle import Handle
+from cranesched.framework.queueing import FairSharePlugin, HoldSettings, HoldTiming, QueuePath
+from cranesched.framework.unit import SchedulingUnit
+from cranesched.plugins.backfill.api import DeclaredRuntime
+from cranesched.plugins.backfill.demand import Demand
+from cranesched.plugins.backfill.progress import Progress
+from cranesched.plugins.backfill.runtimes import Runtimes
+
+
+def path_of(handle: Handle, pod: Pod) -> QueuePath:
+    for plugin in handle.plugins(FairSharePlugin):
+        return plugin.queue_path(pod.shape)
+    return ()
+
+
+def is_batch(handle: Handle, pod: Pod) -> bool:
+    """In a gang or a queue, or with our own limit. Other pods keep kube-scheduler's order and backoff."""
+    return bool(pod.shape.group or pod.shape.part(DeclaredRuntime) or path_of(handle, pod))
+
+
+def timing_of(handle: Handle, unit: SchedulingUnit) -> HoldTiming:
+    """By the settings of the unit's own profile."""
+    profile = handle.profile_of(unit.pod_sets[0].pods[0].shape)
+    for plugin in profile.having(HoldSettings) if profile else ():
+        return plugin.hold_timing(unit)
+    return HoldTiming()
+
+
+def complete_at_s(unit: SchedulingUnit) -> float:
+    """When the last pod that it needs was created."""
+    return max(sorted(pod.created_at_s for pod in one.pods)[one.minimum - 1] for one in unit.pod_sets)
+
+
+class Job:
+    """A unit that waits for room."""
+
+    def __init__(self, handle: Handle, unit: SchedulingUnit, serial: int) -> None:
+        self._handle, self._serial = handle, serial
+        self.progress = Progress()
+        # Its place among the jobs that have a reservation.
+        self.rank: int | None = None
+        # Room has begun to gather for it, so other queues' jobs no longer take its reservation.
+        self.is_firm = False
+        # It once failed where arithmetic said that it fits, so the real rules choose its nodes.
+        self.needs_dry_runs = False
+        # By arithmetic, when it was last tried or woken.
+        self.had_room = False
+        # It has been rejected although it had room, and the plan has yet to take that into account.
+        self.has_failed = False
+        self.update(unit)
+
+    def update(self, unit: SchedulingUnit) -> None:
+        self.unit, self.pod = unit, unit.pods[0]
+        self.uids = {pod.uid for pod in unit.pods}
+        self.priority = min(pod.shape.priority for pod in unit.pods)
+        self.since_s, self.timing = complete_at_s(unit), timing_of(self._handle, unit)
+        self.path = path_of(self._handle, self.pod)
+        self.is_batch = is_batch(self._handle, self.pod)
+        # When it may hold room with no planned start.
+        self.holds_from_s = self.since_s + self.timing.after_s
+        self.shapes = {pod.shape for pod in unit.pods}
+        self._requests: Amounts | None = None
+        self._demand: Demand | None = None
+
+    @property
+    def demand(self) -> Demand:
+        if self._demand is None or not self._demand.is_current:
+            self._demand = Demand(self._handle, self.unit)
+        return self._demand
+
+    @property
+    def order(self) -> tuple[float, ...]:
+        """Within a queue. A job that has a reservation keeps its place against all of its priority."""
+        return -self.priority, math.inf if self.rank is None else self.rank, self.since_s, self._serial
+
+    @property
+    def name(self) -> str:
+        return self.unit.name or f"pod {self.pod.key}"
+
+    def requests(self) -> Amounts:
+        if self._requests is None:
+            self._requests = sum((Counter(one.least_requests()) for one in self.unit.pod_sets), Counter())
+        return self._requests
+
+    def end_s(self, start_s: float) -> float:
+        runtimes = self._handle.shared(Runtimes)
+        return max(runtimes.of(shape).end_s(start_s) for shape in self.shapes)
+
+
+class WaitingJobs:
+    """The jobs by their pods' UIDs. Those that are candidates for a reservation are also kept in order."""
+
+    def __init__(self, handle: Handle) -> None:
+        self.by_uid: dict[str, Job] = {}
+        self._handle, self._serials = handle, count()
+        self._lines: dict[QueuePath, list[tuple[tuple[float, ...], Job]]] = {}
+        self._ranked: list[Job] = []
+        self._filed: dict[Job, tuple[QueuePath, tuple[float, ...]]] = {}
+
+    def __bool__(self) -> bool:
+        return bool(self.by_uid)
+
+    @property
+    def queue_count(self) -> int:
+        return len(self._lines)
+
+    def add(self, unit: SchedulingUnit) -> Job:
+        job = Job(self._handle, unit, next(self._serials))
+        self.by_uid |= dict.fromkeys(job.uids, job)
+        return job
+
+    def update(self, job: Job, unit: SchedulingUnit) -> None:
+        is_filed = job in self._filed
+        self.remove(job)
+        job.update(unit)
+        self.by_uid |= dict.fromkeys(job.uids, job)
+        if is_filed:
+            self.file(job)
+
+    def remove(self, job: Job) -> None:
+        for uid in job.uids:
+            del self.by_uid[uid]
+        self.unfile(job)
+
+    def remove_pod(self, job: Job, uid: str) -> bool:
+        """Returns whether the job is left with too few."""
+        job.uids.remove(uid)
+        del self.by_uid[uid]
+        return len(job.uids) < job.unit.minimum or uid == job.pod.uid
+
+    def rank(self, holders: list[Job]) -> None:
+        """These jobs have the reservations now, in this order."""
+        ranks = {job: rank for rank, job in enumerate(holders)}
+        for job in (*self._ranked, *holders):
+            job.is_firm &= job in ranks
+            if job.rank != ranks.get(job):
+                job.rank = ranks.get(job)
+                if job in self._filed:
+                    self.file(job)
+        self._ranked = holders
+
+    def file(self, job: Job) -> None:
+        """Makes it a candidate, or moves it to where its order now puts it."""
+        self.unfile(job)
+        self._filed[job] = job.path, job.order
+        bisect.insort(self._lines.setdefault(job.path, []), (job.order, job))
+
+    def unfile(self, job: Job) -> None:
+        if found := self._filed.pop(job, None):
+            line = self._lines[found[0]]
+            del line[bisect.bisect_left(line, (found[1],))]
+            if not line:
+                del self._lines[found[0]]
+
+    def in_order(self) -> Iterator[Job]:
+        """As the queues would take turns if each job started. Change nothing until it has been read."""
+        plain = (job for _, job in self._lines.get((), ()))
+        queued = self._taking_turns([line for path, line in self._lines.items() if path])
+        return heapq.merge(plain, queued, key=lambda job: job.order)
+
+    def _taking_turns(self, lines: Iterable[Sequence[tuple[object, Job]]]) -> Iterator[Job]:
+        planned: defaultdict[Hashable, Counter[str]] = defaultdict(Counter)
+
+        def key_of(queue: Hashable, job: Job) -> float:
+            sharing = self._handle.plugins(FairSharePlugin)[0]
+            return -math.inf if job.is_firm else sharing.queue_key(queue, job.requests(), planned[queue])
+
+        heads: FairHeap[Job] = FairHeap(key_of)
+        rest = {line[0][1].path: (job for _, job in line) for line in lines}
+        for path, jobs in rest.items():
+            heads.put(job := next(jobs), path, job.order)
+        while first := heads.first():
+            yield (job := first[1])
+            for queue in job.path:
+                planned[queue].update(job.requests())
+            if following := next(rest[job.path], None):
+                heads.put(following, job.path, following.order)
+            heads.discard(job)

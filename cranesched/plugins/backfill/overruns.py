@@ -1,0 +1,71 @@
+"""Evicts jobs that have run past their limit, where a job with a reservation needs their room."""
+
+from collections.abc import Hashable
+from dataclasses import replace
+
+from cranesched.api.pod import TERMINATION_SLACK_S, Pod
+from cranesched.framework.diagnosis import Remedy
+from cranesched.framework.handle import Handle
+from cranesched.framework.options import CycleOptions
+from cranesched.framework.proposal import Proposal
+from cranesched.framework.unit import SchedulingUnit
+from cranesched.plugins.backfill.state import RunningPods
+
+# Placements of a pod, in all the attempts to spare victims.
+_MAX_STEPS = 5000
+
+
+def evict_overruns(
+    handle: Handle, unit: SchedulingUnit, proposal: Proposal, options: CycleOptions, grace_s: float
+) -> None:
+    """Adds nominations and victims to the proposal, if the unit fits without those jobs."""
+    cluster, jobs = handle.cluster, _overrunning(handle, unit, options.now_s, grace_s)
+    gone = [pod for pods in jobs for pod in pods]
+    options = options.but(may_preempt=False, is_dry_run=True, vacated={pod.node_name for pod in gone})
+
+    def place() -> tuple[Pod, ...]:
+        with handle.propose(unit, options) as found:
+            return found.assigned
+
+    victims: list[Pod] = []
+    with cluster.transaction():
+        cluster.remove_pods(gone)
+        if not gone or not (nominees := place()):
+            return
+        leaving = [pod for pod in gone if pod.terminating or pod.uid in cluster.victims]
+        running = [[pod for pod in pods if not (pod.terminating or pod.uid in cluster.victims)] for pods in jobs]
+        # Those on other nodes are seldom needed, so they are first put back all at once.
+        names = {pod.node_name for pod in nominees}
+        near = [pods for pods in running if any(pod.node_name in names for pod in pods)]
+        far = [pods for pods in running if pods and pods not in near]
+        trials, steps = [[pod for pods in far for pod in pods], *near], 0
+        for number, pods in enumerate(trials):
+            if (steps := steps + len(nominees)) > _MAX_STEPS + 2 * len(nominees):
+                victims += pods
+                continue
+            with cluster.transaction() as transaction:
+                for pod in pods:
+                    cluster.add_pod(pod)
+                if smaller := place():
+                    transaction.commit()
+                    nominees = smaller
+                elif number == 0:
+                    trials += far
+                else:
+                    victims += pods
+    assert proposal.diagnosis
+    remedy = None if unit.is_lone else Remedy.PREEMPTING
+    proposal.diagnosis = replace(proposal.diagnosis, remedy=remedy, retry_at_s=options.now_s + TERMINATION_SLACK_S)
+    proposal.nominations, proposal.victims, proposal.leaving = nominees, tuple(victims), tuple(leaving)
+
+
+def _overrunning(handle: Handle, unit: SchedulingUnit, now_s: float, grace_s: float) -> list[list[Pod]]:
+    """Each job's pods. The job that is least past its limit comes first."""
+    own, jobs = {pod_set.group for pod_set in unit.pod_sets if pod_set.group}, dict[Hashable, list[Pod]]()
+    for end_s, pod in handle.shared(RunningPods).by_end():
+        if end_s + grace_s > now_s:
+            break
+        if (group := pod.shape.group) not in own and not pod.is_stuck(now_s):
+            members = jobs.setdefault(group or pod.uid, list(handle.cluster.groups.placed(group)) if group else [])
+            members += [pod] * (group is None or pod.terminating)
+    return list(reversed(jobs.values()))

@@ -1,0 +1,81 @@
+"""The jobs that are not considered for a reservation just now."""
+
+import math
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from cranesched.api.pod import Pod
+from cranesched.cache.heap import Heap
+from cranesched.framework.handle import Handle
+from cranesched.plugins.backfill.jobs import Job, WaitingJobs
+from cranesched.plugins.backfill.runtimes import is_service
+from cranesched.plugins.backfill.state import limits_of
+
+
+class Pause(NamedTuple):
+    """How long a job is left out."""
+
+    until_s: float
+    # If not, it ends only with the job's first rejection after that time, so it wakes nobody.
+    has_timer: bool = False
+
+
+class Pauses:
+    """Keeps jobs that holding room would not help out of the order, so that they hold up no others."""
+
+    def __init__(self, handle: Handle, jobs: WaitingJobs) -> None:
+        self.of: dict[Job, Pause] = {}
+        # Nodes where a hold has just lapsed. No job holds them until that time, so that pods can use them.
+        self.released_until: dict[str, float] = {}
+        self._handle, self._jobs = handle, jobs
+        self._timers: Heap[Job] = Heap()
+        self._stalled: dict[Job, None] = {}
+
+    def next_due_s(self) -> float:
+        first = self._timers.first()
+        return min((first[0] if first else math.inf, *self.released_until.values()))
+
+    def begin(self, job: Job, pause: Pause) -> None:
+        self._jobs.unfile(job)
+        self.of[job] = pause
+        if pause.has_timer:
+            self._timers.put(job, pause.until_s)
+        if job.progress.awaited:
+            self._stalled[job] = None
+
+    def release_nodes(self, names: Iterable[str], until_s: float) -> None:
+        self.released_until |= dict.fromkeys(names, until_s)
+
+    def forget(self, job: Job) -> None:
+        self.of.pop(job, None)
+        self._timers.discard(job)
+        self._stalled.pop(job, None)
+
+    def advance(self, now_s: float) -> None:
+        while (first := self._timers.first()) and first[0] <= now_s:
+            self._end(first[1])
+        self.released_until = {name: at_s for name, at_s in self.released_until.items() if at_s > now_s}
+
+    def rejected(self, job: Job, now_s: float) -> bool:
+        """Returns whether its pause has ended."""
+        if is_over := job in self.of and self.of[job].until_s <= now_s:
+            self._end(job)
+        return is_over
+
+    def pod_left(self, pod: Pod, now_s: float) -> None:
+        """Jobs that had given up waiting for it may hold room again."""
+        if not self._stalled or is_service(pod.shape):
+            return
+        places = [pod.node_name, *(limit.key for limit in limits_of(self._handle, pod))]
+        for job in list(self._stalled):
+            progress = job.progress
+            if pod.bound_at_s <= progress.stalled_at_s and any(one in progress.awaited for one in places):
+                progress.resume(now_s)
+                del self._stalled[job]
+                self.released_until.clear()
+                self._end(job)
+
+    def _end(self, job: Job) -> None:
+        self.of.pop(job, None)
+        self._timers.discard(job)
+        self._jobs.file(job)

@@ -1,0 +1,47 @@
+"""Whether a hold with no planned start is getting anywhere."""
+
+import math
+from collections import Counter
+from collections.abc import Collection, Hashable
+from dataclasses import dataclass, field
+
+from cranesched.plugins.backfill.runtimes import HORIZON_S
+
+# Bounds on a gang's timeout, which its owner chooses.
+_SHORTEST_S, _LONGEST_S = 1.0, 1800.0
+# The pause after a lapse doubles up to 2 ** this many times the hold's own length.
+_MAX_DOUBLINGS = 5
+
+
+@dataclass(slots=True)
+class Progress:
+    """A hold is renewed while its job lacks less and less. Otherwise it lapses, and the job pauses."""
+
+    # What the job lacked when the hold began or was last renewed, and how long the hold has run since.
+    shortfall: float = math.inf
+    spent_s: float = 0.0
+    lapses: int = 0
+    # How long the pods in its way have been seen to take.
+    patience_s: float = 0.0
+    # How often each node was one that it still waited for at a lapse. It tries the others first.
+    stuck_on: Counter[str] = field(default_factory=Counter)
+    # The nodes and limits that it last waited for in vain, and since when.
+    awaited: Collection[Hashable] = ()
+    stalled_at_s: float = math.inf
+
+    def duration_s(self, timeout_s: float) -> float:
+        return max(min(max(timeout_s, _SHORTEST_S), _LONGEST_S), self.patience_s)
+
+    def lapse(self, nodes: Collection[str], limits: Collection[Hashable], timeout_s: float, now_s: float) -> float:
+        """Returns when the job may hold room again."""
+        duration_s = self.duration_s(timeout_s)
+        self.lapses, self.shortfall, self.spent_s = self.lapses + 1, math.inf, 0.0
+        self.stuck_on.update(nodes)
+        self.awaited = {*self.awaited, *nodes, *limits}
+        self.stalled_at_s = min(self.stalled_at_s, now_s - duration_s)
+        return now_s + duration_s * 2.0 ** min(self.lapses, _MAX_DOUBLINGS)
+
+    def resume(self, now_s: float) -> None:
+        """A pod that it had given up on has ended, so the next hold waits longer."""
+        self.patience_s = min(max(self.patience_s, 2 * (now_s - self.stalled_at_s)), HORIZON_S)
+        self.lapses, self.awaited, self.stalled_at_s = 0, (), math.inf

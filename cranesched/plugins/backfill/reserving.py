@@ -1,0 +1,163 @@
+"""Works out one job's reservation: at a planned time if limits allow that, and otherwise from now on."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from cranesched.framework.handle import Handle
+from cranesched.plugins.backfill import dry_runs, search
+from cranesched.plugins.backfill.forecast import SOON_S, Forecast
+from cranesched.plugins.backfill.holds import Hold, Room
+from cranesched.plugins.backfill.jobs import Job
+from cranesched.plugins.backfill.pauses import Pause, Pauses
+
+# Dry runs are costly, so their result stands for this long.
+_DRY_RUN_PERIOD_S = 30.0
+# A job that holding room cannot help is left out for this long.
+_RETRY_S = 300.0
+# A job whose start has been imminent for this long gives up its reservation.
+MAX_LATE_S = 600.0
+
+
+@dataclass(slots=True)
+class Holder:
+    """What is remembered of a job while it has a reservation."""
+
+    hold: Hold
+    searched_at_s: float
+    shortfall: float
+    late_since_s: float = math.inf
+
+
+# None if the job can have no reservation beside those ahead of it, or has yet to wait long enough.
+Outcome = Holder | Pause | None
+
+
+class Reserving:
+    """One job's turn in one plan."""
+
+    def __init__(
+        self,
+        handle: Handle,
+        pauses: Pauses,
+        job: Job,
+        old: Holder | None,
+        forecast_of: Callable[[bool], Forecast],
+    ) -> None:
+        """`forecast_of` is told whether to leave alone the room of the jobs behind this one."""
+        self._handle, self._pauses, self._job, self._old = handle, pauses, job, old
+        self._forecast_of, self._now_s = forecast_of, handle.cluster.now_s
+        self._searched_at_s = self._now_s
+
+    def run(self) -> Outcome:
+        job, old, now_s = self._job, self._old, self._now_s
+        has_failed, job.has_failed = job.has_failed, False
+        if old is None and not self._could_ever_fit():
+            return Pause(now_s + _RETRY_S)
+        forecast = self._forecast_of(True) if old else self._beside_those_ahead
+        kept = old.hold.room if old and not has_failed and old.hold.room.start_s is not None else None
+        if old and not self._is_exact and now_s < old.searched_at_s + _DRY_RUN_PERIOD_S:
+            self._searched_at_s = old.searched_at_s
+            if kept and search.still_fits(self._handle, job, kept, forecast):
+                return self._planned(kept, forecast)
+            if old.hold.room.start_s is None:
+                return self._unplanned()
+            self._searched_at_s = now_s
+        room = self._earliest(forecast)
+        if kept and (room is None or room.from_s > max(kept.from_s, now_s + SOON_S)):
+            if search.still_fits(self._handle, job, kept, forecast):
+                room = kept
+            else:  # The plan has to move, and the jobs behind this one make way.
+                room = self._earliest(forecast := self._beside_those_ahead)
+        if room and has_failed and room.from_s <= now_s:
+            was_exact, job.needs_dry_runs = self._is_exact, True
+            room = self._earliest(forecast) if was_exact else room
+            if room and room.from_s <= now_s:  # Something that we cannot see refuses it, such as an extender.
+                return Pause(now_s + _RETRY_S)
+        return self._planned(room, forecast) if room else self._unplanned()
+
+    @property
+    def _is_exact(self) -> bool:
+        return self._job.demand.is_exact and not self._job.needs_dry_runs
+
+    @cached_property
+    def _beside_those_ahead(self) -> Forecast:
+        return self._forecast_of(False)
+
+    def _could_ever_fit(self) -> bool:
+        job, demand = self._job, self._job.demand
+        if not (demand.parts and demand.has_room(self._handle.cluster.resources.allocatable * 0)):
+            return False
+        job.needs_dry_runs |= len(demand.parts) > 1 and not search.fits_empty_nodes(self._handle, job)
+        return all(limit.charge <= limit.ceiling for limit in demand.limits())
+
+    def _earliest(self, forecast: Forecast) -> Room | None:
+        if self._is_exact:
+            return search.earliest_room(self._job, forecast)
+        return dry_runs.earliest_nodes(self._handle, self._job, forecast)
+
+    def _planned(self, room: Room, forecast: Forecast) -> Outcome:
+        holder, now_s = self._holder(room, forecast), self._now_s
+        if room.from_s <= now_s + SOON_S:
+            holder.late_since_s = min(self._old.late_since_s, now_s) if self._old else now_s
+        return Pause(now_s + _RETRY_S) if now_s >= holder.late_since_s + MAX_LATE_S else holder
+
+    def _unplanned(self) -> Outcome:
+        """Only for a job that has waited, and only while the room grows."""
+        job, now_s, progress, forecast = self._job, self._now_s, self._job.progress, self._beside_those_ahead
+        if now_s < job.holds_from_s or (room := self._nearest(forecast)) is None:
+            until_s = now_s + _DRY_RUN_PERIOD_S
+            return (
+                None if self._is_exact else Pause(until_s, now_s < job.holds_from_s or bool(forecast.others))
+            )
+        shortfall, rows, limits = search.lacks(job, room, forecast)
+        if not (len(room.rows) or limits):
+            return None if self._is_exact else Pause(now_s + _RETRY_S)
+        duration_s = progress.duration_s(job.timing.timeout_s)
+        expires_at_s = self._old.hold.expires_at_s if self._old else math.inf
+        if expires_at_s <= now_s and shortfall >= progress.shortfall:
+            self._pauses.release_nodes(self._names(room.rows.tolist()), now_s + duration_s)
+            return Pause(
+                progress.lapse(self._names(rows.tolist()), limits, job.timing.timeout_s, now_s), True
+            )
+        if expires_at_s <= now_s or progress.shortfall == math.inf:
+            progress.shortfall, progress.spent_s, expires_at_s = shortfall, 0.0, now_s + duration_s
+        elif expires_at_s == math.inf:
+            expires_at_s = now_s + max(duration_s - progress.spent_s, 1.0)
+        return self._holder(room, forecast, expires_at_s)
+
+    def _nearest(self, forecast: Forecast) -> Room | None:
+        job, old = self._job, self._old
+        for limit in job.demand.limits():
+            if limit.charge + sum(one.charges.get(limit.key, 0) for one in forecast.others) > limit.ceiling:
+                return None
+        is_open = ~self._handle.cluster.nodes.named(self._pauses.released_until)
+        if self._is_exact:
+            return search.nearest_room(self._handle, job, forecast, is_open)
+        if old and old.hold.room.start_s is None and len(old.hold.room.rows):
+            return old.hold.room
+        return dry_runs.nearest_nodes(self._handle, job, forecast, is_open)
+
+    def _holder(self, room: Room, forecast: Forecast, expires_at_s: float = math.inf) -> Holder:
+        job, old = self._job, self._old
+        hold = Hold(
+            key=job,
+            owner=job.unit.key,
+            owner_name=job.name,
+            starts_at_s=old.hold.starts_at_s if old else self._now_s,
+            expires_at_s=expires_at_s,
+            planned_start_s=room.start_s,
+            handle=self._handle,
+            job=job,
+            room=room,
+            net_charges=forecast.net_charges(job.demand.limits(), room.start_s),
+            grace_s=forecast.grace_s,
+        )
+        # Only a job in a queue can lose its place to another of its priority.
+        shortfall = search.lacks(job, room, forecast)[0] if job.path and not job.is_firm else 0.0
+        job.is_firm |= old is not None and 0 < shortfall < old.shortfall
+        return Holder(hold, self._searched_at_s, shortfall)
+
+    def _names(self, rows: Sequence[int]) -> list[str]:
+        return [self._handle.cluster.nodes[row].name for row in rows]

@@ -1,0 +1,111 @@
+"""When running pods will have ended, and what those that never end request."""
+
+import math
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Sequence
+
+import numpy as np
+
+from cranesched.api.pod import Pod
+from cranesched.api.shape import WorkloadKey
+from cranesched.cache.tracker import Tracker
+from cranesched.framework.handle import Handle
+from cranesched.framework.queueing import Limit, LimitPlugin
+from cranesched.kernels.arrays import Floats, Ints, Table
+from cranesched.plugins.backfill.runtimes import Runtimes, is_service
+
+
+def limits_of(handle: Handle, pod: Pod) -> Sequence[Limit]:
+    return [limit for plugin in handle.plugins(LimitPlugin) for limit in plugin.limits(pod)]
+
+
+class RunningPods(Tracker):
+    """Each pod that has a limit has a slot in the arrays. A rollback gives it the same slot again."""
+
+    def __init__(self, handle: Handle) -> None:
+        super().__init__(handle.cluster.nodes)
+        self._handle, self._resources, self._runtimes = handle, handle.cluster.resources, handle.shared(Runtimes)
+        # By slot. A free slot never ends.
+        self.ends: Floats = np.zeros(0)
+        self.rows: Ints = np.zeros(0, np.int64)
+        self.amounts: Table = np.zeros((0, 0), np.int64)
+        # By limit and then by slot.
+        self.charges: defaultdict[Hashable, dict[int, int]] = defaultdict(dict)
+        # By column and row.
+        self.services: Table = np.zeros((0, 0), np.int64)
+        # By UID: its slot, and the limits that it counts against.
+        self.slot_of: dict[str, tuple[int, list[Hashable]]] = {}
+        self._free_slots: list[int] = []
+        self._of_job: dict[WorkloadKey, dict[str, None]] = {}
+        self.grow()
+        handle.cluster.register(self)
+
+    def add(self, pod: Pod, row: int) -> None:
+        end_s = self._runtimes.of(pod.shape).end_s(pod.bound_at_s)
+        limits = limits_of(self._handle, pod) if end_s < math.inf else ()
+        if len(self.services) < len(self._resources.allocatable):
+            self.grow()
+        if is_service(pod.shape):
+            self._count_service(pod, row, 1)
+        elif pod.shape.workload[1] == "Job":
+            self._of_job.setdefault(pod.shape.workload, {})[pod.uid] = None
+        if end_s == math.inf:
+            return
+        if not self._free_slots:
+            self._add_slots()
+        slot, amounts, column = self._free_slots.pop(), self.amounts, self._resources.column
+        self.ends[slot], self.rows[slot], amounts[slot] = min(end_s, pod.gone_by_s), row, 0
+        for resource, amount in pod.requests.items():
+            amounts[slot, column(resource)] = amount
+        for limit in limits:
+            self.charges[limit.key][slot] = limit.charge
+        self.slot_of[pod.uid] = slot, [limit.key for limit in limits]
+
+    def remove(self, pod: Pod, row: int) -> None:
+        if is_service(pod.shape):
+            self._count_service(pod, row, -1)
+        elif siblings := self._of_job.get(pod.shape.workload):
+            del siblings[pod.uid]
+            if not siblings:
+                del self._of_job[pod.shape.workload]
+        if found := self.slot_of.pop(pod.uid, None):
+            slot, keys = found
+            self.ends[slot] = math.inf
+            self._free_slots.append(slot)
+            for key in keys:
+                del self.charges[key][slot]
+                if not self.charges[key]:
+                    del self.charges[key]
+
+    def grow(self) -> None:
+        columns = len(self._resources.allocatable) - len(self.services)
+        self.services = np.pad(self.services, ((0, columns), (0, self.nodes.capacity - self.services.shape[1])))
+        self.amounts = np.pad(self.amounts, ((0, 0), (0, columns)))
+
+    def of_job(self, key: WorkloadKey) -> list[str]:
+        return list(self._of_job.get(key, ()))
+
+    def recount(self, uids: Iterable[str]) -> None:
+        """These pods' run-time limits, or the limits that they count against, may have changed."""
+        for pod in map(self._handle.cluster.pods.__getitem__, uids):
+            row = self.nodes.row_of.get(pod.node_name)
+            if row is not None and self not in self._handle.cluster.untracked.get(pod.uid, ()):
+                self.remove(pod, row)
+                self.add(pod, row)
+
+    def by_end(self) -> list[tuple[float, Pod]]:
+        """The pods that have a limit, each with its end, the earliest first."""
+        ends, pods = self.ends.tolist(), self._handle.cluster.pods
+        return [(end_s, pods[uid]) for end_s, uid in sorted((ends[one[0]], uid) for uid, one in self.slot_of.items())]
+
+    def _count_service(self, pod: Pod, row: int, sign: int) -> None:
+        for resource, amount in pod.requests.items():
+            # Far above any allocatable, and low enough that no sum overflows.
+            self.services[self._resources.column(resource), row] += sign * min(amount, 2**50)
+
+    def _add_slots(self) -> None:
+        added = len(self.ends) + 16
+        self._free_slots = list(reversed(range(len(self.ends), len(self.ends) + added)))
+        self.ends = np.pad(self.ends, (0, added), constant_values=math.inf)
+        self.rows = np.pad(self.rows, (0, added))
+        self.amounts = np.pad(self.amounts, ((0, added), (0, 0)))

@@ -1,0 +1,121 @@
+"""Wakes waiting jobs as soon as they have room.
+
+With backoff alone, freed room would go to whichever job's backoff ended first, and not to the one whose turn
+it is. And a large gang would be placed in vain, pod by pod, each time that any pod ended.
+"""
+
+from collections.abc import Hashable, Iterable
+from dataclasses import dataclass, field
+from typing import cast
+
+from cranesched.cache.heap import Heap
+from cranesched.framework.handle import Handle
+from cranesched.framework.protocols import AdmitPlugin, VictimPolicy
+from cranesched.framework.queueing import LimitPlugin
+from cranesched.plugins.backfill.holds import holds_against, taken_with
+from cranesched.plugins.backfill.jobs import Job
+
+
+@dataclass(slots=True, eq=False)
+class _Alike:
+    """Jobs that differ only in their run-time limits. If the shortest has no room, none has."""
+
+    key: Hashable
+    jobs: dict[Job, None] = field(default_factory=dict)
+    by_limit: Heap[Job] = field(default_factory=Heap)
+    # The one that has been woken and has yet to be tried.
+    woken: Job | None = None
+    is_asleep: bool = False
+
+
+class Waker:
+    """Watches the jobs that lack room by plain arithmetic, or that a limit holds back."""
+
+    def __init__(self, handle: Handle) -> None:
+        self._handle = handle
+        self._sets: dict[Hashable, _Alike] = {}
+        self._set_of: dict[Job, _Alike] = {}
+        self._to_check: dict[_Alike, None] = {}
+
+    def has_room(self, job: Job) -> bool:
+        """If not, an attempt without preemption would fail."""
+        handle, demand = self._handle, job.demand
+        if not demand.has_room():
+            return False
+        if (holds := holds_against(handle, job.unit)) and not demand.has_room(taken_with(handle, holds)):
+            return False
+        profile = handle.profile_of(job.pod.shape)
+        admitting = {cast(object, one) for one in (profile.having(AdmitPlugin) if profile else ())}
+        return not any(
+            cast(AdmitPlugin, one).admit(job.unit) for one in handle.plugins(LimitPlugin) if one in admitting
+        )
+
+    def lacks_quota(self, job: Job) -> bool:
+        """Whether one of its limits is in the way, with what is held under it for other jobs."""
+        held = self._handle.cluster.reservations.held_charges(job.pod)
+        return any(
+            limit.used + limit.charge + held.get(limit.key, (0,))[0] > limit.ceiling
+            for limit in job.demand.limits()
+        )
+
+    def watch(self, job: Job) -> None:
+        """For a job that has just been rejected and has no room."""
+        handle, pod, now_s = self._handle, job.pod, self._handle.cluster.now_s
+        key = (
+            job.demand.key,
+            job.priority,
+            job.path,
+            tuple(policy.queue_of(pod.shape) for policy in handle.plugins(VictimPolicy)),
+            tuple((limit.key, limit.charge) for limit in job.demand.limits()),
+            pod.shape.spec.preemption_policy,
+            pod.shape.spec.scheduler_name,
+            # A gang that has started may pass holds and limits that others cannot.
+            job if pod.shape.group and handle.cluster.groups.placed(pod.shape.group) else pod.shape.is_daemon,
+        )
+        alike = self._set_of[job] = self._sets.get(key) or self._sets.setdefault(key, _Alike(key))
+        alike.jobs[job] = None
+        alike.by_limit.put(job, (job.end_s(now_s) - now_s, job.order))
+        if job.demand.is_necessary and not self._may_evict(job):
+            alike.is_asleep = True
+            handle.sleep(pod.uid)
+
+    def forget(self, job: Job) -> None:
+        """It has been tried, or has gone. The next of its kind may have room too."""
+        if (alike := self._set_of.pop(job, None)) is None:
+            return
+        del alike.jobs[job]
+        alike.by_limit.discard(job)
+        if alike.woken is job:
+            alike.woken, self._to_check[alike] = None, None
+        if not alike.jobs:
+            del self._sets[alike.key]
+
+    def room_changed(self) -> None:
+        self._to_check = dict.fromkeys(self._sets.values())
+
+    def wake(self, holders: Iterable[Job]) -> None:
+        """A job with a reservation may have room where others of its kind have none."""
+        for job in holders:
+            if not job.had_room and self.has_room(job):
+                job.had_room = True
+                self._handle.activate(job.pod.uid)
+
+    def wake_next(self) -> None:
+        is_short: dict[Hashable, bool] = {}
+        to_check, self._to_check = self._to_check, {}
+        for alike in to_check:
+            if alike.woken or (first := alike.by_limit.first()) is None:
+                continue
+            job = first[1]
+            if (key := job.demand.key) not in is_short:
+                is_short[key] = not job.demand.has_room()
+            if alike.is_asleep and self._may_evict(job):
+                alike.is_asleep = False
+                for one in alike.jobs:
+                    self._handle.activate(one.pod.uid)
+            elif not is_short[key] and self.has_room(job):
+                alike.woken = job
+                self._handle.activate(job.pod.uid)
+
+    def _may_evict(self, job: Job) -> bool:
+        return any(self._handle.may_preempt(part.pod) for part in job.demand.parts)
