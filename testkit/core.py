@@ -63,10 +63,11 @@ class Core:
         plugins=PLUGINS,
         serves_any_name=False,
         replaces_victims=False,
+        **engine_options,
     ):
         if not isinstance(config, Config):
             config = config_from_documents([config or configuration(profile or {}), *companions])
-        self.engine = Engine(config, plugins=plugins, serves_any_name=serves_any_name)
+        self.engine = Engine(config, plugins=plugins, serves_any_name=serves_any_name, **engine_options)
         self.cluster = self.engine.cluster
         self.now_s = 0.0
         # By pod name. `pods` has the manifests as last applied.

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Hashable, Iterator, Sequence
+from functools import cached_property
 
 import numpy as np
 
@@ -35,7 +36,7 @@ class Forecast:
 
     def __init__(self, handle: Handle, free: Table, others: Sequence[Room], grace_s: float) -> None:
         self.now_s, self.others, self.grace_s = handle.cluster.now_s, others, grace_s
-        self.free, self._running = free, handle.shared(RunningPods)
+        self._free, self._running = free, handle.shared(RunningPods)
         running, now_s = self._running, self.now_s
         self._slots = np.flatnonzero((running.ends > now_s - grace_s) & (running.ends < math.inf))
         # Each block has its times, rows and amounts. The first only marks the present.
@@ -59,16 +60,21 @@ class Forecast:
         self._order = np.argsort(times, kind="stable")
         self._times, self._rows, self._amounts = times[self._order], rows[self._order], amounts[self._order]
 
+    @cached_property
+    def idle(self) -> Table:
+        """What is free now, and no other job will need."""
+        return self.room(self.now_s, math.inf)
+
     def room(self, start_s: float, end_s: float) -> Table:
         """The least that is free on each node in that time."""
-        return kernels.room_during(self.free, self._times, self._rows, self._amounts, start_s, end_s)
+        return kernels.room_during(self._free, self._times, self._rows, self._amounts, start_s, end_s)
 
     def starts(self, job: Job) -> Iterator[float]:
         """The times from which each of the job's parts, taken alone, has room for as long as it may run."""
         is_enough: Flags = np.ones(len(self._times), np.bool_)
         for part in job.demand.parts:
             events = self._rows, self._amounts
-            is_enough &= kernels.has_slots_after(self.free, *events, part.terms, part.allowed, part.size)
+            is_enough &= kernels.has_slots_after(self._free, *events, part.terms, part.allowed, part.size)
         for limit in job.demand.limits():
             is_enough &= self._unused(limit) >= limit.charge
         # Only the last event of each instant shows a state that lasts.

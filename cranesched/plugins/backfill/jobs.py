@@ -68,8 +68,9 @@ class Job:
         self.since_s, self.timing = complete_at_s(unit), timing_of(self._handle, unit)
         self.path = path_of(self._handle, self.pod)
         self.is_batch = is_batch(self._handle, self.pod)
-        # When it may hold room with no planned start.
+        # From when it may hold room with no planned start, and with one.
         self.holds_from_s = self.since_s + self.timing.after_s
+        self.plans_from_s = -math.inf if self.pod.shape.group or self.path else self.holds_from_s
         self.shapes = {pod.shape for pod in unit.pods}
         self._requests: Amounts | None = None
         self._demand: Demand | None = None
@@ -119,6 +120,10 @@ class WaitingJobs:
     def add(self, unit: SchedulingUnit) -> Job:
         job = Job(self._handle, unit, next(self._serials))
         self.by_uid |= dict.fromkeys(job.uids, job)
+        # Short jobs are tried first, so newer ones may have their rank only from being seen first.
+        newer = [one for one in self._ranked if one.path == job.path and one.since_s > job.since_s]
+        if newer and job.plans_from_s == -math.inf:
+            self.rank([one for one in self._ranked if one not in newer])
         return job
 
     def update(self, job: Job, unit: SchedulingUnit) -> None:

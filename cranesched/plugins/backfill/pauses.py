@@ -1,7 +1,7 @@
 """The jobs that are not considered for a reservation just now."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Collection, Hashable, Iterable
 from typing import NamedTuple
 
 from cranesched.api.pod import Pod
@@ -25,15 +25,18 @@ class Pauses:
 
     def __init__(self, handle: Handle, jobs: WaitingJobs) -> None:
         self.of: dict[Job, Pause] = {}
-        # Nodes where a hold has just lapsed. No job holds them until that time, so that pods can use them.
-        self.released_until: dict[str, float] = {}
+        # For each node where a hold has lapsed: until when no job may hold it, and until when none may that
+        # has held it in vain itself. Otherwise several such jobs would keep it idle by turns.
+        self._released: dict[str, tuple[float, float]] = {}
         self._handle, self._jobs = handle, jobs
         self._timers: Heap[Job] = Heap()
         self._stalled: dict[Job, None] = {}
 
     def next_due_s(self) -> float:
         first = self._timers.first()
-        return min((first[0] if first else math.inf, *self.released_until.values()))
+        now_s = self._handle.cluster.now_s
+        times = (at_s for both in self._released.values() for at_s in both if at_s > now_s)
+        return min((first[0] if first else math.inf, *times))
 
     def begin(self, job: Job, pause: Pause) -> None:
         self._jobs.unfile(job)
@@ -43,8 +46,19 @@ class Pauses:
         if job.progress.awaited:
             self._stalled[job] = None
 
-    def release_nodes(self, names: Iterable[str], until_s: float) -> None:
-        self.released_until |= dict.fromkeys(names, until_s)
+    def lapse(
+        self, job: Job, held: Collection[str], awaited: Collection[str], limits: Iterable[Hashable]
+    ) -> Pause:
+        """Its hold on these nodes has made no progress on those that it awaited."""
+        now_s, duration_s = self._handle.cluster.now_s, job.progress.duration_s(job.timing.timeout_s)
+        until_s = job.progress.lapse(held, awaited, limits, duration_s, now_s)
+        self._released |= dict.fromkeys(held, (now_s + duration_s, until_s))
+        return Pause(until_s, has_timer=True)
+
+    def closed_to(self, job: Job) -> list[str]:
+        """The nodes that it may not hold just now without a planned start."""
+        now_s, tried = self._handle.cluster.now_s, job.progress.held_in_vain
+        return [name for name, until in self._released.items() if until[name in tried] > now_s]
 
     def forget(self, job: Job) -> None:
         self.of.pop(job, None)
@@ -54,7 +68,7 @@ class Pauses:
     def advance(self, now_s: float) -> None:
         while (first := self._timers.first()) and first[0] <= now_s:
             self._end(first[1])
-        self.released_until = {name: at_s for name, at_s in self.released_until.items() if at_s > now_s}
+        self._released = {name: until for name, until in self._released.items() if until[1] > now_s}
 
     def rejected(self, job: Job, now_s: float) -> bool:
         """Returns whether its pause has ended."""
@@ -70,9 +84,10 @@ class Pauses:
         for job in list(self._stalled):
             progress = job.progress
             if pod.bound_at_s <= progress.stalled_at_s and any(one in progress.awaited for one in places):
+                for name in progress.held_in_vain:
+                    self._released.pop(name, None)
                 progress.resume(now_s)
                 del self._stalled[job]
-                self.released_until.clear()
                 self._end(job)
 
     def _end(self, job: Job) -> None:

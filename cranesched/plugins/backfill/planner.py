@@ -70,7 +70,7 @@ class Planner:
             likeness = job.demand.key, job.path, job.end_s(now_s), has_waited
             if not has_waited:
                 self.due_s = min(self.due_s, job.holds_from_s)
-            if old is None and likeness in fruitless:
+            if old is None and (now_s < job.plans_from_s or likeness in fruitless):
                 continue
             forecast_of = partial(self._forecast, job, free, chosen)
             found = Reserving(self._handle, self.pauses, job, old, forecast_of).run()

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Collection, Hashable
+from collections.abc import Collection, Hashable, Iterable
 from dataclasses import dataclass, field
 
 from cranesched.plugins.backfill.runtimes import HORIZON_S
@@ -25,6 +25,7 @@ class Progress:
     patience_s: float = 0.0
     # How often each node was one that it still waited for at a lapse. It tries the others first.
     stuck_on: Counter[str] = field(default_factory=Counter)
+    held_in_vain: set[str] = field(default_factory=set)
     # The nodes and limits that it last waited for in vain, and since when.
     awaited: Collection[Hashable] = ()
     stalled_at_s: float = math.inf
@@ -32,9 +33,16 @@ class Progress:
     def duration_s(self, timeout_s: float) -> float:
         return max(min(max(timeout_s, _SHORTEST_S), _LONGEST_S), self.patience_s)
 
-    def lapse(self, nodes: Collection[str], limits: Collection[Hashable], timeout_s: float, now_s: float) -> float:
-        """Returns when the job may hold room again."""
-        duration_s = self.duration_s(timeout_s)
+    def lapse(
+        self,
+        held: Iterable[str],
+        nodes: Collection[str],
+        limits: Iterable[Hashable],
+        duration_s: float,
+        now_s: float,
+    ) -> float:
+        """It still lacked room on these nodes and limits. Returns when the job may hold room again."""
+        self.held_in_vain.update(held)
         self.lapses, self.shortfall, self.spent_s = self.lapses + 1, math.inf, 0.0
         self.stuck_on.update(nodes)
         self.awaited = {*self.awaited, *nodes, *limits}
@@ -44,4 +52,4 @@ class Progress:
     def resume(self, now_s: float) -> None:
         """A pod that it had given up on has ended, so the next hold waits longer."""
         self.patience_s = min(max(self.patience_s, 2 * (now_s - self.stalled_at_s)), HORIZON_S)
-        self.lapses, self.awaited, self.stalled_at_s = 0, (), math.inf
+        self.lapses, self.held_in_vain, self.awaited, self.stalled_at_s = 0, set(), (), math.inf

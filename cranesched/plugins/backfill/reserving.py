@@ -1,11 +1,12 @@
 """Works out one job's reservation: at a planned time if limits allow that, and otherwise from now on."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
 from cranesched.framework.handle import Handle
+from cranesched.kernels.arrays import Ints
 from cranesched.plugins.backfill import dry_runs, search
 from cranesched.plugins.backfill.forecast import SOON_S, Forecast
 from cranesched.plugins.backfill.holds import Hold, Room
@@ -109,7 +110,11 @@ class Reserving:
         if now_s < job.holds_from_s or (room := self._nearest(forecast)) is None:
             until_s = now_s + _DRY_RUN_PERIOD_S
             return (
-                None if self._is_exact else Pause(until_s, now_s < job.holds_from_s or bool(forecast.others))
+                None
+                if self._is_exact
+                else Pause(
+                    until_s, now_s < job.holds_from_s or bool(forecast.others or self._pauses.closed_to(job))
+                )
             )
         shortfall, rows, limits = search.lacks(job, room, forecast)
         if not (len(room.rows) or limits):
@@ -117,10 +122,7 @@ class Reserving:
         duration_s = progress.duration_s(job.timing.timeout_s)
         expires_at_s = self._old.hold.expires_at_s if self._old else math.inf
         if expires_at_s <= now_s and shortfall >= progress.shortfall:
-            self._pauses.release_nodes(self._names(room.rows.tolist()), now_s + duration_s)
-            return Pause(
-                progress.lapse(self._names(rows.tolist()), limits, job.timing.timeout_s, now_s), True
-            )
+            return self._pauses.lapse(job, self._names(room.rows), self._names(rows), limits)
         if expires_at_s <= now_s or progress.shortfall == math.inf:
             progress.shortfall, progress.spent_s, expires_at_s = shortfall, 0.0, now_s + duration_s
         elif expires_at_s == math.inf:
@@ -132,7 +134,7 @@ class Reserving:
         for limit in job.demand.limits():
             if limit.charge + sum(one.charges.get(limit.key, 0) for one in forecast.others) > limit.ceiling:
                 return None
-        is_open = ~self._handle.cluster.nodes.named(self._pauses.released_until)
+        is_open = ~self._handle.cluster.nodes.named(self._pauses.closed_to(job))
         if self._is_exact:
             return search.nearest_room(self._handle, job, forecast, is_open)
         if old and old.hold.room.start_s is None and len(old.hold.room.rows):
@@ -159,5 +161,5 @@ class Reserving:
         job.is_firm |= old is not None and 0 < shortfall < old.shortfall
         return Holder(hold, self._searched_at_s, shortfall)
 
-    def _names(self, rows: Sequence[int]) -> list[str]:
-        return [self._handle.cluster.nodes[row].name for row in rows]
+    def _names(self, rows: Ints) -> list[str]:
+        return [self._handle.cluster.nodes[row].name for row in rows.tolist()]

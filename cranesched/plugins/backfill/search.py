@@ -1,6 +1,5 @@
 """Chooses when and where a job gets its room, by arithmetic on requests."""
 
-import math
 from collections.abc import Callable, Hashable, Mapping
 
 import numpy as np
@@ -20,7 +19,7 @@ _Choice = Callable[[Part, Ints, Ints], Ints]
 
 
 def earliest_room(job: Job, forecast: Forecast) -> Room | None:
-    """It takes room that is in use now where it can, which leaves what is free to others."""
+    """It takes room that is in use or reserved anyway where it can, which leaves what is idle to others."""
 
     def choose(part: Part, free: Ints, busy: Ints) -> Ints:
         counts = _first(busy, np.argsort(-busy, kind="stable"), part.size)
@@ -28,14 +27,14 @@ def earliest_room(job: Job, forecast: Forecast) -> Room | None:
 
     for start_s in forecast.starts(job):
         end_s = job.end_s(start_s)
-        if (taken := _fill(job, forecast.room(start_s, end_s), forecast.free, choose)) is not None:
+        if (taken := _fill(job, forecast.room(start_s, end_s), forecast.idle, choose)) is not None:
             return room_of(job, taken)._replace(start_s=start_s, end_s=end_s)
     return None
 
 
 def nearest_room(handle: Handle, job: Job, forecast: Forecast, is_open: Flags) -> Room | None:
     """With no time to go by: what is free now, and then the nodes that lack least, sparing services."""
-    nodes, idle = handle.cluster.nodes, forecast.room(forecast.now_s, math.inf)
+    nodes, idle = handle.cluster.nodes, forecast.idle
     lapses = np.zeros(nodes.capacity, np.int64)
     for name, count in job.progress.stuck_on.items():
         if name in nodes.row_of:
