@@ -13,7 +13,7 @@ from testkit import builders as b
 from testkit.builders import node, pod
 from testkit.cases.stuck_pods import CONFIGURATION, cases, codes_in, stuck
 from testkit.extenders import extender, widget
-from testkit.gangs import gang
+from testkit.gangs import gang, on_node, spark
 
 EXAMPLE = "config/examples/pending-pod.yaml"
 SAMPLE = "cranesched/sandbox/sample-cluster.yaml"
@@ -106,6 +106,13 @@ def test_a_change_that_fails_its_trial_is_not_suggested(cranesched, write):
     text = cranesched("explain", "stuck", "-f", write(*nodes, stuck("1"))).out
     assert "Tolerate" not in text
     assert "No small change was found" in text
+
+
+def test_room_for_another_gangs_executors_is_taken(explain, simulate, write, cluster):
+    (group, driver), second = spark("a", timeout_s=2**31 - 1), spark("b")
+    assert simulate(write(node("n", "8"), *spark("a"), *second))["nodes"] == {"a-0": "n", "b-0": None}
+    cluster.hold(node("n", "8"), group, on_node(driver, "n"), *second)
+    assert [cause["code"] for cause in explain("b-0")["causes"]] == ["GangMinResources"]
 
 
 def test_manifests_are_scheduled_first(explain):

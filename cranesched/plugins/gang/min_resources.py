@@ -143,7 +143,8 @@ class MinResourcesReservations:
             key=_admission_key(group),
             owner=group,
             starts_at_s=starts_at_s,
-            expires_at_s=expires_at_s,
+            # In a what-if the pods to come are never created, and their room is taken all the same.
+            expires_at_s=expires_at_s if self._handle.pods_finish else math.inf,
             member=member,
         )
         self._reservations.put(admission)
