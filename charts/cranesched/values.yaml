@@ -44,8 +44,14 @@ gangScheduling:
   enabled: true
   # The timeout of a gang that does not give its own.
   permitWaitingTimeSeconds: 60
-  # How long a gang waits before nodes are held for it.
+  # How long a gang or a pod waits before room is held for it, if run-time limits do not settle that sooner.
   holdAfterSeconds: 300
+backfill:
+  # How many waiting jobs have room reserved. 0 is none.
+  maxReservations: 3
+  # Evicts a job that is past its run-time limit and in the way. It needs preemption.enabled.
+  evictOverruns: false
+  overrunGraceSeconds: 60
 elasticQuota:
   enabled: true
   onlyKubeQueuePods: false

@@ -216,3 +216,10 @@ def test_a_waiting_gang_is_not_tried_until_it_has_room():
         core.engine.queue_stats().incoming["unschedulable", "ScheduleAttemptFailure"],
         core.until(800).started["wide"],
     ) == (2, 800)
+
+
+def test_a_member_that_is_slow_to_terminate_does_not_make_its_gang_an_overrun():
+    core = BatchCluster(node("n", "4"), profile=EVICTING).submit("running", 4, limit_s=5000).until(1)
+    leaving = core.pods["running-0"]
+    core.apply(leaving | {"metadata": leaving["metadata"] | {"deletionTimestamp": timestamp(5)}})
+    assert core.submit("next", 4).until(20).submit("another", 2).until(50).evicted == []

@@ -9,7 +9,7 @@ from testkit import builders as b
 from testkit.batch import BatchCluster
 from testkit.builders import node, pod
 from testkit.gangs import slots
-from testkit.quotas import flat, leaf
+from testkit.quotas import flat, leaf, quota_args
 
 SERVICE = b.owned_by("ReplicaSet", "web")
 
@@ -120,3 +120,18 @@ def test_a_new_leader_does_not_renew_a_hold_that_has_lapsed():
     core = BatchCluster(node("n", "8"), pod("forever", "1", on="n")).submit("large", cpu="8").until(370)
     fresh = successor(core)
     assert (fresh.until(479).planned(), fresh.until(481).planned()) == ({}, {"large": None})
+
+
+def test_priority_passes_a_hold_where_namespaces_share_the_cluster():
+    core = BatchCluster(
+        node("n", "8"), pod("hog", "4", on="n", priority=9), profile=quota_args(shareBetweenNamespaces=True)
+    )
+    core.submit("large", cpu="8", namespace="a").until(301)
+    core.submit("equal", namespace="a").submit("higher", namespace="b", priority=1).until(303)
+    assert list(core.started) == ["higher"]
+
+
+def test_a_node_may_bring_new_resources_while_room_is_held():
+    core = BatchCluster(node("n", "8"), pod("hog", "4", on="n")).submit("large", cpu="8").until(301)
+    core.apply(node("odd", "1", resources={f"example.com/r{number}": "1" for number in range(20)}))
+    assert core.until(302).planned() == {"large": None}

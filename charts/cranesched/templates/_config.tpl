@@ -27,6 +27,10 @@
   {{- $_ := set $args "LoadAwareScheduling" (merge (deepCopy ($values.loadAware.args | default dict)) $acks) -}}
 {{- end -}}
 {{- $_ := set $args "Coscheduling" (omit $values.gangScheduling "enabled") -}}
+{{- if and ($values.backfill).evictOverruns (not ($values.preemption).enabled) -}}
+  {{- fail "backfill.evictOverruns needs preemption.enabled, which grants the right to delete pods" -}}
+{{- end -}}
+{{- $_ := set $args "Backfill" ($values.backfill | default dict) -}}
 {{- $_ := set $args "ElasticQuotaTree" (omit $values.elasticQuota "enabled") -}}
 {{- range $values.pluginConfig -}}
   {{- $_ := set $args .name (.args | default dict) -}}

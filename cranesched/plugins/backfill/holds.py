@@ -78,9 +78,9 @@ class Hold(Reservation):
         reservations = cluster.reservations
         if pod.uid in job.uids or pod.shape.is_daemon or pod.uid in reservations.pods:
             return True
-        if pod.shape.priority > job.priority and not (
-            job.path and path_of(self.handle, pod) not in ((), job.path)
-        ):
+        # Where quotas take turns, priority does not order their jobs.
+        is_rival = job.path and job.quota and path_of(self.handle, pod) not in ((), job.path)
+        if pod.shape.priority > job.priority and not is_rival:
             return True
         # A gang that has started is of no use until it has the rest of its pods.
         placed = len(cluster.groups.placed(group)) if group else 0

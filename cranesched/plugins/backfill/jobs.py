@@ -11,6 +11,7 @@ from cranesched.api.pod import Pod
 from cranesched.api.requests import Amounts
 from cranesched.cache.fair_heap import FairHeap
 from cranesched.framework.handle import Handle
+from cranesched.framework.protocols import VictimPolicy
 from cranesched.framework.queueing import FairSharePlugin, HoldSettings, HoldTiming, QueuePath
 from cranesched.framework.unit import SchedulingUnit
 from cranesched.plugins.backfill.api import DeclaredRuntime
@@ -23,6 +24,10 @@ def path_of(handle: Handle, pod: Pod) -> QueuePath:
     for plugin in handle.plugins(FairSharePlugin):
         return plugin.queue_path(pod.shape)
     return ()
+
+
+def quota_of(handle: Handle, pod: Pod) -> Hashable:
+    return next(filter(None, (policy.queue_of(pod.shape) for policy in handle.plugins(VictimPolicy))), None)
 
 
 def is_batch(handle: Handle, pod: Pod) -> bool:
@@ -66,7 +71,7 @@ class Job:
         self.uids = {pod.uid for pod in unit.pods}
         self.priority = min(pod.shape.priority for pod in unit.pods)
         self.since_s, self.timing = complete_at_s(unit), timing_of(self._handle, unit)
-        self.path = path_of(self._handle, self.pod)
+        self.path, self.quota = path_of(self._handle, self.pod), quota_of(self._handle, self.pod)
         self.is_batch = is_batch(self._handle, self.pod)
         # From when it may hold room with no planned start, and with one.
         self.holds_from_s = self.since_s + self.timing.after_s
@@ -180,7 +185,9 @@ class WaitingJobs:
 
         def key_of(queue: Hashable, job: Job) -> float:
             sharing = self._handle.plugins(FairSharePlugin)[0]
-            return -math.inf if job.is_firm else sharing.queue_key(queue, job.requests(), planned[queue])
+            # Without quotas, the outer queues are priorities, and those come first.
+            goes_first = job.is_firm and (job.quota or queue == job.path[-1])
+            return -math.inf if goes_first else sharing.queue_key(queue, job.requests(), planned[queue])
 
         heads: FairHeap[Job] = FairHeap(key_of)
         rest = {line[0][1].path: (job for _, job in line) for line in lines}

@@ -33,7 +33,9 @@ def evict_overruns(
         if not gone or not (nominees := place()):
             return
         leaving = [pod for pod in gone if pod.terminating or pod.uid in cluster.victims]
-        running = [[pod for pod in pods if not (pod.terminating or pod.uid in cluster.victims)] for pods in jobs]
+        running = [
+            [pod for pod in pods if not (pod.terminating or pod.uid in cluster.victims)] for pods in jobs
+        ]
         # Those on other nodes are seldom needed, so they are first put back all at once.
         names = {pod.node_name for pod in nominees}
         near = [pods for pods in running if any(pod.node_name in names for pod in pods)]
@@ -55,7 +57,9 @@ def evict_overruns(
                     victims += pods
     assert proposal.diagnosis
     remedy = None if unit.is_lone else Remedy.PREEMPTING
-    proposal.diagnosis = replace(proposal.diagnosis, remedy=remedy, retry_at_s=options.now_s + TERMINATION_SLACK_S)
+    proposal.diagnosis = replace(
+        proposal.diagnosis, remedy=remedy, retry_at_s=options.now_s + TERMINATION_SLACK_S
+    )
     proposal.nominations, proposal.victims, proposal.leaving = nominees, tuple(victims), tuple(leaving)
 
 
@@ -65,7 +69,10 @@ def _overrunning(handle: Handle, unit: SchedulingUnit, now_s: float, grace_s: fl
     for end_s, pod in handle.shared(RunningPods).by_end():
         if end_s + grace_s > now_s:
             break
-        if (group := pod.shape.group) not in own and not pod.is_stuck(now_s):
-            members = jobs.setdefault(group or pod.uid, list(handle.cluster.groups.placed(group)) if group else [])
-            members += [pod] * (group is None or pod.terminating)
+        if (group := pod.shape.group) in own or pod.is_stuck(now_s):
+            continue
+        if group and not pod.terminating:
+            jobs[group] = jobs.get(group) or list(handle.cluster.groups.placed(group))
+        else:
+            jobs[pod.uid] = [pod]
     return list(reversed(jobs.values()))

@@ -109,8 +109,9 @@ class Planner:
             self._cluster.reservations.put(hold)
             if old and not old.hold.room.is_like(hold.room):
                 handle.retry_all()
+            may_start = holder.is_due and not (old and old.is_due)
             may_evict = hold.grace_s == math.inf and now_s < hold.room.from_s <= now_s + SOON_S
-            if may_evict or not (old or job.unit.is_lone):
+            if may_start or may_evict or not (old or job.unit.is_lone):
                 handle.activate(job.pod.uid)
 
     def _drop(self, job: Job) -> None:

@@ -3,20 +3,21 @@
 import math
 from dataclasses import replace
 from itertools import islice
-from typing import Any
+from typing import Any, cast
 
 import msgspec
 
 from cranesched.api import kinds
 from cranesched.api.kinds import Ref
+from cranesched.api.pod import Pod
 from cranesched.cache.tracker import Tracker
 from cranesched.framework.diagnosis import MIN_RESOURCES_NOT_FREE, NO_NODE_FITS, Remedy
 from cranesched.framework.handle import Handle
 from cranesched.framework.observers import PodEvent
 from cranesched.framework.options import CycleOptions, HeldNodes
-from cranesched.framework.plugin import ExtensionPoint, Plugin
+from cranesched.framework.plugin import AnyPlugin, ExtensionPoint, Plugin
 from cranesched.framework.proposal import Proposal
-from cranesched.framework.queueing import FairSharePlugin, GroupRuntime, WaitingJob
+from cranesched.framework.queueing import FairSharePlugin, GroupRuntime, LimitPlugin, WaitingJob
 from cranesched.framework.unit import SchedulingUnit
 from cranesched.plugins.backfill.api import INPUTS, JOB_LIMIT, BackfillArgs
 from cranesched.plugins.backfill.checkpoint import MAX_PAUSED, SavedJob
@@ -128,7 +129,7 @@ class Backfill(Plugin[BackfillArgs]):
         if not self._jobs:
             return False
         pod, was, job = event.pod, event.was_placed, self._jobs.by_uid.get(event.uid)
-        if job and (pod is None or pod.node_name or pod.terminating):
+        if job and (pod is None or pod.node_name or pod.terminating or _is_another_job(job, pod)):
             if self._jobs.remove_pod(job, event.uid):
                 self._remove(job)
         elif event.affects_others and (was or event.is_placed):
@@ -217,22 +218,28 @@ class Backfill(Plugin[BackfillArgs]):
         return complete_at_s(unit) + timing_of(self.handle, unit).after_s
 
     def _note_rejection(self, unit: SchedulingUnit, proposal: Proposal) -> None:
-        assert proposal.diagnosis
+        diagnosis = proposal.diagnosis
+        assert diagnosis
         job = next(filter(None, (self._jobs.by_uid.get(pod.uid) for pod in unit.pods)), None)
         if job:
             before = job.unit.minimum, job.shapes, job.path
-            self._waker.forget(job)
             self._jobs.update(job, unit)
             self._needs_plan |= before != (unit.minimum, job.shapes, job.path)
         job = job or self._add(unit)
+        self._waker.forget(job)
         self._needs_plan |= self._planner.pauses.rejected(job, self.cluster.now_s)
         if job.is_batch or job not in self._planner.pauses.of:
             job.had_room = self._waker.has_room(job)
             self._needs_plan |= self._planner.rejected(job)
-        if job.is_batch and job.demand.parts and not job.had_room:
+        if job.is_batch and job.demand.parts and not (job.had_room or diagnosis.pod_specific):
             self._waker.watch(job)
-        # Room would not help a job that something other than a limit has refused.
-        if proposal.diagnosis.is_denial and not self._waker.lacks_quota(job):
+        # Room would not help a job that something other than a limit, or what is reserved under one, refuses.
+        is_by_limit = diagnosis.plugin in (
+            cast(AnyPlugin, one).name for one in self.handle.plugins(LimitPlugin)
+        )
+        if diagnosis.is_denial and not (
+            is_by_limit and (self.cluster.reservations.pods or self._waker.lacks_quota(job))
+        ):
             self._planner.give_up(job)
 
     def _add(self, unit: SchedulingUnit) -> Job:
@@ -265,3 +272,8 @@ def _lacks_room(unit: SchedulingUnit, proposal: Proposal) -> bool:
         and not (unit.blocked_by or diagnosis.is_error)
         and (diagnosis.is_denial or diagnosis.code in (NO_NODE_FITS, MIN_RESOURCES_NOT_FREE))
     )
+
+
+def _is_another_job(job: Job, pod: Pod) -> bool:
+    """A lone pod that has changed may join its new siblings without an attempt. A gang is tried again."""
+    return job.unit.is_lone and pod.shape not in job.shapes

@@ -28,7 +28,9 @@ class Holder:
     hold: Hold
     searched_at_s: float
     shortfall: float
+    # Since when its start has been imminent, and whether its room is free now.
     late_since_s: float = math.inf
+    is_due: bool = False
 
 
 # None if the job can have no reservation beside those ahead of it, or has yet to wait long enough.
@@ -75,7 +77,7 @@ class Reserving:
             was_exact, job.needs_dry_runs = self._is_exact, True
             room = self._earliest(forecast) if was_exact else room
             if room and room.from_s <= now_s:  # Something that we cannot see refuses it, such as an extender.
-                return Pause(now_s + _RETRY_S)
+                return Pause(now_s + _RETRY_S, has_timer=True)
         return self._planned(room, forecast) if room else self._unplanned()
 
     @property
@@ -100,9 +102,11 @@ class Reserving:
 
     def _planned(self, room: Room, forecast: Forecast) -> Outcome:
         holder, now_s = self._holder(room, forecast), self._now_s
+        holder.is_due = room.from_s <= now_s
         if room.from_s <= now_s + SOON_S:
             holder.late_since_s = min(self._old.late_since_s, now_s) if self._old else now_s
-        return Pause(now_s + _RETRY_S) if now_s >= holder.late_since_s + MAX_LATE_S else holder
+        is_too_late = now_s >= holder.late_since_s + MAX_LATE_S
+        return Pause(now_s + _RETRY_S, has_timer=True) if is_too_late else holder
 
     def _unplanned(self) -> Outcome:
         """Only for a job that has waited, and only while the room grows."""

@@ -6,6 +6,7 @@ from collections.abc import Hashable, Iterable, Sequence
 
 import numpy as np
 
+from cranesched.api.node import Node
 from cranesched.api.pod import Pod
 from cranesched.api.shape import WorkloadKey
 from cranesched.cache.tracker import Tracker
@@ -24,7 +25,11 @@ class RunningPods(Tracker):
 
     def __init__(self, handle: Handle) -> None:
         super().__init__(handle.cluster.nodes)
-        self._handle, self._resources, self._runtimes = handle, handle.cluster.resources, handle.shared(Runtimes)
+        self._handle, self._resources, self._runtimes = (
+            handle,
+            handle.cluster.resources,
+            handle.shared(Runtimes),
+        )
         # By slot. A free slot never ends.
         self.ends: Floats = np.zeros(0)
         self.rows: Ints = np.zeros(0, np.int64)
@@ -43,8 +48,7 @@ class RunningPods(Tracker):
     def add(self, pod: Pod, row: int) -> None:
         end_s = self._runtimes.of(pod.shape).end_s(pod.bound_at_s)
         limits = limits_of(self._handle, pod) if end_s < math.inf else ()
-        if len(self.services) < len(self._resources.allocatable):
-            self.grow()
+        self._follow_columns()
         if is_service(pod.shape):
             self._count_service(pod, row, 1)
         elif pod.shape.workload[1] == "Job":
@@ -77,9 +81,14 @@ class RunningPods(Tracker):
                 if not self.charges[key]:
                     del self.charges[key]
 
+    def node_changed(self, row: int, old: Node | None, new: Node | None) -> None:
+        self._follow_columns()
+
     def grow(self) -> None:
         columns = len(self._resources.allocatable) - len(self.services)
-        self.services = np.pad(self.services, ((0, columns), (0, self.nodes.capacity - self.services.shape[1])))
+        self.services = np.pad(
+            self.services, ((0, columns), (0, self.nodes.capacity - self.services.shape[1]))
+        )
         self.amounts = np.pad(self.amounts, ((0, 0), (0, columns)))
 
     def of_job(self, key: WorkloadKey) -> list[str]:
@@ -96,7 +105,14 @@ class RunningPods(Tracker):
     def by_end(self) -> list[tuple[float, Pod]]:
         """The pods that have a limit, each with its end, the earliest first."""
         ends, pods = self.ends.tolist(), self._handle.cluster.pods
-        return [(end_s, pods[uid]) for end_s, uid in sorted((ends[one[0]], uid) for uid, one in self.slot_of.items())]
+        return [
+            (end_s, pods[uid])
+            for end_s, uid in sorted((ends[one[0]], uid) for uid, one in self.slot_of.items())
+        ]
+
+    def _follow_columns(self) -> None:
+        if len(self.services) < len(self._resources.allocatable):
+            self.grow()
 
     def _count_service(self, pod: Pod, row: int, sign: int) -> None:
         for resource, amount in pod.requests.items():

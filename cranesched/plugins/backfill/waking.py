@@ -10,7 +10,7 @@ from typing import cast
 
 from cranesched.cache.heap import Heap
 from cranesched.framework.handle import Handle
-from cranesched.framework.protocols import AdmitPlugin, VictimPolicy
+from cranesched.framework.protocols import AdmitPlugin
 from cranesched.framework.queueing import LimitPlugin
 from cranesched.plugins.backfill.holds import holds_against, taken_with
 from cranesched.plugins.backfill.jobs import Job
@@ -21,7 +21,8 @@ class _Alike:
     """Jobs that differ only in their run-time limits. If the shortest has no room, none has."""
 
     key: Hashable
-    jobs: dict[Job, None] = field(default_factory=dict)
+    # By the bucket that each is parked in.
+    jobs: dict[Hashable, Job] = field(default_factory=dict)
     by_limit: Heap[Job] = field(default_factory=Heap)
     # The one that has been woken and has yet to be tried.
     woken: Job | None = None
@@ -34,7 +35,7 @@ class Waker:
     def __init__(self, handle: Handle) -> None:
         self._handle = handle
         self._sets: dict[Hashable, _Alike] = {}
-        self._set_of: dict[Job, _Alike] = {}
+        self._set_of: dict[Hashable, _Alike] = {}
         self._to_check: dict[_Alike, None] = {}
 
     def has_room(self, job: Job) -> bool:
@@ -65,15 +66,15 @@ class Waker:
             job.demand.key,
             job.priority,
             job.path,
-            tuple(policy.queue_of(pod.shape) for policy in handle.plugins(VictimPolicy)),
+            job.quota,
             tuple((limit.key, limit.charge) for limit in job.demand.limits()),
             pod.shape.spec.preemption_policy,
             pod.shape.spec.scheduler_name,
             # A gang that has started may pass holds and limits that others cannot.
             job if pod.shape.group and handle.cluster.groups.placed(pod.shape.group) else pod.shape.is_daemon,
         )
-        alike = self._set_of[job] = self._sets.get(key) or self._sets.setdefault(key, _Alike(key))
-        alike.jobs[job] = None
+        alike = self._set_of[_bucket_of(job)] = self._sets.get(key) or self._sets.setdefault(key, _Alike(key))
+        alike.jobs[_bucket_of(job)] = job
         alike.by_limit.put(job, (job.end_s(now_s) - now_s, job.order))
         if job.demand.is_necessary and not self._may_evict(job):
             alike.is_asleep = True
@@ -81,11 +82,11 @@ class Waker:
 
     def forget(self, job: Job) -> None:
         """It has been tried, or has gone. The next of its kind may have room too."""
-        if (alike := self._set_of.pop(job, None)) is None:
+        if (alike := self._set_of.pop(_bucket_of(job), None)) is None:
             return
-        del alike.jobs[job]
-        alike.by_limit.discard(job)
-        if alike.woken is job:
+        watched = alike.jobs.pop(_bucket_of(job))
+        alike.by_limit.discard(watched)
+        if alike.woken is watched:
             alike.woken, self._to_check[alike] = None, None
         if not alike.jobs:
             del self._sets[alike.key]
@@ -111,7 +112,7 @@ class Waker:
                 is_short[key] = not job.demand.has_room()
             if alike.is_asleep and self._may_evict(job):
                 alike.is_asleep = False
-                for one in alike.jobs:
+                for one in alike.jobs.values():
                     self._handle.activate(one.pod.uid)
             elif not is_short[key] and self.has_room(job):
                 alike.woken = job
@@ -119,3 +120,8 @@ class Waker:
 
     def _may_evict(self, job: Job) -> bool:
         return any(self._handle.may_preempt(part.pod) for part in job.demand.parts)
+
+
+def _bucket_of(job: Job) -> Hashable:
+    """Lone pods of one shape are parked, and woken, together."""
+    return job.pod.shape if job.unit.is_lone else job
