@@ -86,6 +86,22 @@ def test_a_gang_starts_whole_and_outlives_its_limit(replay):
     assert sorted(found["jobs"][1]["nodes"]) == ["a", "b"]
 
 
+@pytest.mark.parametrize("large", ["1,4", "4,1"])
+def test_limits_decide_who_backfills_and_reserved_starts_are_recorded(replay, large):
+    rows = f"0,3000,4000,1,2\n100,500,500,{large}\n1000,100,9000,1,2\n1100,200,300,1,2\n"
+    found = replay(f"submit,runtime,limit,pods,cpu\n{rows}")
+    assert [start for start, _ in runs(found)] == [0, 3000, 3500, 1100]
+    assert found["jobs"][1]["reservedStart"] == 4000
+    estimates = found["summary"]["estimates"]
+    assert (estimates["late"], estimates["error"]["longest"]) == (0, 1000)
+
+
+def test_a_job_that_overruns_makes_a_reserved_start_late(replay):
+    found = replay("submit,runtime,limit,pods,cpu\n0,5000,4000,1,2\n100,500,500,4,1\n")
+    assert (found["jobs"][1]["reservedStart"], found["jobs"][1]["start"]) == (4000, 5000)
+    assert [found["summary"]["estimates"][key] for key in ("reserved", "late", "latestBy")] == [1, 1, 1000]
+
+
 @pytest.mark.parametrize("low", ["1,4", "4,1"])
 def test_an_evicted_job_starts_again_from_nothing(replay, low):
     found = replay(f"submit,runtime,pods,cpu,priority\n0,1000,{low},0\n100,200,1,1,9\n")
@@ -177,6 +193,20 @@ def test_a_quota_holds_jobs_back(replay):
         "a": (50, 0.25),
         "b": (0, 0.25),
     }
+
+
+def test_a_team_is_a_quota_or_else_a_namespace(replay):
+    root = quota("root", quota("serve", namespaces=["api", "web"]))
+    found = replay("submit,runtime,namespace\n0,1,api\n0,1,web\n0,1,n10\n0,1,n2\n", node("a"), tree(root))
+    assert [job["team"] for job in found["jobs"]] == ["serve", "serve", "n10", "n2"]
+    assert list(found["summary"]["byTeam"]) == ["n2", "n10", "serve"]
+
+
+def test_the_example_finishes(cranesched):
+    folder = Path(__file__).parents[2] / "config" / "examples" / "replay"
+    result = cranesched("replay", folder / "jobs.csv", folder / "cluster.yaml")
+    assert (result.status, result.err) == (0, "")
+    assert "8 of 8" in result.out
 
 
 def test_gpus_are_the_main_resource_and_their_taint_is_tolerated(replay):
