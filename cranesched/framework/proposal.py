@@ -40,7 +40,7 @@ class Proposal(msgspec.Struct):
     @property
     def assigned(self) -> tuple[Pod, ...]:
         """The pods that have a node, now or after evictions."""
-        return self.nominations or tuple(binding.pod for binding in self.bindings)
+        return self.nominations or tuple([binding.pod for binding in self.bindings])
 
     def keep(self) -> None:
         """Commits the transaction, which leaves the pods accounted for on their nodes."""

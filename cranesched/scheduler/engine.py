@@ -169,10 +169,10 @@ class Engine(Proposer):
             profile, conflict = self.compiled(pod).profile.name, self._committer.conflict_of(head)
             return (Rejection((pod,), profile, diagnosis, conflict=conflict),)
 
-        by_shape = (
-            {one.shape: one for one in unit.pods} if self.config.extenders and not unit.blocked_by else {}
-        )
-        extenders = [own for one in by_shape.values() if (own := self.compiled(one).extenders)]
+        extenders = []
+        if self.config.extenders and not unit.blocked_by:
+            by_shape = {one.shape: one for one in unit.pods}
+            extenders = [own for one in by_shape.values() if (own := self.compiled(one).extenders)]
         if extenders and self._extenders.defers(head, extenders):
             return None
         members = [queue[one.uid] for one in unit.pods]

@@ -115,9 +115,6 @@ class WaitingJobs:
         self._ranked: list[Job] = []
         self._filed: dict[Job, tuple[QueuePath, tuple[float, ...]]] = {}
 
-    def __bool__(self) -> bool:
-        return bool(self.by_uid)
-
     @property
     def queue_count(self) -> int:
         return len(self._lines)

@@ -88,8 +88,9 @@ class Backfill(Plugin[BackfillArgs]):
             evict_overruns(self.handle, unit, proposal, options, main.args.overrun_grace_seconds)
 
     def committed(self, unit: SchedulingUnit, proposal: Proposal) -> None:
-        jobs, is_waiting = self._jobs, not proposal.assigned and self._is_candidate(unit, proposal)
-        if not (jobs or is_waiting):
+        jobs = self._jobs
+        is_waiting = not (proposal.bindings or proposal.nominations) and self._is_candidate(unit, proposal)
+        if not (jobs.by_uid or is_waiting):
             return
         known = {job: None for pod in unit.pods if (job := jobs.by_uid.get(pod.uid))}
         for job in known:
@@ -109,7 +110,7 @@ class Backfill(Plugin[BackfillArgs]):
 
     def tick(self, now_s: float) -> None:
         """Runs before each decision, so that no other pod takes the room first."""
-        if not self._jobs:
+        if not self._jobs.by_uid:
             return
         planner = self._planner
         if self._needs_recount and self._running:
@@ -126,7 +127,7 @@ class Backfill(Plugin[BackfillArgs]):
         self._waker.wake_next()
 
     def pod_changed(self, event: PodEvent, now_s: float) -> bool:
-        if not self._jobs:
+        if not self._jobs.by_uid:
             return False
         pod, was, job = event.pod, event.was_placed, self._jobs.by_uid.get(event.uid)
         if job and (pod is None or pod.node_name or pod.terminating or _is_another_job(job, pod)):

@@ -25,7 +25,7 @@ def waiting_jobs(handle: Handle, holds: Mapping[Hashable, Hold], grace_s: float)
         if hold := holds.get(unit.key):
             job.rank, job.is_firm = hold.job.rank, hold.job.is_firm
         jobs.file(job)
-    size = len(handle.cluster.nodes) + len(handle.shared(RunningPods).slot_of) if jobs else 0
+    size = len(handle.cluster.nodes) + len(handle.shared(RunningPods).slot_of) if jobs.by_uid else 0
     estimates = min(max(_MAX_STEPS // (size + 1), _FEWEST_ESTIMATES), _MOST_ESTIMATES)
     rooms, found = [hold.room for hold in holds.values()], list[WaitingJob]()
     for position, job in enumerate(jobs.in_order(), 1):

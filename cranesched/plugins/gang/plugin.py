@@ -124,6 +124,8 @@ class Coscheduling(Plugin[CoschedulingArgs]):
         )
 
     def committed(self, unit: SchedulingUnit, proposal: Proposal) -> None:
+        if not (self.cluster.reservations.pods or unit.pod_sets[0].pods[0].shape.group):
+            return
         self._min_resources.committed(unit, proposal, self._timeout_of)
         for pod_set in unit.pod_sets:
             if (group := pod_set.pods[0].shape.group) and proposal.bindings:
