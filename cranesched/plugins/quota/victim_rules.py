@@ -54,7 +54,8 @@ class QuotaVictimRules(VictimRules):
         return self._entitled[other]
 
     def entitlements(self, leaves: Iterable[Quota | None]) -> set[tuple[str, str]]:
-        return {(leaf.name, resource) for leaf in leaves if leaf for resource in self.reclaimable_from(leaf)}
+        others = (leaf for leaf in leaves if leaf and leaf is not self.leaf)
+        return {(leaf.name, resource) for leaf in others for resource in self.reclaimable_from(leaf)}
 
     def evictability(self, shape: Shape) -> int:
         other = self._other(shape)
