@@ -10,10 +10,23 @@ from testkit.checker.fitting import AS_SEEN, AS_STORED
 from testkit.checker.history import History
 from testkit.checker.pods import GANG, Json, Pod, read_pod
 from testkit.checker.possible_states import PossibleStates
-from testkit.checker.record import Act, Change, ObservedOf, ObservedVersions, Violation
-from testkit.checker.rules import devices, gangs, min_resources, volumes
+from testkit.checker.record import (
+    BACKFILL,
+    EVICTIONS,
+    GANGS,
+    LIMITS,
+    REST,
+    Act,
+    Change,
+    ObservedOf,
+    ObservedVersions,
+    Promise,
+    Reservation,
+    Violation,
+)
+from testkit.checker.rules import devices, gangs, min_resources, quotas, reservations, volumes
+from testkit.checker.waits import Waits
 
-LIMITS, GANGS, EVICTIONS, REST = "limits", "gangs", "evictions", "rest"
 _EVICTIONS = {"PreemptionByScheduler": Act.PREEMPTION, "EvictionByEvictionAPI": Act.MOVE}
 # A moved pod's workload stays off its node for five minutes, from when the move has ended.
 _NO_RETURN_S = 300 + 120
@@ -29,14 +42,24 @@ class Checker:
             pod.uid: (change, pod, observed_of(change, Act.PLACEMENT, pod.uid))
             for change, pod in _bindings(changes)
         }
+        self._decided_at_s = {uid: observed.at_s for uid, (*_, observed) in self._bindings.items()}
+        self._changes = changes
         self._placed_at: dict[str, int] = {}
         self._satisfied: set[tuple[str, str]] = set()
         self._moved_at_s: dict[tuple[str, str, str], float] = {}
         for change in changes:
             self._follow(change)
 
-    def judge_rest(self, at_s: float) -> None:
-        """The record must end with the cluster at rest."""
+    def judge_waits(
+        self, at_s: float, promises: Sequence[Promise], faults: Sequence[tuple[float, float]]
+    ) -> None:
+        """For a record of a stream of jobs. `faults` are the spans of time that were upset, in order."""
+        empty = RuleContext(self._policy, at_s, self._history.every_object, [], [])
+        waits = Waits(self._changes, empty, self.tally)
+        self.violations += [*waits.starved(faults[0][1]), *waits.late(promises, faults)]
+
+    def judge_rest(self, at_s: float, held: Sequence[Reservation]) -> None:
+        """The record must end with the cluster at rest, and with this room held."""
         pods: list[Pod] = list(self._history.current["Pod"].values())
         placed, waiting = [pod for pod in pods if pod.node], [pod for pod in pods if pod.is_waiting]
         context = RuleContext(
@@ -51,9 +74,9 @@ class Checker:
 
         self.tally["pods left waiting"] += len(waiting)
         self.violations += [
-            Violation(REST, at_s, text) for text in quiescence.missed_pods(waiting, context, is_barred)
+            Violation(REST, at_s, text) for text in quiescence.missed_pods(waiting, context, held, is_barred)
         ]
-        for bound, text in quiescence.unfinished_gangs(waiting, context):
+        for bound, text in quiescence.unfinished_gangs(waiting, context, held):
             self.violations.append(Violation(GANGS if bound else REST, at_s, text))
 
     def _follow(self, change: Change) -> None:
@@ -78,8 +101,10 @@ class Checker:
             possible = self._possible_states(self._observed_of(change, act, pod.uid))
             if act is Act.MOVE:
                 self._moved_at_s[pod.namespace, pod.owner, pod.node] = change.at_s
-            judge = evictions.needless_move if act is Act.MOVE else evictions.needless_preemption
-            if why := judge(pod, possible):
+                why = evictions.needless_move(pod, possible)
+            else:
+                why = evictions.needless_preemption(pod, possible, self.tally)
+            if why:
                 yield EVICTIONS, f"{pod} was evicted from {pod.node or 'its reserved node'}, but {why}"
 
     def _bound(self, pod: Pod, observed: ObservedVersions) -> Iterator[tuple[str, str]]:
@@ -101,6 +126,11 @@ class Checker:
             if why := self._objection(rule, pod, possible, context):
                 yield GANGS if rule is gangs.QUORUM else LIMITS, f"{pod} was bound to {pod.node}, but {why}"
                 break
+        if reservations.in_the_way(pod, possible):
+            self.tally["backfill: bindings on reserved nodes"] += 1
+            if why := self._objection(reservations.rule(possible), pod, possible, context):
+                yield BACKFILL, f"{pod} was bound to {pod.node}, but {why}"
+        self.tally.update(_quota_features(pod, next(possible.contexts((quotas.TREE,), context, pod))))
         if pod.gang and gangs.is_once_satisfied(pod):
             bound = gangs.members(pod, (other for other in self._history.every_pod.values() if other.node))
             if len(bound) >= int(pod.labels[f"{GANG}min-available"]):
@@ -131,7 +161,9 @@ class Checker:
             for change, pod, other in self._bindings.values()
             if other.serial < observed.serial and change.version > observed.newest["Pod"]
         ]
-        return PossibleStates(self._history, self._policy, observed, self._placed_at, self._bindings, unseen)
+        return PossibleStates(
+            self._history, self._policy, observed, self._placed_at, self._decided_at_s, unseen
+        )
 
 
 def _bindings(changes: Sequence[Change]) -> Iterator[tuple[Change, Pod]]:
@@ -143,6 +175,16 @@ def _bindings(changes: Sequence[Change]) -> Iterator[tuple[Change, Pod]]:
             elif manifest["metadata"]["uid"] in unbound:
                 unbound.remove(manifest["metadata"]["uid"])
                 yield change, read_pod(manifest, None)
+
+
+def _quota_features(pod: Pod, context: RuleContext) -> Iterator[str]:
+    path = quotas.path_of(pod, context)
+    has = {
+        "flavors": quotas.inherited(pod, quotas.FLAVORS, context),
+        "job limits": quotas.inherited(pod, quotas.MAX_JOBS, context),
+        "devices in a quota": devices.claim_names(pod) and path and quotas.DEVICES in path[0]["min"],
+    }
+    return (f"bindings with {name}" for name, value in has.items() if value)
 
 
 def _features(pod: Pod) -> Iterator[str]:

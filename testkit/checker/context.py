@@ -17,6 +17,10 @@ class Policy:
     eviction_percent: int
     load_expiry_s: int
     consolidates: bool
+    reclaims_to_fair_share: bool
+    reclaim_min_runtime_s: int
+    evicts_overruns: bool
+    overrun_grace_s: int
 
 
 @dataclass(frozen=True)
@@ -30,8 +34,10 @@ class RuleContext:
     possible: Sequence[Pod]
     # Those of `placed` that may have been decided on later, by UID.
     unordered: frozenset[str] = frozenset()
-    # By quota and resource: what is held of its max for a starving gang.
+    # By quota and resource: what is held of its max for waiting jobs.
     withheld: Mapping[tuple[str, str], int] = field(default_factory=dict)
+    # The same by node and resource.
+    reserved: Mapping[str, Mapping[str, int]] = field(default_factory=dict)
 
     @cached_property
     def pods(self) -> list[Pod]:

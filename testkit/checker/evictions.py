@@ -1,18 +1,20 @@
 """No pod is evicted to no purpose."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from testkit.checker.context import RuleContext
 from testkit.checker.fitting import RULES
-from testkit.checker.pods import Pod, amount
+from testkit.checker.pods import Pod
 from testkit.checker.possible_states import PossibleStates
-from testkit.checker.rules import gangs, load, neighbours, quotas
+from testkit.checker.rights import right_of
+from testkit.checker.rules import gangs, load, neighbours, quotas, reservations
 
 EVICTABLE = "descheduler.alpha.kubernetes.io/evictable"
 
 
-def needless_preemption(victim: Pod, possible: PossibleStates) -> str | None:
+def needless_preemption(victim: Pod, possible: PossibleStates, tally: Counter[str]) -> str | None:
     observed = possible.observed
     if observed.claimants is None or observed.holds is None:
         return (
@@ -24,8 +26,11 @@ def needless_preemption(victim: Pod, possible: PossibleStates) -> str | None:
     crowded = possible.context.adding(
         [possible.held(hold) for hold in observed.holds if hold.uid not in known]
     )
-    if not any(_has_right(claimant, victim, possible, crowded) for claimant in claimants):
+    if not (
+        right := next(filter(None, (right_of(one, victim, possible, crowded) for one in claimants)), None)
+    ):
         return f"{names} had no right to its room"
+    tally[f"preemptions for {right}"] += 1
     leaving = observed.victims | {pod.uid for pod in possible.context.placed if pod.is_terminating}
     if objection := _misfit(claimants, possible, possible.context.without(leaving)):
         return f"{names} would still not fit: {objection}"
@@ -55,35 +60,14 @@ def _helps_someone(victim: Pod, possible: PossibleStates) -> bool:
     """With no word of who it was for. A gang's member, or a borrower, may make room on another node."""
     context = possible.context
     for pod in possible.waiting:
-        if _has_right(pod, victim, possible, context):
-            prey = [
-                o.uid for o in context.placed if o.is_terminating or _has_right(pod, o, possible, context)
-            ]
+        if right_of(pod, victim, possible, context):
+            prey = [o.uid for o in context.placed if o.is_terminating or right_of(pod, o, possible, context)]
             emptied = context.without([*prey, *context.unordered])
             if any(
                 not _misfit([replace(pod, node=name)], possible, emptied) for name in possible.node_names()
             ):
                 return True
     return False
-
-
-def _has_right(claimant: Pod, victim: Pod, possible: PossibleStates, context: RuleContext) -> bool:
-    def holds_in(one: RuleContext) -> bool:
-        own, other = quotas.path_of(claimant, one), quotas.path_of(victim, one)
-        outranks = victim.priority < claimant.priority
-        if not other or (own and own[0] is other[0]):
-            return outranks
-        borrowed = quotas.used(
-            other[0], {pod.uid: pod for pod in (*one.possible, *one.placed) if pod.node}.values()
-        )
-        return any(
-            borrowed[resource] > amount(other[0].get("min", {}).get(resource, 0))
-            and (wanted <= amount(own[0].get("min", {}).get(resource, 0)) if own else outranks)
-            for resource, wanted in claimant.requests.items()
-        )
-
-    may_preempt = claimant.spec.get("preemptionPolicy") != "Never"
-    return may_preempt and any(map(holds_in, possible.contexts((quotas.TREE,), context, claimant)))
 
 
 def _misfit(claimants: Sequence[Pod], possible: PossibleStates, context: RuleContext) -> str | None:
@@ -115,7 +99,9 @@ def _is_in_the_way(
     if any(neighbours.depends_on(claimant, victim) for claimant in claimants):
         return True  # A pod that is added can help as well as hinder, so one count settles nothing.
     others = [pod for pod in possible.context.placed if pod.uid in victims]
-    for context in possible.contexts((quotas.TREE,), spared.adding(claimants), victim):
+    for context in possible.contexts(quotas.RULE.reads, spared.adding(claimants), victim):
         if any(quotas.stands_above_min(victim, claimant, others, context) for claimant in claimants):
             return True
-    return _misfit(claimants, possible, replace(spared, withheld=possible.observed.withheld)) is not None
+    held = reservations.beside(claimants[0], possible.observed.reservations, context)
+    spared = replace(spared, reserved=held.reserved, withheld=possible.observed.withheld)
+    return _misfit(claimants, possible, spared) is not None

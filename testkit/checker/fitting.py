@@ -15,6 +15,7 @@ AS_SEEN = (
     *neighbours.RULES,
     gangs.DOMAIN,
     quotas.RULE,
+    quotas.FLAVOR_RULE,
     pools.RULE,
 )
 # The scheduler writes these claims and waits to see them, so they must be right when the Binding lands.
@@ -30,3 +31,12 @@ def seat(pod: Pod, node_name: str, context: RuleContext) -> Pod | None:
             return None
         pod = seated
     return pod
+
+
+def all_fit(pods: list[Pod], node_names: list[str], context: RuleContext) -> bool:
+    """Each on the first node that takes it."""
+    for pod in pods:
+        if (seated := next(filter(None, (seat(pod, name, context) for name in node_names)), None)) is None:
+            return False
+        context = context.adding([seated])
+    return True

@@ -25,6 +25,8 @@ class History:
         self.current: defaultdict[str, Objects] = defaultdict(dict)
         # By UID, as last seen. Those that have gone are here too.
         self.every_pod: dict[str, Pod] = {}
+        # By kind, the same for other objects.
+        self.every_object: defaultdict[str, Objects] = defaultdict(dict)
         self._replaced: defaultdict[str, list[tuple[int, Key, Any]]] = defaultdict(list)
 
     def apply(self, change: Change) -> tuple[Any, Any]:
@@ -35,6 +37,8 @@ class History:
             uid = after["metadata"]["uid"]
             pod = self.every_pod[uid] = read_pod(after, self.every_pod.get(uid))
             value = None if has_finished(after) else pod  # type: ignore[assignment]
+        elif after:
+            self.every_object[change.kind][change.key] = after
         if change.kind in _ONLY_SPEC_IS_READ and before and after and before["spec"] == after["spec"]:
             return before, before
         self._replaced[change.kind].append((change.version, change.key, before))

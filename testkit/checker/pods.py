@@ -53,6 +53,17 @@ class Pod:
         return str(next((one["name"] for one in self.manifest["metadata"].get("ownerReferences", ())), ""))
 
     @property
+    def is_service(self) -> bool:
+        return any(
+            one["kind"] == "ReplicaSet" for one in self.manifest["metadata"].get("ownerReferences", ())
+        )
+
+    @property
+    def job(self) -> tuple[str, str]:
+        """A gang is one job, and so is a lone pod."""
+        return self.namespace, self.gang or self.uid
+
+    @property
     def gang(self) -> str:
         return self.labels.get(POD_GROUP) or self.labels.get(f"{GANG}name", "")
 

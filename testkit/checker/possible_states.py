@@ -1,15 +1,16 @@
 """The states of the cluster on which one decision may have been made."""
 
-from collections.abc import Container, Iterator, Mapping, Sequence
+import math
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property, lru_cache
 from itertools import product
 
 from testkit.checker.context import Policy, Rule, RuleContext
 from testkit.checker.history import History, Objects
-from testkit.checker.pods import Pod, placeholder_like
+from testkit.checker.pods import Pod, placeholder_like, seconds
 from testkit.checker.record import Hold, Key, ObservedVersions
-from testkit.checker.rules import devices, load, volumes
+from testkit.checker.rules import devices, load, quotas, volumes
 
 
 class PossibleStates:
@@ -21,15 +22,15 @@ class PossibleStates:
         policy: Policy,
         observed: ObservedVersions,
         placed_at: Mapping[str, int],
-        ours: Container[str],
+        ours: Mapping[str, float],
         unseen: Sequence[Pod],
     ) -> None:
-        """`placed_at` is the version at which each pod was first on a node, and `ours` those that the
-        scheduler bound. `unseen` are the earlier
-        decisions that landed after all that this one was told.
+        """`placed_at` is the version at which each pod was first on a node, and `ours` when the scheduler
+        decided on those that it bound. `unseen` are the earlier decisions that landed after all that this
+        one was told.
         """
         self.observed = observed
-        self._history = history
+        self._history, self._ours = history, ours
         self._states: dict[str, list[Objects]] = {}
         states = self._states_of("Pod")
         versions = list({id(pod): pod for state in states for pod in state.values()}.values())
@@ -47,6 +48,33 @@ class PossibleStates:
         # One that waits or is gated is on no node, but counts towards its workload's size.
         possible += {pod.uid: pod for pod in versions if not pod.node}.values()
         self.context = RuleContext(policy, observed.at_s, {}, [*placed, *unseen], possible, recent)
+
+    @cached_property
+    def staying(self) -> list[Pod]:
+        """The pods that were certainly on a node and not about to leave it."""
+        if self.observed.holds is None:
+            return []
+        nodes, victims = self._states_of("Node")[0], self.observed.victims
+        on_nodes = (pod for pod in self.context.placed if ("", pod.node) in nodes)
+        return [pod for pod in on_nodes if not (pod.is_terminating or pod.uid in victims)]
+
+    @cached_property
+    def ever_seen(self) -> dict[str, Objects]:
+        """Of the kinds that bear on the right to evict, each object that was in any of the states."""
+        kinds = ("PodGroup", "Job", quotas.FLAVOR, devices.CLAIM, devices.SLICE)
+        return {
+            kind: {key: one for state in reversed(self._states_of(kind)) for key, one in state.items()}
+            for kind in kinds
+        }
+
+    def start_s(self, pod: Pod) -> float:
+        """The earliest time from which the scheduler may count its limit."""
+        created = pod.manifest["metadata"].get("creationTimestamp")
+        if pod.uid in self._ours and self.observed.holds is not None:
+            decided_s = self._ours[pod.uid]
+            # An earlier decision on it may have come to nothing.
+            return math.floor(decided_s) if decided_s <= self.observed.at_s else seconds(created)
+        return seconds(created) if created else math.inf
 
     def held(self, hold: Hold) -> Pod:
         pods = self._history.every_pod

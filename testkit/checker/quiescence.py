@@ -1,20 +1,46 @@
 """What must be true once faults have stopped and the scheduler has gone quiet."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
 from testkit.checker.context import RuleContext
-from testkit.checker.fitting import seat
-from testkit.checker.pods import Pod
-from testkit.checker.rules import gangs, pools, quotas
+from testkit.checker.fitting import all_fit, seat
+from testkit.checker.pods import Json, Pod
+from testkit.checker.record import CHECKPOINT, Change, Key, Reservation
+from testkit.checker.rules import gangs, pools, quotas, reservations
 
 # Whether the descheduler still keeps such a pod off that node.
 IsBarred = Callable[[Pod, str], bool]
+# These change even when nothing happens.
+_RESTLESS = ("Lease", "NodeMetrics")
 
 
-def missed_pods(waiting: list[Pod], context: RuleContext, is_barred: IsBarred) -> Iterator[str]:
-    """The pods outside gangs that could be placed."""
+def last_change_s(changes: Sequence[Change]) -> float:
+    """Jobs take turns to have room held while they wait, so changes that tell of that do not count."""
+    at_s, known = 0.0, dict[Key, Json | None]()
+    for change in changes:
+        if change.kind in _RESTLESS or change.key == CHECKPOINT:
+            continue
+        if change.kind == "Pod":
+            before, known[change.key] = known.get(change.key), change.manifest
+            if before and change.manifest and _only_tells_of_a_hold(before, change.manifest):
+                continue
+        at_s = max(at_s, change.at_s)
+    return at_s
+
+
+def _only_tells_of_a_hold(before: Json, after: Json) -> bool:
+    old, new = (one["status"] | {"conditions": None, "spec": one["spec"]} for one in (before, after))
+    conditions = [one for pod in (before, after) for one in pod["status"].get("conditions", ())]
+    return old == new and any(" held " in (one.get("message") or "") for one in conditions)
+
+
+def missed_pods(
+    waiting: list[Pod], cluster: RuleContext, held: Sequence[Reservation], is_barred: IsBarred
+) -> Iterator[str]:
+    """The pods outside gangs that could be placed beside the room that is held for others."""
     for pod in waiting:
+        context = reservations.beside(pod, held, cluster)
         if pod.condition("PodScheduled").get("status") != "False":
             yield f"{pod} does not say why it waits"
         if nominated := pod.manifest["status"].get("nominatedNodeName"):
@@ -24,13 +50,16 @@ def missed_pods(waiting: list[Pod], context: RuleContext, is_barred: IsBarred) -
                 continue
             if seat(pod, name, context):
                 yield f"{pod} waits, and fits on {name}"
-            elif _could_preempt(pod, name, context):
+            elif name not in context.reserved and _could_preempt(pod, name, context):
                 yield f"{pod} waits, and could preempt on {name}"
 
 
-def unfinished_gangs(waiting: list[Pod], context: RuleContext) -> Iterator[tuple[int, str]]:
+def unfinished_gangs(
+    waiting: list[Pod], cluster: RuleContext, held: Sequence[Reservation]
+) -> Iterator[tuple[int, str]]:
     """Each gang whose remainder fits, with how many of its pods are bound."""
     for first in {(pod.namespace, pod.gang): pod for pod in waiting if pod.gang}.values():
+        context = reservations.beside(first, held, cluster)
         if (minimum := gangs.minimum_of(first, context)) is None:
             continue
         bound, rest = len(gangs.members(first, context.pods)), gangs.members(first, waiting)
@@ -41,19 +70,11 @@ def unfinished_gangs(waiting: list[Pod], context: RuleContext) -> Iterator[tuple
             to_come = range(cpu // first.requests["cpu"] - minimum)
             pods += [replace(first, uid=f"{first.uid} {index}") for index in to_come]
         # The first member fixes the domain.
-        if len(rest) >= need and any(_all_fit(pods, [name, *names], context) for name in names):
+        if len(rest) >= need and any(all_fit(pods, [name, *names], context) for name in names):
             yield (
                 bound,
                 f"gang {first.gang} has {bound} of {minimum} pods bound, and {need} more fit",
             )
-
-
-def _all_fit(pods: list[Pod], node_names: list[str], context: RuleContext) -> bool:
-    for pod in pods:
-        if (seated := next(filter(None, (seat(pod, name, context) for name in node_names)), None)) is None:
-            return False
-        context = context.adding([seated])
-    return True
 
 
 def _could_preempt(pod: Pod, node_name: str, context: RuleContext) -> bool:

@@ -10,6 +10,9 @@ from testkit.checker.pods import Json
 
 # A namespace and a name.
 Key = tuple[str, str]
+CHECKPOINT = "kube-system", "cranesched-checkpoint"
+LIMITS, GANGS, EVICTIONS, REST = "limits", "gangs", "evictions", "rest"
+STARVATION, BACKFILL = "starvation", "backfill"
 
 
 class Change(NamedTuple):
@@ -33,6 +36,27 @@ class Hold(NamedTuple):
     requests: Mapping[str, int] | None = None
 
 
+class Reservation(NamedTuple):
+    """Room that the scheduler had reserved for a waiting job."""
+
+    name: str
+    namespace: str
+    uids: frozenset[str]
+    priority: int
+    # None if no start was planned.
+    start_s: float | None
+    # By node and resource, and by quota and resource.
+    room: Mapping[str, Mapping[str, int]]
+    charges: Mapping[tuple[str, str], int]
+
+
+class Promise(NamedTuple):
+    """A planned start, from when the job could no longer lose its reservation to another team's turn."""
+
+    at_s: float
+    reservation: Reservation
+
+
 @dataclass(frozen=True, kw_only=True)
 class ObservedVersions:
     """A decision is judged on what its maker had been told. That is the one allowance for lag."""
@@ -45,12 +69,16 @@ class ObservedVersions:
     newest: Mapping[str, int]
     # The rest is known only in the simulation.
     holds: tuple[Hold, ...] | None = None
-    # For a placement: the placeholders that had room reserved.
+    reservations: tuple[Reservation, ...] = ()
+    # For a placement: the placeholders that had room reserved, the jobs that were nominated, and the UIDs of
+    # the pods that were placed in the same decision.
     placeholders: tuple[Hold, ...] = ()
+    nominated: frozenset[Key] = frozenset()
+    together: frozenset[str] = frozenset()
     # For a preemption: who it is for, and every pod that the scheduler had chosen to evict by then.
     claimants: tuple[Hold, ...] | None = None
     victims: frozenset[str] = frozenset()
-    # By quota and resource: what was held of its max against them, for a starving gang.
+    # By quota and resource: what was held of its max against them, for waiting jobs.
     withheld: Mapping[tuple[str, str], int] = field(default_factory=dict)
 
 

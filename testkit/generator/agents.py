@@ -1,5 +1,6 @@
-"""What a cluster has beside Kubernetes itself: a metrics server, a provisioner and a janitor."""
+"""What a cluster has beside Kubernetes itself: a metrics server, a provisioner, a janitor, jobs that end."""
 
+import math
 from collections import Counter
 from random import Random
 
@@ -7,7 +8,7 @@ from testkit.apiserver.store import timestamp
 from testkit.checker.pods import Json, annotations_of, has_finished, seconds
 from testkit.checker.rules.volumes import CLAIM, SELECTED_NODE, VOLUME
 from testkit.generator.cluster import Cluster, put
-from testkit.generator.manifest import DISK_DRIVER, USAGE, ZONE, manifest, node_terms
+from testkit.generator.manifest import DISK_DRIVER, RUNS_FOR, USAGE, ZONE, manifest, node_terms
 from testkit.generator.settings import LOAD_INTERVAL_S
 
 
@@ -20,11 +21,28 @@ class Agents:
 
     def tick(self) -> None:
         self._provision()
+        self._end_jobs()
         if self._cluster.now_s() >= self._measure_at_s:
             self._measure_at_s = self._cluster.now_s() + LOAD_INTERVAL_S
             if self._has_metrics:
                 self._measure()
             self._tidy()
+
+    def _end_jobs(self) -> None:
+        """Pods that keep to their limits also go at their Job's deadline. The others overrun it."""
+        cluster, now_s, expired = self._cluster, self._cluster.now_s(), set()
+        for (_, name), job in cluster.objects("Job").items():
+            if not (began := job.get("status", {}).get("startTime")):
+                cluster.merge(job, {"status": {"startTime": timestamp(now_s)}})
+            elif now_s >= seconds(began) + job["spec"].get("activeDeadlineSeconds", math.inf):
+                expired.add(name)
+        for pod in cluster.objects("Pod").values():
+            if runs_s := annotations_of(pod).get(RUNS_FOR):
+                began = pod["status"].get("startTime")
+                if pod["metadata"]["labels"]["app"] in expired or (
+                    began and now_s >= seconds(began) + int(runs_s)
+                ):
+                    cluster.delete(pod, at_once=True)
 
     def _measure(self) -> None:
         cluster, by_node, measured = self._cluster, Counter[str](), dict(self._cluster.objects("PodMetrics"))

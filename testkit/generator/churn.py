@@ -7,7 +7,7 @@ from random import Random
 from testkit.checker.pods import Json, has_finished
 from testkit.generator import machines, policies
 from testkit.generator.cluster import Cluster, put
-from testkit.generator.manifest import POOLS, TAINT, USAGE
+from testkit.generator.manifest import POOLS, TAINT, USAGE, ZONES
 from testkit.generator.workloads import Workload
 
 
@@ -15,7 +15,7 @@ class Churn:
     def __init__(self, cluster: Cluster, random: Random, *, nodes: int, pods: int) -> None:
         """It keeps near that many pods, on up to that many nodes."""
         self._cluster, self._random, self._node_count, self._pod_count = cluster, random, nodes, pods
-        self._serial, self._makers = count(1), policies.makers(nodes)
+        self._serial, self._makers = count(1), policies.makers(nodes, counts_devices=random.random() < 0.4)
         self._gangs: dict[str, Workload] = {}
         self._actions: dict[Callable[[], None], int] = {
             self._add_workload: 12,
@@ -36,7 +36,7 @@ class Churn:
         }
 
     def begin(self) -> None:
-        self._create(policies.fixtures())
+        self._create([*policies.fixtures(), *(policies.flavor(self._random, zone) for zone in ZONES)])
         for number in range(self._node_count - 1):
             self._create(machines.machine(self._random, number))
         self._create(make(self._random) for make in self._makers if self._random.random() < 0.7)
@@ -51,7 +51,7 @@ class Churn:
         if len(self._cluster.objects("Pod")) >= self._pod_count:
             return self._remove_workload()
         form = self._random.choice(("set", "job", "gang"))
-        workload = Workload(self._random, f"{form}{next(self._serial)}")
+        workload = Workload.random(self._random, f"{form}{next(self._serial)}")
         if form == "gang":
             self._gangs[workload.name] = workload
         made = {"set": workload.replica_set, "job": workload.job, "gang": workload.gang}[form]()
@@ -62,7 +62,7 @@ class Churn:
         for pod in self._pick("Pod"):
             app = pod["metadata"]["labels"]["app"]
             self._gangs.pop(app, None)
-            for kind in ("ReplicaSet", "PodDisruptionBudget", "PodGroup", "Pod"):
+            for kind in ("ReplicaSet", "PodDisruptionBudget", "PodGroup", "Job", "Pod"):
                 for (_, name), found in self._cluster.objects(kind).items():
                     if name.partition("-")[0] == app:
                         self._cluster.delete(found)
@@ -96,7 +96,7 @@ class Churn:
     def _intrude(self) -> None:
         for node in self._pick("Node"):
             self._create(
-                Workload(self._random, f"other{next(self._serial)}").intruder(node["metadata"]["name"])
+                Workload.random(self._random, f"other{next(self._serial)}").intruder(node["metadata"]["name"])
             )
 
     def _add_node(self) -> None:

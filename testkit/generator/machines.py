@@ -45,6 +45,13 @@ def machine(random: Random, number: int) -> list[Json]:
     return parts
 
 
+def plain_node(number: int, cpus: int) -> Json:
+    name, figures = f"node-{number}", {"cpu": str(cpus), "memory": "64Gi", "pods": "20"}
+    labels = {HOST: name, ZONE: ZONES[number % 2]}
+    status = {"capacity": figures, "allocatable": figures}
+    return manifest("Node", name, metadata={"labels": labels}, spec={}, status=status)
+
+
 def size(random: Random) -> Json:
     return {
         "cpu": random.choice(("6", "8", "8", "12")),

@@ -9,6 +9,8 @@ API_VERSIONS = {
     for version, kinds in {
         "v1": "Pod Node Namespace ConfigMap PersistentVolume PersistentVolumeClaim",
         "apps/v1": "ReplicaSet",
+        "batch/v1": "Job",
+        "kueue.x-k8s.io/v1beta1": "ResourceFlavor",
         "policy/v1": "PodDisruptionBudget",
         "scheduling.k8s.io/v1": "PriorityClass",
         "storage.k8s.io/v1": "StorageClass CSINode",
@@ -30,6 +32,8 @@ TAINT = "example.com/dedicated"
 DISK_DRIVER, DEVICE_DRIVER = "disk.example.com", "device.example.com"
 # On a pod, the millicores that it uses. On a node, those that it uses with no pod.
 USAGE = "example.com/cpu-usage"
+# On a pod, the seconds after which it ends.
+RUNS_FOR = "example.com/runs-for"
 
 
 def manifest(kind: str, name: str, namespace: str = "", metadata: Json | None = None, **parts: Any) -> Json:

@@ -12,19 +12,37 @@ BIND_TIMEOUT_S = 10
 QUIET_S = 30
 # How long it may take to get there once faults have stopped.
 SETTLE_S = 400
-# These change even when nothing happens.
-RESTLESS = ("Lease", "NodeMetrics")
 
 
 def settings(random: Random) -> tuple[list[Json], Policy]:
     """The documents of a configuration file, and what the checker has to know of them."""
+    is_fair = random.random() < 0.9
     policy = Policy(
-        load_percent=65, eviction_percent=75, load_expiry_s=30, consolidates=random.random() < 0.3
+        load_percent=65,
+        eviction_percent=75,
+        load_expiry_s=30,
+        consolidates=random.random() < 0.3,
+        reclaims_to_fair_share=is_fair and random.random() < 0.5,
+        reclaim_min_runtime_s=random.choice((0, 0, 10)),
+        evicts_overruns=random.random() < 0.4,
+        overrun_grace_s=3,
     )
     optional = [name for name in ("GPUFragmentation", "Binpack") if random.random() < 0.3]
     arguments = {
         "LoadAwareScheduling": {"usageThresholds": {"cpu": policy.load_percent}, "realTimeIntercept": True},
         "Coscheduling": {"permitWaitingTimeSeconds": 8, "holdAfterSeconds": 20},
+        "ElasticQuotaTree": {
+            "lending": "FairShare" if is_fair else "FirstComeFirstServed",
+            "usageHalfLife": "60s" if is_fair and random.random() < 0.3 else "0s",
+            "reclaimTo": "FairShare" if policy.reclaims_to_fair_share else "Min",
+            "reclaimMinRuntime": f"{policy.reclaim_min_runtime_s}s",
+            "shareBetweenNamespaces": is_fair and random.random() < 0.4,
+        },
+        "Backfill": {
+            "maxReservations": random.choice((1, 3, 3)),
+            "evictOverruns": policy.evicts_overruns,
+            "overrunGraceSeconds": policy.overrun_grace_s,
+        },
         "VolumeBinding": {"bindTimeoutSeconds": BIND_TIMEOUT_S},
         "ScaleInOrder": {"withinPool": random.choice(("None", "None", "LightlyPackedFirst", "ZoneBalance"))},
     }

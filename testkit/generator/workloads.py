@@ -7,22 +7,24 @@ from testkit.checker.evictions import EVICTABLE
 from testkit.checker.pods import GANG, GPU_COUNT, GPU_MEMORY, POD_GROUP, WHOLE_GPU, Json, amount
 from testkit.checker.rules.gangs import TOPOLOGY
 from testkit.checker.rules.volumes import LOCAL
-from testkit.generator.manifest import HOST, NAMESPACES, POOLS, TAINT, USAGE, ZONE, manifest
+from testkit.checker.runtimes import KUEUE_LIMIT, MAX_RUNTIME
+from testkit.generator.manifest import HOST, NAMESPACES, POOLS, RUNS_FOR, TAINT, USAGE, ZONE, manifest
 from testkit.generator.policies import PRIORITIES, preemption_policy
 
 _REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 
 
 class Workload:
-    def __init__(self, random: Random, name: str) -> None:
-        self.name, self.namespace = name, random.choice(NAMESPACES)
-        self.size = random.randint(2, 4)
+    def __init__(
+        self, random: Random, name: str, namespace: str, priority: str, *, size: int, cpus: int
+    ) -> None:
+        """Its pods need only CPU and memory."""
+        self.name, self.namespace, self.size = name, namespace, size
         self._random = random
         self._labels = {"app": name, "tier": random.choice(("pooled", "plain"))}
-        self._annotations: dict[str, str] = {}
-        self._requests = {"cpu": random.choice("11223"), "memory": random.choice(("1Gi", "2Gi", "5Gi"))}
+        self._annotations = {USAGE: str(cpus * random.choice((100, 300, 900)))}
+        self._requests = {"cpu": str(cpus), "memory": random.choice(("1Gi", "2Gi", "5Gi"))}
         self._container: Json = {"name": "main", "image": "app"}
-        priority = random.choice(("low", "low", *PRIORITIES))
         self._spec: Json = {
             "schedulerName": "cranesched",
             "priorityClassName": priority,
@@ -30,12 +32,32 @@ class Workload:
             "preemptionPolicy": preemption_policy(priority),
             "terminationGracePeriodSeconds": random.choice((1, 3, 10)),
         }
-        self._annotations[USAGE] = str(int(self._requests["cpu"]) * random.choice((100, 300, 900)))
+        self._owners: Json = {}
         self._storage = self._devices = 0
         self._class, self._is_shared, self._mode = "disk", False, "ReadWriteOnce"
         self._made = 0
         self.has_driver = False
-        self._add_needs()
+
+    @classmethod
+    def random(cls, random: Random, name: str) -> "Workload":
+        namespace, priority = random.choice(NAMESPACES), random.choice(("low", "low", *PRIORITIES))
+        made = cls(
+            random, name, namespace, priority, size=random.randint(2, 4), cpus=random.choice((1, 1, 2, 2, 3))
+        )
+        made._add_needs()
+        return made
+
+    def keep_apart(self) -> None:
+        self._spec["affinity"] = {"podAntiAffinity": {_REQUIRED: [_term(HOST, app=self.name)]}}
+
+    def finite(self, runs_s: int, limit_s: int | None) -> list[Json]:
+        """A lone pod or a gang that ends by itself."""
+        group = []
+        if self.size > 1:
+            self._labels[POD_GROUP] = self.name
+            group = [manifest("PodGroup", self.name, self.namespace, spec={"minMember": self.size})]
+        self._annotations[RUNS_FOR] = str(runs_s)
+        return [*(self._limit(limit_s, group) if limit_s else ()), *group, *self.more(self.size)]
 
     def replica_set(self) -> list[Json]:
         self._add_neighbours()
@@ -56,7 +78,7 @@ class Workload:
             self._is_shared, self._mode = True, self._random.choice(("ReadWriteOnce", "ReadWriteOncePod"))
         if self._chance(0.1):
             self._spec["schedulingGates"] = [{"name": "example.com/gate"}]
-        return self.more(self.size - 1)
+        return self._perhaps_limit([]) + self.more(self.size - 1)
 
     def gang(self) -> list[Json]:
         """Some begin with a driver alone, and have `minResources` for all their pods."""
@@ -74,7 +96,7 @@ class Workload:
             self._annotations[TOPOLOGY] = json.dumps(
                 {"name": self.name, "required": {"topologies": [{"key": ZONE}]}}
             )
-        return group + self.more(1 if self.has_driver else self.size)
+        return self._perhaps_limit(group) + group + self.more(1 if self.has_driver else self.size)
 
     def intruder(self, node_name: str) -> list[Json]:
         """A pod that comes with its node, whether it fits there or not."""
@@ -114,7 +136,7 @@ class Workload:
 
     def _pod(self, name: str) -> Json:
         container = self._container | {"resources": {"requests": self._requests, "limits": self._requests}}
-        metadata = {"labels": self._labels, "annotations": self._annotations}
+        metadata = {"labels": self._labels, "annotations": self._annotations, **self._owners}
         return manifest("Pod", name, self.namespace, metadata, spec=self._spec | {"containers": [container]})
 
     def _add_needs(self) -> None:
@@ -135,7 +157,37 @@ class Workload:
         if self._chance(0.4):
             self._spec["tolerations"] = [{"key": TAINT, "operator": "Exists"}]
         if self._chance(0.15):
-            self._spec["affinity"] = {"podAntiAffinity": {_REQUIRED: [_term(HOST, app=self.name)]}}
+            self.keep_apart()
+
+    def _perhaps_limit(self, group: list[Json]) -> list[Json]:
+        """Half of those that get a limit overrun it for ever."""
+        if not self._chance(0.4):
+            return []
+        limit_s = self._random.choice((4, 10, 18))
+        self._annotations |= {RUNS_FOR: str(limit_s - 1)} if self._chance(0.5) else {}
+        return self._limit(limit_s, group)
+
+    def _limit(self, limit_s: int, group: list[Json]) -> list[Json]:
+        """Declares it in one of the places that are read. Returns the Job, if that takes one."""
+        place = self._random.choice(
+            ("annotation", "pod", "label", "Job", "Job's label", *["group"] * 2 * len(group))
+        )
+        if place == "annotation":
+            self._annotations[MAX_RUNTIME] = f"{limit_s}s"
+        elif place == "group":
+            group[0]["metadata"]["annotations"] = {MAX_RUNTIME: f"{limit_s}s"}
+        elif place == "pod":
+            self._spec["activeDeadlineSeconds"] = limit_s
+        elif place == "label":
+            self._labels[KUEUE_LIMIT] = str(limit_s)
+        else:
+            owner = {"apiVersion": "batch/v1", "kind": "Job", "name": self.name, "uid": self.name}
+            self._owners = {"ownerReferences": [owner | {"controller": True}]}
+            spec: Json = {"template": {"spec": {"restartPolicy": "Never", "containers": [self._container]}}}
+            spec |= {"activeDeadlineSeconds": limit_s} if place == "Job" else {}
+            labels = {} if place == "Job" else {KUEUE_LIMIT: str(limit_s)}
+            return [manifest("Job", self.name, self.namespace, {"labels": labels}, spec=spec)]
+        return []
 
     def _add_neighbours(self) -> None:
         if self._chance(0.25):

@@ -8,7 +8,16 @@ from testkit.checker.rules import devices, pools, quotas, volumes
 _BUSY_KINDS = (
     *("Pod",) * 6,
     *("Node", devices.CLAIM, volumes.CLAIM, volumes.VOLUME) * 2,
-    *("PodGroup", quotas.TREE, *pools.POLICIES, "ReplicaSet", devices.SLICE, "NodeResourceTopology"),
+    *(
+        "PodGroup",
+        quotas.TREE,
+        *pools.POLICIES,
+        "ReplicaSet",
+        devices.SLICE,
+        "NodeResourceTopology",
+        "Job",
+        quotas.FLAVOR,
+    ),
 )
 
 

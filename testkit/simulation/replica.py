@@ -2,7 +2,8 @@
 
 import asyncio
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
 from random import Random
 from typing import Any
 
@@ -14,6 +15,7 @@ from cranesched.api.quantity import is_allocatable
 from cranesched.config.scheduler import Config
 from cranesched.kube.client import Client
 from cranesched.kube.transport import Request
+from cranesched.plugins.backfill import holds
 from cranesched.plugins.gang.replacement import PLACEHOLDER
 from cranesched.plugins.hardware.api.cpu_allocation import CpuAllocation
 from cranesched.plugins.hardware.api.gpu_allocation import GpuAllocation
@@ -23,7 +25,7 @@ from cranesched.scheduler.engine import Engine
 from cranesched.server.replica import Scheduler
 from testkit.apiserver.routes import Route
 from testkit.apiserver.store import Store
-from testkit.checker.record import Act, Hold, ObservedVersions
+from testkit.checker.record import CHECKPOINT, Act, Hold, Key, ObservedVersions, Promise, Reservation
 from testkit.checker.rules.load import METRICS
 from testkit.simulation.faults import FaultInjector
 from testkit.simulation.link import Link, kind_of
@@ -38,8 +40,12 @@ class RunLog:
         # By the version that an act made.
         self.observations: dict[int, ObservedVersions] = {}
         self.defects: list[BaseException] = []
-        # When the last write was sent, other than a renewal of the Lease or an Event.
-        self.last_write = 0.0, ""
+        # The last write that changed nothing, other than to the Lease, the checkpoint or an Event.
+        self.last_idle_write = 0.0, ""
+        # As of the last decision, with when they last changed, and every planned start by job and time.
+        self.reservations: tuple[Reservation, ...] = ()
+        self.reserved_at_s = 0.0
+        self.promises: dict[tuple[str, float], Promise] = {}
 
 
 class Replica(Engine):
@@ -65,12 +71,17 @@ class Replica(Engine):
         super().observe(ref, value, now_s)
 
     def decide(self, now_s: float) -> Decision | None:
+        nominated = {_job_of(pod) for pod in self.cluster.reservations.pods.values()}
         decision = super().decide(now_s)
+        self._note_reservations(now_s)
+        together = frozenset(one.pod.uid for one in decision or () if isinstance(one, Placement))
         for action in decision or ():
             if isinstance(action, Rejection) and action.diagnosis.exception:
                 self._run_log.defects.append(action.diagnosis.exception)
             elif isinstance(action, Placement):
-                self._observations[Act.PLACEMENT, action.pod.key] = self._observed()
+                self._observations[Act.PLACEMENT, action.pod.key] = replace(
+                    self._observed(), nominated=frozenset(nominated), together=together
+                )
             elif isinstance(action, Preemption):
                 groups = {pod.shape.group for pod in action.nominations}
                 # A member beyond the minimum preempts for itself alone.
@@ -84,6 +95,31 @@ class Replica(Engine):
         self._run_log.defects += self.cluster.defects
         return decision
 
+    def _note_reservations(self, now_s: float) -> None:
+        run_log, held = self._run_log, holds.all_holds(self)
+        reservations = tuple(map(self._reservation, held))
+        if {one.name: one for one in reservations} != {one.name: one for one in run_log.reservations}:
+            run_log.reservations, run_log.reserved_at_s = reservations, now_s
+        for hold, one in zip(held, reservations, strict=True):
+            if one.start_s is not None and (hold.job.is_firm or not hold.job.path):
+                run_log.promises.setdefault((one.name, one.start_s), Promise(now_s, one))
+
+    def _reservation(self, hold: holds.Hold) -> Reservation:
+        job, nodes, column = hold.job, self.cluster.nodes, self.cluster.resources.column
+        room = {
+            nodes[row].name: _thousandths({name: int(line[column(name)]) for name in job.requests()})
+            for row, line in zip(hold.room.rows.tolist(), hold.room.amounts, strict=True)
+        }
+        return Reservation(
+            hold.owner_name,
+            job.pod.namespace,
+            frozenset(job.uids),
+            job.priority,
+            hold.planned_start_s,
+            room,
+            _by_quota(hold.net_charges),
+        )
+
     def _observed(self, claimants: tuple[Pod, ...] = ()) -> ObservedVersions:
         versions = defaultdict(int, self.link.delivered | {METRICS: self._load_version})
         held = [pod for uid, pod in self.cluster.pods.items() if self.is_assumed(uid)]
@@ -94,6 +130,7 @@ class Replica(Engine):
             oldest=versions,
             newest=versions,
             holds=tuple(map(_hold, held)),
+            reservations=self._run_log.reservations,
             placeholders=tuple(map(_hold, self._placeholders())),
             claimants=tuple(map(_hold, claimants)),
             victims=frozenset(self.cluster.victims),
@@ -106,22 +143,40 @@ class Replica(Engine):
     def _withheld(self, pod: Pod) -> dict[tuple[str, str], int]:
         # As before its nomination, which exempts it.
         held = self.cluster.reservations.held_charges(msgspec.structs.replace(pod, uid=""))
-        shares = ((key, amount) for key, (amount, _) in held.items())
-        return {
-            (quota.name, name): amount * (1 if name == "cpu" else 1000) for (quota, name), amount in shares
-        }
+        return _by_quota({key: amount for key, (amount, _) in held.items()})
 
     def _on_write(self, request: Request, route: Route) -> Callable[[range], None]:
-        if kind_of(route) not in ("Lease", "Event"):
-            self._run_log.last_write = self._store.now_s(), f"{request.method} {request.path}"
         act = Act.PLACEMENT if route.subresource == "binding" else Act.PREEMPTION
         is_move = route.subresource == "eviction"  # It is sent in the instant in which it is planned.
         observed = (
             self._observed() if is_move else self._observations.get((act, f"{route.namespace}/{route.name}"))
         )
-        return lambda versions: self._run_log.observations.update(
-            dict.fromkeys(versions, observed) if observed else {}
-        )
+        is_routine = kind_of(route) in ("Lease", "Event") or (route.namespace, route.name) == CHECKPOINT
+
+        def landed(versions: range) -> None:
+            self._run_log.observations.update(dict.fromkeys(versions, observed) if observed else {})
+            if not (versions or is_routine):
+                self._run_log.last_idle_write = self._store.now_s(), f"{request.method} {request.path}"
+
+        return landed
+
+
+def _job_of(pod: Pod) -> Key:
+    return pod.shape.group or (pod.namespace, pod.uid)
+
+
+def _thousandths(amounts: Mapping[str, int]) -> dict[str, int]:
+    return {
+        name: amount * (1 if name == "cpu" else 1000)
+        for name, amount in amounts.items()
+        if amount and is_allocatable(name)
+    }
+
+
+def _by_quota(charges: Mapping[Any, int]) -> dict[tuple[str, str], int]:
+    return {
+        (quota.name, name): one * (1 if name == "cpu" else 1000) for (quota, name), one in charges.items()
+    }
 
 
 def _hold(pod: Pod) -> Hold:
@@ -134,9 +189,4 @@ def _hold(pod: Pod) -> Hold:
     hold = Hold(pod.uid.removeprefix(PLACEHOLDER), pod.node_name, tuple(cards.indexes) if cards else (), cpus)
     if not pod.shape.is_placeholder:
         return hold
-    requests = {
-        name: amount * (1 if name == "cpu" else 1000)
-        for name, amount in pod.requests.items()
-        if is_allocatable(name)
-    }
-    return hold._replace(gang=pod.shape.group, requests=requests)
+    return hold._replace(gang=pod.shape.group, requests=_thousandths(pod.requests))

@@ -12,11 +12,14 @@ from random import Random
 from cranesched.config.scheduler import config_from_documents
 from cranesched.kube.lease import LeaseLostError
 from testkit.apiserver.store import Store
-from testkit.checker.checker import REST, Checker
-from testkit.checker.record import Outcome, Violation
+from testkit.checker.checker import Checker
+from testkit.checker.quiescence import last_change_s
+from testkit.checker.record import REST, Outcome, Violation
+from testkit.checker.waits import MAX_WAIT_S
 from testkit.generator.agents import Agents
 from testkit.generator.churn import Churn
-from testkit.generator.settings import QUIET_S, RESTLESS, SETTLE_S, settings
+from testkit.generator.settings import QUIET_S, SETTLE_S, settings
+from testkit.generator.stream import Stream
 from testkit.simulation import engine_state
 from testkit.simulation.controllers import Controllers
 from testkit.simulation.replica import Replica, RunLog
@@ -24,6 +27,16 @@ from testkit.virtual_time import VirtualLoop
 
 START_S = 100_000.0
 _FAULT_PHASES_S = (20, 30, 45, 90)
+# One seed in so many plays a stream of jobs in place of the churn.
+STREAM_EVERY = 8
+# A pod that a hold kept off a node has been tried again this long after the hold has gone.
+_BACKOFF_S = 5
+# What a fault leaves behind, such as a gang that is partly bound, has gone after this long.
+_AFTERMATH_S = 20
+
+
+def is_stream(seed: int) -> bool:
+    return seed % STREAM_EVERY == STREAM_EVERY - 1
 
 
 def run(seed: int) -> Outcome:
@@ -40,9 +53,14 @@ class _Run:
         self._config = config_from_documents(documents)
         # Each has its own stream, so that a change in the scheduler leaves more of a seed as it was.
         nodes = random.randint(3, 7)
-        self._churn = Churn(self._store, self._stream(), nodes=nodes, pods=nodes * random.choice((3, 4, 6)))
+        self._churn = (
+            Stream(self._store, self._stream())
+            if is_stream(seed)
+            else Churn(self._store, self._stream(), nodes=nodes, pods=nodes * random.choice((3, 4, 6)))
+        )
         # Each reading of load wakes all pods, which would hide a wake-up that was missed.
-        self._agents = Agents(self._store, self._stream(), has_metrics=random.random() < 0.6)
+        has_metrics = random.random() < 0.6 and not is_stream(seed)
+        self._agents = Agents(self._store, self._stream(), has_metrics=has_metrics)
         self._controllers = Controllers(self._store, self._stream())
         self._replica_count = random.choice((1, 2))
         self._replicas: list[Replica] = []
@@ -58,15 +76,25 @@ class _Run:
         self._churn.begin()
         ticking = asyncio.create_task(self._tick())
         await self._fault_phase()
-        is_quiet = await self._recovery_phase()
+        self._agents.failure_rate = 0.0
+        for replica in self._replicas:
+            replica.faults.clear()
+        upsets = await self._stream_phase() if isinstance(self._churn, Stream) else []
+        is_quiet = not upsets and await self._recovery_phase()
         ticking.cancel()
         checker = Checker(
             store.changes, self._policy, lambda change, act, uid: run_log.observations[change.version]
         )
-        if is_quiet:
-            checker.judge_rest(store.now_s())
-        found = [f"{run_log.last_write[1]} was still sent {SETTLE_S} s after the last fault"] * (not is_quiet)
-        found += await self._compare_ledgers() if is_quiet else []
+        found = []
+        if upsets:
+            checker.judge_waits(store.now_s(), list(run_log.promises.values()), upsets)
+        elif is_quiet:
+            checker.judge_rest(store.now_s(), run_log.reservations)
+            found = await self._compare_ledgers()
+        else:
+            at_s, write = run_log.last_idle_write
+            what = f"{write} was still sent" if at_s > store.now_s() - QUIET_S else "objects still changed"
+            found = [f"{what} {SETTLE_S} s after the last fault"]
         found += ["".join(traceback.format_exception(defect)) for defect in run_log.defects]
         violations = checker.violations + [Violation(REST, store.now_s(), text) for text in found]
         return Outcome(violations, checker.tally + self._tally, store.changes)
@@ -114,22 +142,30 @@ class _Run:
                 replica.faults.inject(store.version)
             self._tally["faults"] += 1
 
+    async def _stream_phase(self) -> list[tuple[float, float]]:
+        """The stream goes on, and a leader may die once more. Returns the spans of time that faults upset."""
+        store, random = self._store, self._random
+        calm_s = max((store.now_s(), *(one.faults.effects_until_s for one in self._replicas))) + _AFTERMATH_S
+        upsets, ends_at_s = [(START_S, calm_s)], calm_s + MAX_WAIT_S + 20
+        dies_at_s = calm_s + random.uniform(0, 2 * MAX_WAIT_S)
+        while (now_s := store.now_s()) < ends_at_s:
+            if now_s >= dies_at_s and self._replicas:
+                self._replicas[0].kill()
+                dies_at_s = ends_at_s
+                upsets.append((now_s, now_s + self._config.leader_election.lease_duration + _AFTERMATH_S))
+            self._churn.step()
+            await asyncio.sleep(2 * random.random())
+        return upsets
+
     async def _recovery_phase(self) -> bool:
         """Returns whether the cluster came to rest."""
-        store, began_at_s = self._store, self._store.now_s()
-        self._agents.failure_rate = 0.0
-        for replica in self._replicas:
-            replica.faults.clear()
+        store, run_log, began_at_s = self._store, self._run_log, self._store.now_s()
         while store.now_s() < began_at_s + SETTLE_S:
-            changed_at_s = next(
-                change.at_s for change in reversed(store.changes) if change.kind not in RESTLESS
-            )
             effects_until_s = [replica.faults.effects_until_s for replica in self._replicas]
-            wait_s = (
-                max(began_at_s, changed_at_s, self._run_log.last_write[0], *effects_until_s)
-                + QUIET_S
-                - store.now_s()
+            busy_at_s = max(
+                began_at_s, last_change_s(store.changes), run_log.last_idle_write[0], *effects_until_s
             )
+            wait_s = max(busy_at_s + QUIET_S, run_log.reserved_at_s + _BACKOFF_S) - store.now_s()
             if wait_s <= 0:
                 return True
             await asyncio.sleep(wait_s + 0.1)

@@ -1,11 +1,13 @@
 """What a real process may have known when it acted. From outside, only time can bound that."""
 
+import json
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Sequence
 from itertools import accumulate
 
-from testkit.checker.record import Act, Change, ObservedVersions
+from testkit.checker.history import History
+from testkit.checker.record import CHECKPOINT, Act, Change, ObservedVersions, Reservation
 from testkit.checker.rules.load import METRICS
 from testkit.generator.settings import BIND_TIMEOUT_S, LOAD_INTERVAL_S
 
@@ -13,6 +15,24 @@ from testkit.generator.settings import BIND_TIMEOUT_S, LOAD_INTERVAL_S
 _LAG_S = 3.0
 # After an outage, a watch may be backing off for this long.
 _RECOVERY_S = 10.0
+# The checkpoint is written every 5 s, and a pod's backoff takes up to 4.
+_HELD_WITHIN_S = 12.0
+
+
+def saved_reservations(changes: Sequence[Change]) -> list[Reservation]:
+    """The checkpoint says which jobs had room held of late, but not where. So each counts on every node."""
+    history, since_s, saved = History(), changes[-1].at_s - _HELD_WITHIN_S, list[dict[str, str]]()
+    for change in changes:
+        history.apply(change)
+        if change.key == CHECKPOINT and change.manifest:
+            entries = json.loads(change.manifest["data"].get("Backfill.json", "[]"))
+            saved = entries + (saved if change.at_s > since_s else [])
+    room = {name: {"pods": 10**9} for _, name in history.current["Node"]}
+    pods = (history.every_pod[entry["pod"]] for entry in saved if "pausedUntilS" not in entry)
+    return [
+        Reservation(str(pod), pod.namespace, frozenset([pod.uid]), pod.priority, None, room, {})
+        for pod in pods
+    ]
 
 
 class VersionBounds:

@@ -11,14 +11,15 @@ import yaml
 
 from cranesched.sandbox.control_plane import ControlPlane
 from cranesched.sandbox.processes import Process
-from testkit.checker.checker import REST, Checker
-from testkit.checker.record import Outcome, Violation
+from testkit.checker.checker import Checker
+from testkit.checker.quiescence import last_change_s
+from testkit.checker.record import REST, Outcome, Violation
 from testkit.generator.agents import Agents
 from testkit.generator.churn import Churn
 from testkit.generator.manifest import manifest
-from testkit.generator.settings import QUIET_S, RESTLESS, settings
+from testkit.generator.settings import QUIET_S, settings
 from testkit.soak.live_cluster import LiveCluster
-from testkit.soak.observed_versions import VersionBounds
+from testkit.soak.observed_versions import VersionBounds, saved_reservations
 from testkit.soak.replicas import Replicas, resident_mib
 from testkit.stand_ins import foreign_crd
 
@@ -48,7 +49,12 @@ class Soak:
         self._random, self._say = Random(seed), say
         for path in sorted(_CRDS.iterdir()):
             plane.api.create_crd(yaml.safe_load(path.read_text()))
-        for kind, namespace in (("NodeMetrics", ""), ("PodMetrics", "any"), ("NodeResourceTopology", "")):
+        for kind, namespace in (
+            ("NodeMetrics", ""),
+            ("PodMetrics", "any"),
+            ("NodeResourceTopology", ""),
+            ("ResourceFlavor", ""),
+        ):
             plane.api.create_crd(foreign_crd(manifest(kind, "", namespace)))
         plane.start_controllers(_CONTROLLERS)
         self._front = plane.with_another_apiserver()
@@ -72,7 +78,7 @@ class Soak:
         changes, now_s = self._cluster.changes(), time.time()
         checker = Checker(changes, self._policy, VersionBounds(changes, self._outages))
         if is_quiet:
-            checker.judge_rest(now_s)
+            checker.judge_rest(now_s, saved_reservations(changes))
         else:
             found.append((REST, f"objects still changed {_SETTLE_S} s after the last fault"))
         found += [(REST, text) for text in self.replicas.defects()]
@@ -138,7 +144,7 @@ class Soak:
         self._agents.failure_rate, began_at_s = 0.0, time.time()
         while (now_s := time.time()) < began_at_s + _SETTLE_S:
             self._tick()
-            changed_at_s = max(one.at_s for one in self._cluster.changes() if one.kind not in RESTLESS)
+            changed_at_s = last_change_s(self._cluster.changes())
             if now_s > max(began_at_s, changed_at_s) + QUIET_S and self.replicas.leader():
                 return True
             time.sleep(1)

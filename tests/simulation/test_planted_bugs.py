@@ -4,16 +4,23 @@ from dataclasses import replace
 
 import pytest
 
+from cranesched.plugins.backfill import overruns
+from cranesched.plugins.backfill.holds import Hold
+from cranesched.plugins.backfill.waking import Waker
 from cranesched.plugins.gang import min_resources, units
 from cranesched.plugins.hardware import gpu_share
 from cranesched.plugins.inter_pod_affinity import InterPodAffinity
 from cranesched.plugins.node_ports import PortTracker
 from cranesched.plugins.pools import resource_policy
+from cranesched.plugins.quota.flavors import Flavors
+from cranesched.plugins.quota.floors import Floors
 from cranesched.plugins.quota.resolver import QuotaResolver
+from cranesched.plugins.quota.state import QuotaManager
+from cranesched.plugins.quota.victim_rules import QuotaVictimRules
 from cranesched.plugins.volumes import limits
 from cranesched.scheduler.preemption.victims import VictimSelector
 from cranesched.scheduler.queue import SchedulingQueue
-from testkit.simulation.run import run
+from testkit.simulation.run import STREAM_EVERY, is_stream, run
 
 
 def first_cards_whatever_is_free(real):
@@ -60,6 +67,34 @@ def spares_nobody(real):
     return victims
 
 
+def any_node(_):
+    return lambda self, leaf, shape: self._cluster.nodes.flags(bool)
+
+
+def jobs_go_uncounted(real):
+    return lambda *arguments: [one for one in real(*arguments) if one.resource != "running jobs"]
+
+
+def always_zero(_):
+    return lambda *_: 0
+
+
+def down_to_the_min(_):
+    return lambda self, ours, theirs, resource: theirs.min.get(resource, 0)
+
+
+def before_their_limit(real):
+    return lambda handle, unit, now_s, grace_s: real(handle, unit, now_s + 60, grace_s)
+
+
+def exempts_everyone(_):
+    return lambda *_: True
+
+
+def ignores_limits(real):
+    return lambda self, pod: self.planned_start_s is not None or real(self, pod)
+
+
 BUGS = [
     (gpu_share, "gpu_allocation_for", first_cards_whatever_is_free, 2, "but card"),
     (resource_policy, "_pool", one_pod_more, 11, "in units is over its max of pods"),
@@ -71,6 +106,15 @@ BUGS = [
     (min_resources, "_trimmed", never_shrinks, 0, "reserved than its minResources lack"),
     (VictimSelector, "_victims", spares_nobody, 23, "would have fitted with it"),
     (SchedulingQueue, "move_all_to_backoff", does_nothing, 2, "waits, and fits on"),
+    (Waker, "wake_next", does_nothing, 0, "waits, and fits on"),
+    (Flavors, "nodes_for", any_node, 0, "not of its quota's flavors"),
+    (QuotaManager, "violations", jobs_go_uncounted, 0, "over its max of running jobs"),
+    (QuotaVictimRules, "_protected_until_s", always_zero, 0, "had no right"),
+    (Floors, "_fair_floor", down_to_the_min, 0, "had no right"),
+    (overruns, "_overrunning", before_their_limit, 0, "had no right"),
+    (Hold, "exempts", ignores_limits, 0, "may run past the planned start"),
+    (Hold, "exempts", ignores_limits, 7, "missed the start that was planned"),
+    (Hold, "yields_to", exempts_everyone, 7, "could run on an empty cluster"),
 ]
 
 
@@ -80,5 +124,6 @@ BUGS = [
 def test_it_is_caught(monkeypatch, owner, name, bug, seed, complaint):
     monkeypatch.setattr(owner, name, bug(getattr(owner, name)))
     # A change to the scheduler alters what a seed does, so later ones may stand in.
-    violations = (violation for later in range(seed, seed + 60) for violation in run(later).violations)
+    seeds = (one for one in range(seed, seed + 15 * STREAM_EVERY) if is_stream(one) == is_stream(seed))
+    violations = (violation for later in seeds for violation in run(later).violations)
     assert any(complaint in violation.text for violation in violations)

@@ -28,13 +28,13 @@ def users_of(claim: Json) -> set[str]:
 
 def misallocated(claim: Json, claims: Iterable[Json]) -> str | None:
     own = devices_of(claim)
-    if len(own) != _count(claim):
-        return f"it has {len(own)} devices, and asked for {_count(claim)}"
+    if len(own) != count_of(claim):
+        return f"it has {len(own)} devices, and asked for {count_of(claim)}"
     rivals = (other for other in claims if other is not claim and own & devices_of(other))
     return next((f"claim {other['metadata']['name']} has one of its devices" for other in rivals), None)
 
 
-def _count(claim: Json) -> int:
+def count_of(claim: Json) -> int:
     return int(claim["spec"]["devices"]["requests"][0]["exactly"]["count"])
 
 
@@ -63,9 +63,9 @@ def _choose(pod: Pod, context: RuleContext) -> Pod | str:
             *map(devices_of, context.objects[CLAIM].values()), *(o.picks for o in context.placed)
         )
         offered = {f"{pod.node}/{device['name']}" for device in offer["spec"]["devices"]} if offer else set()
-        if len(free := sorted(offered - taken)) < _count(claim):
+        if len(free := sorted(offered - taken)) < count_of(claim):
             return f"too few devices are free for claim {name}"
-        pod = replace(pod, picks=pod.picks.union(free[: _count(claim)]))
+        pod = replace(pod, picks=pod.picks.union(free[: count_of(claim)]))
     return pod
 
 

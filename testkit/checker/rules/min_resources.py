@@ -16,7 +16,7 @@ def rule(placeholders: Sequence[Pod]) -> Rule:
             _not_free(pod, context) or _takes_their_room(pod, others, context) or _too_much(others, context)
         )
 
-    return Rule("minResources", ("PodGroup", quotas.TREE), objection)
+    return Rule("minResources", ("PodGroup", *quotas.RULE.reads), objection)
 
 
 def _not_free(pod: Pod, context: RuleContext) -> str | None:

@@ -2,13 +2,15 @@
 
 from testkit.checker.context import Rule, RuleContext, selects
 from testkit.checker.pods import ANY_TAINT, Pod, amount, total
+from testkit.checker.rules import quotas
 
 
 def _closed(pod: Pod, context: RuleContext) -> str | None:
     node = context.node_of(pod)
     if node["spec"].get("unschedulable"):
         return "the node is cordoned"
-    tolerated = {toleration["key"] for toleration in pod.spec.get("tolerations", ())}
+    specs = [pod.spec, *(one["spec"] for level in quotas.flavors_of(pod, context) for one in level if one)]
+    tolerated = {toleration["key"] for spec in specs for toleration in spec.get("tolerations", ())}
     for taint in node["spec"].get("taints", ()):
         if taint["key"] not in tolerated and ANY_TAINT not in tolerated:
             return f"it does not tolerate {taint['key']}"
@@ -19,6 +21,7 @@ def _closed(pod: Pod, context: RuleContext) -> str | None:
 
 def _overcommitted(pod: Pod, context: RuleContext) -> str | None:
     used, allocatable = total(context.beside(pod)), context.node_of(pod)["status"]["allocatable"]
+    used.update(context.reserved.get(pod.node, {}))
     for resource, wanted in pod.requests.items():
         if used[resource] + wanted > amount(allocatable.get(resource, 0)):
             return f"the node has too little {resource}"
@@ -37,4 +40,4 @@ def _ports(pod: Pod) -> set[int]:
 
 
 REQUESTS = Rule("requests", (), _overcommitted)
-RULES = (Rule("node", (), _closed), REQUESTS, Rule("ports", (), _port_taken))
+RULES = (Rule("node", (quotas.TREE, quotas.FLAVOR), _closed), REQUESTS, Rule("ports", (), _port_taken))
