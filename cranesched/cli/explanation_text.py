@@ -80,7 +80,7 @@ def _quotas(found: Explanation) -> Iterator[str]:
     ]
     if rows:
         yield from table_lines(("QUOTA", "RESOURCE", "MIN", "USED", "MAX"), rows)
-    for quota in found.quotas:
+    for quota in found.quotas[1:]:  # The section on the queue has the leaf.
         if quota.share or quota.fair_share:
             yield (
                 f"{quota.name} has borrowed {quota.share:.0%} of the cluster. With a weight of"
