@@ -233,17 +233,21 @@ class QuotaManager(Tracker):
     def note_reclaim(self, pods: Iterable[Pod], victims: Collection[Pod]) -> None:
         """Without this, two quotas that each borrow the other's guarantee could evict back and forth."""
         leaves = {leaf for victim in victims if (leaf := self.leaf_of(victim.shape))}
-        freed = self.freed_by(victims)
+        by_share = self.tree is not None and self.args.reclaim_to == "FairShare"
         for pod in pods:
-            if (leaf := self.leaf_of(pod.shape)) is None or not (others := leaves - {leaf}):
-                continue
-            resources = set(self.within_min(pod, leaf))
-            # A quota that is left with its min can be short of it only once something else has changed.
-            for name in self.tree.resources if self.tree and self.args.reclaim_to == "FairShare" else ():
-                if all(self.staying(one, name) - freed[one, name] >= one.min.get(name, 0) for one in others):
-                    resources.add(name)
-            earlier, _ = self.reclaimers.get(pod.uid, (set(), None))
-            self.reclaimers[pod.uid] = earlier | {other.name for other in others}, frozenset(resources)
+            if (leaf := self.leaf_of(pod.shape)) and (others := {one.name for one in leaves - {leaf}}):
+                earlier, _ = self.reclaimers.get(pod.uid, (set(), None))
+                resources = self.tree.resources if self.tree and by_share else self.within_min(pod, leaf)
+                self.reclaimers[pod.uid] = earlier | others, frozenset(resources)
+        # With fair shares a quota may take back any min, except one that evictions have cost it.
+        marked = (self.cluster.pods.get(uid) for uid in self.cluster.victims) if by_share else ()
+        going = {one.uid: one for one in (*marked, *victims) if one and not one.terminating}
+        for (quota, name), amount in self.freed_by(going.values()).items() if by_share else ():
+            if quota in leaves and self.staying(quota, name) - amount < quota.min.get(name, 0):
+                self.reclaimers = {
+                    uid: (names, resources - {name} if quota.name in names else resources)
+                    for uid, (names, resources) in self.reclaimers.items()
+                }
 
     def staying(self, quota: Quota, resource: str) -> int:
         return self.used[quota, resource] - self.leaving[quota, resource]
