@@ -223,3 +223,13 @@ def test_a_member_that_is_slow_to_terminate_does_not_make_its_gang_an_overrun():
     leaving = core.pods["running-0"]
     core.apply(leaving | {"metadata": leaving["metadata"] | {"deletionTimestamp": timestamp(5)}})
     assert core.submit("next", 4).until(20).submit("another", 2).until(50).evicted == []
+
+
+@pytest.mark.parametrize(("limit_s", "order"), [(40, ["short", "wide"]), (60, ["wide", "short"])])
+def test_only_a_very_short_job_goes_before_a_start_that_could_move_forward(limit_s, order):
+    core = BatchCluster(node("n", "8"), profile=b.with_args(Backfill={"maxReservations": 1}))
+    core.submit("first", 8, runs=5000, limit_s=9000).until(1).submit("wide", 8, runs=100, limit_s=100).until(
+        2
+    )
+    core.submit("short", 4, runs=20, limit_s=limit_s).until(6000)
+    assert list(core.started) == ["first", *order]

@@ -17,6 +17,8 @@ from cranesched.plugins.backfill.state import RunningPods
 
 # How far down the order one plan looks for jobs that can have a reservation.
 _MAX_EXAMINED = 64
+# A job is very short if its limit is at most this part of the time that the first job has waited.
+_VERY_SHORT = 0.01
 
 
 class Planner:
@@ -34,6 +36,13 @@ class Planner:
         """For how long past its limit a pod's room can be counted on. If it can be evicted, for ever."""
         may_evict = self._args.evict_overruns and job.pod.shape.spec.preemption_policy != "Never"
         return math.inf if may_evict else self._args.overrun_grace_seconds
+
+    def may_pass_s(self) -> float:
+        """The longest limit of a job that may keep the first planned start from moving forward."""
+        for job, holder in self.holders.items():
+            if holder.hold.room.from_s > self._cluster.now_s:
+                return _VERY_SHORT * (self._cluster.now_s - job.since_s)
+        return 0.0
 
     def forget(self, job: Job) -> None:
         self.pauses.forget(job)

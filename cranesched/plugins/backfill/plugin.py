@@ -116,6 +116,10 @@ class Backfill(Plugin[BackfillArgs]):
         if self._needs_recount and self._running:
             self._needs_recount = False
             self._running.recount(list(self.cluster.pods))
+        # Freed room goes to very short jobs before the planned starts move forward to take it.
+        may_pass_s = planner.may_pass_s() if self._has_room_changed and now_s < planner.due_s else 0.0
+        if may_pass_s and self._waker.wake_short(may_pass_s):
+            return
         if planner.due_s <= now_s or (self._needs_plan and self._next_plan_at_s <= now_s):
             self._plan(now_s)
         self._alarm.due_s = min(planner.due_s, self._next_plan_at_s if self._needs_plan else math.inf)

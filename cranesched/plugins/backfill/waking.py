@@ -101,6 +101,17 @@ class Waker:
                 job.had_room = True
                 self._handle.activate(job.pod.uid)
 
+    def wake_short(self, longest_s: float) -> bool:
+        """Only jobs with at most this limit. Returns whether any of them has yet to be tried."""
+        is_woken = False
+        for alike in self._sets.values():
+            if (first := alike.by_limit.first()) and first[0][0] <= longest_s:
+                if not alike.woken and self.has_room(first[1]):
+                    alike.woken = first[1]
+                    self._handle.activate(first[1].pod.uid)
+                is_woken |= alike.woken is not None
+        return is_woken
+
     def wake_next(self) -> None:
         is_short: dict[Hashable, bool] = {}
         to_check, self._to_check = self._to_check, {}
