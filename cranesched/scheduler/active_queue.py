@@ -15,7 +15,9 @@ _Item = TypeVar("_Item", bound=Hashable)
 class ActiveQueue(Generic[_Item]):
     """Pods in no queue go by their own order, and so compete with the pod whose queue has the next turn."""
 
-    def __init__(self, cluster: Cluster, sharing: FairSharePlugin | None, pod_of: Callable[[_Item], Pod]) -> None:
+    def __init__(
+        self, cluster: Cluster, sharing: FairSharePlugin | None, pod_of: Callable[[_Item], Pod]
+    ) -> None:
         self._cluster, self._sharing, self._pod_of = cluster, sharing, pod_of
         self._plain: Heap[_Item] = Heap()
         self._fair: FairHeap[_Item] = FairHeap(self._key_of)

@@ -55,7 +55,9 @@ def nearest_nodes(handle: Handle, job: Job, forecast: Forecast, is_open: Flags) 
         [kernels.slots(room, part.terms, part.allowed, 1) > 0 for part in job.demand.parts]
     )
     stuck_on = job.progress.stuck_on
-    is_promising &= ~nodes.named(name for name, count in stuck_on.items() if 2 * count > max(stuck_on.values()))
+    is_promising &= ~nodes.named(
+        name for name, count in stuck_on.items() if 2 * count > max(stuck_on.values())
+    )
     with _without_holds(handle):
         for allowed in (is_open & is_promising, is_open):
             if (found := _propose(handle, job, allowed, ignore_priority=True)).assigned:

@@ -62,7 +62,9 @@ def has_slots_after(
 
 
 @kernel
-def room_during(free: Table, times: Floats, rows: Ints, amounts: Table, start_s: float, end_s: float) -> Table:
+def room_during(
+    free: Table, times: Floats, rows: Ints, amounts: Table, start_s: float, end_s: float
+) -> Table:
     """The least that is free from the start until just before the end."""
     level, event = free.copy(), 0
     while event < len(times) and times[event] <= start_s:
