@@ -20,7 +20,8 @@ class NodeSubset(NamedTuple):
 
 
 # Keeps a pod off the room that is held for other jobs. It is asked again as each pod of a unit is placed.
-HeldNodes = Callable[[Pod], Sequence[NodeSubset]]
+# Nodes that are too full for the pod anyway are closed only if the flag is set, so that messages hold still.
+HeldNodes = Callable[[Pod, bool], Sequence[NodeSubset]]
 
 
 class CycleOptions(msgspec.Struct, frozen=True):

@@ -37,6 +37,8 @@ class Limit(NamedTuple):
     used: int
     # What the pod in question counts for.
     charge: int
+    # It applies to every pod that has limits, as the root's max does.
+    is_global: bool = False
 
 
 @runtime_checkable
@@ -44,7 +46,10 @@ class LimitPlugin(Protocol):
     """Says which limits its `admit` enforces, so that room under them can be reserved."""
 
     def limits(self, pod: Pod) -> Sequence[Limit]:
-        """Those that this pod, pending or running, counts against."""
+        """Those that this pod, pending or running, counts against, the narrowest first."""
+
+    def guarantees(self, shape: Shape, demand: Amounts) -> bool:
+        """Whether such pods are sure of that much more, in every resource, as within a quota's min."""
 
 
 @runtime_checkable

@@ -67,4 +67,11 @@ class ActiveQueue(Generic[_Item]):
 
     def _key_of(self, queue: Hashable, item: _Item) -> float:
         assert self._sharing
-        return self._cluster.guarded(self._sharing.queue_key, queue, self._pod_of(item).requests, {}) or 0.0
+        pod, groups = self._pod_of(item), self._cluster.groups
+        demand = pod.requests
+        # The rest of its group is taken to be like it, which spares a walk over the members.
+        if (group := pod.shape.group) and (
+            missing := (groups.minimum(group) or 0) - len(groups.placed(group))
+        ) > 1:
+            demand = {resource: missing * amount for resource, amount in demand.items()}
+        return self._cluster.guarded(self._sharing.queue_key, queue, demand, {}) or 0.0

@@ -14,7 +14,7 @@ from cranesched.api.shape import Shape
 from cranesched.cache.cluster import Cluster
 from cranesched.config.scheduler import Config
 from cranesched.framework.diagnosis import Diagnosis, OnlyNode, UnschedulableError
-from cranesched.framework.options import CycleOptions
+from cranesched.framework.options import CycleOptions, HeldNodes
 from cranesched.framework.plugin import AnyPlugin, ExtensionPoint
 from cranesched.framework.profile import Profile
 from cranesched.framework.proposal import Binding, Proposal
@@ -30,7 +30,7 @@ from cranesched.framework.unit import SchedulingUnit
 from cranesched.scheduler.compiled_plugins import CompiledPlugins
 from cranesched.scheduler.extenders.session import ExtenderSession
 from cranesched.scheduler.filter_result import FilterResult, no_node_fits, rejected_for, restricted
-from cranesched.scheduler.preemption.search import PreemptionSearch
+from cranesched.scheduler.preemption.search import PreemptionSearch, SearchResult
 from cranesched.scheduler.ranking import Ranker
 from cranesched.scheduler.reserved_pods import allocate, filter_node, reserved_against, without_reserved
 
@@ -78,7 +78,9 @@ class SchedulingCycle:
 
         eligible = eligible_nodes(self._cluster, compiled, pod, options.now_s)
         nominated = nodes.row_of.get(self._cluster.reservations.node_of(pod.uid))
-        subsets = (*options.held_nodes(pod), *options.subsets) if options.held_nodes else options.subsets
+        subsets = (
+            (*options.held_nodes(pod, False), *options.subsets) if options.held_nodes else options.subsets
+        )
         for index, tier in enumerate(eligible.tiers):
             if subsets or options.ranks:
                 inside = restricted(tier.rows, subsets)
@@ -208,6 +210,11 @@ class SchedulingCycle:
         ):
             return Proposal(diagnosis=diagnosis)
         found = self._preemption.run(pod, compiled, failed, options)
+        if found.node_name and options.held_nodes and self._takes_held_room(pod, found, options.held_nodes):
+            is_open = ~self._cluster.nodes.named([found.node_name])
+            for subset in options.held_nodes(pod, True):
+                is_open &= subset.allowed
+            found = self._preemption.run(pod, compiled, failed.among(is_open), options)
         self._ended(ExtensionPoint.POST_FILTER, compiled, options, found.why_not is None)
         diagnosis = replace(diagnosis, preemption=found.why_not)
         if not found.node_name:
@@ -215,6 +222,12 @@ class SchedulingCycle:
         row, gone = self._cluster.nodes.row_of[found.node_name], (*found.victims, *found.leaving)
         nominee = self._assign(pod, compiled, eligible, row, gone=gone).pod
         return Proposal((), diagnosis, (nominee,), found.victims, found.leaving)
+
+    def _takes_held_room(self, pod: Pod, found: SearchResult, held_nodes: HeldNodes) -> bool:
+        with self._cluster.transaction():
+            self._cluster.remove_pods((*found.victims, *found.leaving))
+            row = self._cluster.nodes.row_of[found.node_name]
+            return not all(subset.allowed[row] for subset in held_nodes(pod, True))
 
     def _diagnosis(self, eligible: EligibleNodes, tiers_tried: int, failed: FilterResult) -> Diagnosis:
         counts = failed.detailed_counts()

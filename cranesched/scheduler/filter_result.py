@@ -9,7 +9,7 @@ from cranesched.framework.diagnosis import NO_NODE_FITS, Diagnosis, Reason
 from cranesched.framework.options import NodeSubset
 from cranesched.framework.rules import Filter
 from cranesched.kernels import selection
-from cranesched.kernels.arrays import Mask, Rows
+from cranesched.kernels.arrays import Flags, Mask, Rows
 
 
 class FilterResult(msgspec.Struct, frozen=True):
@@ -37,6 +37,11 @@ class FilterResult(msgspec.Struct, frozen=True):
             ]
             counts[reason._replace(text=reason.detail(np.concatenate(parts)))] = counts.pop(reason)
         return counts
+
+    def among(self, allowed: Flags) -> "FilterResult":
+        """The rejections of just these nodes."""
+        kept = [(rule, rows[allowed[rows]], mask[allowed[rows]]) for rule, rows, mask in self.rejections]
+        return FilterResult(self.feasible, kept)
 
     def resolvable(self) -> Rows:
         """The rejected nodes that evictions might cure."""

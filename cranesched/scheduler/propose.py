@@ -13,7 +13,6 @@ from cranesched.api.pod import TERMINATION_SLACK_S, Pod
 from cranesched.api.shape import Shape
 from cranesched.cache.cluster import Cluster
 from cranesched.cache.journal import Transaction
-from cranesched.cache.pods_by_priority import PodsByPriority
 from cranesched.config.scheduler import Config
 from cranesched.framework.diagnosis import (
     Diagnosis,
@@ -132,7 +131,7 @@ class Proposer:
     def subsets(self, pod: Pod) -> tuple[NodeSubset, ...]:
         """What keeps a lone pod off nodes beside its filters: holds for others, and its group's domain."""
         held = self._held_nodes(SchedulingUnit.of(pod))
-        return (*(held(pod) if held else ()), *self._domains(pod))
+        return (*(held(pod, False) if held else ()), *self._domains(pod))
 
     @contextmanager
     def propose(self, unit: SchedulingUnit, options: CycleOptions) -> Iterator[Proposal]:
@@ -154,12 +153,8 @@ class Proposer:
         return cast(NodeFit | None, self.cluster.guarded(self.compiled(pod).node_fit, self.cluster.nodes))
 
     def may_preempt(self, pod: Pod) -> bool:
-        profile, policy = self.profile_of(pod.shape), self._preemption.policy
-        return bool(profile and self._preemption.is_possible(pod, profile)) and (
-            policy is None
-            or self.cluster.tracker(PodsByPriority).any_below(pod.shape.priority)
-            or policy.may_reclaim(pod)
-        )
+        profile = self.profile_of(pod.shape)
+        return profile is not None and self._preemption.is_possible(pod, profile)
 
     def allocate(self, pod: Pod) -> Pod | None:
         row, bare = self.cluster.nodes.row_of.get(pod.node_name), msgspec.structs.replace(pod, allocations=())
@@ -256,7 +251,7 @@ class Proposer:
         fitted = None if diagnosis.is_denial else min(len(proposal.partial), unit.minimum)
         figures = UnitFigures(unit.name, unit.minimum, fitted)
         proposal.diagnosis = replace(diagnosis, unit=figures, pod_specific=False)
-        if options.may_preempt and self._preemption.is_possible(unit.pods[0], profile):
+        if options.may_preempt and any(map(self.may_preempt, {pod.shape: pod for pod in unit.pods}.values())):
             search = GroupPreemption(cast(Handle, self), self._preemption.policy, unit, place_all, denial_of)
             if room := search.run(options):
                 room.diagnosis = replace(proposal.diagnosis, remedy=Remedy.PREEMPTING)

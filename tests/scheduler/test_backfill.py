@@ -6,9 +6,9 @@ import pytest
 
 from cranesched.framework.queueing import QueueReporter
 from testkit import builders as b
-from testkit.batch import MAX_RUNTIME, BatchCluster, timestamp
+from testkit.batch import MAX_RUNTIME, BatchCluster, limit, timestamp
 from testkit.builders import node, pod
-from testkit.gangs import POD_GROUP_LABEL, pod_group, slots
+from testkit.gangs import POD_GROUP_LABEL, executors, pod_group, slots, spark
 from testkit.quotas import flat, leaf
 
 KUEUE = "kueue.x-k8s.io/max-exec-time-seconds"
@@ -225,11 +225,98 @@ def test_a_member_that_is_slow_to_terminate_does_not_make_its_gang_an_overrun():
     assert core.submit("next", 4).until(20).submit("another", 2).until(50).evicted == []
 
 
-@pytest.mark.parametrize(("limit_s", "order"), [(40, ["short", "wide"]), (60, ["wide", "short"])])
+@pytest.mark.parametrize(("limit_s", "order"), [(4, ["short", "wide"]), (6, ["wide", "short"])])
 def test_only_a_very_short_job_goes_before_a_start_that_could_move_forward(limit_s, order):
     core = BatchCluster(node("n", "8"), profile=b.with_args(Backfill={"maxReservations": 1}))
     core.submit("first", 8, runs=5000, limit_s=9000).until(1).submit("wide", 8, runs=100, limit_s=100).until(
         2
     )
-    core.submit("short", 4, runs=20, limit_s=limit_s).until(6000)
+    core.submit("short", 4, runs=2, limit_s=limit_s).until(6000)
     assert list(core.started) == ["first", *order]
+
+
+def half_free():
+    """A gang will have the whole node at 3600, and a job with no limit waits behind it."""
+    core = BatchCluster(node("n", "8")).submit("first", cpu="4", runs=3600, limit_s=3600).until(1)
+    return core.submit("wide", 2, "4", runs=100, limit_s=100).until(2).submit("endless").until(3)
+
+
+def test_a_backfilled_job_whose_pods_come_later_leaves_the_reservation_alone():
+    core = half_free()
+    core.apply(*spark("spark", "3", metadata=limit(600)))
+    assert core.until(20).planned()["wide"] == 3600
+    core.apply(*executors("spark", 2, metadata=limit(600)))
+    assert (core.until(30).counts()["spark"], core.planned()["wide"], "endless" in core.started) == (
+        3,
+        3600,
+        False,
+    )
+
+
+def test_a_reservation_moves_off_a_node_that_is_cordoned():
+    core = BatchCluster(*slots(2, "2")).submit(
+        "a", cpu="2", limit_s=100, runs=100, nodeSelector={b.HOST: "n0"}
+    )
+    core.submit("b", cpu="2", limit_s=200, runs=200).until(1).submit("next", 2).until(2)
+    core.apply(node("n0", "2", unschedulable=True))
+    assert core.until(3).planned() == {"next": 200}
+
+
+@pytest.mark.parametrize(("cpus", "evicted"), [("8", ["low0-0"]), ("9", [])])
+def test_a_preemptor_of_another_quota_evicts_only_if_that_leaves_held_room_alone(cpus, evicted):
+    core = BatchCluster(node("n", cpus), flat(leaf("a"), leaf("b")))
+    core.submit("first", cpu="2", namespace="a", limit_s=900)
+    for number in range(6):
+        core.submit(f"low{number}", namespace="b", priority=number)
+    core.until(1).submit("next", cpu=str(int(cpus) - 6), namespace="a").until(2)
+    core.submit("urgent", cpu=str(int(cpus) - 7), namespace="b", priority=100).until(20)
+    assert (core.evicted, core.planned()["next"]) == (evicted, 900)
+
+
+def test_a_gang_passes_a_reservation_only_if_all_of_it_is_within_its_min():
+    def starts(floor):
+        core = (
+            BatchCluster(node("n", "8"), flat(leaf("a", floor), leaf("b")))
+            .submit("first", 6, limit_s=100)
+            .until(1)
+        )
+        core.submit("wide", 8, namespace="b").until(2)
+        return "other" in core.submit("other", 2, namespace="a").until(50).started
+
+    assert (starts(1), starts(2)) == (False, True)
+
+
+def test_no_overrun_is_evicted_for_room_that_a_terminating_pod_frees():
+    core = (
+        BatchCluster(*slots(2, "2"), profile=EVICTING)
+        .submit("late", cpu="2", limit_s=10)
+        .submit("other", cpu="2")
+    )
+    leaving = core.until(100).pods["other-0"]
+    core.apply(leaving | {"metadata": leaving["metadata"] | {"deletionTimestamp": timestamp(130)}})
+    assert (core.submit("next", 2).until(120).evicted, core.nominated["next-0"]) == (
+        [],
+        core.running["other-0"],
+    )
+
+
+def test_a_sleeping_job_is_woken_when_a_placement_lets_it_reclaim():
+    core = BatchCluster(*slots(2, "4"), flat(leaf("a", 4), leaf("b", 4)))
+    core.submit("b1", cpu="4", namespace="b", nodeSelector={b.HOST: "n0"}).until(1)
+    core.submit("a1", cpu="4", namespace="a", nodeSelector={b.HOST: "n0"}).until(20)
+    assert core.submit("b2", cpu="4", namespace="b").until(25).evicted == ["b1-0"]
+
+
+def test_dry_runs_for_many_jobs_are_spread_over_many_decisions():
+    core = BatchCluster(*slots(40, "8"))
+    for number in range(200):
+        core.submit(f"running{number}", limit_s=1000, **(PORT if number < 40 else {}))
+    core.until(1)
+    for number in range(40):
+        core.submit(f"waiting{number}", 41, **PORT)
+    steps = []
+    for second in range(2, 40):
+        before = core.cluster.progress
+        core.until(second)
+        steps.append(core.cluster.progress - before)
+    assert 0 < max(steps) < 6000 < sum(steps)

@@ -135,3 +135,34 @@ def test_a_node_may_bring_new_resources_while_room_is_held():
     core = BatchCluster(node("n", "8"), pod("hog", "4", on="n")).submit("large", cpu="8").until(301)
     core.apply(node("odd", "1", resources={f"example.com/r{number}": "1" for number in range(20)}))
     assert core.until(302).planned() == {"large": None}
+
+
+@pytest.mark.parametrize("owner", [SERVICE, {}])
+def test_a_long_job_that_ends_beside_a_pod_that_never_does_brings_no_long_hold(owner):
+    core = BatchCluster(node("n", "8"), pod("forever", "1", on="n", metadata=owner), retry_period_s=9000)
+    core.submit("long", runs=20_000).until(1).submit("large", cpu="8").until(20_100)
+    assert core.submit("small").until(20_300).started["small"] < 20_250
+
+
+@pytest.mark.parametrize("limit_s", [None, 100])
+def test_a_team_at_its_max_takes_no_other_teams_turn(limit_s):
+    core = BatchCluster(node("n", "8"), node("own", "2"), flat(leaf("a", 2, 2), leaf("b")))
+    for number in range(30):
+        core.submit(f"a{number}", namespace="a", runs=100, limit_s=limit_s, nodeSelector={b.HOST: "own"})
+    small = {"namespace": "b", "runs": 80, "limit_s": limit_s, "nodeSelector": {b.HOST: "n"}}
+    core.stream(320, 10, **small).submit("large", cpu="8", namespace="b")
+    assert "large" in core.stream(800, 10, **small).started
+
+
+def test_a_job_at_its_own_max_holds_nothing_that_other_teams_could_use():
+    core = BatchCluster(node("n", "20"), flat(leaf("a"), leaf("b", 0, 2), max={"cpu": 12}))
+    for number in range(4):
+        core.submit(f"b{number}", namespace="b")
+    assert core.until(310).submit("other", 10, namespace="a").until(311).counts()["other"] == 10
+
+
+def test_many_jobs_that_can_have_no_reservation_do_not_hide_those_behind_them():
+    core = busy(node("stuck", "2"), pod("forever", "2", on="stuck", metadata=SERVICE))
+    for number in range(70):
+        core.submit(f"stuck{number}", 2, nodeSelector={b.HOST: "stuck"})
+    assert "large" in core.until(90).submit("large", cpu="8").stream(600, 8, runs=80).started

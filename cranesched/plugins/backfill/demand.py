@@ -65,6 +65,13 @@ class Demand:
                 found[limit.key] = limit._replace(charge=earlier + part.size * limit.charge)
         return list(found.values())
 
+    def own_limits_in_the_way(self) -> list[Limit]:
+        """Up to the widest that lacks room. Empty if only a global one does, for which all jobs compete."""
+        limits = [limit for limit in self.limits() if not limit.is_global]
+        while limits and limits[-1].used + limits[-1].charge <= limits[-1].ceiling:
+            limits.pop()
+        return limits
+
     def has_room(self, taken: Table | None = None) -> bool:
         """Whether each part, by itself, has room beside what is taken. By default that is what runs now."""
         allocatable = self._resources.allocatable

@@ -6,12 +6,14 @@ from functools import cached_property
 
 import numpy as np
 
+from cranesched.api.pod import Pod
 from cranesched.framework.handle import Handle
 from cranesched.framework.queueing import Limit
 from cranesched.kernels.arrays import Flags, Floats, Ints, Table
 from cranesched.plugins.backfill import kernels
 from cranesched.plugins.backfill.holds import Room
 from cranesched.plugins.backfill.jobs import Job
+from cranesched.plugins.backfill.runtimes import Runtimes
 from cranesched.plugins.backfill.state import RunningPods
 
 # A pod that is past its limit, and still counted on, is taken to end this long from now.
@@ -20,32 +22,49 @@ SOON_S = 0.001
 _EXACT_TRIES = 32
 
 
-def free_now(handle: Handle) -> Table:
-    """By column and row. Room that is kept for particular pods, such as nominated ones, is not free."""
-    cluster, resources = handle.cluster, handle.cluster.resources
-    free = resources.allocatable - resources.requested
-    for pod in cluster.reservations.pods.values():
-        if (row := cluster.nodes.row_of.get(pod.node_name)) is not None:
-            for resource, amount in pod.requests.items():
-                free[resources.column(resource), row] -= amount
-    return free
+class Present:
+    """What is free now. Room that is kept for particular pods, such as nominated ones, is not."""
+
+    def __init__(self, handle: Handle) -> None:
+        cluster, resources, runtimes = handle.cluster, handle.cluster.resources, handle.shared(Runtimes)
+        # By column and row.
+        self.free: Table = resources.allocatable - resources.requested
+        # The ends that no running pod's limit shows: of reserved pods, and of those that make way for them.
+        ending: list[tuple[float, Pod]] = []
+        limited = handle.shared(RunningPods).slot_of
+        for name, reserved in cluster.reservations.by_node.items():
+            if (row := cluster.nodes.row_of.get(name)) is None:
+                continue
+            for pod in reserved.values():
+                for resource, amount in pod.requests.items():
+                    self.free[resources.column(resource), row] -= amount
+                if (end_s := runtimes.of(pod.shape).end_s(cluster.now_s)) < math.inf:
+                    ending.append((end_s, pod))
+            for pod in cluster.pods_on(name):
+                if (pod.terminating or pod.uid in cluster.victims) and pod.uid not in limited:
+                    ending += [(cluster.now_s + SOON_S, pod)] * (not pod.is_stuck(cluster.now_s))
+        amounts = np.zeros((len(ending), len(self.free)), np.int64)
+        for line, (_, pod) in enumerate(ending):
+            amounts[line, list(map(resources.column, pod.requests))] = list(pod.requests.values())
+        rows = np.array([cluster.nodes.row_of[pod.node_name] for _, pod in ending], np.int64)
+        self.events = np.array([end_s for end_s, _ in ending], float), rows, amounts
 
 
 class Forecast:
     """A list of events in time: a running pod ends, or reserved room is taken or given back."""
 
-    def __init__(self, handle: Handle, free: Table, others: Sequence[Room], grace_s: float) -> None:
+    def __init__(self, handle: Handle, present: Present, others: Sequence[Room], grace_s: float) -> None:
         self.now_s, self.others, self.grace_s = handle.cluster.now_s, others, grace_s
-        self._free, self._running = free, handle.shared(RunningPods)
+        self._free, self._running = present.free, handle.shared(RunningPods)
         running, now_s = self._running, self.now_s
         self._slots = np.flatnonzero((running.ends > now_s - grace_s) & (running.ends < math.inf))
-        # Each block has its times, rows and amounts. The first only marks the present.
+        # Each block has its times, rows and amounts. The last only marks the present.
         nothing = np.zeros(1, np.int64), np.zeros((1, running.amounts.shape[1]), np.int64)
         ends = np.maximum(running.ends[self._slots], now_s + SOON_S)
-        blocks = [(ends, running.rows[self._slots], running.amounts[self._slots])]
+        blocks = [(ends, running.rows[self._slots], running.amounts[self._slots]), present.events]
         # Where each room's events begin, with their sign. At equal times, room is given back first.
         self._firsts: list[tuple[int, Room, int]] = []
-        count = len(ends)
+        count = len(ends) + len(present.events[0])
         for sign in (1, -1):
             for room in others:
                 if (time_s := max(room.end_s if sign > 0 else room.from_s, now_s)) < math.inf:

@@ -16,8 +16,8 @@ from cranesched.framework.options import HeldNodes, NodeSubset
 from cranesched.framework.unit import SchedulingUnit
 from cranesched.kernels.arrays import Ints, Table
 from cranesched.plugins.backfill import kernels
-from cranesched.plugins.backfill.jobs import Job, path_of
-from cranesched.plugins.backfill.runtimes import Runtimes
+from cranesched.plugins.backfill.exemptions import Exemptions
+from cranesched.plugins.backfill.jobs import Job
 from cranesched.plugins.backfill.state import RunningPods
 
 
@@ -57,48 +57,26 @@ class Hold(Reservation):
     net_charges: Mapping[Hashable, int]
     # A pod whose limit ended this long ago no longer counts as about to end.
     grace_s: float
+    # The job would leave its quota within its min.
+    is_guaranteed: bool
     # By the holds that a pod respects: what they need of this one's nodes when it starts.
     _together: dict[tuple[Hashable, ...], tuple[Table, Ints]] = field(default_factory=dict)
 
     def exempts(self, pod: Pod) -> bool:
-        if self.yields_to(pod):
+        asking = self.handle.shared(Exemptions).of(pod)
+        if asking.outranks(self.job, self.is_guaranteed):
             return True
-        if self.room.start_s is None:  # The jobs ahead of this one start wherever they first fit.
-            return any(
-                pod.uid in one.job.uids and one.job.order[1] < self.job.order[1]
-                for one in all_holds(self.handle)
-            )
-        return (
-            self.handle.shared(Runtimes).of(pod.shape).end_s(self.handle.cluster.now_s) <= self.room.start_s
-        )
-
-    def yields_to(self, pod: Pod) -> bool:
-        """Whether the pod may take the room for as long as it likes."""
-        job, cluster, group = self.job, self.handle.cluster, pod.shape.group
-        reservations = cluster.reservations
-        if pod.uid in job.uids or pod.shape.is_daemon or pod.uid in reservations.pods:
-            return True
-        # Where quotas take turns, priority does not order their jobs.
-        is_rival = job.path and job.quota and path_of(self.handle, pod) not in ((), job.path)
-        if pod.shape.priority > job.priority and not is_rival:
-            return True
-        # A gang that has started is of no use until it has the rest of its pods.
-        placed = len(cluster.groups.placed(group)) if group else 0
-        if (
-            group
-            and placed
-            and (placed < (cluster.groups.minimum(group) or 0) or reservations.owned_by(group))
-        ):
-            return True
-        return reservations.is_guaranteed(pod, job.pod) and not reservations.is_guaranteed(job.pod, pod)
+        if self.room.start_s is not None:
+            return asking.end_s <= self.room.start_s
+        own = self._hold_of(pod)  # The jobs ahead of this one start wherever they first fit.
+        return own is not None and own.job.order[1] < self.job.order[1]
 
     def charges_against(self, pod: Pod) -> Mapping[Hashable, int]:
         """A job whose planned start has come was planned beside all the others, so it needs no such check."""
         if not self.net_charges or self.exempts(pod):
             return {}
-        now_s, holds = self.handle.cluster.now_s, all_holds(self.handle)
-        is_due = any(pod.uid in one.job.uids and -math.inf < one.room.from_s <= now_s for one in holds)
-        return {} if is_due else self.net_charges
+        own = self._hold_of(pod)
+        return {} if own and -math.inf < own.room.from_s <= self.handle.cluster.now_s else self.net_charges
 
     def name_for(self, pod: Pod) -> str:
         """A message never names an object of another namespace."""
@@ -126,6 +104,12 @@ class Hold(Reservation):
         pods = running.ends, running.rows, running.amounts
         return held, kernels.less_released(held, line_of, *pods, after_s, room.start_s)
 
+    def _hold_of(self, pod: Pod) -> "Hold | None":
+        for hold in all_holds(self.handle):
+            if pod.uid in hold.job.uids:
+                return hold
+        return None
+
 
 def all_holds(handle: Handle) -> list[Hold]:
     return cast(list[Hold], list(handle.cluster.reservations.holds.values()))
@@ -145,7 +129,7 @@ def holds_against(handle: Handle, unit: SchedulingUnit) -> list[Hold]:
 
 def held_nodes(handle: Handle, unit: SchedulingUnit) -> HeldNodes | None:
     holds = holds_against(handle, unit)
-    return partial(_open_nodes, handle, holds, handle.may_preempt(unit.pods[0])) if holds else None
+    return partial(_open_nodes, handle, holds) if holds else None
 
 
 def taken_with(handle: Handle, holds: Sequence[Hold]) -> Table:
@@ -158,8 +142,7 @@ def taken_with(handle: Handle, holds: Sequence[Hold]) -> Table:
     return taken
 
 
-def _open_nodes(handle: Handle, holds: Sequence[Hold], may_preempt: bool, pod: Pod) -> list[NodeSubset]:
-    """A full node is closed only to a pod that could make room there, so that others' messages hold still."""
+def _open_nodes(handle: Handle, holds: Sequence[Hold], pod: Pod, closes_full: bool) -> list[NodeSubset]:
     resources, subsets = handle.cluster.resources, []
     wanted = np.zeros(len(resources.allocatable), np.int64)
     for resource, amount in pod.requests.items():
@@ -169,7 +152,7 @@ def _open_nodes(handle: Handle, holds: Sequence[Hold], may_preempt: bool, pod: P
             np.ones(resources.nodes.capacity, np.bool_),
             (resources.allocatable, resources.requested),
         )
-        if kernels.close_rows(*tables, wanted, hold.room.rows, *hold.kept_free(holds), may_preempt, allowed):
+        if kernels.close_rows(*tables, wanted, hold.room.rows, *hold.kept_free(holds), closes_full, allowed):
             reason = Reason(f"node(s) were held for {hold.name_for(pod)}", code="HeldForGang")
             subsets.append(NodeSubset(allowed, reason))
     return subsets

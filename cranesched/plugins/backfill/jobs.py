@@ -171,6 +171,10 @@ class WaitingJobs:
             if not line:
                 del self._lines[found[0]]
 
+    def heads(self) -> list[Job]:
+        """The first job of each queue."""
+        return [line[0][1] for line in self._lines.values()]
+
     def in_order(self) -> Iterator[Job]:
         """As the queues would take turns if each job started. Change nothing until it has been read."""
         plain = (job for _, job in self._lines.get((), ()))

@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable
 from dataclasses import replace
+from itertools import chain
 
 from cranesched.api.pod import TERMINATION_SLACK_S, Pod
 from cranesched.framework.diagnosis import Remedy
@@ -20,7 +21,15 @@ def evict_overruns(
 ) -> None:
     """Adds nominations and victims to the proposal, if the unit fits without those jobs."""
     cluster, jobs = handle.cluster, _overrunning(handle, unit, options.now_s, grace_s)
-    gone = [pod for pods in jobs for pod in pods]
+    if not jobs:
+        return
+    # Pods that are on their way out anyway count as gone, so that nobody is evicted for room that they free.
+    leaving = [
+        pod
+        for pod in cluster.pods.values()
+        if (pod.terminating or pod.uid in cluster.victims) and not pod.is_stuck(options.now_s)
+    ]
+    gone = list({pod.uid: pod for pod in chain(leaving, *jobs)}.values())
     options = options.but(may_preempt=False, is_dry_run=True, vacated={pod.node_name for pod in gone})
 
     def place() -> tuple[Pod, ...]:
@@ -30,9 +39,8 @@ def evict_overruns(
     victims: list[Pod] = []
     with cluster.transaction():
         cluster.remove_pods(gone)
-        if not gone or not (nominees := place()):
+        if not (nominees := place()):
             return
-        leaving = [pod for pod in gone if pod.terminating or pod.uid in cluster.victims]
         running = [
             [pod for pod in pods if not (pod.terminating or pod.uid in cluster.victims)] for pods in jobs
         ]

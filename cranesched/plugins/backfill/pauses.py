@@ -7,9 +7,10 @@ from typing import NamedTuple
 from cranesched.api.pod import Pod
 from cranesched.cache.heap import Heap
 from cranesched.framework.handle import Handle
+from cranesched.plugins.backfill import kernels
 from cranesched.plugins.backfill.jobs import Job, WaitingJobs
 from cranesched.plugins.backfill.runtimes import is_service
-from cranesched.plugins.backfill.state import limits_of
+from cranesched.plugins.backfill.state import RunningPods, limits_of
 
 
 class Pause(NamedTuple):
@@ -83,12 +84,35 @@ class Pauses:
         places = [pod.node_name, *(limit.key for limit in limits_of(self._handle, pod))]
         for job in list(self._stalled):
             progress = job.progress
-            if pod.bound_at_s <= progress.stalled_at_s and any(one in progress.awaited for one in places):
+            if (
+                pod.bound_at_s <= progress.stalled_at_s
+                and any(one in progress.awaited for one in places)
+                and self._has_drained(job, pod.node_name)
+            ):
+                progress.stuck_on.pop(pod.node_name, None)
                 for name in progress.held_in_vain:
                     self._released.pop(name, None)
                 progress.resume(now_s)
                 del self._stalled[job]
                 self._end(job)
+
+    def _has_drained(self, job: Job, node_name: str) -> bool:
+        """Whether it would fit, with a pod on this node, beside services and the pods that it gave up on."""
+        cluster, progress, resources = self._handle.cluster, job.progress, self._handle.cluster.resources
+        if node_name not in progress.awaited or node_name not in cluster.nodes.row_of:
+            return node_name not in progress.awaited  # It waited for a limit.
+        staying = self._handle.shared(RunningPods).services.copy()
+        for name, row in ((name, cluster.nodes.row_of.get(name)) for name in progress.stuck_on):
+            for pod in cluster.pods_on(name) if row is not None else ():
+                for resource, amount in pod.requests.items() if not is_service(pod.shape) else ():
+                    staying[resources.column(resource), row] += amount * (
+                        pod.bound_at_s <= progress.stalled_at_s
+                    )
+        only = cluster.nodes.named([node_name])
+        return job.demand.has_room(staying) and any(
+            kernels.has_slots(resources.allocatable, staying, part.terms, part.allowed & only, 1)
+            for part in job.demand.parts
+        )
 
     def _end(self, job: Job) -> None:
         self.of.pop(job, None)

@@ -1,24 +1,49 @@
 """Gives the first few waiting jobs a reservation each, and moves those as the cluster changes."""
 
 import math
+from collections import Counter
 from collections.abc import Hashable
+from dataclasses import dataclass, field
 from functools import partial
 from itertools import islice
 
 from cranesched.framework.handle import Handle
-from cranesched.kernels.arrays import Table
 from cranesched.plugins.backfill.api import BackfillArgs
-from cranesched.plugins.backfill.forecast import SOON_S, Forecast, free_now
+from cranesched.plugins.backfill.exemptions import Exemptions
+from cranesched.plugins.backfill.forecast import SOON_S, Forecast, Present
 from cranesched.plugins.backfill.holds import Hold
 from cranesched.plugins.backfill.jobs import Job, WaitingJobs
 from cranesched.plugins.backfill.pauses import Pause, Pauses
 from cranesched.plugins.backfill.reserving import MAX_LATE_S, Holder, Reserving
 from cranesched.plugins.backfill.state import RunningPods
 
-# How far down the order one plan looks for jobs that can have a reservation.
-_MAX_EXAMINED = 64
+# How many jobs one plan looks at, in order, and for how many steps of dry runs it goes on to new ones.
+_MAX_EXAMINED, _MAX_STEPS = 64, 2000
+# If that many can have no reservation, they are left out for this long, so that those behind get their turn.
+_CROWDED_PAUSE_S = 60.0
+# Jobs that only their own quota holds back take no other quota's turn. This many may have a reservation.
+_MAX_WITHIN_QUOTAS = 32
 # A job is very short if its limit is at most this part of the time that the first job has waited.
-_VERY_SHORT = 0.01
+_VERY_SHORT = 0.001
+
+
+@dataclass
+class _Plan:
+    """One pass over the waiting jobs."""
+
+    present: Present
+    # The cluster's `progress` after which no new job is looked at.
+    last_step: int
+    chosen: dict[Job, Holder] = field(default_factory=dict)
+    by_quota: Counter[Hashable] = field(default_factory=Counter)
+    # How many of those compete for the cluster's room, and are not held back by their own quota.
+    competing: int = 0
+    pauses: dict[Job, Pause] = field(default_factory=dict)
+    seen: set[Job] = field(default_factory=set)
+    # The jobs that are due a reservation and got none, and what such jobs were like.
+    passed_over: list[Job] = field(default_factory=list)
+    fruitless: set[Hashable] = field(default_factory=set)
+    worked_on: int = 0
 
 
 class Planner:
@@ -44,6 +69,10 @@ class Planner:
                 return _VERY_SHORT * (self._cluster.now_s - job.since_s)
         return 0.0
 
+    def has_expired(self) -> bool:
+        """Whether a hold has to be renewed now, or else go."""
+        return any(holder.hold.expires_at_s <= self._cluster.now_s for holder in self.holders.values())
+
     def forget(self, job: Job) -> None:
         self.pauses.forget(job)
         self._drop(job)
@@ -67,41 +96,67 @@ class Planner:
             if not rows.issuperset(holder.hold.room.rows.tolist()):
                 self._drop(job)
 
-    def plan(self) -> None:
-        now_s, free = self._cluster.now_s, free_now(self._handle)
-        self.pauses.advance(now_s)
+    def plan(self) -> int:
+        """Returns how many jobs it worked on."""
+        self.pauses.advance(self._cluster.now_s)
         self.due_s = math.inf
-        chosen: dict[Job, Holder] = {}
-        pauses: dict[Job, Pause] = {}
-        fruitless: set[Hashable] = set()
-        for job in islice(self._jobs.in_order(), _MAX_EXAMINED if self._args.max_reservations else 0):
-            old, has_waited = self.holders.get(job), job.holds_from_s <= now_s
-            likeness = job.demand.key, job.path, job.end_s(now_s), has_waited
-            if not has_waited:
-                self.due_s = min(self.due_s, job.holds_from_s)
-            if old is None and (now_s < job.plans_from_s or likeness in fruitless):
-                continue
-            forecast_of = partial(self._forecast, job, free, chosen)
-            found = Reserving(self._handle, self.pauses, job, old, forecast_of).run()
-            if isinstance(found, Pause):
-                pauses[job] = found
-            elif found is None:
-                fruitless.add(likeness)
-            elif len(chosen := chosen | {job: found}) == self._args.max_reservations:
+        plan = _Plan(Present(self._handle), self._cluster.progress + _MAX_STEPS)
+        most = self._args.max_reservations
+        for job in islice(self._jobs.in_order(), _MAX_EXAMINED if most else 0):
+            self._consider(job, plan)
+            if plan.competing == most:
                 break
-        self._adopt(chosen)
-        for job, pause in pauses.items():
+        if len(plan.seen) == _MAX_EXAMINED and plan.competing < most:
+            pause = Pause(self._cluster.now_s + _CROWDED_PAUSE_S, has_timer=True)
+            plan.pauses |= dict.fromkeys(plan.passed_over, pause)
+            self.due_s = self._cluster.now_s if plan.passed_over else self.due_s
+        for job in (*self.holders, *self._jobs.heads()) if most else ():
+            if job not in plan.seen and job.quota and job.demand.own_limits_in_the_way():
+                self._consider(job, plan)
+        self._adopt(plan.chosen)
+        for job, pause in plan.pauses.items():
             self.pauses.begin(job, pause)
-        self.due_s = min(self.due_s, self.pauses.next_due_s(), *map(self._next_check_s, chosen.values()))
+        self.due_s = min(self.due_s, self.pauses.next_due_s(), *map(self._next_check_s, plan.chosen.values()))
+        return plan.worked_on
 
-    def _forecast(self, job: Job, free: Table, ahead: dict[Job, Holder], keeps_later: bool) -> Forecast:
+    def _consider(self, job: Job, plan: _Plan) -> None:
+        now_s, old = self._cluster.now_s, self.holders.get(job)
+        plan.seen.add(job)
+        if not (has_waited := job.holds_from_s <= now_s):
+            self.due_s = min(self.due_s, job.holds_from_s)
+        if old is None and now_s < job.plans_from_s:
+            return
+        if old is None and self._cluster.progress > plan.last_step:
+            self.due_s = now_s
+            return
+        is_within_quota = bool(job.quota and job.demand.own_limits_in_the_way())
+        is_full = plan.by_quota[job.quota] == self._args.max_reservations or (
+            is_within_quota and len(plan.chosen) - plan.competing == _MAX_WITHIN_QUOTAS
+        )
+        likeness = job.demand.key, job.path, job.quota, job.end_s(now_s), has_waited
+        found = None
+        if not is_full and (old or likeness not in plan.fruitless):
+            plan.worked_on += 1
+            found = Reserving(self._handle, self.pauses, job, old, partial(self._forecast, job, plan)).run()
+        if isinstance(found, Pause):
+            plan.pauses[job] = found
+        elif found:
+            plan.chosen[job] = found
+            plan.by_quota[job.quota] += 1
+            plan.competing += not is_within_quota
+        else:
+            plan.fruitless.add(likeness)
+            plan.passed_over += [job] * (has_waited or is_full)
+
+    def _forecast(self, job: Job, plan: _Plan, keeps_later: bool) -> Forecast:
         """Beside the jobs ahead, and perhaps those behind whose planned start it should not put off."""
-        holds: list[Hold] = [one.hold for one in ahead.values()]
+        holds: list[Hold] = [one.hold for one in plan.chosen.values()]
         for other, holder in self.holders.items() if keeps_later else ():
             is_promised = holder.hold.room.start_s is not None and (other.is_firm or other.path == job.path)
-            holds += [holder.hold] * (is_promised and other not in ahead)
-        rooms = [hold.room for hold in holds if not hold.yields_to(job.pod)]
-        return Forecast(self._handle, free, rooms, self.grace_s(job))
+            holds += [holder.hold] * (is_promised and other not in plan.chosen)
+        asking = self._handle.shared(Exemptions).of(job.pod)
+        rooms = [hold.room for hold in holds if not asking.outranks(hold.job, hold.is_guaranteed)]
+        return Forecast(self._handle, plan.present, rooms, self.grace_s(job))
 
     def _adopt(self, chosen: dict[Job, Holder]) -> None:
         now_s, handle, before = self._cluster.now_s, self._handle, dict(self.holders)

@@ -31,9 +31,9 @@ from cranesched.plugins.backfill.state import RunningPods
 from cranesched.plugins.backfill.status import waiting_jobs
 from cranesched.plugins.backfill.waking import Waker
 
-# Plans are spaced out by this much for each node, limited pod and queue, which keeps them to a few percent of
-# a core. Up to a second's worth may come at once.
-_SPACING_S, _BURST_S = 2e-5, 1.0
+# Plans are spaced out by the work that they take, which keeps them to a few percent of a core: so much for
+# each node, limited pod and queue, and for each step of a dry run. Up to a second's worth may come at once.
+_SPACING_S, _STEP_SPACING_S, _BURST_S = 2e-5, 1e-3, 1.0
 
 
 class _Alarm(Tracker):
@@ -66,9 +66,8 @@ class Backfill(Plugin[BackfillArgs]):
     def unit_key(self, unit: SchedulingUnit) -> tuple[float, ...]:
         """Shorter jobs go first. Reservations, which go by age, keep that from starving the long ones."""
         pod = unit.pods[0]
-        return -unit.priority, self._runtimes.of(pod.shape).seconds if is_batch(
-            self.handle, pod
-        ) else math.inf
+        limit_s = self._runtimes.of(pod.shape).seconds if is_batch(self.handle, pod) else math.inf
+        return -unit.priority, limit_s
 
     def held_nodes(self, unit: SchedulingUnit) -> HeldNodes | None:
         return held_nodes(self.handle, unit)
@@ -98,8 +97,8 @@ class Backfill(Plugin[BackfillArgs]):
                 self._remove(job)
         if is_waiting:
             self._note_rejection(unit, proposal)
-        elif proposal.assigned:  # It may have taken room that was held.
-            self._needs_plan |= bool(self._planner.holders)
+        elif proposal.assigned:  # It may have taken room that was held, or have become a possible victim.
+            self._needs_plan = True
         if unit.is_lone and (is_waiting or known):
             for pod in self.handle.parked(unit.pods[0].shape, self.args.max_reservations):
                 if (
@@ -120,9 +119,10 @@ class Backfill(Plugin[BackfillArgs]):
         may_pass_s = planner.may_pass_s() if self._has_room_changed and now_s < planner.due_s else 0.0
         if may_pass_s and self._waker.wake_short(may_pass_s):
             return
-        if planner.due_s <= now_s or (self._needs_plan and self._next_plan_at_s <= now_s):
+        self._needs_plan |= planner.due_s <= now_s
+        if self._needs_plan and (self._next_plan_at_s <= now_s or planner.has_expired()):
             self._plan(now_s)
-        self._alarm.due_s = min(planner.due_s, self._next_plan_at_s if self._needs_plan else math.inf)
+        self._alarm.due_s = max(self._next_plan_at_s, now_s if self._needs_plan else planner.due_s)
         reserved_pods = len(self.cluster.reservations.pods)
         if self._has_room_changed or reserved_pods < self._reserved_pods:
             self._waker.room_changed()
@@ -143,7 +143,7 @@ class Backfill(Plugin[BackfillArgs]):
             if was and not event.is_placed:
                 self._planner.pauses.pod_left(was, now_s)
             # What a gang still needs depends on its members that run.
-            if group := (was or event.is_placed or pod).shape.group:  # type: ignore[union-attr]
+            if (placed := was or event.is_placed) and (group := placed.shape.group):
                 for member in islice(self.cluster.groups.pending(group), 1):
                     if member.uid in self._jobs.by_uid:
                         self.handle.activate(member.uid)
@@ -203,11 +203,16 @@ class Backfill(Plugin[BackfillArgs]):
 
     def _plan(self, now_s: float) -> None:
         assert self._running
-        size = 250 + len(self.cluster.nodes) + len(self._running.slot_of) + 10 * self._jobs.queue_count
-        self._next_plan_at_s = max(self._next_plan_at_s, now_s - _BURST_S) + size * _SPACING_S
         self._needs_plan, self._has_room_changed = False, True
-        self._planner.due_s = now_s + 1  # In case a plugin raises.
-        self._planner.plan()
+        earliest_s, steps = max(self._next_plan_at_s, now_s - _BURST_S), self.cluster.progress
+        self._next_plan_at_s = now_s + 1  # In case a plugin raises.
+        jobs = max(self._planner.plan(), 3)
+        size = (
+            250 + len(self.cluster.nodes) + len(self._running.slot_of)
+        ) * jobs / 3 + 10 * self._jobs.queue_count
+        steps = self.cluster.progress - steps
+        self._next_plan_at_s = earliest_s + size * _SPACING_S + steps * _STEP_SPACING_S
+        self._needs_plan = self._planner.due_s <= now_s
 
     def _is_candidate(self, unit: SchedulingUnit, proposal: Proposal) -> bool:
         if not (self.handle.pods_finish and _lacks_room(unit, proposal)):
@@ -245,6 +250,8 @@ class Backfill(Plugin[BackfillArgs]):
         if diagnosis.is_denial and not (
             is_by_limit and (self.cluster.reservations.pods or self._waker.lacks_quota(job))
         ):
+            if job in self._planner.holders:
+                self._needs_plan = True
             self._planner.give_up(job)
 
     def _add(self, unit: SchedulingUnit) -> Job:

@@ -20,6 +20,7 @@ class Progress:
     # What the job lacked when the hold began or was last renewed, and how long the hold has run since.
     shortfall: float = math.inf
     spent_s: float = 0.0
+    holds_nodes: bool = False
     lapses: int = 0
     # How long the pods in its way have been seen to take.
     patience_s: float = 0.0
@@ -44,12 +45,13 @@ class Progress:
         """It still lacked room on these nodes and limits. Returns when the job may hold room again."""
         self.held_in_vain.update(held)
         self.lapses, self.shortfall, self.spent_s = self.lapses + 1, math.inf, 0.0
+        self.patience_s = 0.0
         self.stuck_on.update(nodes)
-        self.awaited = {*self.awaited, *nodes, *limits}
+        self.awaited = {*self.awaited, *(nodes or limits)}
         self.stalled_at_s = min(self.stalled_at_s, now_s - duration_s)
         return now_s + duration_s * 2.0 ** min(self.lapses, _MAX_DOUBLINGS)
 
     def resume(self, now_s: float) -> None:
-        """A pod that it had given up on has ended, so the next hold waits longer."""
-        self.patience_s = min(max(self.patience_s, 2 * (now_s - self.stalled_at_s)), HORIZON_S)
+        """The pods that it had given up on have ended, so the next hold waits longer."""
+        self.patience_s = min(2 * (now_s - self.stalled_at_s), HORIZON_S)
         self.lapses, self.held_in_vain, self.awaited, self.stalled_at_s = 0, set(), (), math.inf

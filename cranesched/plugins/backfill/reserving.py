@@ -1,13 +1,14 @@
 """Works out one job's reservation: at a planned time if limits allow that, and otherwise from now on."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from functools import cached_property
 
 from cranesched.framework.handle import Handle
 from cranesched.kernels.arrays import Ints
 from cranesched.plugins.backfill import dry_runs, search
+from cranesched.plugins.backfill.exemptions import Exemptions
 from cranesched.plugins.backfill.forecast import SOON_S, Forecast
 from cranesched.plugins.backfill.holds import Hold, Room
 from cranesched.plugins.backfill.jobs import Job
@@ -26,6 +27,8 @@ class Holder:
     """What is remembered of a job while it has a reservation."""
 
     hold: Hold
+    # The job's `Demand.key` when the room was chosen.
+    demand: Hashable
     searched_at_s: float
     shortfall: float
     # Since when its start has been imminent, and whether its room is free now.
@@ -59,8 +62,14 @@ class Reserving:
         if old is None and not self._could_ever_fit():
             return Pause(now_s + _RETRY_S)
         forecast = self._forecast_of(True) if old else self._beside_those_ahead
-        kept = old.hold.room if old and not has_failed and old.hold.room.start_s is not None else None
-        if old and not self._is_exact and now_s < old.searched_at_s + _DRY_RUN_PERIOD_S:
+        # Otherwise the job has changed, or the nodes that it may use have.
+        is_same = old is not None and old.demand == job.demand.key
+        kept = (
+            old.hold.room
+            if old and is_same and not has_failed and old.hold.room.start_s is not None
+            else None
+        )
+        if old and is_same and not self._is_exact and now_s < old.searched_at_s + _DRY_RUN_PERIOD_S:
             self._searched_at_s = old.searched_at_s
             if kept and search.still_fits(self._handle, job, kept, forecast):
                 return self._planned(kept, forecast)
@@ -112,7 +121,7 @@ class Reserving:
         """Only for a job that has waited, and only while the room grows."""
         job, now_s, progress, forecast = self._job, self._now_s, self._job.progress, self._beside_those_ahead
         if now_s < job.holds_from_s or (room := self._nearest(forecast)) is None:
-            until_s = now_s + _DRY_RUN_PERIOD_S
+            until_s = job.holds_from_s if now_s < job.holds_from_s else now_s + _RETRY_S
             return (
                 None
                 if self._is_exact
@@ -125,6 +134,11 @@ class Reserving:
             return None if self._is_exact else Pause(now_s + _RETRY_S)
         duration_s = progress.duration_s(job.timing.timeout_s)
         expires_at_s = self._old.hold.expires_at_s if self._old else math.inf
+        if progress.holds_nodes != bool(len(room.rows)):  # It has gone on from its quota to nodes, or back.
+            progress.holds_nodes, progress.shortfall = (
+                bool(len(room.rows)),
+                max(progress.shortfall, shortfall + 1),
+            )
         if expires_at_s <= now_s and shortfall >= progress.shortfall:
             return self._pauses.lapse(job, self._names(room.rows), self._names(rows), limits)
         if expires_at_s <= now_s or progress.shortfall == math.inf:
@@ -138,10 +152,12 @@ class Reserving:
         for limit in job.demand.limits():
             if limit.charge + sum(one.charges.get(limit.key, 0) for one in forecast.others) > limit.ceiling:
                 return None
+        if job.demand.own_limits_in_the_way():
+            return search.quota_room(self._handle, job)
         is_open = ~self._handle.cluster.nodes.named(self._pauses.closed_to(job))
         if self._is_exact:
             return search.nearest_room(self._handle, job, forecast, is_open)
-        if old and old.hold.room.start_s is None and len(old.hold.room.rows):
+        if old and old.demand == job.demand.key and old.hold.room.start_s is None and len(old.hold.room.rows):
             return old.hold.room
         return dry_runs.nearest_nodes(self._handle, job, forecast, is_open)
 
@@ -157,13 +173,16 @@ class Reserving:
             handle=self._handle,
             job=job,
             room=room,
-            net_charges=forecast.net_charges(job.demand.limits(), room.start_s),
+            net_charges=forecast.net_charges(
+                [one for one in job.demand.limits() if one.key in room.charges], room.start_s
+            ),
+            is_guaranteed=self._handle.shared(Exemptions).of(job.pod).is_guaranteed,
             grace_s=forecast.grace_s,
         )
         # Only a job in a queue can lose its place to another of its priority.
         shortfall = search.lacks(job, room, forecast)[0] if job.path and not job.is_firm else 0.0
         job.is_firm |= old is not None and 0 < shortfall < old.shortfall
-        return Holder(hold, self._searched_at_s, shortfall)
+        return Holder(hold, job.demand.key, self._searched_at_s, shortfall)
 
     def _names(self, rows: Ints) -> list[str]:
         return [self._handle.cluster.nodes[row].name for row in rows.tolist()]

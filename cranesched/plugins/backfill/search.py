@@ -56,6 +56,12 @@ def nearest_room(handle: Handle, job: Job, forecast: Forecast, is_open: Flags) -
     return None
 
 
+def quota_room(handle: Handle, job: Job) -> Room:
+    """For a job that its own quotas hold back. Until they have room, holding more would keep it idle."""
+    nothing = room_of(job, np.zeros((len(handle.cluster.resources.allocatable), 0), np.int64))
+    return nothing._replace(charges={one.key: one.charge for one in job.demand.own_limits_in_the_way()})
+
+
 def fits_empty_nodes(handle: Handle, job: Job) -> bool:
     """Whether arithmetic finds a way to place all its parts together."""
     room = handle.cluster.resources.allocatable
@@ -66,7 +72,10 @@ def still_fits(handle: Handle, job: Job, room: Room, forecast: Forecast) -> bool
     """Whether room that was chosen earlier will be free at its planned start, or else at any moment now."""
     start_s = max(room.from_s, forecast.now_s + SOON_S)
     end_s, amounts = start_s + room.end_s - room.from_s, room.amounts.copy()
-    if not forecast.is_within(job.demand.limits(), start_s, end_s):
+    limits = job.demand.limits()
+    if room.charges != {one.key: one.charge for one in limits} or not forecast.is_within(
+        limits, start_s, end_s
+    ):
         return False
     if room.is_exclusive:
         amounts[:, handle.cluster.resources.column(PODS)] = 0
@@ -82,7 +91,7 @@ def lacks(job: Job, room: Room, forecast: Forecast) -> tuple[float, Ints, Mappin
     over: dict[Hashable, float] = {
         limit.key: (limit.used + limit.charge) / max(limit.ceiling, 1) - 1
         for limit in job.demand.limits()
-        if limit.used + limit.charge > limit.ceiling
+        if limit.key in room.charges and limit.used + limit.charge > limit.ceiling
     }
     on_nodes = (missing.sum(axis=0, dtype=float) / room.amounts.sum(axis=0, dtype=float).clip(1)).sum()
     return float(on_nodes) + sum(over.values()), room.rows[missing.any(axis=1)], over

@@ -8,7 +8,7 @@ from cranesched.framework.protocols import AdmitPlugin
 from cranesched.framework.queueing import WaitingJob
 from cranesched.framework.unit import SchedulingUnit
 from cranesched.plugins.backfill import search
-from cranesched.plugins.backfill.forecast import Forecast, free_now
+from cranesched.plugins.backfill.forecast import Forecast, Present
 from cranesched.plugins.backfill.holds import Hold
 from cranesched.plugins.backfill.jobs import Job, WaitingJobs
 from cranesched.plugins.backfill.state import RunningPods
@@ -19,7 +19,7 @@ _MOST_ESTIMATES, _FEWEST_ESTIMATES, _MAX_STEPS = 200, 10, 1_000_000
 
 def waiting_jobs(handle: Handle, holds: Mapping[Hashable, Hold], grace_s: float) -> list[WaitingJob]:
     """Plans the jobs without a reservation too, one after another. `holds` is by the key of the unit."""
-    jobs, now_s, free = WaitingJobs(handle), handle.cluster.now_s, free_now(handle)
+    jobs, now_s, present = WaitingJobs(handle), handle.cluster.now_s, Present(handle)
     for unit in _waiting_units(handle):
         job = jobs.add(unit)
         if hold := holds.get(unit.key):
@@ -32,7 +32,7 @@ def waiting_jobs(handle: Handle, holds: Mapping[Hashable, Hold], grace_s: float)
         hold = holds.get(job.unit.key)
         start_s = hold.planned_start_s if hold else None
         if not hold and position <= estimates and not job.unit.blocked_by and job.demand.parts:
-            room = search.earliest_room(job, Forecast(handle, free, rooms, grace_s))
+            room = search.earliest_room(job, Forecast(handle, present, rooms, grace_s))
             if room and (room.from_s > now_s or _lacks_only_room(handle, job)):
                 rooms, start_s = [*rooms, room], room.start_s
         limit_s = job.end_s(now_s) - now_s

@@ -164,11 +164,15 @@ class ElasticQuota(Plugin[ElasticQuotaArgs]):
         leaf, used = self.manager.leaf_of(pod.shape), self.manager.used
         charges = self.manager.part_of(pod)
         return [
-            Limit((quota, resource), ceiling, used[quota, resource], charge)
+            Limit((quota, resource), ceiling, used[quota, resource], charge, len(quota.path) == 1)
             for quota in (leaf.path if leaf else ())
             for resource, ceiling in quota.ceilings.items()
             if (charge := charges.get(resource))
         ]
+
+    def guarantees(self, shape: Shape, demand: Amounts) -> bool:
+        leaf = self.manager.leaf_of(shape)
+        return bool(leaf and any(map(demand.get, leaf.min)) and self.shares.is_within_min(leaf, demand, {}))
 
     def victim_rules(self, pod: Pod, demand: Amounts, rows: Rows) -> VictimRules:
         if pod.shape.priority >= SYSTEM_PRIORITY:

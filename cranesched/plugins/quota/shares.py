@@ -127,7 +127,7 @@ class Shares(Tracker):
 
     def queue_key(self, queue: Hashable, demand: Amounts, planned: Amounts) -> float:
         if isinstance(queue, Quota):
-            if self._is_within_min(team := queue, demand, planned):
+            if self.is_within_min(team := queue, demand, planned):
                 return _WITHIN_MIN
         elif isinstance(queue, NamespaceQueue):
             team = queue.team
@@ -187,7 +187,7 @@ class Shares(Tracker):
         self.due_s, self._is_sampling = math.inf, False
         return False
 
-    def _is_within_min(self, quota: Quota, demand: Amounts, planned: Amounts) -> bool:
+    def is_within_min(self, quota: Quota, demand: Amounts, planned: Amounts) -> bool:
         used, floors, tree = self.manager.used, quota.min, self.manager.tree
         for name in self.capacity:
             if (wanted := demand.get(name)) and (

@@ -59,7 +59,9 @@ class PreemptionSearch:
         """False if the pod may not preempt, or clearly has no pod that it could evict."""
         if not profile.having(PreemptionPlugin) or pod.shape.spec.preemption_policy == "Never":
             return False
-        return self.policy is not None or self._cluster.tracker(PodsByPriority).any_below(pod.shape.priority)
+        if self._cluster.tracker(PodsByPriority).any_below(pod.shape.priority):
+            return True
+        return (policy := self.policy) is not None and policy.may_reclaim(pod)
 
     def run(
         self, pod: Pod, compiled: CompiledPlugins, failed: FilterResult, options: CycleOptions
