@@ -2,14 +2,18 @@
 
 import math
 from collections import Counter
+from itertools import islice
+from typing import Any
 
 import msgspec
 
+from cranesched.framework.handle import Handle
+from cranesched.plugins.backfill.backlog import Backlog
 from cranesched.plugins.backfill.jobs import Job
 from cranesched.plugins.backfill.pauses import Pause
 
 # Of the jobs whose holds have lapsed, and of the nodes of each.
-MAX_PAUSED, _MAX_NODES = 100, 20
+_MAX_PAUSED, _MAX_NODES = 100, 20
 
 
 class SavedJob(msgspec.Struct, rename="camel", omit_defaults=True):
@@ -42,3 +46,30 @@ class SavedJob(msgspec.Struct, rename="camel", omit_defaults=True):
         progress.stuck_on = Counter(self.stuck_on)
         if self.stalled_at_s is not None:
             progress.stalled_at_s, progress.awaited = self.stalled_at_s, set(self.stuck_on)
+
+
+def save(backlog: Backlog) -> Any:
+    pauses = backlog.planner.pauses.of
+    lapsed = islice((job for job in pauses if job.progress.lapses), _MAX_PAUSED)
+    saved = [SavedJob.of(job, pauses.get(job)) for job in (*backlog.planner.holders, *lapsed)]
+    return msgspec.to_builtins(saved) or None
+
+
+def restore(handle: Handle, backlog: Backlog, saved: Any) -> None:
+    """The room is worked out again, in the same order."""
+    entries, holders = msgspec.convert(saved or [], list[SavedJob]), []
+    for job in dict.fromkeys(backlog.jobs.by_uid.values()):
+        backlog.remove(job)
+    for entry in entries:
+        pod = handle.cluster.pending.pods.get(entry.pod)
+        if pod is None or pod.uid in backlog.jobs.by_uid or not handle.profile_of(pod.shape):
+            continue
+        if not (unit := handle.unit_of(pod)).blocked_by:
+            entry.apply_to(job := backlog.add(unit))
+            if entry.paused_until_s is None:
+                holders.append(job)
+            else:
+                backlog.planner.pauses.begin(job, Pause(entry.paused_until_s, has_timer=True))
+    if holders:
+        backlog.jobs.rank(holders)
+        backlog.plan()

@@ -10,6 +10,7 @@ from typing import cast
 
 from cranesched.cache.heap import Heap
 from cranesched.framework.handle import Handle
+from cranesched.framework.plugin import AnyPlugin
 from cranesched.framework.protocols import AdmitPlugin
 from cranesched.framework.queueing import LimitPlugin
 from cranesched.plugins.backfill.holds import holds_against, taken_with
@@ -51,10 +52,13 @@ class Waker:
             cast(AdmitPlugin, one).admit(job.unit) for one in handle.plugins(LimitPlugin) if one in admitting
         )
 
-    def lacks_quota(self, job: Job) -> bool:
-        """Whether one of its limits is in the way, with what is held under it for other jobs."""
-        held = self._handle.cluster.reservations.held_charges(job.pod)
-        return any(
+    def lacks_quota(self, job: Job, denied_by: str) -> bool:
+        """Whether that plugin's denial may be for a limit, with what is reserved under it for others."""
+        reservations = self._handle.cluster.reservations
+        if denied_by not in (cast(AnyPlugin, one).name for one in self._handle.plugins(LimitPlugin)):
+            return False
+        held = reservations.held_charges(job.pod)
+        return bool(reservations.pods) or any(
             limit.used + limit.charge + held.get(limit.key, (0,))[0] > limit.ceiling
             for limit in job.demand.limits()
         )
