@@ -225,7 +225,8 @@ class QuotaManager(Tracker):
             )
         wanted, ceiling = (format_amount(resource, one) for one in (violation.wanted, quota.max[resource]))
         text = f"{wanted} more {resource} would take quota {quota.name} past its max of {ceiling}"
-        if held := self.cluster.reservations.held_charges(pod).get((quota, resource)):
+        held = self.cluster.reservations.held_charges(pod).get((quota, resource))
+        if held and violation.wanted <= violation.room + held[0]:
             text += f", of which {format_amount(resource, held[0])} were held for {held[1].name_for(pod)}"
         subject = f"{quota.name} {resource}"
         return Diagnosis(text, reason=QUOTA_EXCEEDED, code=QUOTA_EXCEEDED, subject=subject, figures=violation)
