@@ -17,22 +17,27 @@ _RESTLESS = ("Lease", "NodeMetrics")
 
 def last_change_s(changes: Sequence[Change]) -> float:
     """Jobs take turns to have room held while they wait, so changes that tell of that do not count."""
-    at_s, known = 0.0, dict[Key, Json | None]()
+    at_s, known = 0.0, dict[tuple[str, Key], Json | None]()
     for change in changes:
         if change.kind in _RESTLESS or change.key == CHECKPOINT:
             continue
-        if change.kind == "Pod":
-            before, known[change.key] = known.get(change.key), change.manifest
-            if before and change.manifest and _only_tells_of_a_hold(before, change.manifest):
-                continue
-        at_s = max(at_s, change.at_s)
+        name = change.kind, change.key
+        before, known[name] = known.get(name), change.manifest
+        if not (before and change.manifest and _only_tells_of_a_hold(before, change.manifest)):
+            at_s = max(at_s, change.at_s)
     return at_s
 
 
 def _only_tells_of_a_hold(before: Json, after: Json) -> bool:
-    old, new = (one["status"] | {"conditions": None, "spec": one["spec"]} for one in (before, after))
-    conditions = [one for pod in (before, after) for one in pod["status"].get("conditions", ())]
-    return old == new and any(" held " in (one.get("message") or "") for one in conditions)
+    if after["kind"] not in ("Pod", "PodGroup") or before["spec"] != after["spec"]:
+        return False
+    old, new = before.get("status", {}), after.get("status", {})
+    altered = {key for key in old | new if old.get(key) != new.get(key)}
+    if altered == {"queue"}:
+        places = [one.get("queue", {}) for one in (old, new)]
+        return any(places[0].get(key) != places[1].get(key) for key in ("position", "reserved"))
+    messages = [one.get("message") or "" for status in (old, new) for one in status.get("conditions", ())]
+    return altered == {"conditions"} and any(" held " in message for message in messages)
 
 
 def missed_pods(

@@ -34,6 +34,9 @@ def rule(possible: PossibleStates) -> Rule:
                 pod, one, possible, context
             ):
                 continue
+            own = (other for other in context.possible if other.uid in one.uids)
+            if any(runtimes.end_s(other, one.start_s, context) <= one.start_s for other in own):
+                continue  # Its Job's deadline comes first, so it will never run.
             staying = total(
                 other
                 for other in context.beside(pod)
