@@ -18,7 +18,7 @@ class Stream:
     def __init__(self, cluster: Cluster, random: Random) -> None:
         self._cluster, self._random, self._serial = cluster, random, count(1)
         self._node_count, self._large_backlog = random.choice((2, 2, 3)), random.choice(_LARGE_BACKLOGS)
-        self._namespaces = random.sample(NAMESPACES, random.choice((1, 2, 4)))
+        self._namespaces = random.sample(NAMESPACES, random.choice((1, 2, 4, 4)))
         self._limited_share = random.choice((0.0, 0.7, 1.0, 1.0))
         self._overrun_share = random.choice((0.0, 0.0, 0.05))
         self._has_priorities = random.random() < 0.3
@@ -26,7 +26,7 @@ class Stream:
     def begin(self) -> None:
         nodes = [machines.plain_node(number, _NODE_CPUS) for number in range(self._node_count)]
         tree = policies.stream_tree(self._random, self._node_count * _NODE_CPUS)
-        self._create([*policies.fixtures(), *nodes, *[tree] * (self._random.random() < 0.5)])
+        self._create([*policies.fixtures(), *nodes, *[tree] * (self._random.random() < 0.6)])
         for _ in range(3 * self._node_count):
             self._submit("small")
 

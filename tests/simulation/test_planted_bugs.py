@@ -106,7 +106,7 @@ BUGS = [
     (min_resources, "_trimmed", never_shrinks, 0, "reserved than its minResources lack"),
     (VictimSelector, "_victims", spares_nobody, 23, "would have fitted with it"),
     (SchedulingQueue, "move_all_to_backoff", does_nothing, 2, "waits, and fits on"),
-    (Waker, "wake_next", does_nothing, 0, "waits, and fits on"),
+    (Waker, "has_room", does_nothing, 0, "waits, and fits on"),
     (Flavors, "nodes_for", any_node, 0, "not of its quota's flavors"),
     (QuotaManager, "violations", jobs_go_uncounted, 0, "over its max of running jobs"),
     (QuotaVictimRules, "_protected_until_s", always_zero, 0, "had no right"),
