@@ -65,6 +65,7 @@ class Forecast:
         # Where each room's events begin, with their sign. At equal times, room is given back first.
         self._firsts: list[tuple[int, Room, int]] = []
         count = len(ends) + len(present.events[0])
+        self._has_ends = count > 0
         for sign in (1, -1):
             for room in others:
                 if (time_s := max(room.end_s if sign > 0 else room.from_s, now_s)) < math.inf:
@@ -90,6 +91,8 @@ class Forecast:
 
     def starts(self, job: Job) -> Iterator[float]:
         """The times from which each of the job's parts, taken alone, has room for as long as it may run."""
+        if not self._has_ends and not job.demand.has_room():
+            return
         is_enough: Flags = np.ones(len(self._times), np.bool_)
         for part in job.demand.parts:
             events = self._rows, self._amounts

@@ -39,13 +39,18 @@ class Waker:
         self._set_of: dict[Hashable, _Alike] = {}
         self._to_check: dict[_Alike, None] = {}
 
-    def has_room(self, job: Job) -> bool:
-        """If not, an attempt without preemption would fail."""
-        handle, demand = self._handle, job.demand
-        if not demand.has_room():
+    def has_room(self, job: Job, known: dict[Hashable, bool] | None = None) -> bool:
+        """If not, an attempt without preemption would fail. `known` keeps verdicts for other jobs' sake."""
+        handle, demand, known = self._handle, job.demand, {} if known is None else known
+        if demand.key not in known:
+            known[demand.key] = demand.has_room()
+        if not known[demand.key]:
             return False
-        if (holds := holds_against(handle, job.unit)) and not demand.has_room(taken_with(handle, holds)):
-            return False
+        if holds := holds_against(handle, job.unit):
+            if (key := (demand.key, *holds)) not in known:
+                known[key] = demand.has_room(taken_with(handle, holds))
+            if not known[key]:
+                return False
         profile = handle.profile_of(job.pod.shape)
         admitting = {cast(object, one) for one in (profile.having(AdmitPlugin) if profile else ())}
         return not any(
@@ -117,19 +122,17 @@ class Waker:
         return is_woken
 
     def wake_next(self) -> None:
-        is_short: dict[Hashable, bool] = {}
+        known: dict[Hashable, bool] = {}
         to_check, self._to_check = self._to_check, {}
         for alike in to_check:
             if alike.woken or (first := alike.by_limit.first()) is None:
                 continue
             job = first[1]
-            if (key := job.demand.key) not in is_short:
-                is_short[key] = not job.demand.has_room()
             if alike.is_asleep and self._may_evict(job):
                 alike.is_asleep = False
                 for one in alike.jobs.values():
                     self._handle.activate(one.pod.uid)
-            elif not is_short[key] and self.has_room(job):
+            elif self.has_room(job, known):
                 alike.woken = job
                 self._handle.activate(job.pod.uid)
 
