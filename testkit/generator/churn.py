@@ -47,6 +47,12 @@ class Churn:
     def step(self) -> None:
         self._random.choices(list(self._actions), list(self._actions.values()))[0]()
 
+    def thin(self) -> None:
+        """Ends half of the pods that are on a node, and changes nothing else."""
+        for pod in self._cluster.objects("Pod").values():
+            if pod["spec"].get("nodeName") and self._random.random() < 0.5:
+                self._cluster.delete(pod, at_once=True)
+
     def _add_workload(self) -> None:
         if len(self._cluster.objects("Pod")) >= self._pod_count:
             return self._remove_workload()

@@ -59,8 +59,8 @@ class _Run:
             else Churn(self._store, self._stream(), nodes=nodes, pods=nodes * random.choice((3, 4, 6)))
         )
         # Each reading of load wakes all pods, which would hide a wake-up that was missed.
-        has_metrics = random.random() < 0.6 and not is_stream(seed)
-        self._agents = Agents(self._store, self._stream(), has_metrics=has_metrics)
+        self._has_metrics = random.random() < 0.6 and not is_stream(seed)
+        self._agents = Agents(self._store, self._stream(), has_metrics=self._has_metrics)
         self._controllers = Controllers(self._store, self._stream())
         self._replica_count = random.choice((1, 2))
         self._replicas: list[Replica] = []
@@ -159,6 +159,10 @@ class _Run:
 
     async def _recovery_phase(self) -> bool:
         """Returns whether the cluster came to rest."""
+        if isinstance(self._churn, Churn) and not self._has_metrics:
+            # A change to any other object wakes all pods too, so the last change is to pods alone.
+            await asyncio.sleep(_BACKOFF_S)
+            self._churn.thin()
         store, run_log, began_at_s = self._store, self._run_log, self._store.now_s()
         while store.now_s() < began_at_s + SETTLE_S:
             effects_until_s = [replica.faults.effects_until_s for replica in self._replicas]

@@ -22,6 +22,14 @@ def test_a_few_seeds_pass_and_use_every_feature():
     )
 
 
+def test_a_stream_of_jobs_passes_and_is_really_judged():
+    violations, tally, _ = run(31)
+    assert violations == [], "Replay it with: make prove ARGS='--replay 31'"
+    assert tally["starvation: jobs that others passed"]
+    assert tally["backfill: planned starts judged"]
+    assert tally["backfill: bindings on reserved nodes"]
+
+
 def test_a_seed_replays_in_another_process():
     def replay(hash_seed):
         command = [sys.executable, "-m", "testkit.simulation", "--replay", "3"]
