@@ -22,3 +22,34 @@ def test_a_hold_under_a_max_is_named_only_to_pods_that_it_keeps_waiting():
     core.submit("small", cpu="1", namespace="a").submit("large", cpu="2", namespace="a").until(core.now_s + 1)
     assert "were held for pod a/first-0" in core.messages["small-0"]
     assert core.messages["large-0"] == "2 more cpu would take quota a past its max of 4"
+
+
+def test_a_gang_is_one_job_in_its_reservation():
+    core = BatchCluster(b.node("n", "4"), flat(leaf("a", max_running_jobs="2")))
+    began_s = core.now_s
+    core.submit("running", cpu="2", limit_s=100, namespace="a").until(began_s + 1)
+    core.submit("large", 4, namespace="a").until(began_s + 2)
+    assert core.planned() == {"large": began_s + 100}
+
+
+def test_a_hold_is_renewed_when_a_pod_that_its_job_gave_up_on_ends():
+    core = BatchCluster(b.node("n1", "4"))
+    began_s = core.now_s
+    core.submit("first", runs=535).until(began_s + 1)
+    core.apply(b.node("n2", "4"), b.pod("other", "2", on="n2"))
+    core.submit("large", cpu="4").until(began_s + 450)
+    assert core.planned() == {}
+    # The second hold would lapse after 541 s.
+    core.submit("second", cpu="3").until(began_s + 560)
+    assert core.planned() == {"large": None}
+
+
+def test_a_gang_that_needs_whole_nodes_holds_them_soon_after_another_hold_has_gone():
+    core = BatchCluster(*(one for n in "ab" for one in (b.node(n, "2"), b.pod(f"on-{n}", "2", on=n))))
+    began_s, ports = core.now_s, [{"containerPort": 80, "hostPort": 80}]
+    container = {"name": "main", "ports": ports, "resources": {"requests": {"cpu": "1"}}}
+    core.submit("first", cpu="2").until(began_s + 10)
+    core.submit("apart", 2, containers=[container]).until(began_s + 320)
+    assert core.planned() == {"first": None}
+    core.remove("first-0")
+    assert core.until(began_s + 345).planned() == {"apart": None}

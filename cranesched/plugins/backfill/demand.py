@@ -37,6 +37,7 @@ class Demand:
         self.is_exact = True
         # Whether it never fits without that room. Other pods than the smallest might.
         self.is_necessary = True
+        self._lasts = {pod.shape: pod for pod in unit.pods}
         for pod_set in unit.pod_sets:
             pods, firsts = list(pod_set.pods), {pod.shape: pod for pod in reversed(pod_set.pods)}
             if len(firsts) > 1 and len(pods) > pod_set.minimum:
@@ -60,9 +61,11 @@ class Demand:
         """Each with the whole unit's charge."""
         found: dict[Hashable, Limit] = {}
         for part in self.parts:
-            for limit in limits_of(self._handle, part.pod):
-                earlier = found[limit.key].charge if limit.key in found else 0
-                found[limit.key] = limit._replace(charge=earlier + part.size * limit.charge)
+            # Only a gang's first pod is charged for what they all share, such as being one running job.
+            for pod, count in ((part.pod, 1), (self._lasts[part.pod.shape], part.size - 1)):
+                for limit in limits_of(self._handle, pod) if count else ():
+                    earlier = found[limit.key].charge if limit.key in found else 0
+                    found[limit.key] = limit._replace(charge=earlier + count * limit.charge)
         return list(found.values())
 
     def own_limits_in_the_way(self) -> list[Limit]:

@@ -55,3 +55,4 @@ class Progress:
         """The pods that it had given up on have ended, so the next hold waits longer."""
         self.patience_s = min(2 * (now_s - self.stalled_at_s), HORIZON_S)
         self.lapses, self.held_in_vain, self.awaited, self.stalled_at_s = 0, set(), (), math.inf
+        self.shortfall = math.inf  # That renews a hold that it has now.

@@ -121,14 +121,7 @@ class Reserving:
         """Only for a job that has waited, and only while the room grows."""
         job, now_s, progress, forecast = self._job, self._now_s, self._job.progress, self._beside_those_ahead
         if now_s < job.holds_from_s or (room := self._nearest(forecast)) is None:
-            until_s = job.holds_from_s if now_s < job.holds_from_s else now_s + _RETRY_S
-            return (
-                None
-                if self._is_exact
-                else Pause(
-                    until_s, now_s < job.holds_from_s or bool(forecast.others or self._pauses.closed_to(job))
-                )
-            )
+            return None if self._is_exact else self._without_room(forecast)
         shortfall, rows, limits = search.lacks(job, room, forecast)
         if not (len(room.rows) or limits):
             return None if self._is_exact else Pause(now_s + _RETRY_S)
@@ -146,6 +139,14 @@ class Reserving:
         elif expires_at_s == math.inf:
             expires_at_s = now_s + max(duration_s - progress.spent_s, 1.0)
         return self._holder(room, forecast, expires_at_s)
+
+    def _without_room(self, forecast: Forecast) -> Pause:
+        """Other jobs' holds soon end, and a job that looked only seldom could find one there each time."""
+        if self._now_s < self._job.holds_from_s:
+            return Pause(self._job.holds_from_s, has_timer=True)
+        if forecast.others or self._pauses.closed_to(self._job):
+            return Pause(self._now_s + _DRY_RUN_PERIOD_S, has_timer=True)
+        return Pause(self._now_s + _RETRY_S)
 
     def _nearest(self, forecast: Forecast) -> Room | None:
         job, old = self._job, self._old
