@@ -210,7 +210,7 @@ def _shares(result: ReplayResult, weights: Mapping[str, int]) -> tuple[Counter, 
     before = 0.0
     for now, team, more_demand, more_running in sorted(events):
         if now > before and demand != running:
-            for other, share in _water_fill(demand, weights).items():
+            for other, share in _water_fill(demand, weights, running.total()).items():
                 if demand[other] > running[other]:
                     backlog[other] += now - before
                     used[other] += running[other] * (now - before)
@@ -221,9 +221,9 @@ def _shares(result: ReplayResult, weights: Mapping[str, int]) -> tuple[Counter, 
     return backlog, used, fair
 
 
-def _water_fill(demand: Mapping[str, int], weights: Mapping[str, int]) -> dict[str, float]:
-    """Splits the GPUs by weight. What a team does not ask for goes to the others."""
-    left, weight, shares = float(GPUS), sum(weights.values()), {}
+def _water_fill(demand: Mapping[str, int], weights: Mapping[str, int], in_use: int) -> dict[str, float]:
+    """Splits the GPUs in use by weight. What a team does not ask for goes to the others."""
+    left, weight, shares = float(in_use), sum(weights.values()), {}
     for team in sorted(weights, key=lambda team: demand[team] / weights[team]):
         shares[team] = min(demand[team], left * weights[team] / weight)
         left, weight = left - shares[team], weight - weights[team]

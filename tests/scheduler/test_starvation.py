@@ -166,3 +166,12 @@ def test_many_jobs_that_can_have_no_reservation_do_not_hide_those_behind_them():
     for number in range(70):
         core.submit(f"stuck{number}", 2, nodeSelector={b.HOST: "stuck"})
     assert "large" in core.until(90).submit("large", cpu="8").stream(600, 8, runs=80).started
+
+
+def test_a_hold_waits_as_long_as_jobs_usually_run():
+    core = (
+        busy(runs=3000)
+        .stream(10_000, 300, runs=3000)
+        .submit("large", cpu="8", priority=1, preemptionPolicy="Never")
+    )
+    assert core.stream(13_600, 300, runs=3000).started["large"] <= 13_600

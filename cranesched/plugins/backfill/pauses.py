@@ -1,6 +1,8 @@
 """The jobs that are not considered for a reservation just now."""
 
 import math
+import statistics
+from collections import deque
 from collections.abc import Collection, Hashable, Iterable
 from typing import NamedTuple
 
@@ -9,8 +11,12 @@ from cranesched.cache.heap import Heap
 from cranesched.framework.handle import Handle
 from cranesched.plugins.backfill import kernels
 from cranesched.plugins.backfill.jobs import Job, WaitingJobs
-from cranesched.plugins.backfill.runtimes import is_service
+from cranesched.plugins.backfill.progress import bounded_s
+from cranesched.plugins.backfill.runtimes import HORIZON_S, is_service
 from cranesched.plugins.backfill.state import RunningPods, limits_of
+
+# The usual run time is the median of this many of the latest, once there are enough.
+_RUNS_KEPT, _ENOUGH_RUNS = 255, 16
 
 
 class Pause(NamedTuple):
@@ -32,12 +38,17 @@ class Pauses:
         self._handle, self._jobs = handle, jobs
         self._timers: Heap[Job] = Heap()
         self._stalled: dict[Job, None] = {}
+        self._runs_s: deque[float] = deque(maxlen=_RUNS_KEPT)
 
     def next_due_s(self) -> float:
         first = self._timers.first()
         now_s = self._handle.cluster.now_s
         times = (at_s for both in self._released.values() for at_s in both if at_s > now_s)
         return min((first[0] if first else math.inf, *times))
+
+    def usual_run_s(self) -> float:
+        """How long pods other than services have lately run, or 0 if too few have been seen to end."""
+        return min(statistics.median(self._runs_s), HORIZON_S) if len(self._runs_s) >= _ENOUGH_RUNS else 0.0
 
     def begin(self, job: Job, pause: Pause) -> None:
         self._jobs.unfile(job)
@@ -51,7 +62,7 @@ class Pauses:
         self, job: Job, held: Collection[str], awaited: Collection[str], limits: Iterable[Hashable]
     ) -> Pause:
         """Its hold on these nodes has made no progress on those that it awaited."""
-        now_s, duration_s = self._handle.cluster.now_s, job.progress.duration_s(job.timing.timeout_s)
+        now_s, duration_s = self._handle.cluster.now_s, bounded_s(job.timing.timeout_s)
         until_s = job.progress.lapse(held, awaited, limits, duration_s, now_s)
         self._released |= dict.fromkeys(held, (now_s + duration_s, until_s))
         return Pause(until_s, has_timer=True)
@@ -79,7 +90,10 @@ class Pauses:
 
     def pod_left(self, pod: Pod, now_s: float) -> None:
         """Jobs that had given up waiting for it may hold room again."""
-        if not self._stalled or is_service(pod.shape):
+        if is_service(pod.shape):
+            return
+        self._runs_s.append(now_s - pod.bound_at_s)
+        if not self._stalled:
             return
         places = [pod.node_name, *(limit.key for limit in limits_of(self._handle, pod))]
         for job in list(self._stalled):

@@ -9,8 +9,12 @@ from cranesched.plugins.backfill.runtimes import HORIZON_S
 
 # Bounds on a gang's timeout, which its owner chooses.
 _SHORTEST_S, _LONGEST_S = 1.0, 1800.0
-# The pause after a lapse doubles up to 2 ** this many times the hold's own length.
+# The pause after a lapse doubles up to 2 ** this many times the job's timeout.
 _MAX_DOUBLINGS = 5
+
+
+def bounded_s(timeout_s: float) -> float:
+    return min(max(timeout_s, _SHORTEST_S), _LONGEST_S)
 
 
 @dataclass(slots=True)
@@ -22,7 +26,7 @@ class Progress:
     spent_s: float = 0.0
     holds_nodes: bool = False
     lapses: int = 0
-    # How long the pods in its way have been seen to take.
+    # How long the pods in its way are expected to take.
     patience_s: float = 0.0
     # How often each node was one that it still waited for at a lapse. It tries the others first.
     stuck_on: Counter[str] = field(default_factory=Counter)
@@ -32,7 +36,7 @@ class Progress:
     stalled_at_s: float = math.inf
 
     def duration_s(self, timeout_s: float) -> float:
-        return max(min(max(timeout_s, _SHORTEST_S), _LONGEST_S), self.patience_s)
+        return max(bounded_s(timeout_s), self.patience_s)
 
     def lapse(
         self,
@@ -45,10 +49,12 @@ class Progress:
         """It still lacked room on these nodes and limits. Returns when the job may hold room again."""
         self.held_in_vain.update(held)
         self.lapses, self.shortfall, self.spent_s = self.lapses + 1, math.inf, 0.0
-        self.patience_s = 0.0
         self.stuck_on.update(nodes)
         self.awaited = {*self.awaited, *(nodes or limits)}
-        self.stalled_at_s = min(self.stalled_at_s, now_s - duration_s)
+        self.stalled_at_s, self.patience_s = (
+            min(self.stalled_at_s, now_s - max(duration_s, self.patience_s)),
+            0.0,
+        )
         return now_s + duration_s * 2.0 ** min(self.lapses, _MAX_DOUBLINGS)
 
     def resume(self, now_s: float) -> None:

@@ -13,6 +13,7 @@ from cranesched.plugins.backfill.forecast import SOON_S, Forecast
 from cranesched.plugins.backfill.holds import Hold, Room
 from cranesched.plugins.backfill.jobs import Job
 from cranesched.plugins.backfill.pauses import Pause, Pauses
+from cranesched.plugins.backfill.state import RunningPods
 
 # Dry runs are costly, so their result stands for this long.
 _DRY_RUN_PERIOD_S = 30.0
@@ -125,7 +126,6 @@ class Reserving:
         shortfall, rows, limits = search.lacks(job, room, forecast)
         if not (len(room.rows) or limits):
             return None if self._is_exact else Pause(now_s + _RETRY_S)
-        duration_s = progress.duration_s(job.timing.timeout_s)
         expires_at_s = self._old.hold.expires_at_s if self._old else math.inf
         if progress.holds_nodes != bool(len(room.rows)):  # It has gone on from its quota to nodes, or back.
             progress.holds_nodes, progress.shortfall = (
@@ -134,7 +134,11 @@ class Reserving:
             )
         if expires_at_s <= now_s and shortfall >= progress.shortfall:
             return self._pauses.lapse(job, self._names(room.rows), self._names(rows), limits)
-        if expires_at_s <= now_s or progress.shortfall == math.inf:
+        is_renewed = expires_at_s <= now_s or progress.shortfall == math.inf
+        if is_renewed and self._awaits_jobs(rows):
+            progress.patience_s = max(progress.patience_s, self._pauses.usual_run_s())
+        duration_s = progress.duration_s(job.timing.timeout_s)
+        if is_renewed:
             progress.shortfall, progress.spent_s, expires_at_s = shortfall, 0.0, now_s + duration_s
         elif expires_at_s == math.inf:
             expires_at_s = now_s + max(duration_s - progress.spent_s, 1.0)
@@ -147,6 +151,12 @@ class Reserving:
         if forecast.others or self._pauses.closed_to(self._job):
             return Pause(self._now_s + _DRY_RUN_PERIOD_S, has_timer=True)
         return Pause(self._now_s + _RETRY_S)
+
+    def _awaits_jobs(self, rows: Ints) -> bool:
+        """Whether the pods in its way can be expected to end: no service is, and no hold has lapsed there."""
+        progress, services = self._job.progress, self._handle.shared(RunningPods).services
+        is_new = progress.stuck_on.keys().isdisjoint(self._names(rows)) if len(rows) else not progress.lapses
+        return is_new and self._job.demand.has_room(services)
 
     def _nearest(self, forecast: Forecast) -> Room | None:
         job, old = self._job, self._old
