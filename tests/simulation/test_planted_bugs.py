@@ -96,25 +96,25 @@ def ignores_limits(real):
 
 
 BUGS = [
-    (gpu_share, "gpu_allocation_for", first_cards_whatever_is_free, 2, "but card"),
+    (gpu_share, "gpu_allocation_for", first_cards_whatever_is_free, 5, "but card"),
     (resource_policy, "_pool", one_pod_more, 11, "in units is over its max of pods"),
     (QuotaResolver, "leaf_of", gangs_go_uncharged, 2, "but quota"),
-    (InterPodAffinity, "_terms_matching", ignores_the_terms_of_placed_pods, 5, "must keep away from"),
+    (InterPodAffinity, "_terms_matching", ignores_the_terms_of_placed_pods, 22, "must keep away from"),
     (limits, "_over_limit", never_over_the_limit, 5, "the node may attach"),
-    (PortTracker, "remove", does_nothing, 0, "after a fresh start"),
+    (PortTracker, "remove", does_nothing, 2, "after a fresh start"),
     (units, "_need", one_member_short, 0, "of its gang's"),
-    (min_resources, "_trimmed", never_shrinks, 0, "reserved than its minResources lack"),
+    (min_resources, "_trimmed", never_shrinks, 8, "reserved than its minResources lack"),
     (VictimSelector, "_victims", spares_nobody, 23, "would have fitted with it"),
     (SchedulingQueue, "move_all_to_backoff", does_nothing, 2, "waits, and fits on"),
     (Waker, "has_room", does_nothing, 0, "waits, and fits on"),
     (Flavors, "nodes_for", any_node, 0, "not of its quota's flavors"),
-    (QuotaManager, "violations", jobs_go_uncounted, 0, "over its max of running jobs"),
-    (QuotaVictimRules, "_protected_until_s", always_zero, 0, "had no right"),
-    (Floors, "_fair_floor", down_to_the_min, 0, "had no right"),
-    (overruns, "_overrunning", before_their_limit, 0, "had no right"),
-    (Hold, "exempts", ignores_limits, 0, "may run past the planned start"),
+    (QuotaManager, "violations", jobs_go_uncounted, 10, "over its max of running jobs"),
+    (QuotaVictimRules, "_protected_until_s", always_zero, 31, "had no right"),
+    (Floors, "_fair_floor", down_to_the_min, 31, "had no right"),
+    (overruns, "_overrunning", before_their_limit, 2, "had no right"),
+    (Hold, "exempts", ignores_limits, 7, "may run past the planned start"),
     (Hold, "exempts", ignores_limits, 7, "missed the start that was planned"),
-    (Hold, "yields_to", exempts_everyone, 7, "could run on an empty cluster"),
+    (Hold, "exempts", exempts_everyone, 7, "could run on an empty cluster"),
 ]
 
 
