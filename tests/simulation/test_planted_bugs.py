@@ -104,7 +104,7 @@ BUGS = [
     (PortTracker, "remove", does_nothing, 2, "after a fresh start"),
     (units, "_need", one_member_short, 0, "of its gang's"),
     (min_resources, "_trimmed", never_shrinks, 8, "reserved than its minResources lack"),
-    (VictimSelector, "_victims", spares_nobody, 23, "would have fitted with it"),
+    (VictimSelector, "_victims", spares_nobody, 37, "would have fitted with it"),
     (SchedulingQueue, "move_all_to_backoff", does_nothing, 2, "waits, and fits on"),
     (Waker, "has_room", does_nothing, 0, "waits, and fits on"),
     (Flavors, "nodes_for", any_node, 0, "not of its quota's flavors"),

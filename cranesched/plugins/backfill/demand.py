@@ -37,7 +37,7 @@ class Demand:
         self.is_exact = True
         # Whether it never fits without that room. Other pods than the smallest might.
         self.is_necessary = True
-        self._lasts = {pod.shape: pod for pod in unit.pods}
+        self._lasts = {pod.shape: pod for pod_set in unit.pod_sets for pod in pod_set.pods}
         for pod_set in unit.pod_sets:
             pods, firsts = list(pod_set.pods), {pod.shape: pod for pod in reversed(pod_set.pods)}
             if len(firsts) > 1 and len(pods) > pod_set.minimum:
