@@ -228,9 +228,14 @@ class Proposer:
             return AllOrNothing(cluster, profile, self._run_cycle, unit, terms).run()
 
         def denial_of(asking: SchedulingUnit) -> Diagnosis | None:
+            reservations = cluster.reservations
             with cluster.transaction():
-                for pod in (*unit.pods, *unit.placeholders) if cluster.reservations.pods else ():
-                    cluster.reservations.drop(pod.uid)
+                # Holds do not bind a pod that has preempted, which they can tell only by its nomination.
+                if reservations.holds and any(pod.uid in reservations.pods for pod in unit.pods):
+                    for key in reversed(list(reservations.holds)):  # The rollback then keeps their order.
+                        reservations.drop(key)
+                for pod in (*unit.pods, *unit.placeholders) if reservations.pods else ():
+                    reservations.drop(pod.uid)
                 return next((diagnosis for _, diagnosis in denials_of(asking, profile)), None)
 
         if options.ignore_priority:

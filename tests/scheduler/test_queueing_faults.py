@@ -1,9 +1,9 @@
-"""Faults in sharing a full cluster that `make prove` has found."""
+"""Faults in sharing a full cluster that seeded runs have found."""
 
 from testkit import builders as b
 from testkit.batch import BatchCluster
 from testkit.core import Core
-from testkit.quotas import flat, flavor, jobs, leaf
+from testkit.quotas import flat, flavor, jobs, leaf, quota_args
 
 
 def test_a_quota_with_a_flavor_preempts_its_own_pods_to_get_under_its_max():
@@ -53,3 +53,24 @@ def test_a_gang_that_needs_whole_nodes_holds_them_soon_after_another_hold_has_go
     assert core.planned() == {"first": None}
     core.remove("first-0")
     assert core.until(began_s + 345).planned() == {"apart": None}
+
+
+def test_a_gang_that_has_reclaimed_is_one_job_with_its_own_nominations():
+    lender, borrower = leaf("a", 2, max_running_jobs="1"), leaf("b", 0)
+    core = BatchCluster(b.node("n", "2"), flat(lender, borrower))
+    began_s = core.now_s
+    core.submit("borrower", cpu="2", namespace="b").until(began_s + 1)
+    core.submit("gang", 2, namespace="a").until(began_s + 20)
+    assert core.started.get("gang") == began_s + 1
+
+
+def test_a_gang_that_has_reclaimed_is_not_refused_for_a_hold_under_a_max():
+    """Or its victim would start again, and be evicted again."""
+    quotas = flat(leaf("a", 0), leaf("b", 0, reclaim_min_runtime="100s"), max={"cpu": 4})
+    core = BatchCluster(b.node("n", "8"), quotas, profile=quota_args(reclaimTo="FairShare"))
+    began_s = core.now_s
+    core.submit("first", cpu="2", limit_s=1000, namespace="b").until(began_s + 1)
+    core.submit("second", cpu="2", limit_s=1000, namespace="b").until(began_s + 2)
+    core.submit("gang", 2, limit_s=2000, namespace="a").until(began_s + 3)
+    core.submit("large", cpu="3", limit_s=1000, namespace="a").until(began_s + 120)
+    assert core.started.get("gang") == began_s + 100

@@ -156,8 +156,8 @@ class QuotaManager(Tracker):
         """The device classes that the tree names and that a pending pod would add to, as resources."""
         return self.demand(pod).keys() & self.tree.devices if self.tree and self.tree.devices else set()
 
-    def demands(self, pods: Iterable[Pod]) -> list[tuple[Shape, Amounts]]:
-        seen: set[Item] = set()
+    def demands(self, pods: Iterable[Pod], counted: Iterable[Item] = ()) -> list[tuple[Shape, Amounts]]:
+        seen = set(counted)
         return [(pod.shape, self.demand(pod, seen)) for pod in pods]
 
     def part_of(self, pod: Pod) -> Amounts:
@@ -192,7 +192,8 @@ class QuotaManager(Tracker):
         if (leaf := self.leaf_of(pod.shape)) is None:
             return []
         reservations = self.cluster.reservations
-        reserved = self.demands(reservations.pods_against(pod))
+        # A nominated member of the pod's own gang is the same job.
+        reserved = self.demands(reservations.pods_against(pod), self.items_of(pod) if self.has_items else ())
         taken: Mapping[Any, int] = self.under_max(reserved) if reserved else {}
         if reservations.holds:
             taken = Counter(taken) + Counter(
