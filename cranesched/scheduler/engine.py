@@ -69,15 +69,19 @@ class Engine(Proposer):
 
     def decide(self, now_s: float) -> Decision | None:
         """None means that no pod is due before `next_due_s()` or the next change."""
+        self.run_timers(now_s)
+        while head := (self.config.extenders and self._extenders.next_resumed()) or self._queue.head(now_s):
+            if (decision := self._schedule(head, now_s)) is not None:
+                return decision
+        return None
+
+    def run_timers(self, now_s: float) -> None:
+        """Brings reservations up to date, as before each decision."""
         self.refresh(now_s)
         for timer in self._timers:
             self.cluster.guarded(timer.tick, now_s)
         if self.cluster.reservations.expire(now_s):
             self._queue.move_all_to_backoff()
-        while head := (self.config.extenders and self._extenders.next_resumed()) or self._queue.head(now_s):
-            if (decision := self._schedule(head, now_s)) is not None:
-                return decision
-        return None
 
     def next_due_s(self) -> float | None:
         times = self._queue.next_due_s(), self.cluster.next_due_s(), self.cluster.reservations.next_expiry_s()

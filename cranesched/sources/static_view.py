@@ -9,7 +9,6 @@ from cranesched.api.pod import Pod
 from cranesched.explain.explainer import explain, explain_simulated
 from cranesched.explain.explanation import Cause, Explanation
 from cranesched.explain.queue import job_of
-from cranesched.framework.observers import Timer
 from cranesched.simulate.simulation import Simulation
 from cranesched.sources.capture import Progress
 from cranesched.sources.kubectl_commands import with_kubectl_commands
@@ -37,8 +36,7 @@ class StaticView:
             progress("Scheduling")
             self._simulation.run(loaded.initial.pods())
         else:  # As a new leader does before its first decision, to reserve room again.
-            for timer in self.engine.plugins(Timer):
-                self.engine.cluster.guarded(timer.tick, loaded.now_s)
+            self.engine.run_timers(loaded.now_s)
         self.now_s = self.engine.cluster.now_s
 
     def waiting(self) -> Iterator[Pod]:

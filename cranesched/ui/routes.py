@@ -50,7 +50,7 @@ def dashboard(view: ClusterView, describe: Describe) -> web.Application:
 
     def answering(render: Callable[[_Query], dict[str, Any]]) -> Handler:
         async def answer(request: web.Request) -> web.Response:
-            engine.refresh(view.now_s)
+            engine.run_timers(view.now_s)
             try:
                 found = {"view": render(request.query)}
             except InputError as error:

@@ -6,8 +6,10 @@ from urllib.request import urlopen
 
 import pytest
 
+from cranesched.kube.timestamps import rfc3339
 from testkit import builders as b
 from testkit.apiserver.loopback import chart
+from testkit.gangs import on_node, spark
 from testkit.hardware import config_map
 from testkit.live.dashboard import dashboard
 from testkit.load import descheduler
@@ -79,3 +81,10 @@ def test_the_dashboard_reads_it(moved):
                 return codes(json.load(answer)["view"])
 
         eventually(lambda: shown() == ["PodJustMovedAway"], timeout_s=20)
+
+
+def test_the_dashboard_sees_the_room_of_min_resources_as_reserved(cluster):
+    group, driver = spark("first", timeout_s=3600, metadata={"creationTimestamp": rfc3339(time.time_ns())})
+    cluster.hold(b.node("n", "8"), group, on_node(driver, "n"), *spark("second"))
+    with dashboard() as address, urlopen(f"{address.rstrip('/')}/api/waiting") as answer:
+        assert codes(json.load(answer)["view"]) == ["GangMinResources"]
