@@ -81,6 +81,8 @@ def read_trace(path: Path) -> Trace:
         trace.notes.append(
             note_on("memory with no unit such as Gi is in bytes, so these ask for under 1Mi", tiny)
         )
+    if trace.jobs[-1].name.lower() in ("total", "totals", "grand total", "sum"):
+        trace.notes.append(f"line {line} looks like a row of totals, and is played as a job")
     return trace
 
 

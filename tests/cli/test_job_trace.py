@@ -87,6 +87,9 @@ def test_notes_on_what_may_be_a_mistake(read):
         "ignored the trace's columns: 'team' (did you mean namespace?), 'comment'",
         "memory with no unit such as Gi is in bytes, so these ask for under 1Mi: job-1",
     ]
+    assert read("name,submit,runtime\na,0,1\nb,2,3\nTotal,2,4\n").notes == [
+        "line 4 looks like a row of totals, and is played as a job"
+    ]
 
 
 @pytest.mark.parametrize(
