@@ -48,7 +48,7 @@ def never_over_the_limit(real):
 
 
 def does_nothing(_):
-    return lambda *_: None
+    return lambda *_, **__: None
 
 
 def one_member_short(real):
@@ -97,16 +97,17 @@ def ignores_limits(real):
 
 BUGS = [
     (gpu_share, "gpu_allocation_for", first_cards_whatever_is_free, 5, "but card"),
-    (resource_policy, "_pool", one_pod_more, 11, "in units is over its max of pods"),
+    (resource_policy, "_pool", one_pod_more, 45, "in units is over its max of pods"),
     (QuotaResolver, "leaf_of", gangs_go_uncharged, 2, "but quota"),
     (InterPodAffinity, "_terms_matching", ignores_the_terms_of_placed_pods, 22, "must keep away from"),
     (limits, "_over_limit", never_over_the_limit, 5, "the node may attach"),
     (PortTracker, "remove", does_nothing, 2, "after a fresh start"),
     (units, "_need", one_member_short, 0, "of its gang's"),
     (min_resources, "_trimmed", never_shrinks, 8, "reserved than its minResources lack"),
-    (VictimSelector, "_victims", spares_nobody, 37, "would have fitted with it"),
-    (SchedulingQueue, "move_all_to_backoff", does_nothing, 2, "waits, and fits on"),
-    (Waker, "has_room", does_nothing, 0, "waits, and fits on"),
+    (VictimSelector, "_victims", spares_nobody, 67, "would have fitted with it"),
+    (SchedulingQueue, "move_all_to_backoff", does_nothing, 16, "waits, and fits on"),
+    (SchedulingQueue, "activate", does_nothing, 16, "waits, and fits on"),
+    (Waker, "has_room", does_nothing, 7, "missed the start that was planned"),
     (Flavors, "nodes_for", any_node, 0, "not of its quota's flavors"),
     (QuotaManager, "violations", jobs_go_uncounted, 10, "over its max of running jobs"),
     (QuotaVictimRules, "_protected_until_s", always_zero, 31, "had no right"),
