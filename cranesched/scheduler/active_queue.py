@@ -74,4 +74,9 @@ class ActiveQueue(Generic[_Item]):
             missing := (groups.minimum(group) or 0) - len(groups.placed(group))
         ) > 1:
             demand = {resource: missing * amount for resource, amount in demand.items()}
-        return self._cluster.guarded(self._sharing.queue_key, queue, demand, {}) or 0.0
+        # A smaller job behind this one may be within a guarantee, and would evict a borrower that went first.
+        keys = (
+            self._cluster.guarded(self._sharing.queue_key, queue, one, {})
+            for one in (demand, dict.fromkeys(demand, 1))
+        )
+        return sum(key or 0.0 for key in keys)

@@ -320,3 +320,10 @@ def test_dry_runs_for_many_jobs_are_spread_over_many_decisions():
         core.until(second)
         steps.append(core.cluster.progress - before)
     assert 0 < max(steps) < 6000 < sum(steps)
+
+
+def test_a_jobs_limit_outlasts_the_job_until_its_pods_have_gone():
+    core = BatchCluster(node("n", "2"), job := job_object(activeDeadlineSeconds=300))
+    core.submit("running", **OF_JOB).until(1).submit("wide", 2).until(2)
+    core.delete(job)
+    assert core.until(3).planned() == {"wide": 300}

@@ -175,3 +175,11 @@ def test_a_hold_waits_as_long_as_jobs_usually_run():
         .submit("large", cpu="8", priority=1, preemptionPolicy="Never")
     )
     assert core.stream(13_600, 300, runs=3000).started["large"] <= 13_600
+
+
+def test_no_borrower_is_placed_just_before_a_job_within_its_min_would_evict_it():
+    core = BatchCluster(node("n", "8"), flat(leaf("a"), leaf("b", 2))).submit(
+        "borrower", cpu="8", namespace="a"
+    )
+    core.submit("large", cpu="4", namespace="b").submit("small", namespace="b").until(20)
+    assert (core.counts(), core.evicted) == ({"large": 1, "small": 1}, [])

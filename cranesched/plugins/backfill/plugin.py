@@ -6,6 +6,7 @@ from typing import Any
 
 from cranesched.api import kinds
 from cranesched.api.kinds import Ref
+from cranesched.api.shape import WorkloadKey
 from cranesched.framework.diagnosis import MIN_RESOURCES_NOT_FREE, NO_NODE_FITS, Diagnosis, Remedy
 from cranesched.framework.handle import Handle
 from cranesched.framework.observers import PodEvent
@@ -91,7 +92,7 @@ class Backfill(Plugin[BackfillArgs]):
 
     def object_changed(self, ref: Ref, value: Any | None) -> bool:
         backlog, key = self._backlog, (ref.namespace, "Job", ref.name)
-        if ref.kind is JOB_LIMIT and self._runtimes.put_job(key, value):
+        if ref.kind is JOB_LIMIT and self._runtimes.put_job(key, value, self._has_running_pods):
             backlog.limits_changed(backlog.running.of_job(key) if backlog.running else ())
             return bool(backlog.planner.holders)  # Its pods may now be short enough to backfill.
         if ref.kind is kinds.NODE:
@@ -133,6 +134,9 @@ class Backfill(Plugin[BackfillArgs]):
         profile = self.handle.profile_of(unit.pods[0].shape)
         is_enabled = profile is not None and bool(profile.find(Backfill, ExtensionPoint.PERMIT))
         return self._joins_at_s(unit) <= self.cluster.now_s and is_enabled
+
+    def _has_running_pods(self, job: WorkloadKey) -> bool:
+        return self._backlog.running is not None and bool(self._backlog.running.of_job(job))
 
     def _is_read_by(self, protocol: type[Any], ref: Ref) -> bool:
         return any(ref.kind in plugin.inputs.kinds for plugin in self.handle.plugins(protocol))

@@ -51,10 +51,8 @@ class Progress:
         self.lapses, self.shortfall, self.spent_s = self.lapses + 1, math.inf, 0.0
         self.stuck_on.update(nodes)
         self.awaited = {*self.awaited, *(nodes or limits)}
-        self.stalled_at_s, self.patience_s = (
-            min(self.stalled_at_s, now_s - max(duration_s, self.patience_s)),
-            0.0,
-        )
+        self.stalled_at_s = min(self.stalled_at_s, now_s - max(duration_s, self.patience_s))
+        self.patience_s = 0.0
         return now_s + duration_s * 2.0 ** min(self.lapses, _MAX_DOUBLINGS)
 
     def resume(self, now_s: float) -> None:

@@ -128,10 +128,8 @@ class Reserving:
             return None if self._is_exact else Pause(now_s + _RETRY_S)
         expires_at_s = self._old.hold.expires_at_s if self._old else math.inf
         if progress.holds_nodes != bool(len(room.rows)):  # It has gone on from its quota to nodes, or back.
-            progress.holds_nodes, progress.shortfall = (
-                bool(len(room.rows)),
-                max(progress.shortfall, shortfall + 1),
-            )
+            progress.holds_nodes = not progress.holds_nodes
+            progress.shortfall = max(progress.shortfall, shortfall + 1)
         if expires_at_s <= now_s and shortfall >= progress.shortfall:
             return self._pauses.lapse(job, self._names(room.rows), self._names(rows), limits)
         is_renewed = expires_at_s <= now_s or progress.shortfall == math.inf

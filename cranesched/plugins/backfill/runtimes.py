@@ -1,6 +1,7 @@
 """How long a pod may run."""
 
 import math
+from collections.abc import Callable
 from typing import NamedTuple
 
 from cranesched.api.shape import SYSTEM_PRIORITY, Shape, WorkloadKey
@@ -36,13 +37,24 @@ class Runtimes:
     def __init__(self, handle: Handle) -> None:
         self._handle = handle
         self._jobs: dict[WorkloadKey, JobLimit] = {}
+        self._deleted: set[WorkloadKey] = set()
 
-    def put_job(self, key: WorkloadKey, limit: JobLimit | None) -> bool:
-        """Returns whether that changed its pods' limit."""
-        old, new = self._jobs.pop(key, _NO_JOB_LIMIT), limit or _NO_JOB_LIMIT
-        if new != _NO_JOB_LIMIT:
-            self._jobs[key] = new
-        return new != old
+    def put_job(
+        self, key: WorkloadKey, limit: JobLimit | None, has_pods: Callable[[WorkloadKey], bool]
+    ) -> bool:
+        """Returns whether that changed its pods' limit. A deleted Job's stands until they have gone too."""
+        self._deleted.discard(key)
+        if limit is None and key in self._jobs:
+            self._deleted.add(key)
+            for gone in [one for one in self._deleted if not has_pods(one)]:
+                self._deleted.remove(gone)
+                del self._jobs[gone]
+        if limit is None:
+            return False
+        old = self._jobs.pop(key, _NO_JOB_LIMIT)
+        if limit != _NO_JOB_LIMIT:
+            self._jobs[key] = limit
+        return limit != old
 
     def of(self, shape: Shape) -> Runtime:
         if shape.priority >= SYSTEM_PRIORITY or shape.is_daemon:
