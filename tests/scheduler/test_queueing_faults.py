@@ -3,6 +3,7 @@
 from testkit import builders as b
 from testkit.batch import BatchCluster
 from testkit.core import Core
+from testkit.gangs import spark
 from testkit.quotas import flat, flavor, jobs, leaf, quota_args
 
 
@@ -74,3 +75,9 @@ def test_a_gang_that_has_reclaimed_is_not_refused_for_a_hold_under_a_max():
     core.submit("gang", 2, limit_s=2000, namespace="a").until(began_s + 3)
     core.submit("large", cpu="3", limit_s=1000, namespace="a").until(began_s + 120)
     assert core.started.get("gang") == began_s + 100
+
+
+def test_a_gang_with_placeholders_has_a_reservation_under_a_limit_on_jobs():
+    core = BatchCluster(b.node("n", "4"), flat(leaf("default", max_running_jobs="5")))
+    core.submit("first", cpu="3", limit_s=100).until(1).apply(*spark("spark", "4"))
+    assert core.until(2).planned() == {"spark": 100}

@@ -25,6 +25,8 @@ class Pause(NamedTuple):
     until_s: float
     # If not, it ends only with the job's first rejection after that time, so it wakes nobody.
     has_timer: bool = False
+    # Other jobs' holds are in its way, so it ends early when one of them does.
+    is_behind_holds: bool = False
 
 
 class Pauses:
@@ -63,6 +65,11 @@ class Pauses:
     ) -> Pause:
         """Its hold on these nodes has made no progress on those that it awaited."""
         now_s, duration_s = self._handle.cluster.now_s, bounded_s(job.timing.timeout_s)
+        pods = (
+            pod for name in awaited for pod in self._handle.cluster.pods_on(name) if not is_service(pod.shape)
+        )
+        if awaited and all(pod.bound_at_s > job.progress.stalled_at_s for pod in pods):
+            job.progress.stalled_at_s = math.inf  # The pods that it first gave up on ended unseen.
         until_s = job.progress.lapse(held, awaited, limits, duration_s, now_s)
         self._released |= dict.fromkeys(held, (now_s + duration_s, until_s))
         return Pause(until_s, has_timer=True)
@@ -76,6 +83,13 @@ class Pauses:
         self.of.pop(job, None)
         self._timers.discard(job)
         self._stalled.pop(job, None)
+
+    def hold_ended(self) -> bool:
+        """Returns whether any pause has ended with it."""
+        jobs = [job for job, pause in self.of.items() if pause.is_behind_holds]
+        for job in jobs:
+            self._end(job)
+        return bool(jobs)
 
     def advance(self, now_s: float) -> None:
         while (first := self._timers.first()) and first[0] <= now_s:

@@ -182,6 +182,8 @@ class Planner:
         if self.holders.pop(job, None):
             self._cluster.reservations.drop(job)
             self._handle.retry_all()
+            if self.pauses.hold_ended():
+                self.due_s = self._cluster.now_s
 
     def _next_check_s(self, holder: Holder) -> float:
         if holder.late_since_s == math.inf:

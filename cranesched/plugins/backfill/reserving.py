@@ -147,7 +147,7 @@ class Reserving:
         if self._now_s < self._job.holds_from_s:
             return Pause(self._job.holds_from_s, has_timer=True)
         if forecast.others or self._pauses.closed_to(self._job):
-            return Pause(self._now_s + _DRY_RUN_PERIOD_S, has_timer=True)
+            return Pause(self._now_s + _DRY_RUN_PERIOD_S, has_timer=True, is_behind_holds=True)
         return Pause(self._now_s + _RETRY_S)
 
     def _awaits_jobs(self, rows: Ints) -> bool:
