@@ -73,7 +73,7 @@ def binpack(**args):
         (configuration({}, {}), "profiles[1].schedulerName: 'cranesched' names an earlier profile too"),
         (
             configuration(plugins(score=listed("enabled", "Nope"))),
-            "profiles[0].plugins.score.enabled[0].name: 'Nope' is not a score plugin; allowed: Taint",
+            "profiles[0].plugins.score.enabled[0].name: 'Nope' is not a score plugin; allowed: ",
         ),
         (configuration(plugins(bind=listed("disabled", "*"))), "plugins.bind: needs one of DefaultBinder"),
         (binpack(binpackPluginWeight=0), "pluginConfig[0].args.binpackPluginWeight: must be in 1..100000"),

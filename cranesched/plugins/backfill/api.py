@@ -80,5 +80,11 @@ def _job_limit(job: _Job) -> JobLimit:
     )
 
 
-JOB_LIMIT = Kind("JobLimit", "batch/v1", "jobs", _Job, _job_limit, is_optional=True, is_stored=False)
+def _if_limited(job: _Job) -> _Job | None:
+    return None if _job_limit(job) == JobLimit() else job
+
+
+JOB_LIMIT = Kind(
+    "JobLimit", "batch/v1", "jobs", _Job, _job_limit, is_optional=True, is_stored=False, redact=_if_limited
+)
 INPUTS = Inputs(kinds=(JOB_LIMIT,), annotations=(MAX_RUNTIME,), shape_readers=(_read_shape,))
