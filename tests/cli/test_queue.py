@@ -127,3 +127,14 @@ def test_a_long_queue_is_cut_short_in_the_table_only(cranesched, queue, write):
 )
 def test_durations(seconds, text):
     assert duration(seconds) == text
+
+
+def test_a_jobs_deadline_is_read_from_a_cluster_and_from_its_snapshot(cluster, queue, cranesched, tmp_path):
+    job = b.workload("Job", "first", activeDeadlineSeconds=3600) | {
+        "status": {"startTime": timestamp(time.time())}
+    }
+    running = b.pod("first-0", "8", on="a", metadata=aged(0) | b.owned_by("Job", "first"))
+    cluster.hold(b.node("a", "8"), job, running, *gang("next", 2, metadata=aged(0)))
+    assert cranesched("snapshot", tmp_path / "saved.json").status == 0
+    for flags in ((), ("-f", tmp_path / "saved.json")):
+        assert column(queue(*flags), "startsInSeconds") == [pytest.approx(3600, abs=120)]
