@@ -25,6 +25,7 @@ _CLUSTER_SCOPED = (
     "NodeMetric",
     "NodeMetrics",
     "NodeResourceTopology",
+    "ResourceFlavor",
     "ResourceSlice",
     "VolumeAttachment",
     "Node",

@@ -115,7 +115,7 @@ def cases():
             "ElasticQuotaTree",
             "QuotaJobLimit",
             "Let quota default run 2 jobs at once",
-            [node("n"), q.flat(q.leaf("default", max_running_jobs=1)), pod("old", on="n"), stuck()],
+            [node("n"), q.flat(q.leaf("default", max_running_jobs="1")), pod("old", on="n"), stuck()],
         ),
         Case(
             "ElasticQuotaTree",
@@ -134,7 +134,7 @@ def cases():
             "Replace flavor H-100 by h100 in quota root",
             [
                 node("n", labels={"model": "h100"}),
-                q.flavor("h100", "v1beta2"),
+                q.flavor("h100"),
                 q.flat(q.leaf("default"), attributes=q.attributes(flavors="H-100")),
                 stuck(),
             ],

@@ -20,6 +20,7 @@ from testkit import hardware as h
 from testkit.cases.stuck_pods import CONFIGURATION, cases, codes_in
 from testkit.live.cluster import PODS, account_with, await_bound, await_condition, await_log, condition_of
 from testkit.live.proxy import Proxy
+from testkit.quotas import flavor
 from testkit.stand_ins import foreign_crd
 from testkit.waiting import eventually
 
@@ -33,6 +34,7 @@ def shared():
         for path in sorted(Path("crds").iterdir()):
             plane.api.create_crd(yaml.safe_load(path.read_text()))
         plane.api.create_crd(foreign_crd(h.cpu_topology("n")))
+        plane.api.create_crd(foreign_crd(flavor("any")))
         plane.start_controllers(("persistentvolume-binder",))
         (plane.folder / "config.yaml").write_text(yaml.safe_dump_all(CONFIGURATION))
         scheduler = plane.start_cranesched(f"--config={plane.folder / 'config.yaml'}", "--leader-elect=false")
