@@ -80,7 +80,7 @@ class StatusWriter:
             }
         else:
             path += "/status"
-        patch = {"metadata": {"uid": ref.uid, "resourceVersion": version}, "status": status}
+        patch = {"metadata": {"uid": ref.uid, "resourceVersion": version}, "status": _as_stored(status)}
         # Another project's CRD may not have these fields.
         return Request("PATCH", f"{path}?fieldValidation=Ignore", msgspec.json.encode(patch), MERGE_PATCH)
 
@@ -104,6 +104,15 @@ class StatusWriter:
             _log.warning(
                 "could not write a status", kind=ref.kind.name, name=ref.name, error=response.problem
             )
+
+
+def _as_stored(value: Any) -> Any:
+    """The API server stores 1.0 as 1, and would take 1.0 for a change, and a new generation, each time."""
+    if isinstance(value, dict):
+        return {key: _as_stored(one) for key, one in value.items()}
+    if isinstance(value, list | tuple):
+        return list(map(_as_stored, value))
+    return int(value) if isinstance(value, float) and value.is_integer() else value
 
 
 def _replacing(old: Any, new: Any) -> Any:

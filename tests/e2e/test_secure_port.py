@@ -114,9 +114,10 @@ def test_kubeadms_static_pod_works_with_kube_schedulers_rights(plane, api, kubel
     assert await_bound(api, "urgent") == {"urgent": "a"}
     assert fetch(port, "/readyz") == (200, "ok")
     assert fetch(port, "/metrics", token=plane.token)[0] == 200
-    others = ("devices", "noderesourcetopologies")
+    others = ("devices", "noderesourcetopologies", "resourceflavors v1beta1", "resourceflavors v1beta2")
     assert process.log().count("its CRD is not installed") == len(DEFINITIONS) + len(others)
-    missing = "'list and watch configmaps in kube-system; list and watch deployments.apps'"
+    kinds = ("configmaps in kube-system", "deployments.apps", "jobs.batch")
+    missing = repr("; ".join(f"list and watch {kind}" for kind in kinds))
     await_log(process, missing)
     warnings = {line.rpartition("=")[2] for line in process.log().splitlines() if "[warning" in line}
     assert warnings == {"'--profiling'", "'--feature-gates'", missing}
