@@ -4,6 +4,7 @@ from testkit import builders as b
 from testkit.batch import BatchCluster
 from testkit.core import Core
 from testkit.gangs import spark
+from testkit.policies import resource_policy
 from testkit.quotas import flat, flavor, jobs, leaf, quota_args
 
 
@@ -81,3 +82,17 @@ def test_a_gang_with_placeholders_has_a_reservation_under_a_limit_on_jobs():
     core = BatchCluster(b.node("n", "4"), flat(leaf("default", max_running_jobs="5")))
     core.submit("first", cpu="3", limit_s=100).until(1).apply(*spark("spark", "4"))
     assert core.until(2).planned() == {"spark": 100}
+
+
+def test_a_victim_for_the_max_is_not_spared_if_it_is_what_fills_the_pool():
+    nodes = [b.node(name, cpu, labels={"pool": "p"}) for name, cpu in (("large", "2"), ("small", "1"))]
+    running = [
+        b.pod("in-pool", "1", on="small", labels={"app": "x"}),
+        b.pod("on-node", "2", on="large", priority=1),
+    ]
+    policy = resource_policy(
+        {"resource": "ecs", "nodeSelector": {"pool": "p"}, "max": 1}, selector={"app": "x"}
+    )
+    core = BatchCluster(*nodes, *running, policy, flat(leaf("default", 0, 4)))
+    core.submit("urgent", cpu="2", priority=9, labels={"app": "x"}).until(30)
+    assert (sorted(core.evicted), core.running) == (["in-pool", "on-node"], {"urgent-0": "large"})

@@ -1,12 +1,15 @@
 """Finds victims so that a pod fits under its quotas' max, or gets its devices. They may be on any node."""
 
 from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
 from itertools import chain
 
 from cranesched.api.pod import TERMINATION_SLACK_S, Pod
 from cranesched.cache.group_victims import GroupVictims
+from cranesched.framework.diagnosis import Reason, UnschedulableError
 from cranesched.framework.handle import Handle
-from cranesched.framework.options import CycleOptions
+from cranesched.framework.options import CycleOptions, NodeSubset
 from cranesched.framework.proposal import Proposal
 from cranesched.kernels.victims import EVICTABLE, PROTECTED
 from cranesched.plugins.quota.api import JOBS
@@ -48,8 +51,7 @@ class Reclaim:
             if not self._fit_under_max() or not (on_node := self._place()).assigned:
                 return None
             cluster.remove_pods((pod, *on_node.victims, *on_node.leaving))
-            row = cluster.nodes.row_of[on_node.assigned[0].node_name]
-            victims = self._reprieve(on_node.victims, lambda: self._handle.fits(pod, row))
+            victims = self._reprieve(on_node.victims, partial(self._can_go_to, on_node.assigned[0].node_name))
             nominated = self._handle.allocate(on_node.assigned[0])
         return (
             Proposal((), None, (nominated,), victims, (*on_node.leaving, *self.leaving))
@@ -70,6 +72,16 @@ class Reclaim:
     def _place(self) -> Proposal:
         vacated = {gone.node_name for gone in chain(self.leaving, *self.victims)}
         return self._handle.place(self._pod, self._options.but(vacated=vacated.union(self._options.vacated)))
+
+    def _can_go_to(self, node_name: str) -> bool:
+        """Filters alone would not do, since a victim may also be what fills the node's pool."""
+        only = NodeSubset(self._cluster.nodes.named([node_name]), Reason("node(s) were not in question"))
+        options = CycleOptions(
+            self._options.now_s, subsets=(only,), may_preempt=False, is_dry_run=True, skips_extenders=True
+        )
+        with self._cluster.transaction(), suppress(UnschedulableError):
+            return bool(self._handle.place(self._pod, options).bindings)
+        return False
 
     def _count_on_leaving(self, now_s: float) -> None:
         rules, cluster = self._rules(), self._cluster
