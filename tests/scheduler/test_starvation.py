@@ -183,3 +183,11 @@ def test_no_borrower_is_placed_just_before_a_job_within_its_min_would_evict_it()
     )
     core.submit("large", cpu="4", namespace="b").submit("small", namespace="b").until(20)
     assert (core.counts(), core.evicted) == ({"large": 1, "small": 1}, [])
+
+
+def test_an_older_job_that_comes_back_from_a_pause_goes_ahead_of_newer_holds():
+    core = BatchCluster(
+        node("n", "8"), pod("forever", "1", on="n"), profile=b.with_args(Coscheduling={"holdAfterSeconds": 0})
+    )
+    core.submit("older", cpu="8").until(150).submit("newer", cpu="8", labels={"job": "newer"})
+    assert (core.until(179).planned(), core.until(181).planned()) == ({"newer": None}, {"older": None})

@@ -69,7 +69,7 @@ class Hold(Reservation):
         if self.room.start_s is not None:
             return asking.end_s <= self.room.start_s
         own = self._hold_of(pod)  # The jobs ahead of this one start wherever they first fit.
-        return own is not None and own.job.order[1] < self.job.order[1]
+        return own is not None and (own.job.rank or 0) < (self.job.rank or 0)
 
     def charges_against(self, pod: Pod) -> Mapping[Hashable, int]:
         """A job whose planned start has come was planned beside all the others, so it needs no such check."""

@@ -56,6 +56,8 @@ class Job:
         self.progress = Progress()
         # Its place among the jobs that have a reservation.
         self.rank: int | None = None
+        # Its reservation has a planned start.
+        self.is_planned = True
         # Room has begun to gather for it, so other queues' jobs no longer take its reservation.
         self.is_firm = False
         # It once failed where arithmetic said that it fits, so the real rules choose its nodes.
@@ -88,8 +90,9 @@ class Job:
 
     @property
     def order(self) -> tuple[float, ...]:
-        """Within a queue. A job that has a reservation keeps its place against all of its priority."""
-        return -self.priority, math.inf if self.rank is None else self.rank, self.since_s, self._serial
+        """Within a queue. A job that has a planned start keeps its place against all of its priority."""
+        rank = self.rank if self.rank is not None and self.is_planned else math.inf
+        return -self.priority, rank, self.since_s, self._serial
 
     @property
     def name(self) -> str:
@@ -152,10 +155,9 @@ class WaitingJobs:
         ranks = {job: rank for rank, job in enumerate(holders)}
         for job in (*self._ranked, *holders):
             job.is_firm &= job in ranks
-            if job.rank != ranks.get(job):
-                job.rank = ranks.get(job)
-                if job in self._filed:
-                    self.file(job)
+            job.rank = ranks.get(job)
+            if job in self._filed and self._filed[job][1] != job.order:
+                self.file(job)
         self._ranked = holders
 
     def file(self, job: Job) -> None:

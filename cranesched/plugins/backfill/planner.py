@@ -166,6 +166,8 @@ class Planner:
             self._drop(job)
             if not job.unit.is_lone:  # Its message says that room is held.
                 handle.activate(job.pod.uid)
+        for job, holder in chosen.items():
+            job.is_planned = holder.hold.room.start_s is not None
         self._jobs.rank(list(chosen))
         self.holders = chosen
         for job, holder in chosen.items():

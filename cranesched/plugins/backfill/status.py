@@ -23,7 +23,7 @@ def waiting_jobs(handle: Handle, holds: Mapping[Hashable, Hold], grace_s: float)
     for unit in _waiting_units(handle):
         job = jobs.add(unit)
         if hold := holds.get(unit.key):
-            job.rank, job.is_firm = hold.job.rank, hold.job.is_firm
+            job.rank, job.is_firm, job.is_planned = hold.job.rank, hold.job.is_firm, hold.job.is_planned
         jobs.file(job)
     size = len(handle.cluster.nodes) + len(handle.shared(RunningPods).slot_of) if jobs.by_uid else 0
     estimates = min(max(_MAX_STEPS // (size + 1), _FEWEST_ESTIMATES), _MOST_ESTIMATES)
