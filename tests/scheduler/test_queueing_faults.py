@@ -96,3 +96,13 @@ def test_a_victim_for_the_max_is_not_spared_if_it_is_what_fills_the_pool():
     core = BatchCluster(*nodes, *running, policy, flat(leaf("default", 0, 4)))
     core.submit("urgent", cpu="2", priority=9, labels={"app": "x"}).until(30)
     assert (sorted(core.evicted), core.running) == (["in-pool", "on-node"], {"urgent-0": "large"})
+
+
+def test_a_start_that_was_planned_under_a_max_stands_once_the_quota_has_room():
+    profile = b.with_args(Backfill={"maxReservations": 1})
+    core = BatchCluster(b.node("n", "4"), b.node("other", "1"), flat(leaf("a", 0, 4)), profile=profile)
+    on_n = {"nodeSelector": {b.HOST: "n"}}
+    core.submit("quota", namespace="a", runs=10, limit_s=10, nodeSelector={b.HOST: "other"})
+    core.submit("node", cpu="4", limit_s=100, **on_n).until(1).submit("older", 4, limit_s=50, **on_n).until(2)
+    assert core.submit("capped", cpu="4", namespace="a").until(3).planned() == {"older": 100, "capped": 150}
+    assert core.until(20).planned() == {"older": 100, "capped": 150}

@@ -111,7 +111,7 @@ class Planner:
             plan.pauses |= dict.fromkeys(plan.passed_over, pause)
             self.due_s = self._cluster.now_s if plan.passed_over else self.due_s
         for job in (*self.holders, *self._jobs.heads()) if most else ():
-            if job not in plan.seen and job.quota and job.demand.own_limits_in_the_way():
+            if job not in plan.seen and self._is_within_quota(job):
                 self._consider(job, plan)
         self._adopt(plan.chosen)
         for job, pause in plan.pauses.items():
@@ -129,7 +129,7 @@ class Planner:
         if old is None and self._cluster.progress > plan.last_step:
             self.due_s = now_s
             return
-        is_within_quota = bool(job.quota and job.demand.own_limits_in_the_way())
+        is_within_quota = self._is_within_quota(job)
         is_full = plan.by_quota[job.quota] == self._args.max_reservations or (
             is_within_quota and len(plan.chosen) - plan.competing == _MAX_WITHIN_QUOTAS
         )
@@ -141,12 +141,18 @@ class Planner:
         if isinstance(found, Pause):
             plan.pauses[job] = found
         elif found:
-            plan.chosen[job] = found
+            plan.chosen[job], found.is_within_quota = found, is_within_quota
             plan.by_quota[job.quota] += 1
             plan.competing += not is_within_quota
         else:
             plan.fruitless.add(likeness)
             plan.passed_over += [job] * (has_waited or is_full)
+
+    def _is_within_quota(self, job: Job) -> bool:
+        """Whether its own quota holds it back, or did when its start was planned, which must then stand."""
+        if (old := self.holders.get(job)) and old.is_within_quota and job.is_planned:
+            return True
+        return bool(job.quota and job.demand.own_limits_in_the_way())
 
     def _forecast(self, job: Job, plan: _Plan, keeps_later: bool) -> Forecast:
         """Beside the jobs ahead, and perhaps those behind whose planned start it should not put off."""

@@ -35,6 +35,8 @@ class Holder:
     # Since when its start has been imminent, and whether its room is free now.
     late_since_s: float = math.inf
     is_due: bool = False
+    # It does not count towards the most reservations that jobs of other quotas may have.
+    is_within_quota: bool = False
 
 
 # None if the job can have no reservation beside those ahead of it, or has yet to wait long enough.
