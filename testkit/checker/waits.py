@@ -11,6 +11,7 @@ from testkit.checker.fitting import all_fit
 from testkit.checker.pods import Pod, has_finished, read_pod
 from testkit.checker.record import BACKFILL, STARVATION, Change, Promise, Violation
 from testkit.checker.rules import quotas
+from testkit.checker.rules.reservations import SLACK_S
 
 # Some ten times as long as a job of the stream runs.
 MAX_WAIT_S = 300
@@ -90,7 +91,7 @@ class Waits:
         for made_s, reservation in promises:
             assert reservation.start_s is not None
             own = [self._lives[uid] for uid in sorted(reservation.uids)]
-            due_s, bound_s = reservation.start_s + _LATENCY_S, min(life.bound_s for life in own)
+            due_s, bound_s = reservation.start_s + _LATENCY_S + SLACK_S, min(life.bound_s for life in own)
             until_s = min(due_s, bound_s)
             if (
                 reservation.start_s <= made_s + 1

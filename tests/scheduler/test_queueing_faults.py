@@ -1,5 +1,7 @@
 """Faults in sharing a full cluster that seeded runs have found."""
 
+import pytest
+
 from testkit import builders as b
 from testkit.batch import BatchCluster
 from testkit.core import Core
@@ -106,3 +108,20 @@ def test_a_start_that_was_planned_under_a_max_stands_once_the_quota_has_room():
     core.submit("node", cpu="4", limit_s=100, **on_n).until(1).submit("older", 4, limit_s=50, **on_n).until(2)
     assert core.submit("capped", cpu="4", namespace="a").until(3).planned() == {"older": 100, "capped": 150}
     assert core.until(20).planned() == {"older": 100, "capped": 150}
+
+
+def test_a_job_that_ends_a_second_late_does_not_reorder_those_planned_back_to_back():
+    core = BatchCluster(b.node("n", "4")).submit("first", 4, runs=101, limit_s=100).until(1)
+    for name in ("second", "third", "fourth"):
+        core.submit(name, 4, runs=50, limit_s=50).until(core.now_s + 1)
+    assert core.until(100.5).planned() == {"second": pytest.approx(100, abs=1), "third": 150, "fourth": 200}
+    assert core.until(300).started == {"first": 0, "second": 101, "third": 151, "fourth": 201}
+
+
+def test_a_running_gang_frees_its_place_under_a_limit_on_jobs_even_after_its_pods_are_updated():
+    core = BatchCluster(b.node("n", "8"), flat(leaf("default", max_running_jobs="1")))
+    core.submit("first", 2, limit_s=100).until(1).submit("next", 2).until(2)
+    for name in ("first-0", "first-1"):
+        core.apply(core.pods[name] | {"status": core.pods[name]["status"] | {"phase": "Running"}})
+    core.apply(b.node("unrelated", "1"))
+    assert core.until(3).planned() == {"next": 100}

@@ -94,6 +94,10 @@ class Backlog:
             self._has_room_changed |= was is not None
             if not event.is_placed:
                 self.planner.pauses.pod_left(placed, now_s)
+                # Arithmetic does not see a port or a device come free.
+                for waiting, holder in self.planner.holders.items():
+                    if waiting.had_room and holder.hold.room.from_s <= now_s + 1 and waiting.is_planned:
+                        self._handle.activate(waiting.pod.uid)
             # What a gang still needs depends on its members that run.
             for member in (
                 islice(self._cluster.groups.pending(group), 1) if (group := placed.shape.group) else ()

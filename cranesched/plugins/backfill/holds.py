@@ -66,10 +66,12 @@ class Hold(Reservation):
         asking = self.handle.shared(Exemptions).of(pod)
         if asking.outranks(self.job, self.is_guaranteed):
             return True
-        if self.room.start_s is not None:
-            return asking.end_s <= self.room.start_s
-        own = self._hold_of(pod)  # The jobs ahead of this one start wherever they first fit.
-        return own is not None and (own.job.rank or 0) < (self.job.rank or 0)
+        own, start_s = self._hold_of(pod), self.room.start_s
+        if start_s is None:  # The jobs ahead of this one start wherever they first fit.
+            return own is not None and (own.job.rank or 0) < (self.job.rank or 0)
+        # A job that was planned to end by then may start a moment late.
+        is_planned_before = own and own.room.from_s <= self.handle.cluster.now_s and own.room.end_s <= start_s
+        return asking.end_s <= start_s or bool(is_planned_before)
 
     def charges_against(self, pod: Pod) -> Mapping[Hashable, int]:
         """A job whose planned start has come was planned beside all the others, so it needs no such check."""

@@ -165,7 +165,9 @@ class QuotaManager(Tracker):
         if not self.has_items:
             return pod.requests
         groups, group, is_placed = self.cluster.groups, pod.shape.group, pod.uid in self.cluster.pods
-        first = next(iter((groups.placed if is_placed else groups.pending)(group)), pod) if group else pod
+        first = next(iter(groups.pending(group)), pod) if group else pod
+        if group and is_placed:  # Placed pods change their order whenever one of them is updated.
+            first = min(groups.placed(group), key=lambda member: member.uid, default=pod)
         shared = set() if first.uid == pod.uid else set(self.items_of(first))
         if not is_placed:
             return self.demand(pod, shared)

@@ -11,6 +11,9 @@ from testkit.checker.possible_states import PossibleStates
 from testkit.checker.record import Reservation
 from testkit.checker.rules import gangs, quotas
 
+# A job may start this long after its own planned start without moving the next one's.
+SLACK_S = 5
+
 
 def beside(pod: Pod, reservations: Iterable[Reservation], context: RuleContext) -> RuleContext:
     """With the room that other jobs have reserved counted as taken, unless the pod's priority passes them."""
@@ -30,7 +33,7 @@ def rule(possible: PossibleStates) -> Rule:
     def objection(pod: Pod, context: RuleContext) -> str | None:
         for one in in_the_way(pod, possible):
             assert one.start_s is not None
-            if runtimes.end_s(pod, context.at_s, context) <= one.start_s or _is_entitled(
+            if runtimes.end_s(pod, context.at_s, context) <= one.start_s + SLACK_S or _is_entitled(
                 pod, one, possible, context
             ):
                 continue
@@ -41,7 +44,7 @@ def rule(possible: PossibleStates) -> Rule:
                 other
                 for other in context.beside(pod)
                 if not other.is_terminating
-                and runtimes.end_s(other, possible.start_s(other), context) > one.start_s
+                and runtimes.end_s(other, possible.start_s(other), context) > one.start_s + SLACK_S
             )
             for resource, reserved in one.room[pod.node].items():
                 whole = amount(context.node_of(pod)["status"]["allocatable"].get(resource, 0))
