@@ -123,7 +123,7 @@ def test_a_malformed_limit_is_named(text):
 def test_an_overrun_is_waited_for_briefly_and_then_the_plan_moves():
     core = BatchCluster(*slots(2, "2")).submit("late", cpu="2", limit_s=100).until(1)
     core.submit("other", cpu="2", runs=500, limit_s=500).until(2).submit("next", 2).until(159)
-    assert core.planned() == {"next": pytest.approx(100, abs=0.01)}
+    assert core.planned() == {"next": pytest.approx(100, abs=6)}
     assert core.until(161).planned() == {"next": 501}
     assert (core.until(600).started["next"], core.evicted) == (501, [])
 

@@ -125,3 +125,11 @@ def test_a_running_gang_frees_its_place_under_a_limit_on_jobs_even_after_its_pod
         core.apply(core.pods[name] | {"status": core.pods[name]["status"] | {"phase": "Running"}})
     core.apply(b.node("unrelated", "1"))
     assert core.until(3).planned() == {"next": 100}
+
+
+def test_a_gang_that_is_tried_a_moment_too_soon_keeps_its_place():
+    apart = b.apart(b.pod_term(b.HOST, "pair"))
+    core = BatchCluster(b.node("n0", "4"), b.node("n1", "4"))
+    core.submit("whole", cpu="4", runs=101, limit_s=100).until(1)
+    core.submit("pair", 2, runs=50, limit_s=50, labels={"app": "pair"}, affinity=apart).until(2)
+    assert core.submit("next", 2, "4", runs=500, limit_s=500).until(120).started["pair"] == 101

@@ -20,6 +20,11 @@ from cranesched.plugins.backfill.exemptions import Exemptions
 from cranesched.plugins.backfill.jobs import Job
 from cranesched.plugins.backfill.state import RunningPods
 
+# Jobs that are planned back to back may overlap by this much without either plan moving.
+SLACK_S = 5.0
+# A start that is planned for any moment now is later than the present by less than this.
+_ROUNDING_S = 0.5
+
 
 class Room(NamedTuple):
     """Amounts on nodes and under limits, for a span of time."""
@@ -69,9 +74,11 @@ class Hold(Reservation):
         own, start_s = self._hold_of(pod), self.room.start_s
         if start_s is None:  # The jobs ahead of this one start wherever they first fit.
             return own is not None and (own.job.rank or 0) < (self.job.rank or 0)
-        # A job that was planned to end by then may start a moment late.
-        is_planned_before = own and own.room.from_s <= self.handle.cluster.now_s and own.room.end_s <= start_s
-        return asking.end_s <= start_s or bool(is_planned_before)
+        if own and own.room.from_s <= self.handle.cluster.now_s and own.room.end_s <= start_s + _ROUNDING_S:
+            return (
+                asking.end_s <= start_s + SLACK_S
+            )  # It was planned to end by then, and may be a moment late.
+        return asking.end_s <= start_s
 
     def charges_against(self, pod: Pod) -> Mapping[Hashable, int]:
         """A job whose planned start has come was planned beside all the others, so it needs no such check."""

@@ -7,11 +7,13 @@ from dataclasses import dataclass, field
 from functools import partial
 from itertools import islice
 
+import numpy as np
+
 from cranesched.framework.handle import Handle
 from cranesched.plugins.backfill.api import BackfillArgs
 from cranesched.plugins.backfill.exemptions import Exemptions
 from cranesched.plugins.backfill.forecast import SOON_S, Forecast, Present
-from cranesched.plugins.backfill.holds import Hold
+from cranesched.plugins.backfill.holds import SLACK_S, Hold
 from cranesched.plugins.backfill.jobs import Job, WaitingJobs
 from cranesched.plugins.backfill.pauses import Pause, Pauses
 from cranesched.plugins.backfill.reserving import MAX_LATE_S, Holder, Reserving
@@ -197,4 +199,5 @@ class Planner:
         if holder.late_since_s == math.inf:
             return min(holder.hold.expires_at_s, holder.hold.planned_start_s or math.inf)
         overruns = self._handle.shared(RunningPods).ends + self._args.overrun_grace_seconds
-        return float(overruns[overruns > self._cluster.now_s].min(initial=holder.late_since_s + MAX_LATE_S))
+        times = np.append(overruns, holder.late_since_s + SLACK_S + SOON_S)
+        return float(times[times > self._cluster.now_s].min(initial=holder.late_since_s + MAX_LATE_S))

@@ -80,8 +80,9 @@ class Reserving:
                 return self._unplanned()
             self._searched_at_s = now_s
         room = self._earliest(forecast)
-        if kept and (room is None or room.from_s > max(kept.from_s, now_s + SOON_S)):
-            if search.still_fits(self._handle, job, kept, forecast):
+        promised_s = old.hold.room.start_s if old else None
+        if promised_s is not None and (room is None or room.from_s > max(promised_s, now_s + SOON_S)):
+            if kept and search.still_fits(self._handle, job, kept, forecast):
                 room = kept
             else:  # The plan has to move, and the jobs behind this one make way.
                 room = self._earliest(forecast := self._beside_those_ahead)

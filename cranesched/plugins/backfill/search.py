@@ -10,12 +10,10 @@ from cranesched.kernels.arrays import Flags, Ints, Table
 from cranesched.plugins.backfill import kernels
 from cranesched.plugins.backfill.demand import Part
 from cranesched.plugins.backfill.forecast import SOON_S, Forecast
-from cranesched.plugins.backfill.holds import Room
+from cranesched.plugins.backfill.holds import SLACK_S, Room
 from cranesched.plugins.backfill.jobs import Job
 from cranesched.plugins.backfill.state import RunningPods
 
-# Jobs that are planned back to back overlap by this much or less without either plan moving.
-_SLACK_S = 5.0
 # Given a part, its slots that are free now and those that are not: how many to take on each row.
 _Choice = Callable[[Part, Ints, Ints], Ints]
 
@@ -73,7 +71,7 @@ def fits_empty_nodes(handle: Handle, job: Job) -> bool:
 def still_fits(handle: Handle, job: Job, room: Room, forecast: Forecast) -> bool:
     """Whether room that was chosen earlier will be free at its planned start, or else at any moment now."""
     duration_s, amounts = room.end_s - room.from_s, room.amounts.copy()
-    slack_s, soon_s = min(_SLACK_S, duration_s / 2), forecast.now_s + SOON_S
+    slack_s, soon_s = min(SLACK_S, duration_s / 2), forecast.now_s + SOON_S
     start_s = max(room.from_s + slack_s, soon_s)
     end_s = max(max(room.from_s, soon_s) + duration_s - slack_s, start_s)
     limits = job.demand.limits()
